@@ -1,0 +1,1 @@
+"""The intermediate representation: what a pipeline computes, with nothing of how."""

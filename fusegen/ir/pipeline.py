@@ -1,0 +1,182 @@
+"""What an image pipeline computes. Each step stores its result before the next one reads it."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from fusegen.ir.formula import Formula
+
+# No side of a source, an intermediate image or an output may be longer.
+MAX_SIDE = 1 << 20
+
+
+class PixelFormat(Enum):
+    """How the caller's image is stored. The values are those of the C interface."""
+
+    BGR = 0
+    RGB = 1
+    GRAY = 2
+    NV12 = 3
+    NV21 = 4
+    BGRA = 5
+
+
+class Color(Enum):
+    """What the caller's image becomes when it is loaded."""
+
+    BGR = "BGR"
+    RGB = "RGB"
+    GRAY = "gray"
+
+
+class Filter(Enum):
+    """A resampler, with the arithmetic of the library that it is named after; else OpenCV's."""
+
+    NEAREST = "nearest"
+    BILINEAR = "bilinear"
+    BICUBIC = "bicubic"
+    AREA = "area"
+    LANCZOS = "lanczos"
+    AREA_OR_BILINEAR = "area or bilinear"  # bilinear if a side grows
+    PILLOW_NEAREST = "Pillow nearest"
+    PILLOW_BOX = "Pillow box"
+    PILLOW_BILINEAR = "Pillow bilinear"
+    PILLOW_HAMMING = "Pillow hamming"
+    PILLOW_BICUBIC = "Pillow bicubic"
+    PILLOW_LANCZOS = "Pillow lanczos"
+
+    @property
+    def is_pillow(self) -> bool:
+        """Pillow's filters take 8-bit images only."""
+        return self.name.startswith("PILLOW")
+
+
+class Border(Enum):
+    CONSTANT = "constant"
+    EDGE = "edge"
+    REFLECT = "reflect"  # the edge pixel is not repeated
+    SYMMETRIC = "symmetric"  # it is
+
+
+class Layout(Enum):
+    CHW = "chw"
+    HWC = "hwc"
+
+
+@dataclass(frozen=True)
+class SizeRule:
+    """A size in whole pixels, and the rule in words, such as "short edge 256"."""
+
+    width: Formula
+    height: Formula
+    words: str
+
+
+@dataclass(frozen=True)
+class Point:
+    x: Formula
+    y: Formula
+
+
+@dataclass(frozen=True)
+class ToFloat:
+    """Cast 8-bit values to float32. Later resizes and pads then work on floats."""
+
+
+@dataclass(frozen=True)
+class SwapChannels:
+    """Exchange the first channel and the third. A gray image stays as it is."""
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Resample. An image that already has the size is left as it is."""
+
+    size: SizeRule
+    filter: Filter
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Keep `size` pixels from `corner` on. They must lie inside the image."""
+
+    size: SizeRule
+    corner: Point
+
+
+@dataclass(frozen=True)
+class Pad:
+    """Place the image at `corner` of a canvas, which must hold it whole.
+
+    `value` has one number a channel. On an 8-bit image it is rounded half to even and clamped.
+    """
+
+    size: SizeRule
+    corner: Point
+    value: tuple[float, ...]
+    border: Border = Border.CONSTANT
+
+
+@dataclass(frozen=True)
+class Normalize:
+    """In float32, `(x - mean) / std`, or with `reciprocal`, `(x - mean) * (1 / std)`.
+
+    `mean` and `std` have one number a channel. An 8-bit image is cast first.
+    """
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    reciprocal: bool = False
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """The affine map from the source to the output: x' = a x + b y + c, y' = d x + e y + f."""
+
+    entries: tuple[Formula, Formula, Formula, Formula, Formula, Formula]
+
+
+@dataclass(frozen=True)
+class Triangles:
+    """The affine map that takes three points to three others, as `cv2.getAffineTransform` finds it.
+
+    The coordinates must already be rounded to float32.
+    """
+
+    source: tuple[Point, Point, Point]
+    target: tuple[Point, Point, Point]
+
+
+@dataclass(frozen=True)
+class Warp:
+    """OpenCV's bilinear `warpAffine` of an 8-bit image, with a constant `value` outside it."""
+
+    size: SizeRule
+    mapping: Matrix | Triangles
+    value: tuple[float, ...]
+
+
+Step = ToFloat | SwapChannels | Resize | Crop | Pad | Normalize | Warp
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Load as `color`, run `steps`, store as `layout`.
+
+    The result is float32 if a step makes it so, else uint8. In a batch, `batch_fill` (one number,
+    in the result's units) surrounds the results that are smaller than the largest. `notes` say in
+    plain words what the original did besides, such as sliding windows or flips.
+    """
+
+    color: Color
+    steps: tuple[Step, ...]
+    layout: Layout = Layout.CHW
+    batch_fill: float = 0.0
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.color is Color.GRAY else 3
+
+    @property
+    def is_float(self) -> bool:
+        return any(isinstance(step, ToFloat | Normalize) for step in self.steps)

@@ -1,0 +1,18 @@
+"""Outside programs that tests need."""
+
+import os
+import shutil
+
+import pytest
+
+
+def missing(reason):
+    """Skip for users. CI installs every tool, so there a missing one is a failure."""
+    if os.environ.get("FUSEGEN_REQUIRE_TOOLS"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def require(program):
+    """Return the path of a program."""
+    return shutil.which(program) or missing(f"{program} is not installed")
