@@ -1,0 +1,1 @@
+"""Front ends: what a config says about preprocessing, for each codebase."""
