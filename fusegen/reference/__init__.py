@@ -1,0 +1,33 @@
+"""The reference: the IR evaluated in NumPy alone. Every kernel must equal it.
+
+The modules read as the specification of the arithmetic. `libraries.run` computes the same
+through OpenCV and Pillow themselves.
+"""
+
+from collections.abc import Sequence
+
+from fusegen.ir.pipeline import Filter, Pipeline, PixelFormat
+from fusegen.reference import colors, opencv, padding, pillow, warp
+from fusegen.reference.pixels import Pixels
+from fusegen.reference.walker import Operations, walk
+
+__all__ = ["run"]
+
+
+def run(
+    pipeline: Pipeline,
+    image: Pixels,
+    format: PixelFormat = PixelFormat.BGR,
+    box: Sequence[float] | None = None,
+) -> Pixels:
+    """Return the pipeline's tensor for a uint8 image: float32, or uint8 if no step casts.
+
+    NV12 and NV21 images are [H * 3 // 2, W]. `box` is (x0, y0, x1, y1), by default the whole image.
+    """
+    operations = Operations(colors.load, _resize, padding.pad, warp.warp)
+    return walk(operations, pipeline, image, format, box)
+
+
+def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
+    resize = pillow.resize if filter.is_pillow else opencv.resize
+    return resize(image, width, height, filter)

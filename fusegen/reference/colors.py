@@ -1,0 +1,34 @@
+"""Colour conversion, as `cv2.cvtColor` does it."""
+
+import numpy as np
+
+from fusegen.ir.pipeline import Color, PixelFormat
+from fusegen.reference.pixels import Pixels, from_fixed_point
+
+
+def load(image: Pixels, format: PixelFormat, color: Color) -> Pixels:
+    """Gray is replicated and alpha dropped. The gray of NV12 and NV21 is their luma, unscaled."""
+    if format in (PixelFormat.NV12, PixelFormat.NV21):
+        luma, chroma = np.split(image, [len(image) // 3 * 2])
+        if color is Color.GRAY:
+            return luma
+        first, second = chroma[:, 0::2], chroma[:, 1::2]
+        u, v = (first, second) if format is PixelFormat.NV12 else (second, first)
+        bgr = _bgr_from_yuv(luma, u, v)
+    elif format is PixelFormat.GRAY:
+        return image if color is Color.GRAY else image.repeat(3, axis=2)
+    else:
+        bgr = image[..., ::-1] if format is PixelFormat.RGB else image[..., :3]
+
+    if color is Color.GRAY:
+        b, g, r = np.split(bgr.astype(np.int32), 3, axis=2)
+        return from_fixed_point(3735 * b + 19235 * g + 9798 * r, 15)
+    return bgr[..., ::-1] if color is Color.RGB else bgr
+
+
+def _bgr_from_yuv(luma: Pixels, u: Pixels, v: Pixels) -> Pixels:
+    """BT.601 with luma from 16 to 235. Each 2x2 block shares one chroma pair."""
+    y = 1220542 * np.maximum(luma.astype(np.int32) - 16, 0)
+    u, v = ((plane.astype(np.int32) - 128).repeat(2, axis=0).repeat(2, axis=1) for plane in (u, v))
+    planes = y + 2116026 * u, y - 409993 * u - 852492 * v, y + 1673527 * v
+    return from_fixed_point(np.concatenate(planes, axis=2), 20)

@@ -1,0 +1,144 @@
+"""The IR evaluated by OpenCV and Pillow themselves: what the NumPy reference is held against."""
+
+import importlib
+import platform
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from fusegen.errors import InputError, ToolError
+from fusegen.ir.geometry import Placement
+from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, PixelFormat, Resize, Warp
+from fusegen.reference.pixels import Pixels
+from fusegen.reference.walker import Margins, Operations, walk
+
+_INSTALL = 'pip install "fusegen[reference]"'
+# OpenCV's warp keeps its sampling positions in 16 bits.
+_MAX_WARPED_SIDE = 32766
+
+_OPENCV_FILTERS = {
+    Filter.NEAREST: "INTER_NEAREST",
+    Filter.BILINEAR: "INTER_LINEAR",
+    Filter.BICUBIC: "INTER_CUBIC",
+    Filter.AREA: "INTER_AREA",
+    Filter.LANCZOS: "INTER_LANCZOS4",
+}
+_BORDERS = {
+    Border.CONSTANT: "BORDER_CONSTANT",
+    Border.EDGE: "BORDER_REPLICATE",
+    Border.REFLECT: "BORDER_REFLECT_101",
+    Border.SYMMETRIC: "BORDER_REFLECT",
+}
+
+
+class LibraryWarning(UserWarning):
+    """The installed library computes other values than the releases that define the answer."""
+
+
+def run(
+    pipeline: Pipeline,
+    image: Pixels,
+    format: PixelFormat = PixelFormat.BGR,
+    box: Sequence[float] | None = None,
+) -> Pixels:
+    """As `fusegen.reference.run`, through the libraries. IPP is off for the call."""
+    for caveat in caveats(pipeline):
+        warnings.warn(caveat, LibraryWarning, stacklevel=2)
+    with _without_ipp():
+        return walk(Operations(_load, _resize, _pad, _warp), pipeline, image, format, box)
+
+
+def caveats(pipeline: Pipeline) -> list[str]:
+    """Say why the installed OpenCV may not give the reference's values for this pipeline."""
+    version = _opencv().__version__
+    found = []
+    if int(version.split(".")[0]) >= 5 and any(isinstance(s, Warp) for s in pipeline.steps):
+        found.append(
+            f"OpenCV {version} warps with other arithmetic than OpenCV 4, which the models were "
+            f"evaluated with; to compare with that, run: {_INSTALL}"
+        )
+    blends = any(
+        isinstance(step, Warp)
+        or (
+            isinstance(step, Resize)
+            and step.filter is not Filter.NEAREST
+            and not step.filter.is_pillow
+        )
+        for step in pipeline.steps
+    )
+    if blends and platform.machine().lower() not in ("x86_64", "amd64"):
+        found.append(
+            f"OpenCV's code for {platform.machine()} rounds differently from its code for x86-64, "
+            "which defines the reference; expect small differences"
+        )
+    return found
+
+
+def _library(module: str, name: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ToolError(f"{name} cannot be imported ({error}); run: {_INSTALL}") from error
+
+
+def _opencv() -> Any:
+    return _library("cv2", "OpenCV")
+
+
+@contextmanager
+def _without_ipp() -> Iterator[None]:
+    """Intel's routines, which the x86 wheels prefer, have their own closed arithmetic."""
+    ipp = _opencv().ipp
+    before = ipp.useIPP()
+    ipp.setUseIPP(False)
+    try:
+        yield
+    finally:
+        ipp.setUseIPP(before)
+
+
+def _load(image: Pixels, format: PixelFormat, color: Color) -> Pixels:
+    if format.name == color.name:
+        return image
+    cv2 = _opencv()
+    yuv = format in (PixelFormat.NV12, PixelFormat.NV21)
+    code = f"COLOR_YUV2{color.name}_{format.name}" if yuv else f"COLOR_{format.name}2{color.name}"
+    return np.atleast_3d(cv2.cvtColor(image, getattr(cv2, code)))
+
+
+def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
+    if not filter.is_pillow:
+        cv2 = _opencv()
+        interpolation = getattr(cv2, _OPENCV_FILTERS[filter])
+        return np.atleast_3d(cv2.resize(image, (width, height), interpolation=interpolation))
+    pillow = _library("PIL.Image", "Pillow")
+    resample = pillow.Resampling[filter.name.removeprefix("PILLOW_")]
+    picture = pillow.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+    # One axis at a time: left to itself, a recent Pillow sometimes goes down first.
+    picture = picture.resize((width, picture.height), resample).resize((width, height), resample)
+    return np.atleast_3d(np.asarray(picture))
+
+
+def _pad(image: Pixels, margins: Margins, border: Border, value: tuple[float, ...]) -> Pixels:
+    cv2 = _opencv()
+    kind = getattr(cv2, _BORDERS[border])
+    return np.atleast_3d(cv2.copyMakeBorder(image, *margins, kind, value=value))
+
+
+def _warp(image: Pixels, placement: Placement, value: tuple[float, ...]) -> Pixels:
+    if max(placement.before) > _MAX_WARPED_SIDE:
+        raise InputError(
+            f"OpenCV cannot warp a {placement.before} image: its limit is {_MAX_WARPED_SIDE} a side"
+        )
+    cv2 = _opencv()
+    if placement.triangles:
+        matrix = cv2.getAffineTransform(*np.array(placement.triangles, np.float32))
+    else:
+        matrix = np.array(placement.matrix).reshape(2, 3)
+    size = tuple(placement.after)
+    return np.atleast_3d(
+        cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR, borderValue=value)
+    )

@@ -1,0 +1,87 @@
+"""Runs a pipeline's steps in turn, with either NumPy's operations or the libraries'."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusegen.errors import InputError, UnsupportedError
+from fusegen.ir.geometry import Placement, place, source_size
+from fusegen.ir.pipeline import (
+    Border,
+    Color,
+    Crop,
+    Filter,
+    Layout,
+    Normalize,
+    Pad,
+    Pipeline,
+    PixelFormat,
+    Resize,
+    SwapChannels,
+    ToFloat,
+    Warp,
+)
+from fusegen.reference.pixels import Pixels
+
+Margins = tuple[int, int, int, int]  # top, bottom, left, right
+
+
+@dataclass(frozen=True)
+class Operations:
+    """The steps that a library would do. Each takes and returns an image [H, W, C]."""
+
+    load: Callable[[Pixels, PixelFormat, Color], Pixels]
+    resize: Callable[[Pixels, int, int, Filter], Pixels]
+    pad: Callable[[Pixels, Margins, Border, tuple[float, ...]], Pixels]
+    warp: Callable[[Pixels, Placement, tuple[float, ...]], Pixels]
+
+
+def walk(
+    operations: Operations,
+    pipeline: Pipeline,
+    image: Pixels,
+    format: PixelFormat,
+    box: Sequence[float] | None,
+) -> Pixels:
+    if image.dtype != np.uint8:
+        raise InputError(f"an image holds uint8 values, not {image.dtype}")
+    placements = place(pipeline, source_size(image.shape, format), box)
+    image = operations.load(np.atleast_3d(image), format, pipeline.color)
+    for placement in placements:
+        image = _apply(operations, placement, image)
+    return np.array(image.transpose(2, 0, 1) if pipeline.layout is Layout.CHW else image, order="C")
+
+
+def _apply(operations: Operations, placement: Placement, image: Pixels) -> Pixels:
+    (x, y), before, after = placement.corner, placement.before, placement.after
+    match placement.step:
+        case ToFloat():
+            return image.astype(np.float32)
+        case SwapChannels():
+            return image[..., ::-1]
+        case Normalize() as step:
+            return _normalize(image, step)
+        case Crop():
+            return image[y : y + after.height, x : x + after.width]
+        case Pad(border=border, value=value):
+            margins = y, after.height - before.height - y, x, after.width - before.width - x
+            return operations.pad(image, margins, border, value)
+        case Resize(filter=filter):
+            if filter.is_pillow and image.dtype != np.uint8:
+                raise UnsupportedError(f"{filter.value} resizes 8-bit images only")
+            if filter is Filter.AREA_OR_BILINEAR:
+                grows = after.width > before.width or after.height > before.height
+                filter = Filter.BILINEAR if grows else Filter.AREA
+            return image if after == before else operations.resize(image, *after, filter)
+        case Warp(value=value):
+            if image.dtype != np.uint8:
+                raise UnsupportedError("a warp takes 8-bit images only")
+            return operations.warp(image, placement, value)
+
+
+def _normalize(image: Pixels, step: Normalize) -> Pixels:
+    mean, std = np.array(step.mean, np.float32), np.array(step.std, np.float32)
+    centred = image.astype(np.float32) - mean
+    normalized: Pixels = centred * (np.float32(1) / std) if step.reciprocal else centred / std
+    return normalized

@@ -1,0 +1,33 @@
+import importlib.util
+
+import numpy as np
+import pytest
+
+from fusegen import reference
+from fusegen.ir.pipeline import Color, Layout, Pipeline, PixelFormat
+from fusegen.reference import libraries
+from tests.tools import missing
+
+
+def noise(width, height, channels=3, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, channels), np.uint8)
+
+
+def pipeline_of(*steps, channels=3):
+    return Pipeline(Color.BGR if channels == 3 else Color.GRAY, steps, Layout.HWC)
+
+
+def require_libraries():
+    for module in "cv2", "PIL":
+        if importlib.util.find_spec(module) is None:
+            missing(f"{module} is not installed")
+
+
+def assert_equals_libraries(pipeline, image, format=None, box=None):
+    require_libraries()
+    if caveats := libraries.caveats(pipeline):
+        pytest.skip(caveats[0])
+    format = format or (PixelFormat.BGR if image.shape[2] == 3 else PixelFormat.GRAY)
+    ours = reference.run(pipeline, image, format, box)
+    theirs = libraries.run(pipeline, image, format, box)
+    np.testing.assert_array_equal(ours, theirs, strict=True)
