@@ -1,0 +1,1 @@
+"""The MMDeploy SDK: tags, the routes into it, and exported models."""
