@@ -1,6 +1,14 @@
-"""Tell a config's codebase, generation and task from its content."""
+"""Tell a config's codebase, generation and task from its content.
 
+Its path says nothing: users rename checkouts, and keep dumped configs in work directories.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from enum import Enum
+from typing import Any
+
+from fusegen.errors import UnsupportedError
 
 
 class Generation(Enum):
@@ -8,3 +16,155 @@ class Generation(Enum):
 
     V1 = "v1"
     V2 = "v2"
+
+
+@dataclass(frozen=True)
+class Identity:
+    codebase: str
+    """One of CODEBASES, in either generation."""
+    generation: Generation
+    task: str
+    """One of TASKS."""
+
+
+_MAIN_TASKS = {
+    "mmagic": "super-resolution",
+    "mmdet": "detection",
+    "mmdet3d": "monocular-3d",
+    "mmocr": "text-detection",
+    "mmpose": "pose",
+    "mmpretrain": "classification",
+    "mmrotate": "rotated-detection",
+    "mmseg": "segmentation",
+    "mmyolo": "detection",
+}
+CODEBASES = tuple(_MAIN_TASKS)
+FORMER_NAMES = {"mmcls": "mmpretrain", "mmedit": "mmagic"}
+TASKS = (
+    *sorted(set(_MAIN_TASKS.values())),
+    *("depth", "generation", "inpainting", "key-information", "matting", "multimodal"),
+    *("point-cloud", "pose-3d", "self-supervised", "text-recognition", "tracking", "video"),
+)
+
+# In the tables below, the first row that shares a mark with the config decides. A mark is the
+# type of a step, a data set, the model or one of its parts, or else `model.KEY` or `.KEY`.
+_V2_CODEBASES = (
+    ("mmdet3d", "Pack3DDetInputs"),
+    ("mmocr", "PackTextDetInputs PackTextRecogInputs PackKIEInputs"),
+    ("mmyolo", "YOLODetector YOLOv5KeepRatioResize LetterResize YOLOv5DetDataPreprocessor"),
+    ("mmrotate", "ConvertBoxType DOTADataset HRSCDataset RResize .angle_version"),
+    ("mmdet", "PackDetInputs PackTrackInputs DetDataPreprocessor"),
+    ("mmseg", "PackSegInputs SegDataPreProcessor"),
+    ("mmpose", "PackPoseInputs PoseDataPreprocessor"),
+    ("mmagic", "PackEditInputs DataPreprocessor model.generator model.unet"),
+    ("mmpretrain", "PackInputs PackClsInputs ImageClassifier"),
+)
+_V1_CODEBASES = (
+    (None, "SampleFrames SampleAVAFrames VideoCollect"),
+    ("mmdet3d", "LoadPointsFromFile Collect3D"),
+    ("mmocr", "model.label_convertor ResizeOCR OCRMaskRCNN UniformConcatDataset KIEDataset"),
+    ("mmocr", "IcdarDataset TextDetDataset DBNet DRRG FCENet PANet PSENet TextSnake"),
+    ("mmrotate", "RResize RRandomFlip DOTADataset .angle_version"),
+    ("mmpose", "model.keypoint_head model.mesh_head model.pose_regressor .data_cfg TopDownAffine"),
+    ("mmseg", "model.decode_head EncoderDecoder CascadeEncoderDecoder"),
+    ("mmagic", "model.generator model.encdec RescaleToZeroOne BasicRestorer LoadMask"),
+    ("mmdet", "model.bbox_head model.roi_head model.rpn_head model.mask_head model.panoptic_head"),
+    ("mmpretrain", "ImageClassifier model.head"),
+    ("mmdet", "CocoDataset VOCDataset"),
+)
+_SIDE_TASKS = {
+    "mmagic": (
+        ("inpainting", "LoadMask model.encdec"),
+        ("matting", "DIM GCA IndexNet model.loss_alpha"),
+        ("video", "GenerateSegmentIndices GenerateFrameIndiceswithPadding LoadImageFromFileList"),
+        ("video", "BasicVSR EDVR BasicInterpolator CAIN FLAVR"),
+        ("super-resolution", "model.pixel_loss BaseEditModel BasicRestorer DeblurGanV2"),
+        ("generation", "model.discriminator model.unet model.generator DiffusionPipeline"),
+    ),
+    "mmdet": (("tracking", "PackTrackInputs"),),
+    "mmdet3d": (("point-cloud", "LoadPointsFromFile"),),
+    "mmocr": (
+        ("key-information", "PackKIEInputs KIEDataset SDMGR"),
+        ("text-recognition", "PackTextRecogInputs model.label_convertor ResizeOCR"),
+    ),
+    "mmpose": (("pose-3d", "PoseLifter model.mesh_head model.pose_regressor"),),
+    "mmpretrain": (
+        ("classification", "ImageClassifier"),
+        ("multimodal", "model.tokenizer model.vision_backbone model.vision_encoder"),
+        ("self-supervised", "SelfSupDataPreprocessor TwoNormDataPreprocessor"),
+    ),
+    "mmseg": (("depth", "DepthEstimator"),),
+}
+_V2_KEYS = {"default_scope", "test_dataloader", "val_dataloader", "train_dataloader"}
+_DATA_KEYS = ("test_pipeline", "val_pipeline", "test_dataloader", "data")
+
+
+def identify(values: Mapping[str, Any]) -> Identity:
+    """Raise UnsupportedError if the config belongs to no codebase that fusegen knows."""
+    marks = _marks(values)
+    generation = _generation(values, marks)
+    if generation is Generation.V1:
+        codebase = _first_match(_V1_CODEBASES, marks)
+    else:
+        codebase = _v2_codebase(values.get("default_scope"), marks)
+    if codebase is None:
+        raise UnsupportedError(_why_unknown(values))
+    task = _first_match(_SIDE_TASKS.get(codebase, ()), marks) or _MAIN_TASKS[codebase]
+    return Identity(codebase, generation, task)
+
+
+def _generation(values: Mapping[str, Any], marks: set[str]) -> Generation:
+    # Some current configs still carry a `data` that nothing reads.
+    packs = any(mark.startswith("Pack") and mark.endswith("Inputs") for mark in marks)
+    if packs or "model.data_preprocessor" in marks or not _V2_KEYS.isdisjoint(values):
+        return Generation.V2
+    return Generation.V1 if "data" in values or "test_pipeline" in values else Generation.V2
+
+
+def _v2_codebase(scope: Any, marks: set[str]) -> str | None:
+    scope = FORMER_NAMES.get(str(scope), str(scope))
+    if scope == "mmdet3d" and "PackDetInputs" in marks:
+        return "mmdet"  # Its nuImages models are plain 2D detectors.
+    return scope if scope in CODEBASES else _first_match(_V2_CODEBASES, marks)
+
+
+def _first_match(table: tuple[tuple[str | None, str], ...], marks: set[str]) -> str | None:
+    return next((name for name, signs in table if not marks.isdisjoint(signs.split())), None)
+
+
+def _marks(values: Mapping[str, Any]) -> set[str]:
+    model = values.get("model")
+    model = model if isinstance(model, dict) else {}
+    if isinstance(model.get("architecture"), dict):  # mmrazor wraps the model that it compresses.
+        model = model | model["architecture"]
+    parts = [model, model.get("data_preprocessor"), values.get("data_preprocessor")]
+    types = [part.get("type") for part in parts if isinstance(part, dict)]
+    types += _types([values.get(key) for key in _DATA_KEYS])
+    return {
+        *(name.rpartition(".")[2] for name in types if isinstance(name, str)),
+        *(f"model.{key}" for key in model),
+        *(f".{key}" for key in values),
+    }
+
+
+def _types(tree: Any) -> Iterator[Any]:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict):
+            yield node.get("type")
+            node = node.values()
+        pending += [child for child in node if isinstance(child, (dict, list, tuple))]
+
+
+def _why_unknown(values: Mapping[str, Any]) -> str:
+    if "codebase_config" in values or "backend_config" in values:
+        return "this is a deploy config, not a model's; pass it with --deploy-cfg"
+    if "model" not in values and not any(key in values for key in _DATA_KEYS):
+        return "it defines neither a `model` nor a test pipeline; name a model's config"
+    scope = values.get("default_scope")
+    subject = f"its codebase, {scope}," if scope else "its codebase"
+    return (
+        f"{subject} is none of {', '.join(CODEBASES)}; if MMDeploy supports it, use "
+        "--frontend mmdeploy with --deploy-cfg, or give the exported model's folder"
+    )

@@ -1,0 +1,116 @@
+"""Find a codebase on disk, from a file in it or from its package's name, without importing it."""
+
+import re
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from fusegen.discover import files
+from fusegen.errors import SourceError
+
+INDEX_FILE = "model-index.yml"
+CONFIG_SUFFIXES = (".py", ".json", ".yml", ".yaml")
+
+_REPOSITORIES = {
+    "mmaction": "mmaction2",
+    "mmcls": "mmclassification",
+    "mmdet": "mmdetection",
+    "mmdet3d": "mmdetection3d",
+    "mmedit": "mmediting",
+    "mmseg": "mmsegmentation",
+}
+_REFERENCE = re.compile(r"([A-Za-z_]\w*)::(.+)", re.ASCII)
+_SCOPE = re.compile(rb"^default_scope\s*=\s*['\"](\w+)['\"]", re.MULTILINE)
+
+
+def is_reference(source: str) -> bool:
+    """Say whether this has the form `package::path`."""
+    return _REFERENCE.fullmatch(source) is not None
+
+
+def package_name(name: str) -> str:
+    """Return `mmdet` for `mmdet` and for `MMDetection`."""
+    name = name.lower()
+    return next((package for package, known in _REPOSITORIES.items() if known == name), name)
+
+
+def root_of(folder: Path) -> Path:
+    """Return the top of the codebase that holds this folder, or failing that the folder."""
+    ancestors = (folder, *folder.parents)
+    for ancestor in ancestors:
+        if files.is_file(ancestor / INDEX_FILE):
+            return ancestor
+        # A checkout's projects/NAME/configs belong to the checkout.
+        if ancestor.name == "configs" and "projects" not in ancestor.parts[-3:-2]:
+            return ancestor.parent
+    return folder
+
+
+def display_name(root: Path) -> str:
+    """Return the folder's name. An installed package keeps its zoo in `.mim`."""
+    return root.parent.name if root.name == ".mim" else root.name
+
+
+def installed_folder(package: str) -> Path | None:
+    try:
+        spec = find_spec(package)
+    except (ImportError, ValueError):
+        return None
+    folders = spec.submodule_search_locations if spec else None
+    return files.absolute(next(iter(folders))) if folders else None
+
+
+def find_config(reference: str, near: Path, *, installed_first: bool = False) -> Path:
+    """Resolve `package::path` in the checkouts around the folder `near`, or in the package."""
+    match = _REFERENCE.fullmatch(reference)
+    if match is None:
+        raise SourceError("write this as package::folder/config.py", reference)
+    package, relative = package_name(match[1]), match[2].replace("\\", "/")
+    if not relative.lower().endswith(CONFIG_SUFFIXES):
+        relative += ".py"
+    searches = [_checkouts(package, near), _installed_zoos(package)]
+    searched = []
+    for search in reversed(searches) if installed_first else searches:
+        for root in search:
+            path = files.absolute(root / "configs" / relative)
+            if files.is_file(path):
+                return path
+            searched.append(root / "configs")
+    if searched:
+        raise SourceError(f"there is no {relative} in {searched[0]}; check the name", reference)
+    raise SourceError(
+        f"{package} is neither installed nor checked out beside {root_of(near)}; "
+        f"install it (--no-deps will do) or clone {_REPOSITORIES.get(package, package)} there",
+        reference,
+    )
+
+
+def find_package(package: str, near: Path) -> Path | None:
+    """Return the folder of a package's Python source, where lazy-import configs keep bases."""
+    sources = (root / package for root in _checkouts(package, near))
+    return next(filter(files.is_folder, sources), None) or installed_folder(package)
+
+
+def _installed_zoos(package: str) -> Iterator[Path]:
+    folder = installed_folder(package)
+    # An editable install may lack `.mim`, but then it lies in its checkout.
+    for root in (folder / ".mim", folder.parent) if folder else ():
+        if files.is_folder(root / "configs"):
+            yield root
+
+
+def _checkouts(package: str, near: Path) -> Iterator[Path]:
+    root = root_of(near)
+    for folder in (root, *files.children(root), *files.children(root.parent)):
+        if files.is_folder(folder / "configs") and _is_checkout_of(package, folder):
+            yield folder
+
+
+def _is_checkout_of(package: str, folder: Path) -> bool:
+    if package_name(folder.name) == package or files.is_file(folder / package / "__init__.py"):
+        return True
+    try:
+        scope = _SCOPE.search(files.read_bytes(folder / "configs/_base_/default_runtime.py"))
+    except SourceError:
+        return False
+    return scope is not None and scope[1].decode() == package

@@ -1,0 +1,150 @@
+"""List the models that some paths stand for, without loading any config."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from fusegen.discover import codebases, exported, files, metafiles, walk
+from fusegen.discover.cache import Cache
+from fusegen.errors import SourceError
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model that is yet to be read. It has a path, or else a fault."""
+
+    codebase: str
+    name: str
+    config: str
+    path: Path | None = None
+    fault: str | None = None
+    tasks: tuple[str, ...] = ()
+    is_exported: bool = False
+
+
+@dataclass
+class Catalogue:
+    entries: list[Entry] = field(default_factory=list)
+    metafiles: list[Path] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def locate(source: str | os.PathLike[str]) -> Path:
+    """Return the absolute path of a file, a folder or a `package::path`, which must exist."""
+    text = os.fspath(source)
+    if not text:
+        raise SourceError("the path is empty; name a config, a folder or package::config")
+    path = files.absolute(text)
+    if os.path.exists(path):  # noqa: PTH110
+        return path
+    if codebases.is_reference(text):
+        return codebases.find_config(text, Path.cwd(), installed_first=True)
+    raise SourceError("no such file or folder; check the path", text)
+
+
+def list_entries(sources: Iterable[str | os.PathLike[str]]) -> Catalogue:
+    """Raise SourceError for a path with no models. What two paths share is listed once."""
+    lister = _Lister()
+    for source in sources:
+        if not lister.add(locate(source)):
+            raise SourceError(
+                "there are no models here; name a folder with metafiles, an exported model's "
+                "folder, or a config itself",
+                source,
+            )
+    return lister.catalogue
+
+
+class _Lister:
+    """Each `add` method returns whether its path holds a model, new or already listed."""
+
+    def __init__(self) -> None:
+        self.catalogue = Catalogue()
+        self._cache = Cache("metafiles")
+        self._has_models: dict[str, bool] = {}
+        self._configs_by_name = cache(walk.configs_by_name)
+
+    def add(self, path: Path) -> bool:
+        if files.is_folder(path):
+            found = walk.walk(path, self.catalogue.warnings.append)
+            # An index goes last, so that the order does not depend on whether there is one.
+            found.sort(key=lambda file: file.name == codebases.INDEX_FILE)
+            return sum(map(self._add_file, found)) > 0
+        return self._add_file(path)
+
+    def _add_file(self, path: Path, *, is_imported: bool = False) -> bool:
+        real = os.path.realpath(path)
+        if real not in self._has_models:
+            self._has_models[real] = False  # An index may import itself.
+            if is_imported or metafiles.is_metafile(path):
+                self._has_models[real] = self._add_metafile(path)
+            else:
+                self.catalogue.entries.append(_single_entry(path))
+                self._has_models[real] = True
+        return self._has_models[real]
+
+    def _add_metafile(self, path: Path) -> bool:
+        root = codebases.root_of(path.parent)
+        codebase, own_name = codebases.display_name(root), path.relative_to(root).as_posix()
+        if files.is_file(path):
+            self.catalogue.metafiles.append(path)
+        try:
+            metafile = metafiles.read_metafile(path, self._cache)
+        except SourceError as error:
+            self.catalogue.entries.append(Entry(codebase, own_name, own_name, fault=str(error)))
+            return True
+
+        for number, listing in enumerate(metafile.models, 1):
+            config, fault = None, None
+            try:
+                config = self._find_config(listing.config, path, root)
+            except SourceError as error:
+                fault = f"{path}: model {number}: {error}"
+            name = listing.name or (config.stem if config else f"{own_name} #{number}")
+            self.catalogue.entries.append(
+                Entry(codebase, name, listing.config, config, fault, listing.tasks)
+            )
+        imported = sum(self._add_import(name, path) for name in metafile.imports)
+        return bool(metafile.models or imported)
+
+    def _add_import(self, name: str, index: Path) -> bool:
+        pattern = name.replace("\\", "/")
+        paths = [files.absolute(index.parent / pattern)]
+        if "*" in pattern:
+            matches = glob.glob(pattern, root_dir=index.parent)  # noqa: PTH207
+            paths = [files.absolute(index.parent / match) for match in sorted(matches)]
+        paths = list(filter(files.is_file, paths))
+        if not paths:
+            self.catalogue.warnings.append(f"{index}: it imports {name}, which does not exist")
+        return sum(self._add_file(path, is_imported=True) for path in paths) > 0
+
+    def _find_config(self, config: str, metafile: Path, root: Path) -> Path:
+        if not config:
+            raise SourceError("it has no `Config` path")
+        if _URL.match(config):
+            raise SourceError(f"`Config` is a URL, {config}; download the file and name it instead")
+        if codebases.is_reference(config):
+            return codebases.find_config(config, metafile.parent)
+        relative = config.replace("\\", "/")
+        # OpenMMLab's paths start at the codebase. A hand-written one may start at the metafile.
+        for folder in (root, metafile.parent):
+            path = files.absolute(folder / relative)
+            if files.is_file(path):
+                return path
+        namesake = self._configs_by_name(root).get(relative.rpartition("/")[2])
+        advice = f"it may mean {namesake.relative_to(root).as_posix()}" if namesake else "mend it"
+        raise SourceError(f"`Config` names {config}, which does not exist; {advice}")
+
+
+def _single_entry(path: Path) -> Entry:
+    if exported.is_pipeline_file(path):
+        name = path.parent.name
+        return Entry(name, name, path.name, path, is_exported=True)
+    root = codebases.root_of(path.parent)
+    return Entry(codebases.display_name(root), path.stem, path.relative_to(root).as_posix(), path)

@@ -1,0 +1,96 @@
+"""What a config's value depends on. A cached value stands for as long as its facts hold."""
+
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Callable
+from pathlib import Path
+
+from fusegen.discover import codebases, files, limits
+from fusegen.errors import SourceError
+
+Facts = dict[str, str | None]
+"""Answers by question. A question is `kind:subject`, such as `file:/zoo/a.py` or `env:HOME`."""
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def file_question(path: Path) -> str:
+    return f"file:{path}"
+
+
+def lookup_question(kind: str, name: str, near: Path) -> str:
+    return f"{kind}:{json.dumps([name, str(near)])}"
+
+
+def files_read(facts: Facts) -> list[str]:
+    return [
+        question.removeprefix("file:")
+        for question, known in facts.items()
+        if question.startswith("file:") and known is not None
+    ]
+
+
+def answer(question: str) -> str | None:
+    """Look at the world as it is now. None stands for anything missing or out of reach."""
+    kind, _, subject = question.partition(":")
+    try:
+        return _ANSWERS[kind](subject)
+    except (OSError, ValueError):
+        return None
+
+
+class Snapshot:
+    """Checks facts, asking each question once however many configs share it."""
+
+    def __init__(self) -> None:
+        self._answers: Facts = {}
+
+    def confirms(self, facts: Facts) -> bool:
+        for question in facts.keys() - self._answers.keys():
+            self._answers[question] = answer(question)
+        return facts.items() <= self._answers.items()
+
+
+def _content(name: str) -> str | None:
+    # Times cannot tell two edits within one clock tick apart, so content decides.
+    status = os.stat(name)  # noqa: PTH116
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    if status.st_size > limits.FILE_BYTES:
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    with open(name, "rb", buffering=0) as file:  # noqa: PTH123
+        return digest(file.readall())
+
+
+def _variable(name: str) -> str | None:
+    value = os.environ.get(name)
+    return None if value is None else digest(os.fsencode(value))
+
+
+def _config(subject: str) -> str:
+    reference, near = json.loads(subject)
+    try:
+        return str(codebases.find_config(reference, Path(near)))
+    except SourceError as error:
+        return str(error)
+
+
+def _package(subject: str) -> str:
+    package, near = json.loads(subject)
+    return str(codebases.find_package(package, Path(near)))
+
+
+_ANSWERS: dict[str, Callable[[str], str | None]] = {
+    "file": _content,
+    "env": _variable,
+    "config": _config,
+    "package": _package,
+    "installed": lambda package: str(codebases.installed_folder(package)),
+    "exists": lambda name: str(stat.S_IFMT(Path(name).stat().st_mode)),
+    "listing": lambda name: digest(b"\0".join(map(os.fsencode, files.children(Path(name))))),
+    "cwd": lambda _: str(Path.cwd()),
+}

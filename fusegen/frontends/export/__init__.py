@@ -1,0 +1,54 @@
+"""Derive the SDK transforms that MMDeploy would write to a model's pipeline.json."""
+
+import json
+
+from fusegen.discover.configs import ModelConfig
+from fusegen.errors import ToolError, UnsupportedError, blaming
+from fusegen.frontends.export import builtin, installed
+from fusegen.frontends.export import steps as passes
+from fusegen.frontends.export.options import ExportOptions
+from fusegen.frontends.export.steps import Step
+from fusegen.frontends.identity import Identity, identify
+
+__all__ = ["ExportOptions", "export", "export_as", "identify_for"]
+
+
+def export(config: ModelConfig, options: ExportOptions | None = None) -> list[Step]:
+    """Raise UnsupportedError where MMDeploy's exporter would fail."""
+    options = options or ExportOptions()
+    return export_as(identify_for(config, options), config, options)
+
+
+def identify_for(config: ModelConfig, options: ExportOptions) -> Identity | None:
+    """Identify the config. Only an installed MMDeploy can do without, so only it gets None."""
+    try:
+        with blaming(config.path):
+            return identify(config.values)
+    except UnsupportedError:
+        if options.frontend == "mmdeploy":
+            return None
+        raise
+
+
+def export_as(identity: Identity | None, config: ModelConfig, options: ExportOptions) -> list[Step]:
+    """Export a config that has been identified already."""
+    try:
+        with blaming(config.path):
+            if options.frontend == "builtin" and identity:
+                steps = builtin.export(config.values, identity, options)
+            else:
+                steps = installed.export(config.values, identity, options)
+            return [_tidy(step) for step in steps]
+    except ToolError as error:
+        raise ToolError(error.cause) from None  # No config is to blame.
+
+
+def _tidy(step: Step) -> Step:
+    """Return a copy that JSON can hold, and that is the same on every run."""
+    try:
+        tidy: Step = json.loads(json.dumps(step, allow_nan=False))
+    except ValueError:
+        raise passes.unexportable(f"{step['type']} holds an infinity or a NaN") from None
+    if isinstance(tidy.get("meta_keys"), list):
+        tidy["meta_keys"].sort(key=str)
+    return tidy

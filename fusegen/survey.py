@@ -1,0 +1,228 @@
+"""Account for every model under some paths: its exported pipeline, or why it has none."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fusegen.discover import codebases, isolation
+from fusegen.discover.configs import ConfigError, ConfigReader, ModelConfig, config_pool
+from fusegen.discover.entries import Entry, list_entries
+from fusegen.discover.exported import ExportedModel, read_exported
+from fusegen.errors import SourceError, UnsupportedError
+from fusegen.frontends.export import ExportOptions, export_as, identify_for
+from fusegen.frontends.identity import FORMER_NAMES, Generation, Identity
+from fusegen.sources import read_source
+
+Progress = Callable[[int, int], None]
+"""Called on the caller's thread with the number of files done, and their total."""
+
+# Starting a worker takes as long as loading this many configs.
+_CONFIGS_PER_WORKER = 100
+
+
+@dataclass(frozen=True)
+class Model:
+    """One metafile entry, config or exported model. It has `transforms`, or else a `reason`."""
+
+    codebase: str
+    """The name of its codebase's folder."""
+    name: str
+    config: str
+    """As the metafile gives it."""
+    path: Path | None
+    """The config or pipeline.json, if it exists."""
+    identity: Identity | None
+    generation: Generation | None
+    transforms: list[dict[str, Any]] | None
+    reason: str | None
+
+    def read(self) -> ModelConfig | ExportedModel:
+        """Return the whole config. A survey leaves them in the cache, to stay small."""
+        if self.path is None:
+            raise SourceError(self.reason or "it has no config")
+        return read_source(self.path)
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A model must match one value of each field that has any. Letter case does not matter."""
+
+    codebases: tuple[str, ...] = ()
+    """Such as mmdet, mmdetection, or the name of the folder."""
+    tasks: tuple[str, ...] = ()
+    """Such as detection, or a metafile's Instance Segmentation."""
+    names: tuple[str, ...] = ()
+    """A part of the model's name, or a shell pattern for all of it."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    models: tuple[Model, ...]
+    inputs: tuple[Path, ...]
+    """Every file that was read. All of them exist."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    inputs: tuple[Path, ...] = ()
+    identity: Identity | None = None
+    generation: Generation | None = None
+    transforms: list[dict[str, Any]] | None = None
+    reason: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def survey(
+    paths: Iterable[str | PathLike[str]],
+    options: ExportOptions | None = None,
+    filters: Filters | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Survey:
+    """Raise SourceError only for a path with no models, or filters that leave none."""
+    options, filters = options or ExportOptions(), filters or Filters()
+    catalogue = list_entries(paths)
+    entries = [entry for entry in catalogue.entries if _name_matches(entry, filters.names)]
+    to_read = {entry.path: entry.is_exported for entry in entries if entry.path}
+
+    outcomes: dict[Path | None, _Outcome] = {}
+    with closing(_read_all(to_read, options, jobs or isolation.default_jobs())) as results:
+        for path, outcome in results:
+            outcomes[path] = outcome
+            if progress:
+                progress(len(outcomes), len(to_read))
+
+    models = []
+    for entry in entries:
+        outcome = outcomes.get(entry.path) or _Outcome(reason=entry.fault)
+        if _kind_matches(entry, outcome.identity, filters):
+            models.append(_model(entry, outcome))
+    if not models:
+        raise SourceError(
+            f"the filters leave none of the {len(catalogue.entries)} models; loosen them"
+        )
+
+    inputs = set(catalogue.metafiles).union(*(outcome.inputs for outcome in outcomes.values()))
+    inputs.update(options.deploy_config.inputs if options.deploy_config else ())
+    warnings = [
+        *catalogue.warnings,
+        *sorted(warning for outcome in outcomes.values() for warning in outcome.warnings),
+        *_deploy_warnings(models, options),
+    ]
+    return Survey(tuple(models), tuple(sorted(inputs, key=str)), tuple(warnings))
+
+
+def _read_all(
+    is_exported: dict[Path, bool], options: ExportOptions, jobs: int
+) -> Generator[tuple[Path, _Outcome], None, None]:
+    with closing(config_pool(jobs)) as pool:
+        reader = ConfigReader(pool)
+        uncached = []
+        for path in is_exported:
+            if is_exported[path]:
+                yield path, _exported_outcome(path)
+            elif outcome := _config_outcome(reader.cached, path, options):
+                yield path, outcome
+            else:
+                uncached.append(path)
+
+        threads = ThreadPoolExecutor(min(jobs, 1 + len(uncached) // _CONFIGS_PER_WORKER))
+        try:
+            futures = {
+                threads.submit(_config_outcome, reader.run, path, options): path
+                for path in uncached
+            }
+            for future in as_completed(futures):
+                if outcome := future.result():
+                    yield futures[future], outcome
+        finally:
+            # Closing the pool, next, releases any thread that still waits for a config.
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _config_outcome(
+    read: Callable[[Path], ModelConfig | None], path: Path, options: ExportOptions
+) -> _Outcome | None:
+    try:
+        config = read(path)
+    except ConfigError as error:
+        return _Outcome(error.inputs, reason=str(error))
+    if config is None:
+        return None
+    identity = transforms = reason = None
+    try:
+        identity = identify_for(config, options)
+        transforms = export_as(identity, config, options)
+    except (SourceError, UnsupportedError) as error:
+        reason = str(error)
+    generation = identity.generation if identity else Generation.V2 if transforms else None
+    return _Outcome(config.inputs, identity, generation, transforms, reason)
+
+
+def _exported_outcome(path: Path) -> _Outcome:
+    try:
+        model = read_exported(path)
+    except SourceError as error:
+        at_fault = {path, Path(error.file or path)}
+        return _Outcome(tuple(filter(Path.is_file, at_fault)), reason=str(error))
+    return _Outcome(model.inputs, None, model.generation, model.transforms, None, model.warnings)
+
+
+def _model(entry: Entry, outcome: _Outcome) -> Model:
+    return Model(
+        entry.codebase,
+        entry.name,
+        entry.config,
+        entry.path,
+        outcome.identity,
+        outcome.generation,
+        outcome.transforms,
+        outcome.reason,
+    )
+
+
+def _name_matches(entry: Entry, patterns: tuple[str, ...]) -> bool:
+    name = entry.name.lower()
+    return not patterns or any(
+        pattern in name or fnmatch.fnmatchcase(name, pattern)
+        for pattern in map(str.lower, patterns)
+    )
+
+
+def _kind_matches(entry: Entry, identity: Identity | None, filters: Filters) -> bool:
+    own_codebases = [entry.codebase, identity.codebase] if identity else [entry.codebase]
+    own_tasks = [*entry.tasks, identity.task] if identity else entry.tasks
+    return _overlap(filters.codebases, own_codebases, _codebase_key) and _overlap(
+        filters.tasks, own_tasks, _task_key
+    )
+
+
+def _overlap(wanted: tuple[str, ...], own: Iterable[str], key: Callable[[str], str]) -> bool:
+    return not wanted or not set(map(key, wanted)).isdisjoint(map(key, own))
+
+
+def _codebase_key(name: str) -> str:
+    package = codebases.package_name(name)
+    return FORMER_NAMES.get(package, package)
+
+
+def _task_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def _deploy_warnings(models: list[Model], options: ExportOptions) -> Iterator[str]:
+    if options.deploy_config and options.deploy_codebase:
+        others = {model.identity.codebase for model in models if model.identity}
+        others.discard(_codebase_key(options.deploy_codebase))
+        if others:
+            yield (
+                f"{options.deploy_config.path}: it is for {options.deploy_codebase}, but was also "
+                f"applied to {', '.join(sorted(others))}; --codebase narrows the models"
+            )
