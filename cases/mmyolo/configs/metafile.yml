@@ -1,0 +1,5 @@
+Models:
+  - Name: yolov8-s
+    Config: configs/yolov8-s.py
+    Results:
+      - Task: Object Detection
