@@ -1,0 +1,22 @@
+"""A transform's settings, read as the arguments of a Python constructor."""
+
+from fusegen.frontends.settings import Settings
+
+
+class Arguments(Settings):
+    """Unlike in the SDK's JSON, a None that is written out does not bring the default back."""
+
+    def is_none(self, key: str) -> bool:
+        return key in self._values and not self.has(key)
+
+    def flag(self, key: str, default: bool) -> bool:
+        return not self.is_none(key) and super().flag(key, default)
+
+    def positive(self, key: str, default: float | None = None) -> float:
+        if (value := self.number(key, default)) <= 0:
+            raise self.invalid(key, "above zero")
+        return value
+
+    def skip(self, *keys: str) -> None:
+        """Accept keys that cannot change the image."""
+        self._read.update(keys)

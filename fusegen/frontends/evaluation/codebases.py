@@ -1,0 +1,64 @@
+"""Look up a transform or a preprocessor by its type, as OpenMMLab's registries do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import ModuleType
+
+from fusegen.errors import UnsupportedError
+from fusegen.frontends.evaluation import (
+    mmagic,
+    mmcv,
+    mmdet,
+    mmdet3d,
+    mmocr,
+    mmpose,
+    mmpretrain,
+    mmrotate,
+    mmseg,
+    mmyolo,
+)
+from fusegen.frontends.evaluation.arguments import Arguments
+from fusegen.frontends.evaluation.draft import Transform
+from fusegen.frontends.identity import FORMER_NAMES, Generation
+
+# Each module has whichever of the tables V1, V2 and PREPROCESSORS its codebase needs.
+_MODULES: dict[str, ModuleType] = {
+    "mmagic": mmagic,
+    "mmcv": mmcv,
+    "mmdet": mmdet,
+    "mmdet3d": mmdet3d,
+    "mmengine": mmcv,
+    "mmocr": mmocr,
+    "mmpose": mmpose,
+    "mmpretrain": mmpretrain,
+    "mmrotate": mmrotate,
+    "mmseg": mmseg,
+    "mmyolo": mmyolo,
+}
+
+
+@dataclass(frozen=True)
+class Registry:
+    codebase: str
+    generation: Generation
+
+    def transform(self, settings: Arguments) -> Transform:
+        return self._find(settings, self.generation.name, "transform")
+
+    def preprocessor(self, settings: Arguments) -> Transform:
+        return self._find(settings, "PREPROCESSORS", "data preprocessor")
+
+    def _find(self, settings: Arguments, table: str, kind: str) -> Transform:
+        """A type may name another codebase, as `mmdet.Resize` does. All fall back on mmcv."""
+        prefix, _, name = settings.name.rpartition(".")
+        scope = str(settings.get("_scope_", self.codebase))
+        scope = prefix.partition(".")[0] or scope
+        module = _MODULES.get(FORMER_NAMES.get(scope, scope))
+        for owner in (module, mmcv) if module else ():
+            known: Mapping[str, Transform] = getattr(owner, table, {})
+            if name in known:
+                return known[name]
+        raise UnsupportedError(
+            f"{settings.name} is not a {kind} of {scope} that fusegen knows; if it leaves the "
+            "image as it is, take it out in a config that inherits from this one"
+        )

@@ -1,0 +1,74 @@
+"""The current generation's data preprocessors, which run after the test pipeline."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fusegen.discover.codebases import find_config
+from fusegen.discover.configs import ModelConfig, read_config
+from fusegen.errors import SourceError
+from fusegen.frontends.evaluation import images
+from fusegen.frontends.evaluation.arguments import Arguments
+from fusegen.frontends.evaluation.datasets import section, type_of
+from fusegen.frontends.evaluation.draft import Draft, Transform
+
+# Only mmpretrain's models supply a type. Its three defaults differ in training alone.
+_DEFAULT_TYPES = {"mmpretrain": "ClsDataPreprocessor"}
+
+
+def find(config: ModelConfig, codebase: str) -> Mapping[str, Any]:
+    """Return the settings of the preprocessor that the runner would give the model."""
+    found = _find(config, {config.path})
+    if not isinstance(found or {}, Mapping):
+        raise SourceError(f"`data_preprocessor` must be a dict, not {found!r}")
+    default = _DEFAULT_TYPES.get(codebase, None if found else "BaseDataPreprocessor")
+    settings = {"type": default, **(found or {})}
+    if settings["type"] is None:
+        raise SourceError("`data_preprocessor` has no type; add one")
+    # Semi-supervised models wrap the one that they test with.
+    while type_of(settings) == "MultiBranchDataPreprocessor":
+        settings = dict(section(settings, "data_preprocessor"))
+    return settings
+
+
+def _find(config: ModelConfig, visited: set[object]) -> Any:
+    model = section(config.values, "model")
+    if type_of(model) == "MMDetWrapper":
+        return section(model, "cfg").get("data_preprocessor")
+    # The runner supplies the top-level one to a model that lacks the key. It merges nothing.
+    own = model.get("data_preprocessor", config.values.get("data_preprocessor"))
+    if own is not None:
+        return own
+    architecture = section(model, "architecture")  # the model that mmrazor compresses
+    if "cfg_path" not in architecture or "data_preprocessor" in architecture:
+        return architecture.get("data_preprocessor")
+    path = find_config(str(architecture["cfg_path"]), config.path.parent)
+    if path in visited:
+        raise SourceError(f"`architecture` leads back to {path}; name the model's own config")
+    return _find(read_config(path), visited | {path})
+
+
+def cast_and_normalize(settings: Arguments, draft: Draft, swap_keys: tuple[str, ...]) -> None:
+    settings.skip("non_blocking", "batch_augments")
+    swaps = [key for key in swap_keys if settings.flag(key, False)]
+    if len(swaps) > 1:
+        raise SourceError(f"{settings.name}: set only one of {' and '.join(swaps)}")
+    if swaps:
+        draft.swap_channels()
+    if settings.has("mean") or settings.has("std"):
+        images.normalize(settings, draft, settings.numbers("mean"), settings.numbers("std"))
+    draft.to_float()
+
+
+def image_preprocessor(
+    for_training: str = "", swap_keys: tuple[str, ...] = ("bgr_to_rgb", "rgb_to_bgr")
+) -> Transform:
+    """mmengine's ImgDataPreprocessor, or a kind of it whose other keys serve training."""
+
+    def preprocess(settings: Arguments, draft: Draft) -> None:
+        settings.skip(*for_training.split())
+        cast_and_normalize(settings, draft, swap_keys)
+        draft.batch_fill = settings.number("pad_value", 0)
+        fill = (draft.batch_fill,) * draft.channels
+        images.pad_to_multiple(draft, settings.integer("pad_size_divisor", 1), fill)
+
+    return preprocess
