@@ -1,0 +1,55 @@
+"""The command line: a thin layer over the library, one module a command."""
+
+import importlib
+
+import click
+
+from fusegen._version import __version__
+from fusegen.cli.errors import reporting_errors
+
+# Each name is a module of this package, with `_` for `-`, that defines `command`. A module is
+# imported only when its command runs, so the summaries for --help stand here.
+COMMANDS = {
+    "extract": "Generate kernels for the MMDeploy SDK's build.",
+    "enable": "Switch fusion on in an exported model.",
+    "disable": "Switch fusion off again.",
+    "cmake-dir": "Print the folder where find_package(fusegen) looks.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        with reporting_errors():
+            return super().invoke(ctx)
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="""\b
+Examples:
+  fusegen extract ~/openmmlab --dry-run      what can be fused, and what cannot
+  fusegen extract work_dir --mmdeploy ~/mmdeploy
+  fusegen enable work_dir
+
+\b
+Exit status: 0 done, 1 error, 2 wrong usage, 3 a model was not fused (--strict),
+4 a check failed, 130 interrupted.""",
+)
+@click.version_option(__version__, prog_name="fusegen")
+def main() -> None:
+    """Compile the preprocessing of OpenMMLab models into exact, fused CPU and CUDA kernels."""

@@ -1,0 +1,92 @@
+"""Say what `extract` fused, what it did not and why, and what to do next."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from fusegen.cli.terminal import command_line, counted, say
+from fusegen.discover.exported import PIPELINE_FILE
+from fusegen.extraction import Extraction, Verdict
+from fusegen.sdk.checkout import Checkout
+from fusegen.survey import Model
+
+_REASONS_SHOWN = 12
+_NO_CONFIG = "their metafiles cannot be read, or name a config that is not there"
+_SDK_OPTIONS = ("-DMMDEPLOY_BUILD_SDK=ON", "-DMMDEPLOY_ELENA_FUSION=ON")
+
+
+def show(extraction: Extraction, *, verbose: bool) -> None:
+    refused = extraction.refused
+    total = len(extraction.verdicts)
+    fused = f"Fused {total - len(refused):,} of {counted(total, 'model')}"
+    if extraction.kernels:
+        say(f"{fused} with {counted(len(extraction.kernels), 'kernel')}:", bold=True)
+    else:
+        say(f"{fused}.", bold=True)
+    for shared in extraction.kernels:
+        say(f"  {shared.kernel.tag}  {counted(len(shared.models), 'model')}")
+        say(f"    {', '.join(shared.kernel.ops)}")
+        for model in shared.models if verbose else ():
+            say(f"      {_label(model)}")
+
+    if refused:
+        say()
+        say(f"Not fused, {counted(len(refused), 'model')}:", bold=True)
+        _show_reasons(refused, verbose)
+
+
+def show_next_steps(extraction: Extraction, destination: Checkout | Path | None) -> None:
+    """`destination` is where the kernels went, or None after a dry run."""
+    say()
+    if destination is None:
+        say("This was a dry run. Leave out --dry-run to write the kernels.")
+        return
+    say("Next:", bold=True)
+    if isinstance(destination, Checkout):
+        source, build = destination.root, destination.root / "build"
+        say("  1. Configure the SDK again, with your usual options too, and build it:")
+        say(f"       {command_line('cmake', '-S', source, '-B', build, *_SDK_OPTIONS)}")
+        say(f"       {command_line('cmake', '--build', build)}")
+    else:
+        say("  1. Build the kernels into the SDK: run this again with --mmdeploy CHECKOUT,")
+        say("     or let CMake generate them (fusegen cmake-dir --help).")
+    say("  2. Switch fusion on in each exported model:")
+    say(f"       {command_line('fusegen', 'enable', _only_export(extraction) or 'MODEL_DIR')}")
+
+
+def _show_reasons(refused: list[Verdict], verbose: bool) -> None:
+    by_cause = defaultdict(list)
+    for verdict in refused:
+        by_cause[_cause(verdict)].append(verdict)
+    groups = sorted(by_cause.items(), key=lambda group: (-len(group[1]), group[0]))
+
+    # A short list needs no summing up, and each reason in it names its file.
+    if verbose or len(refused) <= _REASONS_SHOWN:
+        for verdict in (verdict for _, verdicts in groups for verdict in verdicts):
+            say(f"  {_label(verdict.model)}")
+            say(f"    {verdict.reason}")
+        return
+    for cause, verdicts in groups[:_REASONS_SHOWN]:
+        say(f"  {len(verdicts):5,}  {cause if len(verdicts) > 1 else verdicts[0].reason}")
+        say(f"         {'such as ' if len(verdicts) > 1 else ''}{_label(verdicts[0].model)}")
+    if rest := groups[_REASONS_SHOWN:]:
+        say(
+            f"  {sum(len(group) for _, group in rest):5,}  for {counted(len(rest), 'other reason')}"
+        )
+    say("  --verbose lists every model with its file and reason.")
+
+
+def _cause(verdict: Verdict) -> str:
+    """The reason without what is particular to one model."""
+    if verdict.model.path is None:
+        return _NO_CONFIG
+    return (verdict.reason or "").removeprefix(f"{verdict.model.path}: ")
+
+
+def _label(model: Model) -> str:
+    return model.name if model.codebase == model.name else f"{model.codebase}: {model.name}"
+
+
+def _only_export(extraction: Extraction) -> Path | None:
+    paths = [verdict.model.path for verdict in extraction.verdicts if verdict.kernel]
+    only = paths[0] if len(paths) == 1 else None
+    return only.parent if only and only.name == PIPELINE_FILE else None

@@ -1,0 +1,150 @@
+"""From surveyed models to kernels for the SDK: which kernel serves each model, and its files."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from fusegen.errors import FusegenError, SourceError, UnsupportedError
+from fusegen.frontends.identity import Generation
+from fusegen.sdk.routes import Kernel, choose_kernel, kernel_files
+from fusegen.sdk.tags import static_description, upstream_tag
+from fusegen.survey import Model
+
+REPORT_VERSION = 1
+
+
+class Generator(Protocol):
+    def kernel(self, transforms: list[dict[str, Any]], generation: Generation) -> Kernel:
+        """Raise UnsupportedError or SourceError with the reason if there is none."""
+
+    def files(self, kernel: Kernel) -> dict[str, str]:
+        """Return the kernel's sources and headers, by relative POSIX path."""
+
+    def warnings(self, kernels: Sequence[Kernel]) -> list[str]:
+        """Return what the user must know before trusting these kernels."""
+
+
+@dataclass(frozen=True)
+class BuiltinGenerator:
+    devices: Collection[str]
+
+    def kernel(self, transforms: list[dict[str, Any]], generation: Generation) -> Kernel:
+        return choose_kernel(transforms, generation)
+
+    def files(self, kernel: Kernel) -> dict[str, str]:
+        return kernel_files(kernel, self.devices)
+
+    def warnings(self, kernels: Sequence[Kernel]) -> list[str]:
+        return []
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A model with the kernel that serves it, or else the reason why none does."""
+
+    model: Model
+    kernel: Kernel | None
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class SharedKernel:
+    kernel: Kernel
+    models: tuple[Model, ...]
+
+
+@dataclass(frozen=True)
+class Extraction:
+    generator: Generator
+    verdicts: tuple[Verdict, ...]
+    kernels: tuple[SharedKernel, ...]
+    """One for each tag, the most used first."""
+
+    @property
+    def refused(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.kernel is None]
+
+    def warnings(self) -> list[str]:
+        return self.generator.warnings([shared.kernel for shared in self.kernels])
+
+    def files(self) -> dict[str, str]:
+        """Generate everything that the output folder is to hold."""
+        files: dict[str, str] = {}
+        for shared in self.kernels:
+            files |= self.generator.files(shared.kernel) | _descriptions(shared)
+        return files
+
+    def report(self) -> dict[str, Any]:
+        """Return the document that --json prints. See docs/formats.md."""
+        return {
+            "version": REPORT_VERSION,
+            "models": [_model_report(verdict) for verdict in self.verdicts],
+            "kernels": [
+                {"tag": each.kernel.tag, "ops": list(each.kernel.ops), "models": len(each.models)}
+                for each in self.kernels
+            ],
+        }
+
+
+def extract(models: Sequence[Model], generator: Generator) -> Extraction:
+    """Judge every model. No code is generated yet."""
+    # A zoo has far fewer pipelines than models.
+    outcomes: dict[tuple[str, Generation], Kernel | FusegenError] = {}
+    kernels: dict[str, Kernel] = {}
+    users: dict[str, list[Model]] = {}
+    verdicts = []
+    for model in models:
+        if model.transforms is None or model.generation is None:
+            verdicts.append(Verdict(model, None, model.reason))
+            continue
+        key = (json.dumps(model.transforms), model.generation)
+        if key not in outcomes:
+            try:
+                outcomes[key] = generator.kernel(model.transforms, model.generation)
+            except (SourceError, UnsupportedError) as error:
+                outcomes[key] = error
+        outcome = outcomes[key]
+        if isinstance(outcome, FusegenError):
+            verdicts.append(Verdict(model, None, str(FusegenError(outcome.cause, model.path))))
+        else:
+            verdicts.append(Verdict(model, outcome, None))
+            kernels.setdefault(outcome.tag, outcome)
+            users.setdefault(outcome.tag, []).append(model)
+
+    tags = sorted(kernels, key=lambda tag: (-len(users[tag]), tag))
+    shared = tuple(SharedKernel(kernels[tag], tuple(users[tag])) for tag in tags)
+    return Extraction(generator, tuple(verdicts), shared)
+
+
+def _descriptions(shared: SharedKernel) -> dict[str, str]:
+    """The two files that MMDeploy's own script leaves for a tag: its ops, and one model's task."""
+    # Neither the order of the paths nor where they are mounted may change the output.
+    example = min(shared.models, key=lambda model: (model.config, json.dumps(model.transforms)))
+    task = {
+        "type": "Task",
+        "module": "Transform",
+        "name": "Preprocess",
+        "input": ["img"],
+        "output": ["prep_output"],
+        "transforms": example.transforms,
+        "model_cfg": example.config,
+    }
+    documents = {"static": static_description(shared.kernel.ops), "preprocess": task}
+    return {
+        f"json/{shared.kernel.tag}_{kind}.json": json.dumps(document, indent=4) + "\n"
+        for kind, document in documents.items()
+    }
+
+
+def _model_report(verdict: Verdict) -> dict[str, Any]:
+    model = verdict.model
+    return {
+        "codebase": model.codebase,
+        "name": model.name,
+        "config": model.config,
+        "transforms": model.transforms,
+        "upstream_tag": None if model.transforms is None else upstream_tag(model.transforms),
+        "tag": None if verdict.kernel is None else verdict.kernel.tag,
+        "reason": verdict.reason,
+    }

@@ -1,0 +1,77 @@
+"""Wrap OpFuse's output as kernels for the SDK's hook."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fusegen.emit.render import render
+from fusegen.emit.sdk import SUFFIXES
+from fusegen.errors import ToolError, UnsupportedError
+from fusegen.frontends.identity import Generation
+from fusegen.opfuse.faults import CUDA_CROP, INEXACT, cuda_is_wrong, faults
+from fusegen.opfuse.program import HEADER, run_opfuse
+from fusegen.sdk.hook import hook_kernel
+from fusegen.sdk.routes import Kernel
+from fusegen.sdk.tags import static_description
+
+_ENTRY_POINTS = {"cpu": "FuseKernel", "cuda": "FuseKernelCU"}
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(<[^>\n]+>|"[^"\n]+").*\n', re.MULTILINE)
+# C linkage ignores namespaces, and every tag's functions have the same names.
+_C_LINKAGE = re.compile(r'extern\s+"C"\s*')
+
+
+@dataclass(frozen=True)
+class OpFuseGenerator:
+    devices: Collection[str]
+    program: Path | None
+    """Judging models needs no program, so a dry run has none."""
+
+    def kernel(self, transforms: list[dict[str, Any]], generation: Generation) -> Kernel:
+        kernel = hook_kernel(transforms, generation)
+        fault = next(faults(transforms, kernel.ops), None)
+        if fault is None and not self._devices_for(kernel):
+            fault = CUDA_CROP
+        if fault:
+            raise UnsupportedError(
+                f"OpFuse cannot fuse this pipeline: {fault}; the built-in generator can"
+            )
+        return kernel
+
+    def files(self, kernel: Kernel) -> dict[str, str]:
+        assert self.program is not None
+        op_list = json.dumps(static_description(kernel.ops))
+        files = {}
+        for device in self._devices_for(kernel):
+            try:
+                output = run_opfuse(self.program, op_list, device)
+                if not re.search(rf"\b{_ENTRY_POINTS[device]}\s*\(", output.source):
+                    raise ToolError(f"wrote a source that has no {_ENTRY_POINTS[device]}")
+            except ToolError as error:
+                raise ToolError(
+                    f"{error.cause}, for {', '.join(kernel.ops)} on {device}; "
+                    "check that it is CVFusion's OpFuse, or leave out --generator",
+                    self.program,
+                ) from None
+            files[f"{device}_kernel/{HEADER}"] = output.header
+            files[f"{device}_kernel/{kernel.tag}{SUFFIXES[device]}"] = render(
+                "opfuse/kernel.jinja",
+                kernel=kernel,
+                device=device,
+                system_headers=[name for name in _INCLUDE.findall(output.source) if name[0] == "<"],
+                body=_C_LINKAGE.sub("", _INCLUDE.sub("", output.source)).strip(),
+            )
+        return files
+
+    def warnings(self, kernels: Sequence[Kernel]) -> list[str]:
+        cpu_only = [
+            f"OpFuse gives {kernel.tag} no CUDA kernel: {CUDA_CROP}"
+            for kernel in kernels
+            if len(self._devices_for(kernel)) < len(self.devices)
+        ]
+        return [INEXACT, *cpu_only] if kernels else []
+
+    def _devices_for(self, kernel: Kernel) -> list[str]:
+        return [name for name in self.devices if name != "cuda" or not cuda_is_wrong(kernel.ops)]

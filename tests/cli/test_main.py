@@ -1,0 +1,102 @@
+"""What every command has in common."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fusegen import __version__
+from fusegen.cli import COMMANDS, cmake_dir, main
+from tests.cli.helpers import CLASSIFIER, export, fusegen
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_has_an_example(command):
+    assert "Example" in fusegen(*command.split(), "--help").stdout
+
+
+def test_every_command_and_option_is_documented():
+    page = (Path(__file__).parents[2] / "docs/cli.md").read_text("utf-8")
+    for name in COMMANDS:
+        assert f"fusegen {name}" in page
+    for option in main.get_command(None, "extract").params:
+        if option.opts[-1].startswith("--") and not option.hidden:
+            assert option.opts[-1] in page
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "fusegen", "--help"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "click" in imported
+    assert imported.isdisjoint({"numpy", "jinja2", "rich", "mmengine", "yaml"})
+
+
+def test_version():
+    assert __version__ in fusegen("--version").stdout
+
+
+def test_an_unknown_command_is_wrong_usage():
+    assert "No such command" in fusegen("options", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (KeyError("x"), 1, "FUSEGEN_DEBUG=1"),
+        (PermissionError(13, "Permission denied", "a/b"), 1, "error: a/b: Permission denied\n"),
+        (KeyboardInterrupt(), 130, "interrupted"),
+    ],
+)
+def test_nothing_ends_in_a_traceback(monkeypatch, error, status, message):
+    def callback():
+        raise error
+
+    monkeypatch.delenv("FUSEGEN_DEBUG", raising=False)
+    monkeypatch.setattr(cmake_dir.command, "callback", callback)
+    result = fusegen("cmake-dir", status=status)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_a_traceback_can_be_asked_for(monkeypatch):
+    monkeypatch.setenv("FUSEGEN_DEBUG", "1")
+    monkeypatch.setattr(cmake_dir.command, "callback", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        main(["cmake-dir"])
+
+
+def on_terminal(arguments, **variables):
+    pty = pytest.importorskip("pty")
+    reader, terminal = pty.openpty()
+    command = [sys.executable, "-m", "fusegen", *arguments]
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        output = b""
+        try:
+            while chunk := os.read(reader, 4096):
+                output += chunk
+        except OSError:  # how Linux says that the other end has closed
+            pass
+    os.close(reader)
+    assert process.returncode == 0, output
+    return output.decode()
+
+
+def test_only_a_terminal_gets_colour_and_progress(tmp_path):
+    arguments = ["extract", str(export(tmp_path, CLASSIFIER)), "--dry-run"]
+    shown = on_terminal(arguments)
+    assert "Reading models" in shown
+    assert "\x1b[1mFused" in shown
+    assert "\x1b[1mFused" not in on_terminal(arguments, NO_COLOR="1")
+    piped = fusegen(*arguments)
+    assert "\x1b" not in piped.stdout
+    assert piped.stderr == ""
+
+
+def test_an_ascii_terminal_can_show_any_name(tmp_path):
+    model = export(tmp_path / "modèle", CLASSIFIER)
+    assert "mod\\xe8le" in on_terminal(["disable", str(model)], PYTHONIOENCODING="ascii")
