@@ -1,7 +1,5 @@
 """Account for every model under some paths: its exported pipeline, or why it has none."""
 
-import fnmatch
-import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
@@ -10,14 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import codebases, isolation
+from fusegen.discover import isolation
 from fusegen.discover.configs import ConfigError, ConfigReader, ModelConfig, config_pool
 from fusegen.discover.entries import Entry, list_entries
 from fusegen.discover.exported import ExportedModel, read_exported
+from fusegen.discover.filters import Filters, codebase_key
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.export import ExportOptions, export_as, identify_for
-from fusegen.frontends.identity import FORMER_NAMES, Generation, Identity
+from fusegen.frontends.identity import Generation, Identity
 from fusegen.sources import read_source
+
+__all__ = ["Filters", "Model", "Progress", "Survey", "survey"]
 
 Progress = Callable[[int, int], None]
 """Called on the caller's thread with the number of files done, and their total."""
@@ -50,18 +51,6 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Filters:
-    """A model must match one value of each field that has any. Letter case does not matter."""
-
-    codebases: tuple[str, ...] = ()
-    """Such as mmdet, mmdetection, or the name of the folder."""
-    tasks: tuple[str, ...] = ()
-    """Such as detection, or a metafile's Instance Segmentation."""
-    names: tuple[str, ...] = ()
-    """A part of the model's name, or a shell pattern for all of it."""
-
-
-@dataclass(frozen=True)
 class Survey:
     models: tuple[Model, ...]
     inputs: tuple[Path, ...]
@@ -89,7 +78,7 @@ def survey(
     """Raise SourceError only for a path with no models, or filters that leave none."""
     options, filters = options or ExportOptions(), filters or Filters()
     catalogue = list_entries(paths)
-    entries = [entry for entry in catalogue.entries if _name_matches(entry, filters.names)]
+    entries = filters.by_name(catalogue.entries)
     to_read = {entry.path: entry.is_exported for entry in entries if entry.path}
 
     outcomes: dict[Path | None, _Outcome] = {}
@@ -99,15 +88,13 @@ def survey(
             if progress:
                 progress(len(outcomes), len(to_read))
 
-    models = []
-    for entry in entries:
-        outcome = outcomes.get(entry.path) or _Outcome(reason=entry.fault)
-        if _kind_matches(entry, outcome.identity, filters):
-            models.append(_model(entry, outcome))
+    def outcome_of(entry: Entry) -> _Outcome:
+        return outcomes.get(entry.path) or _Outcome(reason=entry.fault)
+
+    entries = filters.by_kind(entries, lambda entry: outcome_of(entry).identity)
+    models = [_model(entry, outcome_of(entry)) for entry in entries]
     if not models:
-        raise SourceError(
-            f"the filters leave none of the {len(catalogue.entries)} models; loosen them"
-        )
+        raise _none_left(len(catalogue.entries), outcomes.values())
 
     inputs = set(catalogue.metafiles).union(*(outcome.inputs for outcome in outcomes.values()))
     inputs.update(options.deploy_config.inputs if options.deploy_config else ())
@@ -188,39 +175,17 @@ def _model(entry: Entry, outcome: _Outcome) -> Model:
     )
 
 
-def _name_matches(entry: Entry, patterns: tuple[str, ...]) -> bool:
-    name = entry.name.lower()
-    return not patterns or any(
-        pattern in name or fnmatch.fnmatchcase(name, pattern)
-        for pattern in map(str.lower, patterns)
-    )
-
-
-def _kind_matches(entry: Entry, identity: Identity | None, filters: Filters) -> bool:
-    own_codebases = [entry.codebase, identity.codebase] if identity else [entry.codebase]
-    own_tasks = [*entry.tasks, identity.task] if identity else entry.tasks
-    return _overlap(filters.codebases, own_codebases, _codebase_key) and _overlap(
-        filters.tasks, own_tasks, _task_key
-    )
-
-
-def _overlap(wanted: tuple[str, ...], own: Iterable[str], key: Callable[[str], str]) -> bool:
-    return not wanted or not set(map(key, wanted)).isdisjoint(map(key, own))
-
-
-def _codebase_key(name: str) -> str:
-    package = codebases.package_name(name)
-    return FORMER_NAMES.get(package, package)
-
-
-def _task_key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.lower())
+def _none_left(count: int, outcomes: Iterable[_Outcome]) -> SourceError:
+    identities = filter(None, (outcome.identity for outcome in outcomes))
+    kinds = sorted({f"{identity.codebase} {identity.task}" for identity in identities})
+    advice = f"there are: {', '.join(kinds)}" if kinds else "try a shorter part of the name"
+    return SourceError(f"the filters leave none of the {count} models; {advice}")
 
 
 def _deploy_warnings(models: list[Model], options: ExportOptions) -> Iterator[str]:
     if options.deploy_config and options.deploy_codebase:
         others = {model.identity.codebase for model in models if model.identity}
-        others.discard(_codebase_key(options.deploy_codebase))
+        others.discard(codebase_key(options.deploy_codebase))
         if others:
             yield (
                 f"{options.deploy_config.path}: it is for {options.deploy_codebase}, but was also "

@@ -23,7 +23,8 @@ class Cache:
 
     def get(self, source: Path) -> bytes | None:
         try:
-            header, _, payload = self._entry(source).read_bytes().partition(b"\n")
+            with self._entry(source).open("rb", buffering=0) as file:
+                header, _, payload = file.readall().partition(b"\n")
         except OSError:
             return None
         return payload if header == _header(source, payload) else None

@@ -22,7 +22,8 @@ def handle(request: dict[str, Any]) -> dict[str, Any]:
     except SourceError as error:
         in_base = error.file is not None and Path(error.file) != path
         fault = f"its base {error}" if in_base else error.cause
-        lasting = _lasts(error.__cause__, found)
+        # These may go away with no change to any fact, so they are not for the cache.
+        lasting = not isinstance(error.__cause__, (ImportError, MemoryError, OSError))
         return {"facts": found, "fault": fault, "lasting": lasting}
     return {"facts": found, "values": values, "lasting": True}
 
@@ -30,13 +31,3 @@ def handle(request: dict[str, Any]) -> dict[str, Any]:
 @lru_cache(maxsize=1)
 def _loader(_session: str) -> Loader:
     return Loader()
-
-
-def _lasts(cause: BaseException | None, found: facts.Facts) -> bool:
-    """Say whether the same facts are sure to give the same fault, so that it may be cached."""
-    if isinstance(cause, ModuleNotFoundError) and str(cause.name).startswith("mm"):
-        # Only a codebase's absence is a fact that we can check. Any other module may be local.
-        question = f"installed:{str(cause.name).partition('.')[0]}"
-        found[question] = facts.answer(question)
-        return found[question] == str(None)
-    return not isinstance(cause, (ImportError, MemoryError, OSError))

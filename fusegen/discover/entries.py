@@ -115,11 +115,9 @@ class _Lister:
 
     def _add_import(self, name: str, index: Path) -> bool:
         pattern = name.replace("\\", "/")
-        paths = [files.absolute(index.parent / pattern)]
-        if "*" in pattern:
-            matches = glob.glob(pattern, root_dir=index.parent)  # noqa: PTH207
-            paths = [files.absolute(index.parent / match) for match in sorted(matches)]
-        paths = list(filter(files.is_file, paths))
+        is_pattern = "*" in pattern and "\0" not in pattern
+        names = glob.glob(pattern, root_dir=index.parent) if is_pattern else [pattern]  # noqa: PTH207
+        paths = [path for name in sorted(names) if (path := _existing(index.parent, name))]
         if not paths:
             self.catalogue.warnings.append(f"{index}: it imports {name}, which does not exist")
         return sum(self._add_file(path, is_imported=True) for path in paths) > 0
@@ -132,14 +130,25 @@ class _Lister:
         if codebases.is_reference(config):
             return codebases.find_config(config, metafile.parent)
         relative = config.replace("\\", "/")
-        # OpenMMLab's paths start at the codebase. A hand-written one may start at the metafile.
-        for folder in (root, metafile.parent):
-            path = files.absolute(folder / relative)
-            if files.is_file(path):
+        # OpenMMLab's paths start at the codebase. A hand-written one may start at the metafile,
+        # or above any of the folders that it lies in.
+        if path := _existing(root, relative):
+            return path
+        first = relative.partition("/")[0]
+        for folder in (
+            metafile.parent,
+            *(up.parent for up in metafile.parents if up.name == first),
+        ):
+            if path := _existing(folder, relative):
                 return path
         namesake = self._configs_by_name(root).get(relative.rpartition("/")[2])
         advice = f"it may mean {namesake.relative_to(root).as_posix()}" if namesake else "mend it"
-        raise SourceError(f"`Config` names {config}, which does not exist; {advice}")
+        raise SourceError(f"`Config` names {config}, which is not a file; {advice}")
+
+
+def _existing(folder: Path, relative: str) -> Path | None:
+    path = files.absolute(os.path.join(folder, relative))  # noqa: PTH118
+    return path if files.is_file(path) else files.find_file(path.parent, path.name)
 
 
 def _single_entry(path: Path) -> Entry:

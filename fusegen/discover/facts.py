@@ -89,7 +89,6 @@ _ANSWERS: dict[str, Callable[[str], str | None]] = {
     "env": _variable,
     "config": _config,
     "package": _package,
-    "installed": lambda package: str(codebases.installed_folder(package)),
     "exists": lambda name: str(stat.S_IFMT(Path(name).stat().st_mode)),
     "listing": lambda name: digest(b"\0".join(map(os.fsencode, files.children(Path(name))))),
     "cwd": lambda _: str(Path.cwd()),

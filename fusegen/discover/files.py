@@ -37,15 +37,15 @@ def children(folder: Path) -> list[Path]:
     """Return a folder's contents in order, or nothing if it cannot be listed."""
     try:
         return sorted(folder.iterdir())
-    except OSError:
+    except (OSError, ValueError):
         return []
 
 
 def find_file(folder: Path, name: str) -> Path | None:
-    """Return the file with this lower-case name, in whatever letter case it was saved."""
+    """Return the file with this name, in whatever letter case it was saved."""
     if is_file(folder / name):
         return folder / name
-    matches = (path for path in children(folder) if path.name.lower() == name)
+    matches = (path for path in children(folder) if path.name.lower() == name.lower())
     return next(filter(is_file, matches), None)
 
 

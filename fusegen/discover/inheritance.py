@@ -10,7 +10,6 @@ import copy
 import io
 import json
 import re
-import sys
 import traceback
 import types
 from collections import OrderedDict
@@ -25,7 +24,7 @@ from mmengine.config import Config, ConfigDict
 from mmengine.config import config as mmengine_config
 
 from fusegen.discover import codebases, facts, files, limits
-from fusegen.discover.plain import SCALARS
+from fusegen.discover.plain import SCALARS, to_plain
 from fusegen.discover.tracing import Tracer
 from fusegen.errors import SourceError
 
@@ -33,7 +32,8 @@ _BASE = "_base_"
 _FILES_KEPT = 1024
 _VARIABLE = re.compile(r"\{\{['\"]?\s*\$(\w+)")
 # Without one of these words, code has no way to reach outside its own variables.
-_REACHES_OUT = re.compile(r"import\b|open\b|eval\(|exec\(|__")
+_REACHES_OUT = re.compile(r"import\b|open\b(?!-mmlab)|eval\(|exec\(|__\w+__")
+_BLANK_STATE = vars(ConfigDict())
 _TRACER = Tracer()
 
 
@@ -92,7 +92,7 @@ class Loader:
             tree = ast.parse(text, str(path))
             declarations = [node for node in tree.body if _declares_bases(node)]
             if not declarations and "import" in text:
-                lazy = _load_if_lazy(tree, path, found, heirs)
+                lazy = _load_if_lazy(tree, path, found)
                 if lazy is not None:
                     return lazy
             names = _base_names(declarations[0], path) if declarations else []
@@ -188,14 +188,12 @@ def _execute(tree: ast.Module, path: Path, base: Any) -> dict[str, Any]:
     }
 
 
-def _load_if_lazy(
-    tree: ast.Module, path: Path, found: facts.Facts, heirs: tuple[Path, ...]
-) -> dict[str, Any] | None:
+def _load_if_lazy(tree: ast.Module, path: Path, found: facts.Facts) -> dict[str, Any] | None:
     """Load a config in the style whose imports are only names, or return None if it is not one."""
     nodes = list(ast.walk(tree))
     if any(isinstance(node, ast.Name) and node.id == "read_base" for node in nodes):
         return _load_lazy(path, found)
-    if heirs or not any(map(_imports_a_package, nodes)):
+    if not any(map(_imports_a_framework, nodes)):
         return None
     try:
         return _load_lazy(path, found)
@@ -203,12 +201,12 @@ def _load_if_lazy(
         return None
 
 
-def _imports_a_package(node: ast.AST) -> bool:
+def _imports_a_framework(node: ast.AST) -> bool:
     if isinstance(node, ast.Import):
         modules = [alias.name for alias in node.names]
     else:
         modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-    return any(name.partition(".")[0] not in sys.stdlib_module_names for name in modules)
+    return any(name.startswith(("mm", "torch")) for name in modules)
 
 
 def _load_lazy(path: Path, found: facts.Facts) -> dict[str, Any]:
@@ -231,21 +229,20 @@ def _load_lazy(path: Path, found: facts.Facts) -> dict[str, Any]:
             values, imported = Config._parse_lazy_import(str(path))
         finally:
             ConfigDict.lazy = False
-    return {name: value for name, value in dict.items(values) if name not in imported}
+    return {name: to_plain(value) for name, value in dict.items(values) if name not in imported}
 
 
 def _fresh(value: Any) -> Any:
-    """Copy a tree into ConfigDicts, ten times faster than their constructor and `deepcopy`."""
+    """Copy a tree into ConfigDicts, far faster than their constructor and `deepcopy` do."""
     if isinstance(value, dict):
-        copied = ConfigDict()
-        dict.update(
-            copied,
-            {k: v if type(v) in SCALARS else _fresh(v) for k, v in dict.items(value)},
-        )
+        copied = ConfigDict.__new__(ConfigDict)
+        vars(copied).update(_BLANK_STATE)
+        items = {k: v if type(v) in SCALARS else _fresh(v) for k, v in dict.items(value)}
+        dict.update(copied, items)
         return copied
     if isinstance(value, (list, tuple)):
-        items = [item if type(item) in SCALARS else _fresh(item) for item in value]
-        return items if isinstance(value, list) else tuple(items)
+        copied = [item if type(item) in SCALARS else _fresh(item) for item in value]
+        return copied if isinstance(value, list) else tuple(copied)
     try:
         return copy.deepcopy(value)
     except TypeError:  # Such as the file left behind by `with open(...) as f`.

@@ -1,6 +1,7 @@
 """The main loop of a worker process. See `isolation` for the other end."""
 
 import faulthandler
+import gc
 import importlib
 import json
 import os
@@ -13,6 +14,7 @@ from typing import IO, Any, NoReturn
 
 from fusegen.discover import limits
 
+_ALLOCATIONS_PER_COLLECTION = 100_000
 _IDLE_SECONDS = 30
 _GRACE_SECONDS = 2
 
@@ -27,6 +29,9 @@ def serve(handler_module: str) -> NoReturn:
     except Exception as error:
         _send(replies, json.dumps(f"{type(error).__name__}: {error}"))
         os._exit(1)
+    # Syntax trees and configs are many small objects and few cycles.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     sys.dont_write_bytecode = True
     process, environment = os.getpid(), None
 
@@ -44,9 +49,9 @@ def serve(handler_module: str) -> NoReturn:
             message["seconds"] + _GRACE_SECONDS, exit=True, file=sys.__stderr__ or 2
         )
         reply = json.dumps(handle(message["request"]), separators=(",", ":"))
-        faulthandler.cancel_dump_traceback_later()
         if os.getpid() != process:  # The config forked.
             os._exit(0)
+        faulthandler.cancel_dump_traceback_later()
         _send(replies, reply)
 
 

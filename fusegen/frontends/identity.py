@@ -24,7 +24,7 @@ class Identity:
     """One of CODEBASES, in either generation."""
     generation: Generation
     task: str
-    """One of TASKS."""
+    """Such as classification, detection or text-recognition: see docs/configs.md."""
 
 
 _MAIN_TASKS = {
@@ -40,11 +40,6 @@ _MAIN_TASKS = {
 }
 CODEBASES = tuple(_MAIN_TASKS)
 FORMER_NAMES = {"mmcls": "mmpretrain", "mmedit": "mmagic"}
-TASKS = (
-    *sorted(set(_MAIN_TASKS.values())),
-    *("depth", "generation", "inpainting", "key-information", "matting", "multimodal"),
-    *("point-cloud", "pose-3d", "self-supervised", "text-recognition", "tracking", "video"),
-)
 
 # In the tables below, the first row that shares a mark with the config decides. A mark is the
 # type of a step, a data set, the model or one of its parts, or else `model.KEY` or `.KEY`.
@@ -147,14 +142,15 @@ def _marks(values: Mapping[str, Any]) -> set[str]:
     }
 
 
-def _types(tree: Any) -> Iterator[Any]:
+def _types(tree: list[Any]) -> Iterator[Any]:
     pending = [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict):
-            yield node.get("type")
-            node = node.values()
-        pending += [child for child in node if isinstance(child, (dict, list, tuple))]
+    for children in pending:
+        for child in children:
+            if isinstance(child, dict):
+                yield child.get("type")
+                pending.append(list(child.values()))
+            elif isinstance(child, list):
+                pending.append(child)
 
 
 def _why_unknown(values: Mapping[str, Any]) -> str:

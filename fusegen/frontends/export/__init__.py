@@ -3,7 +3,7 @@
 import json
 
 from fusegen.discover.configs import ModelConfig
-from fusegen.errors import ToolError, UnsupportedError, blaming
+from fusegen.errors import UnsupportedError, blaming
 from fusegen.frontends.export import builtin, installed
 from fusegen.frontends.export import steps as passes
 from fusegen.frontends.export.options import ExportOptions
@@ -32,23 +32,21 @@ def identify_for(config: ModelConfig, options: ExportOptions) -> Identity | None
 
 def export_as(identity: Identity | None, config: ModelConfig, options: ExportOptions) -> list[Step]:
     """Export a config that has been identified already."""
-    try:
-        with blaming(config.path):
-            if options.frontend == "builtin" and identity:
-                steps = builtin.export(config.values, identity, options)
-            else:
-                steps = installed.export(config.values, identity, options)
-            return [_tidy(step) for step in steps]
-    except ToolError as error:
-        raise ToolError(error.cause) from None  # No config is to blame.
+    with blaming(config.path):
+        if options.frontend == "builtin" and identity:
+            steps = builtin.export(config.values, identity, options)
+        else:
+            steps = installed.export(config.values, identity, options)
+        return _tidy(steps)
 
 
-def _tidy(step: Step) -> Step:
+def _tidy(steps: list[Step]) -> list[Step]:
     """Return a copy that JSON can hold, and that is the same on every run."""
     try:
-        tidy: Step = json.loads(json.dumps(step, allow_nan=False))
+        copied: list[Step] = json.loads(json.dumps(steps, allow_nan=False))
     except ValueError:
-        raise passes.unexportable(f"{step['type']} holds an infinity or a NaN") from None
-    if isinstance(tidy.get("meta_keys"), list):
-        tidy["meta_keys"].sort(key=str)
-    return tidy
+        raise passes.unexportable("a transform's setting is an infinity or a NaN") from None
+    for step in copied:
+        if isinstance(step.get("meta_keys"), list):
+            step["meta_keys"].sort(key=str)
+    return copied

@@ -29,8 +29,9 @@ _POOL = isolation.Pool("fusegen.frontends.export.installed_handler", 1)
 def export(values: Values, identity: Identity | None, options: ExportOptions) -> list[Step]:
     if codebases.installed_folder("mmdeploy") is None:
         raise ToolError(
-            "--frontend mmdeploy needs MMDeploy 1.x and the model's codebase: "
-            "pip install 'fusegen[mmdeploy]', or leave the option out"
+            "it needs MMDeploy 1.x and the model's codebase; "
+            "pip install 'fusegen[mmdeploy]', or leave the option out",
+            "--frontend mmdeploy",
         )
     if identity and identity.generation is Generation.V1:
         raise UnsupportedError("MMDeploy 1.x cannot export a legacy config; use --frontend builtin")
