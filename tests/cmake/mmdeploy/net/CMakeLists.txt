@@ -1,0 +1,1 @@
+project(mmdeploy_net_module CXX)
