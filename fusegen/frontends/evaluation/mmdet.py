@@ -10,7 +10,7 @@ from fusegen.frontends.settings import is_integer
 from fusegen.ir import sizes
 from fusegen.ir.formula import HEIGHT, WIDTH, minimum, round_down, round_half_up
 from fusegen.ir.geometry import Size
-from fusegen.ir.pipeline import Crop, Pad, SizeRule
+from fusegen.ir.pipeline import MAX_SIDE, Crop, Pad, SizeRule
 
 FOR_TRAINING = "pad_mask mask_pad_value pad_seg seg_pad_value boxtype2tensor"
 _BOXINST = "mask_stride pairwise_size pairwise_dilation pairwise_color_thresh bottom_pixels_removed"
@@ -47,9 +47,9 @@ def _centre_pad(settings: Arguments, draft: Draft) -> None:
         raise SourceError(f"{settings.name} needs a float32 image; load it with to_float32=True")
     extra = settings.integer("test_pad_add_pix", 0, least=0)
     match settings.get("test_pad_mode", ["logical_or", 127]):
-        case ["logical_or", mask] if is_integer(mask) and mask > 0 and mask % 2:
+        case ["logical_or", mask] if is_integer(mask) and 0 < mask < MAX_SIDE and mask % 2:
             canvas, may_be_odd_and_full = sizes.bits_set(mask, extra), extra == 0
-        case ["size_divisor", divisor] if is_integer(divisor) and divisor > 1:
+        case ["size_divisor", divisor] if is_integer(divisor) and 1 < divisor < MAX_SIDE:
             canvas, may_be_odd_and_full = sizes.multiple_of(divisor), divisor % 2 == 1
         case _:
             known = "logical_or with an odd mask, and size_divisor above 1"

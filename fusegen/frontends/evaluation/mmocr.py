@@ -69,9 +69,10 @@ def _rescale_to_height(settings: Arguments, draft: Draft) -> None:
 
 def _resize_ocr(settings: Arguments, draft: Draft) -> None:
     least = settings.integer("min_width", 0, least=0)
-    divisor = int(1 / settings.positive("width_downsample_ratio", 1 / 16))
-    if divisor < 1:
-        raise settings.invalid("width_downsample_ratio", "at most 1")
+    ratio = settings.number("width_downsample_ratio", 1 / 16)
+    if not 1 / MAX_SIDE <= ratio <= 1:
+        raise settings.invalid("width_downsample_ratio", "a fraction, such as 1 / 16")
+    divisor = int(1 / ratio)
     filter, border = images.filter_of(settings), images.border_of(settings)
     fill = images.fill_of(settings, draft, "img_pad_value", spreads_integers=False)
 

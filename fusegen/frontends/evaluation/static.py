@@ -117,7 +117,10 @@ def _fill_up(
             corner = step.corner if step.corner == sizes.TOP_LEFT else sizes.half_the_slack(canvas)
             steps.append(replace(step, size=canvas, corner=corner))
             is_full = True
-        elif not isinstance(step, Pad | Resize | Crop):  # Those left only round the size.
+        elif isinstance(step, Crop) and step.corner != sizes.TOP_LEFT:
+            steps.append(step)
+            is_full = False
+        elif not isinstance(step, Pad | Resize | Crop):  # The others only round the size.
             steps.append(step)
     return steps if is_full else [*steps, Pad(canvas, sizes.TOP_LEFT, fill)]
 
