@@ -8,13 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import isolation
+from fusegen.discover import facts, isolation
 from fusegen.discover.configs import ConfigError, ConfigReader, ModelConfig, config_pool
 from fusegen.discover.entries import Entry, list_entries
 from fusegen.discover.exported import ExportedModel, read_exported
 from fusegen.discover.filters import Filters, codebase_key
-from fusegen.errors import SourceError, UnsupportedError
-from fusegen.frontends.export import ExportOptions, export_as, identify_for
+from fusegen.errors import SourceError
+from fusegen.frontends.export import ExportOptions
+from fusegen.frontends.export.outcomes import Exporter, Outcome
 from fusegen.frontends.identity import Generation, Identity
 from fusegen.sources import read_source
 
@@ -58,16 +59,6 @@ class Survey:
     warnings: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class _Outcome:
-    inputs: tuple[Path, ...] = ()
-    identity: Identity | None = None
-    generation: Generation | None = None
-    transforms: list[dict[str, Any]] | None = None
-    reason: str | None = None
-    warnings: tuple[str, ...] = ()
-
-
 def survey(
     paths: Iterable[str | PathLike[str]],
     options: ExportOptions | None = None,
@@ -81,15 +72,15 @@ def survey(
     entries = filters.by_name(catalogue.entries)
     to_read = {entry.path: entry.is_exported for entry in entries if entry.path}
 
-    outcomes: dict[Path | None, _Outcome] = {}
+    outcomes: dict[Path | None, Outcome] = {}
     with closing(_read_all(to_read, options, jobs or isolation.default_jobs())) as results:
         for path, outcome in results:
             outcomes[path] = outcome
             if progress:
                 progress(len(outcomes), len(to_read))
 
-    def outcome_of(entry: Entry) -> _Outcome:
-        return outcomes.get(entry.path) or _Outcome(reason=entry.fault)
+    def outcome_of(entry: Entry) -> Outcome:
+        return outcomes.get(entry.path) or Outcome(reason=entry.fault)
 
     entries = filters.by_kind(entries, lambda entry: outcome_of(entry).identity)
     models = [_model(entry, outcome_of(entry)) for entry in entries]
@@ -108,14 +99,16 @@ def survey(
 
 def _read_all(
     is_exported: dict[Path, bool], options: ExportOptions, jobs: int
-) -> Generator[tuple[Path, _Outcome], None, None]:
+) -> Generator[tuple[Path, Outcome], None, None]:
+    snapshot = facts.Snapshot()
+    exporter = Exporter(options, snapshot)
     with closing(config_pool(jobs)) as pool:
-        reader = ConfigReader(pool)
+        reader = ConfigReader(pool, snapshot)
         uncached = []
         for path in is_exported:
             if is_exported[path]:
                 yield path, _exported_outcome(path)
-            elif outcome := _config_outcome(reader.cached, path, options):
+            elif outcome := exporter.recall(path) or _config_outcome(reader.cached, path, exporter):
                 yield path, outcome
             else:
                 uncached.append(path)
@@ -123,7 +116,7 @@ def _read_all(
         threads = ThreadPoolExecutor(min(jobs, 1 + len(uncached) // _CONFIGS_PER_WORKER))
         try:
             futures = {
-                threads.submit(_config_outcome, reader.run, path, options): path
+                threads.submit(_config_outcome, reader.run, path, exporter): path
                 for path in uncached
             }
             for future in as_completed(futures):
@@ -132,37 +125,29 @@ def _read_all(
         finally:
             # Closing the pool, next, releases any thread that still waits for a config.
             threads.shutdown(wait=False, cancel_futures=True)
+    exporter.save()
 
 
 def _config_outcome(
-    read: Callable[[Path], ModelConfig | None], path: Path, options: ExportOptions
-) -> _Outcome | None:
+    read: Callable[[Path], ModelConfig | None], path: Path, exporter: Exporter
+) -> Outcome | None:
     try:
         config = read(path)
     except ConfigError as error:
-        return _Outcome(error.inputs, reason=str(error))
-    if config is None:
-        return None
-    identity = transforms = reason = None
-    try:
-        identity = identify_for(config, options)
-        transforms = export_as(identity, config, options)
-    except (SourceError, UnsupportedError) as error:
-        reason = str(error)
-    generation = identity.generation if identity else Generation.V2 if transforms else None
-    return _Outcome(config.inputs, identity, generation, transforms, reason)
+        return Outcome(error.inputs, reason=str(error))
+    return exporter.export(config) if config else None
 
 
-def _exported_outcome(path: Path) -> _Outcome:
+def _exported_outcome(path: Path) -> Outcome:
     try:
         model = read_exported(path)
     except SourceError as error:
         at_fault = {path, Path(error.file or path)}
-        return _Outcome(tuple(filter(Path.is_file, at_fault)), reason=str(error))
-    return _Outcome(model.inputs, None, model.generation, model.transforms, None, model.warnings)
+        return Outcome(tuple(filter(Path.is_file, at_fault)), reason=str(error))
+    return Outcome(model.inputs, None, model.generation, model.transforms, None, model.warnings)
 
 
-def _model(entry: Entry, outcome: _Outcome) -> Model:
+def _model(entry: Entry, outcome: Outcome) -> Model:
     return Model(
         entry.codebase,
         entry.name,
@@ -175,7 +160,7 @@ def _model(entry: Entry, outcome: _Outcome) -> Model:
     )
 
 
-def _none_left(count: int, outcomes: Iterable[_Outcome]) -> SourceError:
+def _none_left(count: int, outcomes: Iterable[Outcome]) -> SourceError:
     identities = filter(None, (outcome.identity for outcome in outcomes))
     kinds = sorted({f"{identity.codebase} {identity.task}" for identity in identities})
     advice = f"there are: {', '.join(kinds)}" if kinds else "try a shorter part of the name"

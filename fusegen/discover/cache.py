@@ -4,6 +4,7 @@ import os
 import sys
 import uuid
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,43 +17,44 @@ _FORMAT = 1
 
 
 class Cache:
-    """One file for each source file: a line with a version and a checksum, then the payload."""
+    """One file for each key: a line with a version and a checksum, then the payload."""
 
-    def __init__(self, section: str) -> None:
+    def __init__(self, section: str, code: Iterable[Path] = ()) -> None:
+        """An entry holds only for the code that made it: this package's, and the files `code`."""
         self._folder = locations.cache_dir() / section
+        self._version = _version_of(tuple(code))
 
-    def get(self, source: Path) -> bytes | None:
+    def get(self, key: str) -> bytes | None:
         try:
-            with self._entry(source).open("rb", buffering=0) as file:
+            with self._entry(key).open("rb", buffering=0) as file:
                 header, _, payload = file.readall().partition(b"\n")
         except OSError:
             return None
-        return payload if header == _header(source, payload) else None
+        return payload if header == self._header(key, payload) else None
 
-    def put(self, source: Path, payload: bytes) -> None:
+    def put(self, key: str, payload: bytes) -> None:
         scratch = self._folder / f"{uuid.uuid4().hex}.tmp"
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            scratch.write_bytes(_header(source, payload) + b"\n" + payload)
-            scratch.replace(self._entry(source))
+            scratch.write_bytes(self._header(key, payload) + b"\n" + payload)
+            scratch.replace(self._entry(key))
         except OSError:
             with suppress(OSError):
                 scratch.unlink()
 
-    def _entry(self, source: Path) -> Path:
-        return self._folder / facts.digest(os.fsencode(source))
+    def _entry(self, key: str) -> Path:
+        return self._folder / facts.digest(os.fsencode(key))
 
-
-def _header(source: Path, payload: bytes) -> bytes:
-    checksum = zlib.crc32(payload, zlib.crc32(os.fsencode(source)))
-    return f"fusegen-cache {_FORMAT} {_reader_version()} {checksum:08x}".encode()
+    def _header(self, key: str, payload: bytes) -> bytes:
+        checksum = zlib.crc32(payload, zlib.crc32(os.fsencode(key)))
+        return f"fusegen-cache {_FORMAT} {self._version} {checksum:08x}".encode()
 
 
 @cache
-def _reader_version() -> str:
-    """Identify the code that reads configs, without the half second of importing mmengine."""
-    mmengine = codebases.installed_folder("mmengine")
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    sources += [mmengine / "version.py"] if mmengine else []
+def _version_of(code: tuple[Path, ...]) -> str:
+    sources = sorted([*Path(__file__).parent.glob("*.py"), *code])
+    # Asking mmengine for its version would take half a second.
+    if mmengine := codebases.installed_folder("mmengine"):
+        sources.append(mmengine / "version.py")
     contents = [facts.answer(facts.file_question(path)) for path in sources]
     return facts.digest(repr([__version__, sys.version_info[:2], contents]).encode())

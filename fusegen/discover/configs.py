@@ -2,13 +2,13 @@
 
 import json
 import uuid
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import facts, isolation, limits
+from fusegen.discover import isolation, limits
 from fusegen.discover.cache import Cache
+from fusegen.discover.facts import Facts, Snapshot, files_read
 from fusegen.errors import SourceError
 
 _HANDLER = "fusegen.discover.config_handler"
@@ -21,6 +21,8 @@ class ModelConfig:
     """The config with its bases merged in, as JSON would hold it: tuples are lists."""
     inputs: tuple[Path, ...]
     """Every file that was read."""
+    facts: Facts = field(default_factory=dict, compare=False, repr=False)
+    """All that `values` depend on."""
 
 
 class ConfigError(SourceError):
@@ -37,16 +39,15 @@ class ConfigError(SourceError):
 class ConfigReader:
     """Reads many configs as of one moment: a file that they share is looked at once."""
 
-    def __init__(self, pool: isolation.Pool) -> None:
+    def __init__(self, pool: isolation.Pool, snapshot: Snapshot) -> None:
         self._pool = pool
         self._cache = Cache("configs")
-        self._snapshot = facts.Snapshot()
+        self._snapshot = snapshot
         self._session = uuid.uuid4().hex
         self._seconds = limits.config_seconds()
-        self._as_path = cache(Path)
 
     def cached(self, path: Path) -> ModelConfig | None:
-        payload = self._cache.get(path)
+        payload = self._cache.get(str(path))
         reply = json.loads(payload) if payload else None
         if reply is None or not self._snapshot.confirms(reply["facts"]):
             return None
@@ -59,14 +60,14 @@ class ConfigReader:
             raise ConfigError(error.cause, path, (path,)) from None
         reply = json.loads(payload)
         if reply["lasting"]:
-            self._cache.put(path, payload)
+            self._cache.put(str(path), payload)
         return self._unpack(path, reply)
 
     def _unpack(self, path: Path, reply: dict[str, Any]) -> ModelConfig:
-        inputs = tuple(map(self._as_path, facts.files_read(reply["facts"])))
+        inputs = files_read(reply["facts"])
         if "fault" in reply:
             raise ConfigError(reply["fault"], path, inputs)
-        return ModelConfig(path, reply["values"], inputs)
+        return ModelConfig(path, reply["values"], inputs, reply["facts"])
 
 
 def config_pool(size: int) -> isolation.Pool:
@@ -78,5 +79,5 @@ _SHARED_POOL = config_pool(isolation.default_jobs())
 
 def read_config(path: Path) -> ModelConfig:
     """Load one config, given by its absolute path. The worker stays a while for the next."""
-    reader = ConfigReader(_SHARED_POOL)
+    reader = ConfigReader(_SHARED_POOL, Snapshot())
     return reader.cached(path) or reader.run(path)

@@ -5,6 +5,7 @@ import json
 import os
 import stat
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from fusegen.discover import codebases, files, limits
@@ -26,12 +27,17 @@ def lookup_question(kind: str, name: str, near: Path) -> str:
     return f"{kind}:{json.dumps([name, str(near)])}"
 
 
-def files_read(facts: Facts) -> list[str]:
-    return [
-        question.removeprefix("file:")
+def files_read(facts: Facts) -> tuple[Path, ...]:
+    return tuple(
+        _file_of(question)
         for question, known in facts.items()
         if question.startswith("file:") and known is not None
-    ]
+    )
+
+
+@lru_cache(maxsize=1024)  # Most of a zoo's inputs are the same few bases.
+def _file_of(question: str) -> Path:
+    return Path(question.removeprefix("file:"))
 
 
 def answer(question: str) -> str | None:
@@ -50,8 +56,9 @@ class Snapshot:
         self._answers: Facts = {}
 
     def confirms(self, facts: Facts) -> bool:
-        for question in facts.keys() - self._answers.keys():
-            self._answers[question] = answer(question)
+        for question in facts:
+            if question not in self._answers:
+                self._answers[question] = answer(question)
         return facts.items() <= self._answers.items()
 
 

@@ -51,11 +51,11 @@ def is_metafile(path: Path) -> bool:
 def read_metafile(path: Path, cache: Cache) -> Metafile:
     data = files.read_bytes(path)
     digest = facts.digest(data)
-    stored = json.loads(cache.get(path) or "{}")
+    stored = json.loads(cache.get(str(path)) or "{}")
     if stored.get("digest") != digest:
         with blaming(path):
             stored = {"digest": digest, **_summarise(_parse(files.decode(data, path)))}
-        cache.put(path, json.dumps(stored).encode())
+        cache.put(str(path), json.dumps(stored).encode())
     models = (Listing(name, config, tuple(tasks)) for name, config, tasks in stored["models"])
     return Metafile(tuple(models), tuple(stored["imports"]))
 

@@ -8,6 +8,7 @@ import pytest
 
 from fusegen.discover import cache
 from fusegen.errors import SourceError
+from fusegen.frontends.export import ExportOptions
 from fusegen.sources import read_source
 from fusegen.survey import survey
 from tests.discover.zoo import CLASSIFIER, codebase, counting, metafile_text, write
@@ -118,6 +119,29 @@ def test_a_module_that_appears_later_is_found(tmp_path, monkeypatch):
     assert x_of(path) == 1
 
 
+def test_a_survey_follows_its_bases_and_its_options(tmp_path):
+    base = write(tmp_path / "configs/base.py", CLASSIFIER)
+    root = codebase(tmp_path, a="_base_ = 'base.py'")
+
+    def normalize(**options):
+        return survey([root], ExportOptions(**options)).models[0].transforms[2]
+
+    assert [normalize()["mean"], normalize()["mean"]] == [[1, 2, 3]] * 2
+    assert normalize(rknn=True)["mean"] == [0, 0, 0]
+    write(base, CLASSIFIER.replace("1, 2, 3", "7, 8, 9"))
+    assert normalize()["mean"] == [7, 8, 9]
+
+
+def test_a_survey_survives_damage_to_every_entry(tmp_path, cache_home):
+    root = codebase(tmp_path, a=CLASSIFIER)
+    sound = survey([root])
+    entries = list(cache_home.glob("fusegen/*/*"))
+    assert {entry.parent.name for entry in entries} == {"configs", "exports", "metafiles"}
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes().replace(b"224", b"225").replace(b'"a"', b'"b"'))
+    assert survey([root]) == sound
+
+
 def test_an_edited_metafile_is_read_again(tmp_path):
     root = codebase(tmp_path / "zoo", a=CLASSIFIER, b=CLASSIFIER)
     assert [model.name for model in survey([root]).models] == ["a", "b"]
@@ -149,7 +173,7 @@ def test_a_damaged_entry_is_rebuilt(tmp_path, cache_home, damage):
 def test_another_version_s_entry_is_not_used(tmp_path, monkeypatch):
     path = write(tmp_path / "a.py", counting(tmp_path / "log"))
     read_source(path)
-    monkeypatch.setattr(cache, "_reader_version", lambda: "newer")
+    monkeypatch.setattr(cache, "_version_of", lambda code: "newer")
     read_source(path)
     assert (tmp_path / "log").read_text() == "xx"
 
