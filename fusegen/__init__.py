@@ -1,5 +1,41 @@
 """Exact, fused preprocessing kernels for OpenMMLab models."""
 
-from fusegen._version import __version__
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["__version__"]
+from fusegen._version import __version__
+from fusegen.errors import (
+    FusegenError,
+    InputError,
+    OutputError,
+    SourceError,
+    ToolError,
+    UnsupportedError,
+)
+
+if TYPE_CHECKING:
+    from fusegen.loading import load
+    from fusegen.runtime.geometry import Geometry
+    from fusegen.runtime.kernel import Kernel
+
+__all__ = [
+    "FusegenError",
+    "Geometry",
+    "InputError",
+    "Kernel",
+    "OutputError",
+    "SourceError",
+    "ToolError",
+    "UnsupportedError",
+    "__version__",
+    "load",
+]
+
+# Imported on first use, so that the command line starts without NumPy.
+_MODULES = {"Geometry": "runtime.geometry", "Kernel": "runtime.kernel", "load": "loading"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

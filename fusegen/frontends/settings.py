@@ -18,7 +18,7 @@ def is_integer(value: object) -> bool:
 
 
 class Settings:
-    """One transform's dict. A key set to None counts as absent; without a default, it is required."""
+    """One transform's dict. A key set to None is absent. Without a default, it is required."""
 
     def __init__(self, values: object, name: str | None = None) -> None:
         if not isinstance(values, Mapping) or not isinstance(name or values.get("type"), str):

@@ -95,7 +95,7 @@ def bit_or(a: Operand, b: Operand) -> Formula:
 
 
 def float32(x: Operand) -> Formula:
-    """Round to single precision. Around one operation on singles, this is that float32 operation."""
+    """Round to single precision. Around one operation on singles, this is float32 arithmetic."""
     return _apply("float32", x)
 
 
@@ -150,3 +150,17 @@ def evaluate(node: Formula, variables: Mapping[Variable, float]) -> float:
 
     with np.errstate(all="ignore"):
         return float(value(node))
+
+
+def substitute(node: Formula, replacements: Mapping[Variable, Formula]) -> Formula:
+    """Return the formula with other formulas in place of some variables."""
+    rebuilt: dict[int, Formula] = {}
+
+    def rebuild(part: Formula) -> Formula:
+        if isinstance(part, Variable):
+            return replacements.get(part, part)
+        if isinstance(part, Operation) and id(part) not in rebuilt:
+            rebuilt[id(part)] = Operation(part.name, tuple(map(rebuild, part.operands)))
+        return rebuilt.get(id(part), part)
+
+    return rebuild(node)

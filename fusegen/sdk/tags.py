@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from fusegen.frontends.sdk.stock import COLOR_TYPES
+
 # The transforms that the SDK traces, and Collect, which touches no pixel.
 TRACED = frozenset(
     {
@@ -18,7 +20,6 @@ TRACED = frozenset(
         "Collect",
     }
 )
-COLOR_TYPES = ("color", "color_ignore_orientation")
 
 
 def static_description(ops: Iterable[str]) -> list[dict[str, str]]:

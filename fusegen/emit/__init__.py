@@ -1,0 +1,1 @@
+"""Source code from templates. Nothing here writes a file."""

@@ -1,0 +1,65 @@
+"""The front end for match="sdk": SDK transforms, as the unfused SDK computes them on a CPU."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from fusegen.errors import SourceError, UnsupportedError
+from fusegen.frontends.identity import Generation
+from fusegen.frontends.sdk import letterbox, pose, stock, text
+from fusegen.frontends.sdk.state import State
+from fusegen.frontends.settings import Settings
+from fusegen.ir.metadata import Annotated
+from fusegen.ir.pipeline import Layout, Pipeline
+
+__all__ = ["annotate", "lower"]
+
+# The SDK ignores settings that it does not know, so these do too.
+_TRANSFORMS: dict[str, Callable[[State, Settings], None]] = {
+    "CenterCrop": stock.centre_crop,
+    "DefaultFormatBundle": stock.format_bundle,
+    "ImageToTensor": stock.image_to_tensor,
+    "LetterResize": letterbox.letter_resize,
+    "Normalize": stock.normalize,
+    "Pad": stock.pad,
+    "RescaleToHeight": text.rescale_to_height,
+    "Resize": stock.resize,
+    "ResizeOCR": text.resize_ocr,
+    "ShortScaleAspectJitter": text.short_scale,
+    "TopDownAffine": pose.top_down_affine,
+    "TopDownGetBboxCenterScale": pose.centre_and_scale,
+}
+_ONLY_IN_V2 = {"LetterResize"}
+
+
+def lower(
+    transforms: Sequence[Mapping[str, Any]], generation: Generation = Generation.V2
+) -> Pipeline:
+    return annotate(transforms, generation).pipeline
+
+
+def annotate(
+    transforms: Sequence[Mapping[str, Any]], generation: Generation = Generation.V2
+) -> Annotated:
+    """Return the pipeline and the metadata that the SDK sets along with it."""
+    if not transforms:
+        raise SourceError("the pipeline has no transforms")
+    first, *rest = map(Settings, transforms)
+    if first.name != "LoadImageFromFile":
+        raise UnsupportedError(f"the pipeline starts with {first.name}, not LoadImageFromFile")
+    state = stock.load(first, generation)
+    for settings in rest:
+        name = settings.name
+        if name == "Collect":
+            continue
+        if name == "LoadImageFromFile":
+            raise UnsupportedError("the pipeline loads more than one image")
+        if name not in _TRANSFORMS:
+            raise UnsupportedError(f"{name} is not an SDK transform that fusegen can fuse")
+        if name in _ONLY_IN_V2 and generation is Generation.V1:
+            raise UnsupportedError(f"MMDeploy 0.x has no {name}")
+        if state.layout is Layout.CHW:
+            raise UnsupportedError(
+                f"{name} comes after the change to CHW, where the SDK takes planes for rows"
+            )
+        _TRANSFORMS[name](state, settings)
+    return Annotated(Pipeline(state.color, tuple(state.steps), state.layout), state.metadata)

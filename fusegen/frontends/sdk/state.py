@@ -1,0 +1,81 @@
+"""The SDK's running data, as formulas: the image so far and its metadata."""
+
+from dataclasses import dataclass, field
+
+from fusegen.errors import UnsupportedError
+from fusegen.frontends.identity import Generation
+from fusegen.frontends.settings import Settings
+from fusegen.ir.formula import (
+    HEIGHT,
+    SOURCE_HEIGHT,
+    SOURCE_WIDTH,
+    WIDTH,
+    Formula,
+    Operand,
+    formula,
+    substitute,
+)
+from fusegen.ir.metadata import Metadatum
+from fusegen.ir.pipeline import Color, Crop, Filter, Layout, Pad, Pipeline, Resize, Step
+
+_FILTERS = {
+    kind.value: kind
+    for kind in (Filter.NEAREST, Filter.BILINEAR, Filter.BICUBIC, Filter.AREA, Filter.LANCZOS)
+}
+
+
+def interpolation(settings: Settings) -> Filter:
+    return settings.choice("interpolation", _FILTERS, "bilinear")
+
+
+@dataclass
+class State:
+    generation: Generation
+    color: Color
+    steps: list[Step] = field(default_factory=list)
+    layout: Layout = Layout.HWC
+    metadata: dict[str, Metadatum] = field(default_factory=dict)
+    # The current size, in terms of the source's.
+    width: Formula = SOURCE_WIDTH
+    height: Formula = SOURCE_HEIGHT
+
+    @property
+    def channels(self) -> int:
+        return Pipeline(self.color, ()).channels
+
+    @property
+    def is_float(self) -> bool:
+        return Pipeline(self.color, tuple(self.steps)).is_float
+
+    @property
+    def shape(self) -> tuple[Operand, ...]:
+        return 1, self.height, self.width, self.channels
+
+    def closed(self, value: Operand) -> Formula:
+        """Restate a formula of the current size as one of the source's."""
+        return substitute(formula(value), {WIDTH: self.width, HEIGHT: self.height})
+
+    def add(self, step: Step) -> None:
+        self.steps.append(step)
+        if isinstance(step, Resize | Crop | Pad):
+            self.width, self.height = self.closed(step.size.width), self.closed(step.size.height)
+
+    def record(self, key: str, kind: type[int | float], *values: Operand) -> None:
+        self.metadata[key] = Metadatum(tuple(map(self.closed, values)), kind)
+
+    def record_one(self, key: str, kind: type[int | float], value: Operand) -> None:
+        self.metadata[key] = Metadatum((self.closed(value),), kind, is_list=False)
+
+    def append(self, key: str, kind: type[int | float], *values: Operand) -> None:
+        """The SDK appends to some entries, so a second Pad leaves a `pad_shape` of eight."""
+        self.record(key, kind, *self.recorded(key), *values)
+
+    def recorded(self, key: str) -> tuple[Formula, ...]:
+        return self.metadata[key].values if key in self.metadata else ()
+
+    def require_source_size(self, settings: Settings) -> None:
+        if self.width is not SOURCE_WIDTH or self.height is not SOURCE_HEIGHT:
+            raise UnsupportedError(
+                f"{settings.name} measures the original image, so it cannot follow a step that "
+                "changes the size"
+            )

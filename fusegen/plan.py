@@ -1,0 +1,136 @@
+"""The plan: a program as straight-line code, ready for a template to write.
+
+Each constant gets a slot. Code that reads its constants from the slots serves every program that
+differs from this one only in its numbers.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from fusegen.errors import UnsupportedError
+from fusegen.ir.encoding import Program
+from fusegen.ir.formula import Constant, Formula, Operand, Operation, Variable, formula
+from fusegen.ir.pipeline import Crop, Matrix, Normalize, Pad, Resize, Step, ToFloat, Warp
+
+
+@dataclass(frozen=True)
+class Term:
+    """A formula as a tree. `kind` is an operation's name, or number, variable or local."""
+
+    kind: str
+    operands: tuple["Term", ...] = ()
+    name: str = ""
+    slot: int = 0
+    value: float = 0.0
+
+
+@dataclass
+class Block:
+    """Terms for some formulas, after the locals that hold the parts which they share."""
+
+    locals: list[tuple[str, Term]] = field(default_factory=list)
+    terms: list[Term] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PlannedStep:
+    step: Step
+    block: Block
+
+    @property
+    def kind(self) -> str:
+        return type(self.step).__name__
+
+
+@dataclass(frozen=True)
+class Plan:
+    program: Program
+    steps: tuple[PlannedStep, ...]
+    ending: Block
+    """The batch's fill, then the quantisation's scale and zero point."""
+    numbers: tuple[float, ...]
+
+
+def plan(program: Program) -> Plan:
+    _check(program.pipeline.steps)
+    numbers: list[float] = []
+    steps = tuple(
+        PlannedStep(step, block_of(_arguments(step), numbers)) for step in program.pipeline.steps
+    )
+    ending = [program.pipeline.batch_fill]
+    if program.quantization:
+        ending += [program.quantization.scale, program.quantization.zero_point]
+    return Plan(program, steps, block_of(ending, numbers), tuple(numbers))
+
+
+def _check(steps: Sequence[Step]) -> None:
+    if any(isinstance(step, Warp) for step in steps[1:]):
+        raise UnsupportedError("a warp can be fused only as the first step after loading")
+    is_float = False
+    for step in steps:
+        is_float |= isinstance(step, ToFloat | Normalize)
+        if is_float and isinstance(step, Resize) and step.filter.is_pillow:
+            raise UnsupportedError("Pillow cannot resize a float image")
+
+
+def _three(channels: tuple[float, ...]) -> tuple[float, ...]:
+    return channels * (3 // len(channels))
+
+
+def _arguments(step: Step) -> list[Operand]:
+    """The numbers of a step, in the order of its function in stages.h."""
+    if isinstance(step, Normalize):
+        return [*_three(step.mean), *_three(step.std)]
+    if not isinstance(step, Resize | Crop | Pad | Warp):
+        return []
+    arguments: list[Operand] = [step.size.width, step.size.height]
+    if isinstance(step, Crop | Pad):
+        arguments += [step.corner.x, step.corner.y]
+    if isinstance(step, Warp) and isinstance(step.mapping, Matrix):
+        arguments += step.mapping.entries
+    elif isinstance(step, Warp) and not isinstance(step.mapping, Matrix):
+        for point in (*step.mapping.source, *step.mapping.target):
+            arguments += [point.x, point.y]
+    if isinstance(step, Pad | Warp):
+        arguments += _three(step.value)
+    return arguments
+
+
+def block_of(values: Iterable[Operand], numbers: list[float]) -> Block:
+    """Turn formulas into terms, and add their constants to `numbers`.
+
+    Parts are shared by identity, never by value, so equal numbers do not change the code's shape.
+    """
+    roots = [formula(value) for value in values]
+    uses: Counter[int] = Counter()
+
+    def count(node: Formula) -> None:
+        uses[id(node)] += 1
+        if isinstance(node, Operation) and uses[id(node)] == 1:
+            for operand in node.operands:
+                count(operand)
+
+    block = Block()
+    known: dict[int, Term] = {}
+
+    def term(node: Formula) -> Term:
+        if isinstance(node, Variable):
+            return Term("variable", name=node.name)
+        if isinstance(node, Constant):
+            numbers.append(node.value)
+            return Term("number", slot=len(numbers) - 1, value=node.value)
+        assert isinstance(node, Operation)
+        if id(node) not in known:
+            result = Term(node.name, tuple(map(term, node.operands)))
+            if uses[id(node)] > 1:
+                name = f"t{len(block.locals)}"
+                block.locals.append((name, result))
+                result = Term("local", name=name)
+            known[id(node)] = result
+        return known[id(node)]
+
+    for root in roots:
+        count(root)
+    block.terms = [term(root) for root in roots]
+    return block

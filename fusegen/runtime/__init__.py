@@ -1,0 +1,1 @@
+"""Running generated kernels from Python: compiling, caching and calling them."""

@@ -1,0 +1,69 @@
+"""The C interface of a loadable library, as types.h lays it out.
+
+Structs travel as packed bytes, which costs a fraction of what ctypes' own structures do.
+"""
+
+import ctypes
+import struct
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import Any
+
+from fusegen.emit.library import LOADABLE_NAME, loadable_source
+from fusegen.plan import Plan
+from fusegen.runtime.compiler import load_library
+
+# planes, strides, width, height, format, has_box, box
+IMAGE = struct.Struct("PPnniiii4d")
+# data, bytes, height, width
+TENSOR = struct.Struct("PNii")
+# workspace, workspace_bytes, threads, portable, parallel_for, pool, stream
+OPTIONS = struct.Struct("PNiiPPP")
+
+Shape = ctypes.c_int32 * 3
+Maps = ctypes.c_double * 12
+
+
+class Status(IntEnum):
+    OK = 0
+    BAD_ARGUMENT = 1
+    BAD_IMAGE = 2
+    BAD_BOX = 3
+    BAD_GEOMETRY = 4
+    SMALL_OUTPUT = 5
+    SMALL_WORKSPACE = 6
+    NO_MEMORY = 7
+    CUDA_ERROR = 8
+
+
+_BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
+
+
+class Library:
+    """A plan's functions on one device. Each takes `numbers` first, and releases the GIL."""
+
+    def __init__(self, plan: Plan, device: str = "cpu", flags: Sequence[str] = ()) -> None:
+        self.handle = load_library(loadable_source(plan, device), device, flags)
+        self.numbers = struct.pack(f"{len(plan.numbers)}d", *plan.numbers)
+        suffix = "" if device == "cpu" else f"_{device}"
+        self.run = self.function(f"run{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES)
+        self.workspace = self.function(
+            f"workspace{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES, _POINTER
+        )
+
+    def function(
+        self, name: str, *arguments: Any, result: Any = ctypes.c_int
+    ) -> Callable[..., Any]:
+        function = self.handle[f"{LOADABLE_NAME}_{name}"]
+        function.argtypes, function.restype = arguments, result
+        return function
+
+
+class CpuLibrary(Library):
+    """The CPU's library also answers the queries, for every device."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.shape = self.function("shape", _BYTES, _BYTES, _COUNT, _POINTER)
+        self.geometry = self.function("geometry", _BYTES, _BYTES, _POINTER)
+        self.instruction_set: str = self.function("instruction_set", result=_BYTES)().decode()

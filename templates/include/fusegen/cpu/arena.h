@@ -1,0 +1,88 @@
+// Scratch memory for one call: the caller's workspace first, then the heap.
+#ifndef FUSEGEN_CPU_ARENA_H_
+#define FUSEGEN_CPU_ARENA_H_
+
+#include <new>
+#include <type_traits>
+#include <utility>
+
+#include "../arithmetic.h"
+
+#if defined(__SANITIZE_ADDRESS__)
+#define FUSEGEN_CHECKED_ARENA 1
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define FUSEGEN_CHECKED_ARENA 1
+#endif
+#endif
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+class Arena {
+ public:
+  static constexpr size_t kAlignment = 64;
+
+  Arena(void* workspace, size_t bytes) { adopt(workspace, bytes); }
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+
+  ~Arena() {
+    while (chunks_) ::operator delete(std::exchange(chunks_, chunks_->previous));
+  }
+
+  template <class T>
+  T* take(size_t count) {
+    const size_t bytes = divide_up(count * sizeof(T), kAlignment) * kAlignment;
+    needed_ += bytes;
+#ifdef FUSEGEN_CHECKED_ARENA
+    // A block of its own for each array lets AddressSanitizer see its end.
+    if (bytes > left_) return reinterpret_cast<T*>(allocate(count * sizeof(T)));
+#endif
+    if (bytes > left_) {
+      const size_t size = maximum(bytes + kAlignment, kChunkBytes);
+      adopt(allocate(size), size);
+    }
+    left_ -= bytes;
+    return reinterpret_cast<T*>(std::exchange(next_, next_ + bytes));
+  }
+
+  template <class T, class... Arguments>
+  T& make(Arguments&&... arguments) {
+    static_assert(std::is_trivially_destructible_v<T>, "an arena runs no destructors");
+    return *new (take<T>(1)) T(std::forward<Arguments>(arguments)...);
+  }
+
+  // The size of a workspace, at any address, that would have held everything taken so far.
+  size_t needed() const { return needed_; }
+
+ private:
+  // Freeing a block this large teaches glibc to keep its pages between calls.
+  static constexpr size_t kChunkBytes = 256 << 10;
+
+  struct alignas(16) Chunk {
+    Chunk* previous;
+  };
+
+  char* allocate(size_t bytes) {
+    chunks_ = new (::operator new(sizeof(Chunk) + bytes)) Chunk{chunks_};
+    return reinterpret_cast<char*>(chunks_ + 1);
+  }
+
+  void adopt(void* memory, size_t bytes) {
+    const size_t skip = minimum(bytes, (0 - reinterpret_cast<uintptr_t>(memory)) % kAlignment);
+    next_ = static_cast<char*>(memory) + skip;
+    left_ = bytes - skip;
+  }
+
+  char* next_ = nullptr;
+  size_t left_ = 0, needed_ = kAlignment;
+  Chunk* chunks_ = nullptr;
+};
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

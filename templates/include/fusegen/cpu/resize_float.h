@@ -1,0 +1,154 @@
+// The resamplers that work in float32: those of float images, and area at uneven ratios.
+#ifndef FUSEGEN_CPU_RESIZE_FLOAT_H_
+#define FUSEGEN_CPU_RESIZE_FLOAT_H_
+
+#include "resize_job.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+// Nearest, bilinear and area, which all add their taps in order. A float image that was just cast
+// from bytes is read as those bytes.
+template <class In, class Out>
+class WeightedRows final : public TwoPassRows<FloatSum, Out, In> {
+ public:
+  WeightedRows(Rows<In>& source, const ResizeJob& job, const Context& context)
+      : TwoPassRows<FloatSum, Out, In>(source, job, tap_limit(job.resampling), 2, context),
+        sum_(context.scratch_row<float>(this->width, this->channels)) {
+    this->aim([&](int x, float* weights) {
+      const AreaTaps t = taps(job.resampling.x, x, true);
+      for (int k = 0; k < t.count; ++k) weights[k] = t.weight(k);
+      return TapRange{t.first, t.count};
+    });
+  }
+
+  void write(int y, Row<Out> to) override {
+    if constexpr (std::is_same_v<Out, float>) {
+      add_rows(y, to);
+    } else {
+      add_rows(y, sum_);
+      for (int c = 0; c < this->channels; ++c) {
+        FUSEGEN_CALL(this->simd_, round_row(sum_.plane[c], to.plane[c], this->width));
+      }
+    }
+  }
+
+ private:
+  static int tap_limit(const Resampling& resampling) {
+    return resampling.method == Method::kArea ? ceil_int(resampling.x.scale) + 2 : 2;
+  }
+
+  AreaTaps taps(const Axis& axis, int i, bool is_column) const {
+    const Resampling& resampling = this->job_.resampling;
+    if (resampling.method == Method::kArea) return area_taps(axis, i);
+    if (resampling.method == Method::kNearest) return {nearest_tap(axis, i), 1, 1, 1, 1};
+    const Taps<float, 2> t = resampling.linear(axis, i, is_column);
+    return {t.first, 2, t.weight[0], 0, t.weight[1]};
+  }
+
+  void add_rows(int y, Row<float> sum) {
+    const AreaTaps t = taps(this->job_.resampling.y, y, false);
+    for (int k = 0; k < t.count; ++k) {
+      const Row<const float> from = this->row(t.first + k);
+      for (int c = 0; c < this->channels; ++c) {
+        FUSEGEN_CALL(this->simd_,
+                     add_weighted(from.plane[c], t.weight(k), k == 0, sum.plane[c], this->width));
+      }
+    }
+  }
+
+  const Row<float> sum_;
+};
+
+// Bicubic and lanczos. Floats cannot fold their taps at an edge, so these have no TapTable.
+template <int N>
+class WideFloatRows final : public Computed<float> {
+ public:
+  WideFloatRows(Rows<float>& source, const ResizeJob& job, const Context& context)
+      : Computed(job.columns.size, source.channels, context),
+        source_(source),
+        job_(job),
+        columns_(context.arena.take<Taps<float, N>>(width)),
+        cache_(N, width, channels, context) {
+    for (int x = 0; x < width; ++x) {
+      columns_[x] = WideTaps<N>::at(job.resampling.x, job.columns.begin + x);
+    }
+  }
+
+  void write(int y, Row<float> to) override {
+    const Taps<float, N> t = WideTaps<N>::at(job_.resampling.y, y);
+    for (int c = 0; c < channels; ++c) {
+      const float* rows[N];
+      for (int k = 0; k < N; ++k) {
+        const int at = job_.resampling.y.inside(t.first + k);
+        rows[k] = cache_.get(at, [&](Row<float> row) { across(at, row); }).plane[c];
+      }
+      const int body = job_.columns_in_body(kFloatLanes, c, channels);
+      portable::down_each(rows, to.plane[c], {0, body},
+                          [&](const auto& column) { return float_sum(column, t.weight, true); });
+      portable::down_each(rows, to.plane[c], {body, width - body},
+                          [&](const auto& column) { return float_sum(column, t.weight, false); });
+    }
+  }
+
+ private:
+  void across(int y, Row<float> to) {
+    const Row<const float> from = source_.read(y);
+    for (int c = 0; c < channels; ++c) {
+      for (int x = 0; x < width; ++x) {
+        float value[N];
+        for (int k = 0; k < N; ++k) {
+          value[k] =
+              from.plane[c][job_.resampling.x.inside(columns_[x].first + k) - job_.source.begin];
+        }
+        to.plane[c][x] = float_sum(value, columns_[x].weight, false);
+      }
+    }
+  }
+
+  Rows<float>& source_;
+  const ResizeJob job_;
+  Taps<float, N>* const columns_;
+  RowCache<float> cache_;
+};
+
+class FloatBlockRows final : public Computed<float> {
+ public:
+  FloatBlockRows(Rows<float>& source, const ResizeJob& job, const Context& context)
+      : Computed(job.columns.size, source.channels, context),
+        source_(source),
+        job_(job),
+        sums_(context.scratch_row<BlockSum<float>>(width, channels)) {}
+
+  void write(int y, Row<float> to) override {
+    const Block block = job_.resampling.block();
+    for (int k = 0; k < block.height; ++k) {
+      const Row<const float> from = source_.read(y * block.height + k);
+      for (int c = 0; c < channels; ++c) {
+        for (int x = 0; x < width; ++x) {
+          const int column = job_.columns.begin + x;
+          const bool in_pairs = adds_in_pairs(block, channels, column, job_.resampling.x.to);
+          const float* values = from.plane[c] + (column * block.width - job_.source.begin);
+          BlockSum<float> sum = k == 0 ? BlockSum<float>{} : sums_.plane[c][x];
+          for (int i = 0; i < block.width; ++i) {
+            sum.add(values[i], k * block.width + i, block, in_pairs);
+          }
+          sums_.plane[c][x] = sum;
+          to.plane[c][x] = sum.mean(block);
+        }
+      }
+    }
+  }
+
+ private:
+  Rows<float>& source_;
+  const ResizeJob job_;
+  const Row<BlockSum<float>> sums_;
+};
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

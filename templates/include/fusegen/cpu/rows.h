@@ -1,0 +1,137 @@
+// A CPU kernel is a chain of row sources. Each asks the one before it for just the rows and columns
+// that it needs, so no image ever lies between two stages.
+#ifndef FUSEGEN_CPU_ROWS_H_
+#define FUSEGEN_CPU_ROWS_H_
+
+#include "arena.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+// Row functions work in whole vectors. So this many values past the end of any row may be read,
+// and past the end of a scratch row, written. Only the caller's output is written exactly.
+constexpr int kSlack = 128;
+
+struct Span {
+  int begin, size;
+
+  int end() const { return begin + size; }
+};
+
+template <class T>
+struct Row {
+  T* plane[3];
+
+  Row operator+(ptrdiff_t offset) const {
+    return {{plane[0] + offset, plane[1] + offset, plane[2] + offset}};
+  }
+  Row swapped() const { return {{plane[2], plane[1], plane[0]}}; }
+  Row<const T> readable() const { return {{plane[0], plane[1], plane[2]}}; }
+};
+
+// The planes of a gray row are all the same one.
+template <class T>
+Row<T> planes_from(T* first, ptrdiff_t distance, int channels) {
+  if (channels == 1) distance = 0;
+  return {{first, first + distance, first + 2 * distance}};
+}
+
+struct Context {
+  Arena& arena;
+  bool simd;
+
+  template <class T>
+  Row<T> scratch_row(int width, int channels) const {
+    const size_t pitch = pitch_for<T>(width);
+    return planes_from(arena.take<T>(pitch * channels), static_cast<ptrdiff_t>(pitch), channels);
+  }
+
+  template <class T>
+  static size_t pitch_for(int width) {
+    return divide_up<size_t>(width + kSlack, Arena::kAlignment) * Arena::kAlignment;
+  }
+};
+
+template <class T>
+class Rows {
+ public:
+  const int width, channels;
+  // From one value of a plane to the next in the rows that `read` gives: 1, or 3 or 4 for a view of
+  // interleaved pixels.
+  const int step;
+
+  // The row is good until the next call.
+  virtual Row<const T> read(int y) = 0;
+  // Writes separate planes. 8-bit rows overrun into the slack, so they must go to scratch.
+  virtual void write(int y, Row<T> to) = 0;
+
+ protected:
+  Rows(int row_width, int row_channels, int row_step)
+      : width(row_width), channels(row_channels), step(row_step) {}
+  ~Rows() = default;
+};
+
+// Rows that exist only once they are written somewhere.
+template <class T>
+class Computed : public Rows<T> {
+ public:
+  Row<const T> read(int y) override {
+    this->write(y, own_);
+    return own_.readable();
+  }
+
+ protected:
+  Computed(int row_width, int row_channels, const Context& context)
+      : Rows<T>(row_width, row_channels, 1),
+        simd_(context.simd),
+        own_(context.scratch_row<T>(row_width, row_channels)) {}
+  ~Computed() = default;
+
+  const bool simd_;
+
+ private:
+  const Row<T> own_;
+};
+
+// Keeps the results of a horizontal pass for as long as the vertical one needs them.
+template <class T>
+class RowCache {
+ public:
+  // Holds any `capacity` consecutive rows at once.
+  RowCache(int capacity, int width, int channels, const Context& context)
+      : mask_(power_of_two_from(capacity) - 1),
+        channels_(channels),
+        pitch_(Context::pitch_for<T>(width)),
+        values_(context.arena.take<T>(pitch_ * channels * (mask_ + 1))),
+        held_(context.arena.take<int>(mask_ + 1)) {
+    clear();
+  }
+
+  void clear() {
+    for (int slot = 0; slot <= mask_; ++slot) held_[slot] = INT32_MIN;
+  }
+
+  template <class Compute>
+  Row<const T> get(int y, Compute&& compute) {
+    const int slot = y & mask_;
+    const Row<T> row =
+        planes_from(values_ + pitch_ * channels_ * slot, static_cast<ptrdiff_t>(pitch_), channels_);
+    if (std::exchange(held_[slot], y) != y) compute(row);
+    return row.readable();
+  }
+
+ private:
+  static int power_of_two_from(int n) { return n <= 1 ? 1 : 2 * power_of_two_from((n + 1) / 2); }
+
+  const int mask_, channels_;
+  const size_t pitch_;
+  T* const values_;
+  int* const held_;
+};
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

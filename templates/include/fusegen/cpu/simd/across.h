@@ -1,0 +1,202 @@
+// Horizontal passes over 8-bit rows: any gather with any kind of sum.
+#ifndef FUSEGEN_CPU_SIMD_ACROSS_H_
+#define FUSEGEN_CPU_SIMD_ACROSS_H_
+
+#include "../tap_table.h"
+#include "windows.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+namespace simd {
+
+// One channel's running sums for a group of columns. `Weights` holds two taps of each column in the
+// order that the arithmetic wants them.
+template <class Sum>
+struct Sums;
+
+// Where a column lies once its lane is zipped: in the low or the high vector, and where in that.
+inline int zipped_half(int column) { return column / 4 % 2; }
+inline int zipped_place(int column) { return column / 8 * 4 + column % 4; }
+
+// With each weight split as 16 * coarse + fine, the products fit bytes and the sums 16 bits.
+template <>
+struct Sums<LinearSum> {
+  static constexpr bool kHasOnePair = true;
+  struct Weights {
+    uint8_t coarse[kWords][2], fine[kWords][2];
+
+    void set(int column, int tap, int32_t weight) {
+      coarse[column][tap] = static_cast<uint8_t>(minimum(weight >> 4, 127));
+      fine[column][tap] = static_cast<uint8_t>(weight - 16 * coarse[column][tap]);
+    }
+  };
+  Ints sum;
+
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
+    sum = add16(dot8(pairs, load(w.coarse)), shift16_right<4>(dot8(pairs, load(w.fine))));
+  }
+  FUSEGEN_SIMD_INLINE void add(Ints, const Weights&) {}
+  FUSEGEN_SIMD_INLINE void finish(int16_t* to) const { store(to, sum); }
+};
+
+template <>
+struct Sums<WideSum> {
+  static constexpr bool kHasOnePair = false;
+  struct Weights {
+    int16_t value[2][kFloats][2];
+
+    void set(int column, int tap, int32_t weight) {
+      value[zipped_half(column)][zipped_place(column)][tap] = static_cast<int16_t>(weight);
+    }
+  };
+  Ints low, high;
+
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
+    low = high = zero();
+    add(pairs, w);
+  }
+  FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
+    low = add32(low, dot16(zip8_low(pairs, zero()), load(w.value[0])));
+    high = add32(high, dot16(zip8_high(pairs, zero()), load(w.value[1])));
+  }
+  FUSEGEN_SIMD_INLINE void finish(int32_t* to) const { store_zipped(to, low, high); }
+};
+
+// Pillow's weights need two 16-bit multiplications: coarse << 11, plus fine.
+constexpr int kFineBits = 11, kFineMask = (1 << kFineBits) - 1;
+
+FUSEGEN_SIMD_INLINE Ints fixed_to_pixels(Ints coarse, Ints fine) {
+  const Ints sum = add32(shift32_left<kFineBits>(coarse), fine);
+  return shift32_right<kFixedBits>(add32(sum, all32(1 << (kFixedBits - 1))));
+}
+
+template <>
+struct Sums<PillowSum> {
+  static constexpr bool kHasOnePair = false;
+  struct Weights {
+    Sums<WideSum>::Weights coarse, fine;
+
+    void set(int column, int tap, int32_t weight) {
+      coarse.set(column, tap, weight >> kFineBits);
+      fine.set(column, tap, weight & kFineMask);
+    }
+  };
+  Sums<WideSum> coarse, fine;
+
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
+    coarse.start(pairs, w.coarse);
+    fine.start(pairs, w.fine);
+  }
+  FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
+    coarse.add(pairs, w.coarse);
+    fine.add(pairs, w.fine);
+  }
+  // Writes twice what it has; the next group writes over the rest.
+  FUSEGEN_SIMD_INLINE void finish(uint8_t* to) const {
+    const Ints words =
+        pack32(fixed_to_pixels(coarse.low, fine.low), fixed_to_pixels(coarse.high, fine.high));
+    store(to, order_packed(pack16(words, words)));
+  }
+};
+
+template <>
+struct Sums<FloatSum> {
+  static constexpr bool kHasOnePair = false;
+  struct Weights {
+    float value[2][2][kFloats];
+
+    void set(int column, int tap, float weight) {
+      value[zipped_half(column)][tap][zipped_place(column)] = weight;
+    }
+  };
+  Floats low, high;
+
+  static FUSEGEN_SIMD_INLINE Floats plus(Floats sum, Ints words, const float (&w)[2][kFloats]) {
+    sum = simd::add(sum, multiply(to_floats(bit_and(words, all32(255))), load_floats(w[0])));
+    return simd::add(sum, multiply(to_floats(shift32_right<16>(words)), load_floats(w[1])));
+  }
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
+    low = high = all(0);
+    add(pairs, w);
+  }
+  FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
+    low = plus(low, zip8_low(pairs, zero()), w.value[0]);
+    high = plus(high, zip8_high(pairs, zero()), w.value[1]);
+  }
+  FUSEGEN_SIMD_INLINE void finish(float* to) const {
+    store_zipped(to, bits_of(low), bits_of(high));
+  }
+};
+
+// A TapTable, laid out for vectors.
+template <class Sum>
+class Across {
+  using Weights = typename Sums<Sum>::Weights;
+  using Result = typename Sum::Result;
+
+ public:
+  Across(const TapTable<typename Sum::Weight>& table, int step, Arena& arena)
+      : windows_(table.width, step, arena),
+        first_(arena.take<int>(static_cast<size_t>(windows_.groups) * kWords)),
+        weights_(
+            arena.take<Weights>(static_cast<size_t>(windows_.groups) * ((table.limit + 1) / 2))) {}
+
+  void aim(const TapTable<typename Sum::Weight>& table) {
+    pairs_ = (table.count + 1) / 2;
+    for (int x = 0; x < windows_.groups * kWords; ++x) {
+      const int column = minimum(x, table.width - 1);
+      const auto* weight = table.weights(column);
+      first_[x] = table.first[column];
+      Weights* packed = weights_ + static_cast<size_t>(x / kWords) * pairs_;
+      for (int k = 0; k < table.count; k += 2, ++packed) {
+        packed->set(x % kWords, 0, weight[k]);
+        packed->set(x % kWords, 1, k + 1 < table.count ? weight[k + 1] : 0);
+      }
+    }
+    windows_.aim(first_);
+  }
+
+  void operator()(Row<const uint8_t> from, int channels, Row<Result> to) const {
+    const Windows& w = windows_;
+    if (channels == 1) return run(PlaneGather<1>{from, w.offsets, w.shuffles, w.loads}, to);
+    if (w.step == 1) return run(PlaneGather<3>{from, w.offsets, w.shuffles, w.loads}, to);
+    if (from.plane[0] > from.plane[2]) from = from.swapped(), to = to.swapped();
+    if (w.by_halves)
+      return run(PixelGather<true>{from.plane[0], w.offsets, w.shuffles, w.step}, to);
+    run(PixelGather<false>{from.plane[0], w.offsets, w.shuffles, w.step}, to);
+  }
+
+ private:
+  template <class Gather>
+  FUSEGEN_SIMD_FUNCTION void run(Gather gather, Row<Result> to) const {
+    constexpr int kChannels = Gather::kChannels;
+    const int pairs = Sums<Sum>::kHasOnePair ? 1 : pairs_, end = windows_.groups * kWords;
+    const Weights* weights = weights_;
+    for (int x = 0; x < end; x += kWords, weights += pairs, gather.advance()) {
+      Sums<Sum> sums[kChannels];
+      Planes<kChannels> taps = gather(0);
+      FUSEGEN_SIMD_UNROLL
+      for (int c = 0; c < kChannels; ++c) sums[c].start(taps.plane[c], weights[0]);
+      for (int pair = 1; pair < pairs; ++pair) {
+        taps = gather(2 * pair);
+        FUSEGEN_SIMD_UNROLL
+        for (int c = 0; c < kChannels; ++c) sums[c].add(taps.plane[c], weights[pair]);
+      }
+      FUSEGEN_SIMD_UNROLL
+      for (int c = 0; c < kChannels; ++c) sums[c].finish(to.plane[c] + x);
+    }
+  }
+
+  Windows windows_;
+  int* const first_;
+  Weights* const weights_;
+  int pairs_ = 1;
+};
+
+}  // namespace simd
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,183 @@
+// The vector operations of the row functions, in AVX2 with FMA and F16C. A vector is two 16-byte
+// lanes, and no operation crosses them unless it says so.
+#ifndef FUSEGEN_CPU_SIMD_AVX2_H_
+#define FUSEGEN_CPU_SIMD_AVX2_H_
+
+#include <immintrin.h>
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
+#include <cstring>
+
+#include "../../arithmetic.h"
+
+#if defined(__GNUC__) || defined(__clang__)
+#define FUSEGEN_SIMD_FUNCTION inline __attribute__((target("avx2,fma,f16c")))
+#define FUSEGEN_SIMD_INLINE FUSEGEN_SIMD_FUNCTION __attribute__((always_inline))
+#else
+#define FUSEGEN_SIMD_FUNCTION inline
+#define FUSEGEN_SIMD_INLINE __forceinline
+#endif
+
+namespace fusegen {
+namespace {
+namespace cpu {
+namespace simd {
+
+constexpr int kLanes = 2;
+constexpr const char* kName = "AVX2";
+using Ints = __m256i;
+using Floats = __m256;
+
+// Every processor with AVX2 and FMA has F16C.
+inline bool is_available() {
+#ifdef _MSC_VER
+  static const bool available = [] {
+    int basic[4], extended[4];
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    const int fma_and_xsave = 1 << 12 | 1 << 27, avx2 = 1 << 5;
+    return (basic[2] & fma_and_xsave) == fma_and_xsave && (extended[1] & avx2) &&
+           (_xgetbv(0) & 6) == 6;
+  }();
+  return available;
+#else
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#endif
+}
+
+#define OP FUSEGEN_SIMD_INLINE
+
+OP __m128i load_lane(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
+OP Ints load(const void* p) { return _mm256_loadu_si256(static_cast<const Ints*>(p)); }
+OP void store(void* p, Ints v) { _mm256_storeu_si256(static_cast<Ints*>(p), v); }
+OP Ints each_lane(const uint8_t* p) { return _mm256_broadcastsi128_si256(load_lane(p)); }
+
+// Lane i from base + offset[i].
+OP Ints load_lanes(const uint8_t* base, const uint32_t* offset) {
+  const Ints low = _mm256_castsi128_si256(load_lane(base + offset[0]));
+  return _mm256_inserti128_si256(low, load_lane(base + offset[1]), 1);
+}
+
+OP Ints each_half(const uint8_t* p) {
+  int64_t bytes;
+  std::memcpy(&bytes, p, sizeof bytes);
+  return _mm256_set1_epi64x(bytes);
+}
+
+// Half lane i from base + offset[i]. Broadcasts and blends leave the shuffle port free.
+OP Ints load_halves(const uint8_t* base, const uint32_t* offset) {
+  const Ints low =
+      _mm256_blend_epi32(each_half(base + offset[0]), each_half(base + offset[1]), 0xcc);
+  const Ints high =
+      _mm256_blend_epi32(each_half(base + offset[2]), each_half(base + offset[3]), 0xcc);
+  return _mm256_blend_epi32(low, high, 0xf0);
+}
+
+OP Ints zero() { return _mm256_setzero_si256(); }
+OP Ints all8(int x) { return _mm256_set1_epi8(static_cast<char>(x)); }
+OP Ints all16(int x) { return _mm256_set1_epi16(static_cast<short>(x)); }
+OP Ints all32(int x) { return _mm256_set1_epi32(x); }
+
+// An index with its top bit set gives 0.
+OP Ints shuffle(Ints v, Ints index) { return _mm256_shuffle_epi8(v, index); }
+OP Ints zip8_low(Ints a, Ints b) { return _mm256_unpacklo_epi8(a, b); }
+OP Ints zip8_high(Ints a, Ints b) { return _mm256_unpackhi_epi8(a, b); }
+OP Ints zip16_low(Ints a, Ints b) { return _mm256_unpacklo_epi16(a, b); }
+OP Ints zip16_high(Ints a, Ints b) { return _mm256_unpackhi_epi16(a, b); }
+OP Ints zip32_low(Ints a, Ints b) { return _mm256_unpacklo_epi32(a, b); }
+OP Ints zip32_high(Ints a, Ints b) { return _mm256_unpackhi_epi32(a, b); }
+OP Ints zip64_low(Ints a, Ints b) { return _mm256_unpacklo_epi64(a, b); }
+OP Ints zip64_high(Ints a, Ints b) { return _mm256_unpackhi_epi64(a, b); }
+
+// Saturating, to signed 16 bits and to unsigned 8.
+OP Ints pack32(Ints a, Ints b) { return _mm256_packs_epi32(a, b); }
+OP Ints pack16(Ints a, Ints b) { return _mm256_packus_epi16(a, b); }
+// Across lanes: puts the result of one pack of consecutive vectors in order, or of two rounds.
+OP Ints order_packed(Ints v) { return _mm256_permute4x64_epi64(v, 0xd8); }
+OP Ints order_packed_twice(Ints v) {
+  return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+// Across lanes: stores the low and high results of a zip in order.
+OP void store_zipped(void* p, Ints low, Ints high) {
+  store(p, _mm256_permute2x128_si256(low, high, 0x20));
+  store(static_cast<Ints*>(p) + 1, _mm256_permute2x128_si256(low, high, 0x31));
+}
+// Across lanes: stores the first lane of a, b and c, and then the second.
+OP void store_by_lane(void* p, Ints a, Ints b, Ints c) {
+  store(p, _mm256_permute2x128_si256(a, b, 0x20));
+  store(static_cast<Ints*>(p) + 1, _mm256_blend_epi32(c, a, 0xf0));
+  store(static_cast<Ints*>(p) + 2, _mm256_permute2x128_si256(b, c, 0x31));
+}
+
+OP Ints bit_and(Ints a, Ints b) { return _mm256_and_si256(a, b); }
+OP Ints bit_or(Ints a, Ints b) { return _mm256_or_si256(a, b); }
+OP Ints add16(Ints a, Ints b) { return _mm256_add_epi16(a, b); }
+OP Ints add32(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
+OP Ints subtract16(Ints a, Ints b) { return _mm256_sub_epi16(a, b); }
+OP Ints subtract8_to_zero(Ints a, Ints b) { return _mm256_subs_epu8(a, b); }
+OP Ints multiply32(Ints a, Ints b) { return _mm256_mullo_epi32(a, b); }
+// (a * b) >> 16, where b is not negative.
+OP Ints multiply16_high(Ints a, Ints b) { return _mm256_mulhi_epi16(a, b); }
+// Neighbouring products, added. Bytes: the weights are below 128 and the sum below 2^15.
+OP Ints dot8(Ints pixels, Ints weights) { return _mm256_maddubs_epi16(pixels, weights); }
+OP Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
+
+template <int N>
+OP Ints shift16_right(Ints v) {
+  return _mm256_srai_epi16(v, N);
+}
+// Halves go up.
+template <int N>
+OP Ints shift16_rounding(Ints v) {
+  return _mm256_mulhrs_epi16(v, all16(1 << (15 - N)));
+}
+template <int N>
+OP Ints shift32_right(Ints v) {
+  return _mm256_srai_epi32(v, N);
+}
+template <int N>
+OP Ints shift32_left(Ints v) {
+  return _mm256_slli_epi32(v, N);
+}
+
+OP Floats all(float x) { return _mm256_set1_ps(x); }
+OP Floats to_floats(Ints v) { return _mm256_cvtepi32_ps(v); }
+// Halves go to even.
+OP Ints to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
+OP Ints bits_of(Floats v) { return _mm256_castps_si256(v); }
+OP Floats load_floats(const float* p) { return _mm256_loadu_ps(p); }
+OP Floats load_floats(const uint8_t* p) {
+  return to_floats(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(p))));
+}
+OP void store_floats(float* p, Floats v) { _mm256_storeu_ps(p, v); }
+OP void store_floats(uint16_t* p, Floats v) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(p), _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+OP Floats add(Floats a, Floats b) { return _mm256_add_ps(a, b); }
+OP Floats subtract(Floats a, Floats b) { return _mm256_sub_ps(a, b); }
+OP Floats divide(Floats a, Floats b) { return _mm256_div_ps(a, b); }
+OP Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+OP Floats clamp(Floats v, Floats low, Floats high) {
+  return _mm256_min_ps(_mm256_max_ps(v, low), high);
+}
+// Never fused with an addition: see opaque().
+OP Floats multiply(Floats a, Floats b) {
+  Floats result = _mm256_mul_ps(a, b);
+#if defined(__GNUC__) || defined(__clang__)
+  __asm__("" : "+x"(result));
+#endif
+  return result;
+}
+
+#undef OP
+
+}  // namespace simd
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,144 @@
+// Vertical passes. portable.h has their twins.
+#ifndef FUSEGEN_CPU_SIMD_DOWN_H_
+#define FUSEGEN_CPU_SIMD_DOWN_H_
+
+#include "../portable.h"
+#include "across.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+namespace simd {
+
+FUSEGEN_SIMD_FUNCTION void down_linear(const int16_t* above, const int16_t* below, int16_t w0,
+                                       int16_t w1, uint8_t* to, int n) {
+  const Ints upper = all16(w0), lower = all16(w1);
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[2];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      v[i] = shift16_rounding<2>(add16(multiply16_high(load(above + x + i * kWords), upper),
+                                       multiply16_high(load(below + x + i * kWords), lower)));
+    }
+    store(to + x, order_packed(pack16(v[0], v[1])));
+  }
+}
+
+// (32 above + fraction (below - above) + 512) >> 10. Dividing the second term by 32 first, rounding
+// down, changes nothing and keeps it in 16 bits.
+FUSEGEN_SIMD_FUNCTION void down_warp(const int16_t* above, const int16_t* below, int fraction,
+                                     uint8_t* to, int n) {
+  const Ints weight = all16(fraction << (15 - kWarpBits));
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[2];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const Ints upper = load(above + x + i * kWords);
+      const Ints rise = subtract16(load(below + x + i * kWords), upper);
+      v[i] = shift16_rounding<kWarpBits>(add16(upper, multiply16_high(add16(rise, rise), weight)));
+    }
+    store(to + x, order_packed(pack16(v[0], v[1])));
+  }
+}
+
+FUSEGEN_SIMD_FUNCTION void down_cubic(const int32_t* const (&rows)[4], const int (&weight)[4],
+                                      uint8_t* to, int n) {
+  Floats scaled[4];
+  for (int k = 0; k < 4; ++k) scaled[k] = all(cubic_float_weight(weight[k]));
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[4];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const int at = x + i * kFloats;
+      Floats sum = multiply(to_floats(load(rows[3] + at)), scaled[3]);
+      FUSEGEN_SIMD_UNROLL
+      for (int k = 2; k >= 0; --k)
+        sum = add(sum, multiply(to_floats(load(rows[k] + at)), scaled[k]));
+      v[i] = to_ints(sum);
+    }
+    store(to + x, to_bytes(v));
+  }
+}
+
+FUSEGEN_SIMD_FUNCTION void down_lanczos(const int32_t* const (&rows)[8], const int (&weight)[8],
+                                        uint8_t* to, int n) {
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[4] = {zero(), zero(), zero(), zero()};
+    for (int k = 0; k < 8; ++k) {
+      FUSEGEN_SIMD_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        v[i] = add32(v[i], multiply32(load(rows[k] + x + i * kFloats), all32(weight[k])));
+      }
+    }
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; ++i) v[i] = fixed_to_pixels(zero(), v[i]);
+    store(to + x, to_bytes(v));
+  }
+}
+
+FUSEGEN_SIMD_FUNCTION void down_pillow(const uint8_t* const* rows, const int32_t* weight, int count,
+                                       uint8_t* to, int n) {
+  for (int x = 0; x < n; x += kBytes) {
+    Ints coarse[4] = {zero(), zero(), zero(), zero()}, fine[4] = {zero(), zero(), zero(), zero()};
+    for (int k = 0; k < count; k += 2) {
+      const Ints a = load(rows[k] + x), b = load(rows[k + 1] + x);
+      const Ints low = zip8_low(a, b), high = zip8_high(a, b);
+      const Ints pairs[4] = {zip8_low(low, zero()), zip8_high(low, zero()), zip8_low(high, zero()),
+                             zip8_high(high, zero())};
+      const Ints coarse_weights = all_pairs(weight[k] >> kFineBits, weight[k + 1] >> kFineBits);
+      const Ints fine_weights = all_pairs(weight[k] & kFineMask, weight[k + 1] & kFineMask);
+      FUSEGEN_SIMD_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        coarse[i] = add32(coarse[i], dot16(pairs[i], coarse_weights));
+        fine[i] = add32(fine[i], dot16(pairs[i], fine_weights));
+      }
+    }
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; ++i) fine[i] = fixed_to_pixels(coarse[i], fine[i]);
+    store(to + x, pack16(pack32(fine[0], fine[1]), pack32(fine[2], fine[3])));
+  }
+}
+
+FUSEGEN_SIMD_FUNCTION void add_row(const int32_t* row, int32_t* sum, int n) {
+  for (int x = 0; x < n; x += kFloats) store(sum + x, add32(load(sum + x), load(row + x)));
+}
+
+FUSEGEN_SIMD_FUNCTION void block_means(const int32_t* sum, Block block, uint8_t* to, int n) {
+  const bool is_halving = block.is_halving();
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[4];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const Ints total = load(sum + x + i * kFloats);
+      v[i] = is_halving ? shift32_right<2>(add32(total, all32(2)))
+                        : to_ints(multiply(to_floats(total), all(block.inverse_area)));
+    }
+    store(to + x, to_bytes(v));
+  }
+}
+
+FUSEGEN_SIMD_FUNCTION void add_weighted(const float* row, float weight, bool is_first, float* sum,
+                                        int n) {
+  int x = 0;
+  for (; x + kFloats <= n; x += kFloats) {
+    const Floats term = multiply(load_floats(row + x), all(weight));
+    store_floats(sum + x, is_first ? term : add(load_floats(sum + x), term));
+  }
+  portable::add_weighted(row + x, weight, is_first, sum + x, n - x);
+}
+
+FUSEGEN_SIMD_FUNCTION void round_row(const float* row, uint8_t* to, int n) {
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[4];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; ++i) v[i] = to_ints(load_floats(row + x + i * kFloats));
+    store(to + x, to_bytes(v));
+  }
+}
+
+}  // namespace simd
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

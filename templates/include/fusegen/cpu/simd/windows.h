@@ -1,0 +1,163 @@
+// Gathers the taps of a horizontal pass with 16-byte loads and shuffles, never pixel by pixel.
+//
+// Output columns go in groups of kWords. One gather gives, for each channel, a vector with two
+// neighbouring source bytes for each column of the group. Wider filters gather again further on.
+#ifndef FUSEGEN_CPU_SIMD_WINDOWS_H_
+#define FUSEGEN_CPU_SIMD_WINDOWS_H_
+
+#include "../rows.h"
+#include "vectors.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+namespace simd {
+
+// Where to load, and how to shuffle what was loaded.
+class Windows {
+ public:
+  const int groups, step;
+  // Loads in a gather. Interleaved pixels always take four.
+  int loads = 4;
+  // Interleaved columns lie too far apart to share a load, so each takes half a lane.
+  bool by_halves = false;
+  uint32_t* const offsets;
+  uint8_t* const shuffles;
+
+  Windows(int width, int pixel_step, Arena& arena)
+      : groups(divide_up(width, kWords)),
+        step(pixel_step),
+        offsets(arena.take<uint32_t>(static_cast<size_t>(groups) * kWords)),
+        shuffles(arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes * (step == 1 ? 8 : 4))) {}
+
+  // `first` is each column's first tap, and goes on to the end of the last group.
+  void aim(const int* first) { step == 1 ? aim_at_plane(first) : aim_at_pixels(first); }
+
+ private:
+  static int lowest(const int* first, int n) {
+    int low = first[0];
+    for (int i = 1; i < n; ++i) low = minimum(low, first[i]);
+    return low;
+  }
+
+  // Whether each run of n columns finds its bytes in one lane. A column needs `bytes` of them.
+  bool runs_fit(const int* first, int n, int bytes) const {
+    int widest = 0;
+    for (int x = 0; x < groups * kWords; x += n) {
+      const int low = lowest(first + x, n);
+      for (int i = 0; i < n; ++i) widest = maximum(widest, first[x + i] - low);
+    }
+    return widest * step + bytes <= 16;
+  }
+
+  // Calls visit(columns, shuffle) for each lane of each load, in the order of the tables.
+  template <class Visit>
+  void each_lane_of_each_load(const int* first, Visit&& visit) {
+    uint8_t* shuffle = shuffles;
+    const int run = 8 / loads;
+    for (int x = 0; x < groups * kWords; x += kWords) {
+      for (int load = 0; load < loads; ++load) {
+        for (int lane = 0; lane < kLanes; ++lane, shuffle += 16) {
+          visit(first + x + 8 * lane + run * load, run * load, shuffle);
+        }
+      }
+    }
+  }
+
+  void aim_at_pixels(const int* first) {
+    by_halves = !runs_fit(first, 2, step + 3);
+    uint32_t* offset = offsets;
+    each_lane_of_each_load(first, [&](const int* column, int, uint8_t* shuffle) {
+      const int low = minimum(column[0], column[1]);
+      uint32_t a = (column[0] - low) * step, b = (column[1] - low) * step;
+      if (by_halves) {
+        *offset++ = column[0] * step;
+        *offset++ = column[1] * step;
+        a = 0, b = 8;
+      } else {
+        *offset++ = low * step;
+      }
+      const uint32_t taps = a | (a + step) << 8 | b << 16 | (b + step) << 24;
+      const uint32_t channels[4] = {taps, taps + 0x01010101, taps + 0x02020202, 0x80808080};
+      std::memcpy(shuffle, channels, sizeof channels);
+    });
+  }
+
+  void aim_at_plane(const int* first) {
+    for (loads = 1; !runs_fit(first, 8 / loads, 2);) loads *= 2;
+    const int run = 8 / loads;
+    uint32_t* offset = offsets;
+    each_lane_of_each_load(first, [&](const int* column, int place, uint8_t* shuffle) {
+      const int low = lowest(column, run);
+      *offset++ = low;
+      std::memset(shuffle, 0x80, 16);
+      for (int i = 0; i < 2 * run; ++i) {
+        shuffle[2 * place + i] = static_cast<uint8_t>(column[i / 2] - low + i % 2);
+      }
+    });
+  }
+};
+
+// A gather starts at the first group. `gather(tap)` gives taps `tap` and `tap` + 1.
+template <bool ByHalves>
+struct PixelGather {
+  static constexpr int kChannels = 3, kOffsets = kLanes * (ByHalves ? 2 : 1);
+  const uint8_t* pixels;
+  const uint32_t* offset;
+  const uint8_t* shuffles;
+  int step;
+
+  FUSEGEN_SIMD_INLINE Planes<3> operator()(int tap) const {
+    const uint8_t* base = pixels + tap * step;
+    Ints v[4];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const uint32_t* at = offset + i * kOffsets;
+      v[i] = ByHalves ? shuffle(load_halves(base, at), load(shuffles))
+                      : shuffle(load_lanes(base, at), load(shuffles + i * kBytes));
+    }
+    return by_channel(v);
+  }
+
+  FUSEGEN_SIMD_INLINE void advance() {
+    offset += 4 * kOffsets;
+    if (!ByHalves) shuffles += 4 * kBytes;  // by halves, they are all the same
+  }
+};
+
+template <int Channels>
+struct PlaneGather {
+  static constexpr int kChannels = Channels;
+  Row<const uint8_t> row;
+  const uint32_t* offset;
+  const uint8_t* shuffles;
+  int loads;
+
+  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap) const {
+    Planes<Channels> result;
+    FUSEGEN_SIMD_UNROLL
+    for (int c = 0; c < Channels; ++c) result.plane[c] = part(c, tap, 0);
+    for (int i = 1; i < loads; ++i) {
+      FUSEGEN_SIMD_UNROLL
+      for (int c = 0; c < Channels; ++c) result.plane[c] = bit_or(result.plane[c], part(c, tap, i));
+    }
+    return result;
+  }
+
+  FUSEGEN_SIMD_INLINE Ints part(int c, int tap, int i) const {
+    return shuffle(load_lanes(row.plane[c] + tap, offset + i * kLanes),
+                   load(shuffles + i * kBytes));
+  }
+
+  FUSEGEN_SIMD_INLINE void advance() {
+    offset += loads * kLanes;
+    shuffles += loads * kBytes;
+  }
+};
+
+}  // namespace simd
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,56 @@
+// Computes a stage into the caller's tensor.
+#ifndef FUSEGEN_CPU_STORE_H_
+#define FUSEGEN_CPU_STORE_H_
+
+#include "open.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+// Making a Store takes all the scratch memory; running it takes none.
+template <Layout L, class T>
+class Store {
+ public:
+  template <class Stage>
+  Store(const Stage& stage, const Context& context)
+      : rows_(planar(open(stage, Span{0, stage.size.width}, context), context)),
+        size_(stage.size),
+        simd_(context.simd) {}
+
+  void operator()(T* tensor, Span rows) const {
+    const ptrdiff_t width = size_.width, plane = width * size_.height;
+    for (int y = rows.begin; y < rows.end(); ++y) {
+      if (L == Layout::kHwc && rows_.channels == 3) {
+        FUSEGEN_CALL(simd_, join_planes(rows_.read(y), tensor + 3 * width * y, size_.width));
+        continue;
+      }
+      const Row<T> to = planes_from(tensor + width * y, plane, rows_.channels);
+      if constexpr (sizeof(T) > 1) {
+        rows_.write(y, to);
+      } else {
+        const Row<const T> from = rows_.read(y);
+        for (int c = 0; c < rows_.channels; ++c) std::memcpy(to.plane[c], from.plane[c], width);
+      }
+    }
+  }
+
+ private:
+  Rows<T>& rows_;
+  const Size size_;
+  const bool simd_;
+};
+
+// The whole of one stage, on this thread, with scratch from the heap.
+template <Layout L, class Stage>
+void store(const Stage& stage, typename Stage::Value* tensor) {
+  Arena arena(nullptr, 0);
+  const Store<L, typename Stage::Value> store_rows(stage, {arena, simd_name() != nullptr});
+  store_rows(tensor, {0, stage.size.height});
+}
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,113 @@
+// The taps of a horizontal pass, and the four kinds of sum that they can make.
+#ifndef FUSEGEN_CPU_TAP_TABLE_H_
+#define FUSEGEN_CPU_TAP_TABLE_H_
+
+#include "../blend.h"
+#include "rows.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+// At most two weights, from 0 to 2048 and together at most 2049.
+struct LinearSum {
+  using Weight = int32_t;
+  using Result = int16_t;
+  static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
+  static Result finish(int32_t sum) { return linear_across(sum); }
+};
+
+// 16-bit weights.
+struct WideSum {
+  using Weight = int32_t;
+  using Result = int32_t;
+  static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
+  static Result finish(int32_t sum) { return sum; }
+};
+
+// Weights with 22 fraction bits.
+struct PillowSum {
+  using Weight = int32_t;
+  using Result = uint8_t;
+  static uint32_t term(uint32_t pixel, Weight weight) { return pixel * weight; }
+  static Result finish(uint32_t sum) { return from_fixed(sum); }
+};
+
+// From the first tap to the last.
+struct FloatSum {
+  using Weight = float;
+  using Result = float;
+  static float term(float pixel, Weight weight) { return product(pixel, weight); }
+  static Result finish(float sum) { return sum; }
+};
+
+// For each output column, `count` weights for the source columns from `first` on, which all lie
+// inside the source span. Loops over it need no tests for edges.
+template <class Weight>
+class TapTable {
+ public:
+  const int width;
+  const int limit;  // no column has more taps
+  int count = 1;
+  int* const first;  // counted from the start of the span
+
+  TapTable(int columns, int tap_limit, Arena& arena)
+      : width(columns),
+        limit(tap_limit),
+        first(arena.take<int>(columns)),
+        weights_(arena.take<Weight>(static_cast<size_t>(columns) * tap_limit)) {}
+
+  Weight* weights(int x) const { return weights_ + static_cast<size_t>(x) * limit; }
+
+  // `taps_of(x, weights)` writes a column's weights and returns the TapRange that they are for.
+  // Taps beyond the span are added to its edge, which is exact for integers and for zeros.
+  template <class TapsOf>
+  void fill(Span source, TapsOf&& taps_of) {
+    count = 1;
+    for (int x = 0; x < width; ++x) {
+      Weight* weight = weights(x);
+      TapRange range = taps_of(x, weight);
+      range.first -= source.begin;
+      if (range.first < 0 || range.first + range.count > source.size) fold(range, weight, source);
+      trim(range, weight);
+      for (int k = range.count; k < limit; ++k) weight[k] = 0;
+      first[x] = range.first;
+      count = maximum(count, range.count);
+    }
+    for (int x = 0; x < width; ++x) {
+      const int excess = first[x] + count - source.size;
+      if (excess <= 0) continue;
+      Weight* weight = weights(x);
+      for (int k = count - 1; k >= 0; --k) weight[k] = k >= excess ? weight[k - excess] : 0;
+      first[x] -= excess;
+    }
+  }
+
+ private:
+  static void fold(TapRange& range, Weight* weight, Span source) {
+    const int start = clamped(range.first, 0, source.size - 1);
+    int last = 0;
+    for (int k = 1; k < range.count; ++k) {
+      const int slot = clamped(range.first + k, 0, source.size - 1) - start;
+      weight[slot] = slot == last ? weight[slot] + weight[k] : weight[k];
+      last = slot;
+    }
+    range = {start, last + 1};
+  }
+
+  static void trim(TapRange& range, Weight* weight) {
+    while (range.count > 1 && weight[range.count - 1] == 0) --range.count;
+    while (range.count > 1 && weight[0] == 0) {
+      range = {range.first + 1, range.count - 1};
+      for (int k = 0; k < range.count; ++k) weight[k] = weight[k + 1];
+    }
+  }
+
+  Weight* const weights_;
+};
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,118 @@
+// The affine warp. A box's matrix is a scale and a shift but for rounding, so nearly every row is a
+// horizontal pass and a vertical one. Any other row is computed pixel by pixel.
+#ifndef FUSEGEN_CPU_WARP_H_
+#define FUSEGEN_CPU_WARP_H_
+
+#include "../stages.h"
+#include "dispatch.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+// The columns of the source that some columns of a warp read; at least one.
+template <Color C>
+Span warp_source(const Warp<C>& warp, Span columns) {
+  int low = INT32_MAX, high = INT32_MIN;
+  for (const int y : {0, warp.size.height - 1}) {
+    for (const int x : {columns.begin, columns.end() - 1}) {
+      const int at =
+          warp_tap(warp_row(warp.to_source, y).x, warp_column(warp.to_source, x).x).pixel;
+      low = minimum(low, at);
+      high = maximum(high, at + 1);
+    }
+  }
+  const int last = warp.in.size.width - 1;
+  return {clamped(low, 0, last), clamped(high, 0, last) - clamped(low, 0, last) + 1};
+}
+
+template <Color C>
+class WarpRows final : public Computed<uint8_t> {
+  static constexpr int kChannels = Warp<C>::kChannels;
+
+ public:
+  WarpRows(Rows<uint8_t>& source, const Warp<C>& warp, Span columns, const Context& context)
+      : Computed(columns.size, kChannels, context),
+        warp_(warp),
+        source_(warp_source(warp, columns)),
+        terms_(context.arena.take<WarpTerm>(width)),
+        outside_(context.arena.take<int16_t>(width)),
+        across_(source, width, 2, context),
+        cache_(2, width, kChannels, context) {
+    for (int x = 0; x < width; ++x) terms_[x] = warp_column(warp.to_source, columns.begin + x);
+  }
+
+  void write(int y, Row<uint8_t> to) override {
+    const WarpTerm term = warp_row(warp_.to_source, y);
+    // The terms are monotonic, so the two ends speak for the whole row.
+    const WarpTap tap = warp_tap(term.y, terms_[0].y), last = warp_tap(term.y, terms_[width - 1].y);
+    if (tap.pixel != last.pixel || tap.fraction != last.fraction) return write_pixels(term, to);
+
+    if (aimed_at_ != term.x) aim(term.x);
+    const Row<const int16_t> above = row(tap.pixel), below = row(tap.pixel + (tap.fraction != 0));
+    for (int c = 0; c < kChannels; ++c) {
+      FUSEGEN_CALL(simd_,
+                   down_warp(above.plane[c], below.plane[c], tap.fraction, to.plane[c], width));
+    }
+  }
+
+ private:
+  void aim(int row_term) {
+    aimed_at_ = row_term;
+    cache_.clear();
+    across_.aim(source_, [&](int x, int* weights) {
+      const WarpTap tap = warp_tap(row_term, terms_[x].x);
+      const int left = warp_.in.size.holds(0, tap.pixel) ? kWarpUnit - tap.fraction : 0;
+      const int right = warp_.in.size.holds(0, tap.pixel + 1) ? tap.fraction : 0;
+      outside_[x] = static_cast<int16_t>(kWarpUnit - left - right);
+      // LinearSum drops four bits.
+      weights[0] = left << 4;
+      weights[1] = right << 4;
+      return TapRange{tap.pixel, 2};
+    });
+  }
+
+  Row<const int16_t> row(int y) {
+    y = clamped(y, -1, warp_.in.size.height);
+    return cache_.get(y, [&](Row<int16_t> to) {
+      const bool is_inside = warp_.in.size.holds(y, 0);
+      if (is_inside) across_(y, to);
+      const int16_t* const outside = outside_;
+      for (int c = 0, n = width; c < kChannels; ++c) {
+        const int fill = warp_.fill.channel[c];
+        int16_t* __restrict sum = to.plane[c];
+        if (!is_inside) {
+          for (int x = 0; x < n; ++x) sum[x] = static_cast<int16_t>(fill * kWarpUnit);
+        } else if (fill != 0) {
+          for (int x = 0; x < n; ++x) sum[x] = static_cast<int16_t>(sum[x] + fill * outside[x]);
+        }
+      }
+    });
+  }
+
+  void write_pixels(WarpTerm row_term, Row<uint8_t> to) const {
+    const Source source = warp_.in.source;
+    const bool reads_chroma = warp_.in.reads_chroma();
+    const auto read_pixel = [&](int y, int x) {
+      return Loaded<C>::from(reads_chroma ? source.yuv_bgr(y, x) : source.packed_bgr(y, x));
+    };
+    for (int x = 0; x < width; ++x) {
+      const auto pixel = warp_pixel(row_term, terms_[x], warp_.in.size, warp_.fill, read_pixel);
+      for (int c = 0; c < kChannels; ++c) to.plane[c][x] = pixel.channel[c];
+    }
+  }
+
+  const Warp<C> warp_;
+  const Span source_;
+  WarpTerm* const terms_;
+  int16_t* const outside_;  // how much of each column's weight falls on the border
+  Across<LinearSum> across_;
+  RowCache<int16_t> cache_;
+  int aimed_at_ = INT32_MIN;
+};
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,103 @@
+// Pillow's weights take double arithmetic for every tap. So a small kernel first writes them to the
+// workspace, and the kernel that computes the pixels reads them there.
+#ifndef FUSEGEN_CUDA_PILLOW_TABLES_H_
+#define FUSEGEN_CUDA_PILLOW_TABLES_H_
+
+#include "../pillow_taps.h"
+#include "samplers.h"
+
+namespace fusegen {
+namespace {
+namespace cuda {
+
+// For each output position: its first tap, how many it has, and their weights.
+struct PillowTable {
+  struct Entry {
+    int first, count;
+    const int32_t* weights;
+
+    FUSEGEN_DEVICE int32_t weight(int k) const { return weights[k]; }
+  };
+  int32_t* words;
+  size_t pitch;
+
+  FUSEGEN_DEVICE Entry at(int i) const {
+    const int32_t* entry = words + i * pitch;
+    return {entry[0], entry[1], entry + 2};
+  }
+
+  template <Filter F>
+  FUSEGEN_DEVICE void fill(const Axis& axis, int thread, int threads) const {
+    for (int i = thread; i < axis.to; i += threads) {
+      int32_t* entry = words + i * pitch;
+      const TapRange range = PillowTaps<F>(axis, i).next(entry + 2, nullptr);
+      entry[0] = range.first;
+      entry[1] = range.count;
+    }
+  }
+};
+
+struct PillowTables {
+  PillowTable columns, rows;
+};
+
+template <Filter F>
+FUSEGEN_SHARED size_t table_pitch(const Axis& axis) {
+  return 2 + static_cast<size_t>(pillow_tap_limit<F>(axis));
+}
+
+// How many 32-bit words of tables a stage and those before it need.
+template <Color C>
+FUSEGEN_SHARED size_t table_words(const Load<C>&) {
+  return 0;
+}
+
+template <class In, class T>
+FUSEGEN_SHARED size_t table_words(const After<In, T>& stage);
+
+template <Filter F, class In>
+FUSEGEN_SHARED size_t table_words(const Resize<F, In>& stage) {
+  const Resampling& r = stage.resampling;
+  if (!is_pillow(F) || r.method == Method::kCopy) return table_words(stage.in);
+  return table_words(stage.in) + table_pitch<F>(r.x) * r.x.to + table_pitch<F>(r.y) * r.y.to;
+}
+
+template <class In, class T>
+FUSEGEN_SHARED size_t table_words(const After<In, T>& stage) {
+  return table_words(stage.in);
+}
+
+template <Filter F, class In>
+FUSEGEN_DEVICE PillowTables tables_of(const Resize<F, In>& stage, int32_t* words) {
+  const Resampling& r = stage.resampling;
+  const PillowTable columns = {words + table_words(stage.in), table_pitch<F>(r.x)};
+  return {columns, {columns.words + columns.pitch * r.x.to, table_pitch<F>(r.y)}};
+}
+
+struct TableFiller {
+  int32_t* words;
+  int thread, threads;
+
+  template <Color C>
+  FUSEGEN_DEVICE void operator()(const Load<C>&) const {}
+
+  template <class In, class T>
+  FUSEGEN_DEVICE void operator()(const After<In, T>& stage) const {
+    (*this)(stage.in);
+  }
+
+  template <Filter F, class In>
+  FUSEGEN_DEVICE void operator()(const Resize<F, In>& stage) const {
+    (*this)(stage.in);
+    if (!is_pillow(F) || stage.resampling.method == Method::kCopy) return;
+    const PillowTables tables = tables_of(stage, words);
+    tables.columns.fill<F>(stage.resampling.x, thread, threads);
+    tables.rows.fill<F>(stage.resampling.y, thread, threads);
+  }
+};
+
+}  // namespace cuda
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,64 @@
+// Normalisation, and the element types that a result can be stored as.
+#ifndef FUSEGEN_ENCODING_H_
+#define FUSEGEN_ENCODING_H_
+
+#include <cstring>
+
+#include "arithmetic.h"
+
+namespace fusegen {
+namespace {
+
+// The SDK multiplies by a rounded reciprocal of std. The codebases divide.
+enum class Scaling { kMultiply, kDivide };
+
+// One channel's (x - mean) * factor, or (x - mean) / factor.
+struct Norm {
+  float mean, factor;
+};
+
+template <Scaling S>
+FUSEGEN_SHARED float normalized(float x, const Norm& norm) {
+  return S == Scaling::kDivide ? quotient(x - norm.mean, norm.factor)
+                               : product(x - norm.mean, norm.factor);
+}
+
+// IEEE binary16, with halves going to even. There are no NaNs to keep.
+FUSEGEN_SHARED uint16_t half_of(float x) {
+#ifdef __CUDA_ARCH__
+  uint16_t half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x));
+  return half;
+#else
+  uint32_t bits;
+  std::memcpy(&bits, &x, sizeof bits);
+  const uint32_t sign = (bits >> 16) & 0x8000, size = bits & 0x7fffffff;
+  const uint32_t smallest_normal = 113u << 23, rebias = 112u << 23, infinity = 0x7c00;
+  if (size < smallest_normal) {
+    const int units = nearest_int((sign ? -x : x) * 16777216.f);
+    return static_cast<uint16_t>(sign | static_cast<uint32_t>(units));
+  }
+  const uint32_t rounded = (size - rebias + 0xfff + ((size >> 13) & 1)) >> 13;
+  return static_cast<uint16_t>(sign | minimum(rounded, infinity));
+#endif
+}
+
+// ONNX's QuantizeLinear: round(x / scale) + zero_point, kept from `lowest` to `lowest` + 255.
+struct Quantization {
+  float scale;
+  int zero_point, lowest;
+
+  FUSEGEN_SHARED float least() const { return static_cast<float>(lowest - zero_point); }
+  FUSEGEN_SHARED float most() const { return least() + 255.f; }
+
+  // A signed result comes as its byte.
+  FUSEGEN_SHARED uint8_t operator()(float x) const {
+    const int steps = nearest_int(clamped(quotient(x, scale), least(), most()));
+    return static_cast<uint8_t>(steps + zero_point);
+  }
+};
+
+}  // namespace
+}  // namespace fusegen
+
+#endif

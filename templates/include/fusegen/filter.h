@@ -1,0 +1,122 @@
+// Resampling filters, and the arithmetic that each one comes to at given sizes.
+#ifndef FUSEGEN_FILTER_H_
+#define FUSEGEN_FILTER_H_
+
+#include "blend.h"
+#include "opencv_taps.h"
+
+namespace fusegen {
+namespace {
+
+enum class Filter {
+  kNearest,
+  kBilinear,
+  kBicubic,
+  kArea,
+  kLanczos,
+  kAreaOrBilinear,
+  kPillowNearest,
+  kPillowBox,
+  kPillowBilinear,
+  kPillowHamming,
+  kPillowBicubic,
+  kPillowLanczos
+};
+
+enum class Method { kCopy, kNearest, kLinear, kCubic, kLanczos, kBlock, kArea, kPillow };
+
+FUSEGEN_SHARED constexpr bool is_pillow(Filter filter) { return filter >= Filter::kPillowNearest; }
+
+FUSEGEN_SHARED constexpr double filter_radius(Filter filter) {
+  switch (filter) {
+    case Filter::kPillowBox:
+      return 0.5;
+    case Filter::kBicubic:
+    case Filter::kPillowBicubic:
+      return 2;
+    case Filter::kPillowLanczos:
+      return 3;
+    case Filter::kLanczos:
+      return 4;
+    default:
+      return 1;
+  }
+}
+
+FUSEGEN_SHARED constexpr int wide_tap_count(Filter filter) {
+  return filter == Filter::kLanczos ? 8 : 4;
+}
+
+// Lets a kernel leave out the methods that its filter never comes to.
+FUSEGEN_SHARED constexpr bool may_use(Filter filter, Method method, bool is_float) {
+  const bool is_area = filter == Filter::kArea || filter == Filter::kAreaOrBilinear;
+  switch (method) {
+    case Method::kNearest:
+      return filter == Filter::kNearest;
+    case Method::kLinear:
+      return filter == Filter::kBilinear || is_area;
+    case Method::kCubic:
+      return filter == Filter::kBicubic;
+    case Method::kLanczos:
+      return filter == Filter::kLanczos;
+    case Method::kBlock:
+      return is_area || (filter == Filter::kBilinear && is_float);
+    case Method::kArea:
+      return is_area;
+    case Method::kPillow:
+      return is_pillow(filter);
+    default:
+      return true;
+  }
+}
+
+// Everything about a resize but the pixels.
+struct Resampling {
+  Axis x, y;
+  Method method;
+  bool by_overlap;  // the area filter, enlarging
+
+  FUSEGEN_SHARED Taps<float, 2> linear(const Axis& axis, int i, bool is_column) const {
+    const Position at = by_overlap ? overlap_position(axis, i) : centre_position(axis, i);
+    return linear_taps(axis, at, is_column);
+  }
+
+  FUSEGEN_SHARED Block block() const {
+    const int width = x.from / x.to, height = y.from / y.to;
+    return {width, height, quotient(1.f, static_cast<float>(width * height))};
+  }
+};
+
+inline Axis axis_for(Filter filter, int from, int to) {
+  const double growth = static_cast<double>(to) / from;
+  return {from, to, is_pillow(filter) ? static_cast<double>(from) / to : 1 / opaque(growth)};
+}
+
+// OpenCV tests its rounded scale, so a ratio such as 49 does not count as whole.
+inline bool is_whole(const Axis& axis) { return axis.scale == static_cast<int>(axis.scale); }
+
+inline Method method_for(Filter filter, const Axis& x, const Axis& y, bool is_float) {
+  if (x.from == x.to && y.from == y.to) return Method::kCopy;
+  switch (filter) {
+    case Filter::kNearest:
+      return Method::kNearest;
+    case Filter::kBilinear:
+      // OpenCV halves by blocks. Only floats can tell the difference.
+      return is_float && x.scale == 2 && y.scale == 2 ? Method::kBlock : Method::kLinear;
+    case Filter::kBicubic:
+      return Method::kCubic;
+    case Filter::kLanczos:
+      return Method::kLanczos;
+    case Filter::kArea:
+    case Filter::kAreaOrBilinear:
+      if (x.scale < 1 || y.scale < 1) return Method::kLinear;
+      return is_whole(x) && is_whole(y) ? Method::kBlock : Method::kArea;
+    default:
+      return Method::kPillow;
+  }
+}
+
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,57 @@
+// Where a point of the source image lands in a stage's result.
+#ifndef FUSEGEN_GEOMETRY_H_
+#define FUSEGEN_GEOMETRY_H_
+
+#include "stages.h"
+
+namespace fusegen {
+namespace {
+
+template <Color C>
+Affine from_source(const Load<C>&) {
+  return {1, 0, 0, 0, 1, 0};
+}
+
+template <Color C>
+Affine from_source(const Warp<C>& stage) {
+  return inverse(stage.to_source);
+}
+
+template <class In, class T>
+Affine from_source(const After<In, T>& stage) {
+  return from_source(stage.in);
+}
+
+// The codebases scale coordinates by the ratio of the sizes, with no half-pixel shift.
+template <Filter F, class In>
+Affine from_source(const Resize<F, In>& stage) {
+  const Affine m = from_source(stage.in);
+  const double x = static_cast<double>(stage.size.width) / stage.in.size.width;
+  const double y = static_cast<double>(stage.size.height) / stage.in.size.height;
+  return {m.a * x, m.b * x, product(m.c, x), m.d * y, m.e * y, product(m.f, y)};
+}
+
+inline Affine shifted(const Affine& m, int x, int y) {
+  return {m.a, m.b, m.c + x, m.d, m.e, m.f + y};
+}
+
+template <class In>
+Affine from_source(const Crop<In>& stage) {
+  return shifted(from_source(stage.in), -stage.left, -stage.top);
+}
+
+template <Border B, class In>
+Affine from_source(const Pad<B, In>& stage) {
+  return shifted(from_source(stage.in), stage.left, stage.top);
+}
+
+template <class Stage>
+fusegen_geometry geometry_of(const Stage& stage) {
+  const Affine m = from_source(stage), back = inverse(m);
+  return {{back.a, back.b, back.c, back.d, back.e, back.f}, {m.a, m.b, m.c, m.d, m.e, m.f}};
+}
+
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,116 @@
+// The checks and queries of the C interface, which are the same on every device.
+//
+// A generated Pipeline has kLayout, `describe(image)`, which gives the stages up to the result, and
+// `finish(stage, canvas)`, which pads that to the size of the batch and encodes it.
+#ifndef FUSEGEN_LIBRARY_H_
+#define FUSEGEN_LIBRARY_H_
+
+#include "formula.h"
+#include "geometry.h"
+
+namespace fusegen {
+namespace {
+
+inline fusegen_box box_of(const fusegen_image& image) {
+  const Extent whole = extent_of(image);
+  return image.has_box ? image.box : fusegen_box{0, 0, whole.width, whole.height};
+}
+
+template <class Pipeline>
+fusegen_status measure(const Pipeline& pipeline, const fusegen_image& image, Size* size) {
+  if (!is_valid(image)) return FUSEGEN_BAD_IMAGE;
+  const fusegen_box box = box_of(image);
+  const auto is_length = [](double length) { return length > 0 && length <= DBL_MAX; };
+  if (!is_length(box.x1 - box.x0) || !is_length(box.y1 - box.y0)) return FUSEGEN_BAD_BOX;
+  *size = pipeline.describe(image).size;
+  return size->is_empty() ? FUSEGEN_BAD_GEOMETRY : FUSEGEN_OK;
+}
+
+// The images of one call.
+struct Images {
+  const fusegen_image* first;
+  size_t count;
+
+  const fusegen_image* begin() const { return first; }
+  const fusegen_image* end() const { return first + count; }
+};
+
+template <class Pipeline>
+fusegen_status largest_size(const Pipeline& pipeline, Images images, Size* largest) {
+  if (!images.first || images.count == 0 || images.count > INT32_MAX) return FUSEGEN_BAD_ARGUMENT;
+  *largest = {0, 0};
+  for (const fusegen_image& image : images) {
+    Size size = {};
+    if (const fusegen_status status = measure(pipeline, image, &size)) return status;
+    *largest = {maximum(largest->width, size.width), maximum(largest->height, size.height)};
+  }
+  return FUSEGEN_OK;
+}
+
+template <class Pipeline>
+auto finished(const Pipeline& pipeline, const fusegen_image& image, Size canvas) {
+  return pipeline.finish(pipeline.describe(image), extent_of(canvas));
+}
+
+template <class Pipeline>
+using StageOf = decltype(finished(std::declval<Pipeline>(), {}, {}));
+
+template <class Pipeline>
+size_t values_in(Size canvas) {
+  return static_cast<size_t>(canvas.width) * canvas.height * StageOf<Pipeline>::kChannels;
+}
+
+template <class Pipeline>
+fusegen_status query_shape(const Pipeline& pipeline, Images images, fusegen_shape* shape) {
+  Size size = {};
+  if (!shape) return FUSEGEN_BAD_ARGUMENT;
+  if (const fusegen_status status = largest_size(pipeline, images, &size)) return status;
+  *shape = {StageOf<Pipeline>::kChannels, size.height, size.width};
+  return FUSEGEN_OK;
+}
+
+template <class Pipeline>
+fusegen_status query_geometry(const Pipeline& pipeline, const fusegen_image* image,
+                              fusegen_geometry* geometry) {
+  Size size = {};
+  if (!image || !geometry) return FUSEGEN_BAD_ARGUMENT;
+  if (const fusegen_status status = measure(pipeline, *image, &size)) return status;
+  *geometry = geometry_of(pipeline.describe(*image));
+  return FUSEGEN_OK;
+}
+
+// The size of each item of the output. `tensor` may be null.
+template <class Pipeline>
+fusegen_status canvas_for(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
+                          Size* canvas) {
+  Size needed = {};
+  if (const fusegen_status status = largest_size(pipeline, images, &needed)) return status;
+  *canvas = checked(extent_of(Size{tensor && tensor->width ? tensor->width : needed.width,
+                                   tensor && tensor->height ? tensor->height : needed.height}));
+  if (canvas->is_empty()) return FUSEGEN_BAD_ARGUMENT;
+  const bool fits = needed.width <= canvas->width && needed.height <= canvas->height;
+  return fits ? FUSEGEN_OK : FUSEGEN_SMALL_OUTPUT;
+}
+
+// Everything that can be wrong with a call, so that it fails before it writes.
+template <class Pipeline>
+fusegen_status check_call(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
+                          Size* canvas) {
+  const size_t element = sizeof(typename StageOf<Pipeline>::Value);
+  if (!tensor || !tensor->data || reinterpret_cast<uintptr_t>(tensor->data) % element != 0) {
+    return FUSEGEN_BAD_ARGUMENT;
+  }
+  if (const fusegen_status status = canvas_for(pipeline, images, tensor, canvas)) return status;
+  for (const fusegen_image& image : images) {
+    if (!image.planes[0]) return FUSEGEN_BAD_ARGUMENT;
+  }
+  // Divisions cannot overflow.
+  const size_t rows = tensor->bytes / element / images.count / StageOf<Pipeline>::kChannels /
+                      static_cast<size_t>(canvas->width);
+  return rows < static_cast<size_t>(canvas->height) ? FUSEGEN_SMALL_OUTPUT : FUSEGEN_OK;
+}
+
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,106 @@
+// Which source pixels Pillow's resize reads for an output position, and with what weights.
+#ifndef FUSEGEN_PILLOW_TAPS_H_
+#define FUSEGEN_PILLOW_TAPS_H_
+
+#include "blend.h"
+#include "filter.h"
+#include "opencv_taps.h"
+#include "trigonometry.h"
+
+namespace fusegen {
+namespace {
+
+FUSEGEN_SHARED double sinc(double x) {
+  const double angle = product(x, pi());
+  return x == 0 ? 1 : sine_cosine(angle).sine / angle;
+}
+
+template <Filter F>
+FUSEGEN_SHARED double pillow_kernel(double offset) {
+  const double x = offset < 0 ? -offset : offset;
+  switch (F) {
+    case Filter::kPillowBox:
+      return offset > -0.5 && offset <= 0.5 ? 1 : 0;
+    case Filter::kPillowHamming: {
+      if (x == 0 || x >= 1) return x == 0;
+      // Pillow writes these two constants in single precision.
+      const double cosine = sine_cosine(product(x, pi())).cosine;
+      return product(sinc(x), double{0.54f} + product(double{0.46f}, cosine));
+    }
+    case Filter::kPillowBicubic:  // Keys' kernel with A = -0.5
+      if (x < 1) return product(product(product(1.5, x) - 2.5, x), x) + 1;
+      return x < 2 ? (product(product(x - 5, x) + 8, x) - 4) * -0.5 : 0;
+    case Filter::kPillowLanczos:
+      return offset >= -3 && offset < 3 ? product(sinc(offset), sinc(offset / 3)) : 0;
+    default:
+      return x < 1 ? 1 - x : 0;
+  }
+}
+
+// How far from an output pixel's centre the filter reads, in source pixels.
+template <Filter F>
+FUSEGEN_SHARED double pillow_radius(const Axis& axis) {
+  return product(filter_radius(F), maximum(axis.scale, 1.));
+}
+
+// No output position has more taps.
+template <Filter F>
+FUSEGEN_SHARED int pillow_tap_limit(const Axis& axis) {
+  if (F == Filter::kPillowNearest) return 1;
+  return minimum(static_cast<int>(2 * pillow_radius<F>(axis)) + 2, axis.from);
+}
+
+// Gives the taps of one output position after another.
+template <Filter F>
+class PillowTaps {
+ public:
+  FUSEGEN_SHARED PillowTaps(const Axis& axis, int start)
+      : axis_(axis),
+        radius_(pillow_radius<F>(axis)),
+        narrowing_(1 / maximum(axis.scale, 1.)),
+        walked_(axis.scale * 0.5),
+        next_(start) {
+    // Pillow's nearest adds its step again and again, and the rounding errors choose pixels.
+    for (int i = 0; F == Filter::kPillowNearest && i < start; ++i) walked_ += axis.scale;
+  }
+
+  // Both arrays need room for pillow_tap_limit values. `raw` is scratch, and may be null: then each
+  // weight is computed twice.
+  FUSEGEN_SHARED TapRange next(int32_t* weights, double* raw) {
+    if (F == Filter::kPillowNearest) {
+      const int pixel = axis_.inside(static_cast<int>(walked_));
+      walked_ += axis_.scale;
+      weights[0] = 1 << kFixedBits;
+      return {pixel, 1};
+    }
+    const double centre = product(next_++ + 0.5, axis_.scale);
+    const int first = maximum(static_cast<int>(centre - radius_ + 0.5), 0);
+    const int count = minimum(static_cast<int>(centre + radius_ + 0.5), axis_.from) - first;
+    double sum = 0;
+    for (int k = 0; k < count; ++k) {
+      const double weight = unscaled(first + k, centre);
+      if (raw) raw[k] = weight;
+      sum += weight;
+    }
+    if (sum == 0) sum = 1;
+    for (int k = 0; k < count; ++k) {
+      const double weight = (raw ? raw[k] : unscaled(first + k, centre)) / sum;
+      weights[k] = static_cast<int32_t>(weight * (1 << kFixedBits) + (weight < 0 ? -0.5 : 0.5));
+    }
+    return {first, count};
+  }
+
+ private:
+  FUSEGEN_SHARED double unscaled(int pixel, double centre) const {
+    return pillow_kernel<F>(product(pixel - centre + 0.5, narrowing_));
+  }
+
+  Axis axis_;
+  double radius_, narrowing_, walked_;
+  int next_;
+};
+
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,294 @@
+// The stages of a pipeline, with their sizes for one image. A generated kernel nests them into one
+// value, which says what to compute; cpu/ and cuda/ each compute it their own way.
+//
+// A stage that cannot be computed has an empty size, and so has every stage after it.
+#ifndef FUSEGEN_STAGES_H_
+#define FUSEGEN_STAGES_H_
+
+#include <type_traits>
+
+#include "affine.h"
+#include "color.h"
+#include "encoding.h"
+#include "filter.h"
+
+namespace fusegen {
+namespace {
+
+enum : int { kMaxSide = 1 << 20 };
+
+struct Size {
+  int width, height;
+
+  FUSEGEN_SHARED bool is_empty() const { return width <= 0 || height <= 0; }
+  FUSEGEN_SHARED bool holds(int y, int x) const {
+    return x >= 0 && x < width && y >= 0 && y < height;
+  }
+};
+
+// What a size rule gives: a whole number, unless the rule has failed.
+struct Extent {
+  double width, height;
+};
+
+inline Size checked(Extent extent, bool is_possible = true) {
+  const auto is_side = [](double side) { return side >= 1 && side <= double{kMaxSide}; };
+  if (!is_possible || !is_side(extent.width) || !is_side(extent.height)) return {0, 0};
+  return {static_cast<int>(extent.width), static_cast<int>(extent.height)};
+}
+
+template <class T>
+inline Extent extent_of(const T& thing) {
+  return {static_cast<double>(thing.width), static_cast<double>(thing.height)};
+}
+
+inline bool lies_inside(Extent inner, Point corner, Extent outer) {
+  return corner.x >= 0 && corner.x + inner.width <= outer.width && corner.y >= 0 &&
+         corner.y + inner.height <= outer.height;
+}
+
+// One number for each channel. A gray image uses the first.
+struct Channels {
+  double value[3];
+};
+
+template <Color C>
+struct Load {
+  using Value = uint8_t;
+  enum : int { kChannels = C == Color::kGray ? 1 : 3 };
+  Source source;
+  Size size;
+
+  FUSEGEN_SHARED bool reads_chroma() const { return C != Color::kGray && is_yuv(source.format); }
+};
+
+inline bool is_valid(const fusegen_image& image) {
+  if (image.format < FUSEGEN_BGR || image.format > FUSEGEN_BGRA) return false;
+  if (checked(extent_of(image)).is_empty()) return false;
+  if (is_yuv(image.format) && (image.width % 2 || image.height % 2)) return false;
+  // Rows may not overlap, and the distance to the last one must not overflow.
+  const ptrdiff_t least = image.width * pixel_bytes(image.format);
+  const ptrdiff_t most = PTRDIFF_MAX / 2 / image.height;
+  const auto is_stride = [&](ptrdiff_t stride) {
+    return stride == 0 || (stride >= least && stride <= most) ||
+           (stride <= -least && stride >= -most);
+  };
+  return is_stride(image.strides[0]) && (!is_yuv(image.format) || is_stride(image.strides[1]));
+}
+
+inline Source source_of(const fusegen_image& image) {
+  const ptrdiff_t packed = ptrdiff_t{image.width} * pixel_bytes(image.format);
+  const ptrdiff_t stride = image.strides[0] ? image.strides[0] : packed;
+  const bool follows = is_yuv(image.format) && image.planes[0] && !image.planes[1];
+  return {{image.planes[0], follows ? image.planes[0] + image.height * stride : image.planes[1]},
+          {stride, image.strides[1] ? image.strides[1] : stride},
+          image.format};
+}
+
+template <Color C>
+Load<C> load(const fusegen_image& image) {
+  return is_valid(image) ? Load<C>{source_of(image), {image.width, image.height}} : Load<C>{};
+}
+
+// What every later stage has.
+template <class In, class T = typename In::Value>
+struct After {
+  using Value = T;
+  enum : int { kChannels = In::kChannels };
+  In in;
+  Size size;
+
+  explicit After(const In& input) : in(input), size(input.size) {}
+  After(const In& input, Extent extent, bool is_possible)
+      : in(input), size(checked(extent, is_possible && !input.size.is_empty())) {}
+};
+
+template <class In>
+struct ToFloat : After<In, float> {
+  using After<In, float>::After;
+};
+
+template <class In>
+ToFloat<In> to_float(const In& in) {
+  return ToFloat<In>(in);
+}
+
+template <class In>
+struct Swap : After<In> {
+  using After<In>::After;
+};
+
+template <class In>
+Swap<In> swap_channels(const In& in) {
+  return Swap<In>(in);
+}
+
+template <Filter F, class In>
+struct Resize : After<In> {
+  using After<In>::After;
+  static constexpr bool kIsFloat = std::is_same<typename In::Value, float>::value;
+  Resampling resampling = {};
+};
+
+template <Filter F, class In>
+Resize<F, In> resize(const In& in, Extent extent) {
+  Resize<F, In> stage(in, extent, true);
+  if (stage.size.is_empty()) return stage;
+  const Axis x = axis_for(F, in.size.width, stage.size.width);
+  const Axis y = axis_for(F, in.size.height, stage.size.height);
+  stage.resampling = {x, y, method_for(F, x, y, stage.kIsFloat), F == Filter::kArea};
+  // A block's sum must fit 32 bits.
+  if (stage.resampling.method == Method::kBlock && x.scale * y.scale > 1 << 23) stage.size = {0, 0};
+  return stage;
+}
+
+template <class In>
+struct Crop : After<In> {
+  using After<In>::After;
+  int left = 0, top = 0;
+};
+
+template <class In>
+Crop<In> crop(const In& in, Extent extent, Point corner) {
+  Crop<In> stage(in, extent, lies_inside(extent, corner, extent_of(in.size)));
+  if (stage.size.is_empty()) return stage;
+  stage.left = static_cast<int>(corner.x);
+  stage.top = static_cast<int>(corner.y);
+  return stage;
+}
+
+enum class Border { kConstant, kEdge, kReflect, kSymmetric };
+
+// The pixel that stands for position i of a side of n, which it may lie beyond.
+FUSEGEN_SHARED int border_pixel(Border border, int i, int n) {
+  if (border == Border::kEdge || n == 1) return clamped(i, 0, n - 1);
+  const int repeats_edge = border == Border::kSymmetric;
+  const int period = 2 * (n - 1 + repeats_edge);
+  const int phase = (i % period + period) % period;
+  return phase < n ? phase : period - repeats_edge - phase;
+}
+
+template <class T, int N>
+Pixel<T, N> pixel_of(const Channels& channels) {
+  Pixel<T, N> pixel;
+  for (int c = 0; c < N; ++c)
+    pixel.channel[c] = stored_as<T>(static_cast<float>(channels.value[c]));
+  return pixel;
+}
+
+template <Border B, class In>
+struct Pad : After<In> {
+  using After<In>::After;
+  int left = 0, top = 0;
+  Pixel<typename In::Value, In::kChannels> fill = {};
+
+  bool adds_nothing() const {
+    const Size inner = this->in.size;
+    return left == 0 && top == 0 && this->size.width <= inner.width &&
+           this->size.height <= inner.height;
+  }
+};
+
+// Whatever falls outside the canvas is lost.
+template <Border B, class In>
+Pad<B, In> place(const In& in, Extent canvas, Point corner, const Channels& fill) {
+  const double limit = double{kMaxSide};
+  Pad<B, In> stage(in, canvas, std::fabs(corner.x) <= limit && std::fabs(corner.y) <= limit);
+  if (stage.size.is_empty()) return stage;
+  stage.left = static_cast<int>(corner.x);
+  stage.top = static_cast<int>(corner.y);
+  stage.fill = pixel_of<typename In::Value, In::kChannels>(fill);
+  return stage;
+}
+
+template <Border B, class In>
+Pad<B, In> pad(const In& in, Extent canvas, Point corner, const Channels& fill) {
+  Pad<B, In> stage = place<B>(in, canvas, corner, fill);
+  if (!lies_inside(extent_of(in.size), corner, canvas)) stage.size = {0, 0};
+  return stage;
+}
+
+template <Scaling S, class In>
+struct Normalize : After<In, float> {
+  using After<In, float>::After;
+  Norm norm[3] = {};
+};
+
+template <Scaling S, class In>
+Normalize<S, In> normalize(const In& in, const Channels& mean, const Channels& deviation) {
+  Normalize<S, In> stage(in);
+  for (int c = 0; c < In::kChannels; ++c) {
+    const float divisor = static_cast<float>(deviation.value[c]);
+    stage.norm[c] = {static_cast<float>(mean.value[c]),
+                     S == Scaling::kDivide ? divisor : quotient(1.f, divisor)};
+  }
+  return stage;
+}
+
+// A warp reads in any direction, so it takes the image itself and no other stage.
+template <Color C>
+struct Warp : After<Load<C>> {
+  using After<Load<C>>::After;
+  Affine to_source = {};
+  Pixel<uint8_t, Load<C>::kChannels> fill = {};
+};
+
+template <Color C>
+Warp<C> warp(const Load<C>& in, Extent extent, const Affine& from_source, const Channels& fill) {
+  Warp<C> stage(in, extent, true);
+  stage.to_source = inverse(from_source);
+  stage.fill = pixel_of<uint8_t, Load<C>::kChannels>(fill);
+  if (!warp_fits(stage.to_source, stage.size.width, stage.size.height)) stage.size = {0, 0};
+  return stage;
+}
+
+// One pixel of a warp. `read(y, x)` gives a pixel that is inside the image.
+template <int N, class Read>
+FUSEGEN_SHARED Pixel<uint8_t, N> warp_pixel(WarpTerm row, WarpTerm column, Size source,
+                                            const Pixel<uint8_t, N>& fill, const Read& read) {
+  const WarpTap x = warp_tap(row.x, column.x), y = warp_tap(row.y, column.y);
+  Pixel<uint8_t, N> p[4], result;
+  FUSEGEN_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    const int at_y = y.pixel + k / 2, at_x = x.pixel + k % 2;
+    p[k] = fill;
+    if (source.holds(at_y, at_x)) p[k] = read(at_y, at_x);
+  }
+  FUSEGEN_UNROLL
+  for (int c = 0; c < N; ++c) {
+    const int above = warp_blend(p[0].channel[c], p[1].channel[c], x.fraction);
+    const int below = warp_blend(p[2].channel[c], p[3].channel[c], x.fraction);
+    result.channel[c] = warp_down(above, below, y.fraction);
+  }
+  return result;
+}
+
+template <class In>
+struct ToHalf : After<In, uint16_t> {
+  using After<In, uint16_t>::After;
+};
+
+template <class In>
+ToHalf<In> to_half(const In& in) {
+  return ToHalf<In>(in);
+}
+
+template <class In>
+struct Quantize : After<In, uint8_t> {
+  using After<In, uint8_t>::After;
+  Quantization quantization = {};
+};
+
+template <class In>
+Quantize<In> quantize(const In& in, double scale, double zero_point, int lowest) {
+  Quantize<In> stage(in);
+  stage.quantization = {static_cast<float>(scale), static_cast<int>(zero_point), lowest};
+  return stage;
+}
+
+enum class Layout { kChw, kHwc };
+
+}  // namespace
+}  // namespace fusegen
+
+#endif
