@@ -13,14 +13,12 @@ from fusegen.errors import ToolError, UnsupportedError
 from fusegen.frontends.identity import Generation
 from fusegen.opfuse.faults import CUDA_CROP, INEXACT, cuda_is_wrong, faults
 from fusegen.opfuse.program import HEADER, run_opfuse
+from fusegen.opfuse.source import body, system_headers
 from fusegen.sdk.hook import hook_kernel
 from fusegen.sdk.routes import Kernel
 from fusegen.sdk.tags import static_description
 
 _ENTRY_POINTS = {"cpu": "FuseKernel", "cuda": "FuseKernelCU"}
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(<[^>\n]+>|"[^"\n]+").*\n', re.MULTILINE)
-# C linkage ignores namespaces, and every tag's functions have the same names.
-_C_LINKAGE = re.compile(r'extern\s+"C"\s*')
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,8 @@ class OpFuseGenerator:
                 "opfuse/kernel.jinja",
                 kernel=kernel,
                 device=device,
-                system_headers=[name for name in _INCLUDE.findall(output.source) if name[0] == "<"],
-                body=_C_LINKAGE.sub("", _INCLUDE.sub("", output.source)).strip(),
+                system_headers=system_headers(output.source),
+                body=body(output.source),
             )
         return files
 
