@@ -14,6 +14,7 @@ from fusegen.errors import (
 )
 
 if TYPE_CHECKING:
+    from fusegen.bench.timer import Timer, Timing
     from fusegen.loading import load
     from fusegen.runtime.geometry import Geometry
     from fusegen.runtime.kernel import Kernel
@@ -25,6 +26,8 @@ __all__ = [
     "Kernel",
     "OutputError",
     "SourceError",
+    "Timer",
+    "Timing",
     "ToolError",
     "UnsupportedError",
     "__version__",
@@ -32,7 +35,13 @@ __all__ = [
 ]
 
 # Imported on first use, so that the command line starts without NumPy.
-_MODULES = {"Geometry": "runtime.geometry", "Kernel": "runtime.kernel", "load": "loading"}
+_MODULES = {
+    "Timer": "bench.timer",
+    "Timing": "bench.timer",
+    "Geometry": "runtime.geometry",
+    "Kernel": "runtime.kernel",
+    "load": "loading",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,8 @@ COMMANDS = {
     "extract": "Generate kernels for the MMDeploy SDK's build.",
     "enable": "Switch fusion on in an exported model.",
     "disable": "Switch fusion off again.",
+    "build": "Generate a kernel with a C header, for any program.",
+    "explain": "Show a model's preprocessing, and how the SDK's differs.",
     "cmake-dir": "Print the folder where find_package(fusegen) looks.",
 }
 
