@@ -53,7 +53,7 @@ def run(
 
 def caveats(pipeline: Pipeline) -> list[str]:
     """Say why the installed OpenCV may not give the reference's values for this pipeline."""
-    version = _opencv().__version__
+    version = import_opencv().__version__
     found = []
     if int(version.split(".")[0]) >= 5 and any(isinstance(s, Warp) for s in pipeline.steps):
         found.append(
@@ -84,14 +84,14 @@ def _library(module: str, name: str) -> Any:
         raise ToolError(f"{name} cannot be imported ({error}); run: {_INSTALL}") from error
 
 
-def _opencv() -> Any:
+def import_opencv() -> Any:
     return _library("cv2", "OpenCV")
 
 
 @contextmanager
 def _without_ipp() -> Iterator[None]:
     """Intel's routines, which the x86 wheels prefer, have their own closed arithmetic."""
-    ipp = _opencv().ipp
+    ipp = import_opencv().ipp
     before = ipp.useIPP()
     ipp.setUseIPP(False)
     try:
@@ -103,7 +103,7 @@ def _without_ipp() -> Iterator[None]:
 def _load(image: Pixels, format: PixelFormat, color: Color) -> Pixels:
     if format.name == color.name:
         return image
-    cv2 = _opencv()
+    cv2 = import_opencv()
     yuv = format in (PixelFormat.NV12, PixelFormat.NV21)
     code = f"COLOR_YUV2{color.name}_{format.name}" if yuv else f"COLOR_{format.name}2{color.name}"
     return np.atleast_3d(cv2.cvtColor(image, getattr(cv2, code)))
@@ -111,7 +111,7 @@ def _load(image: Pixels, format: PixelFormat, color: Color) -> Pixels:
 
 def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
     if not filter.is_pillow:
-        cv2 = _opencv()
+        cv2 = import_opencv()
         interpolation = getattr(cv2, _OPENCV_FILTERS[filter])
         return np.atleast_3d(cv2.resize(image, (width, height), interpolation=interpolation))
     pillow = _library("PIL.Image", "Pillow")
@@ -123,7 +123,7 @@ def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
 
 
 def _pad(image: Pixels, margins: Margins, border: Border, value: tuple[float, ...]) -> Pixels:
-    cv2 = _opencv()
+    cv2 = import_opencv()
     kind = getattr(cv2, _BORDERS[border])
     return np.atleast_3d(cv2.copyMakeBorder(image, *margins, kind, value=value))
 
@@ -133,7 +133,7 @@ def _warp(image: Pixels, placement: Placement, value: tuple[float, ...]) -> Pixe
         raise InputError(
             f"OpenCV cannot warp a {placement.before} image: its limit is {_MAX_WARPED_SIDE} a side"
         )
-    cv2 = _opencv()
+    cv2 = import_opencv()
     if placement.triangles:
         matrix = cv2.getAffineTransform(*np.array(placement.triangles, np.float32))
     else:

@@ -1,0 +1,57 @@
+"""What a pipeline does to a pixel's values, apart from where it puts the pixel."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusegen.ir.pipeline import Color, Normalize, Pipeline, Step, SwapChannels
+
+Channels = NDArray[np.float64]
+
+OPPOSITE = {Color.BGR: Color.RGB, Color.RGB: Color.BGR, Color.GRAY: Color.GRAY}
+
+
+def swaps(steps: Sequence[Step]) -> bool:
+    return steps.count(SwapChannels()) % 2 == 1
+
+
+def output_color(pipeline: Pipeline) -> Color:
+    return OPPOSITE[pipeline.color] if swaps(pipeline.steps) else pipeline.color
+
+
+def as_seen_after(step: Normalize, later: Sequence[Step]) -> Normalize:
+    """The same step, for the channel order that the later steps leave."""
+    return replace(step, mean=step.mean[::-1], std=step.std[::-1]) if swaps(later) else step
+
+
+def normalizations(steps: Sequence[Step]) -> list[Normalize]:
+    """The Normalize steps, in the output's channel order."""
+    return [
+        as_seen_after(step, steps[i + 1 :])
+        for i, step in enumerate(steps)
+        if isinstance(step, Normalize)
+    ]
+
+
+def statistics(steps: Sequence[Step], channels: int) -> tuple[Channels, Channels]:
+    """The one mean and std, in the output's channel order, that the steps amount to."""
+    mean, std = np.zeros(channels), np.ones(channels)
+    for step in normalizations(steps):
+        mean, std = mean + std * step.mean, std * step.std
+    return mean, std
+
+
+def to_output(value: Sequence[float], later: Sequence[Step]) -> Channels:
+    """What the later steps make of a pixel."""
+    mean, std = statistics(later, len(value))
+    pixel: Channels = np.array(value[::-1] if swaps(later) else value)
+    return (pixel - mean) / std
+
+
+def from_output(value: Channels, later: Sequence[Step]) -> tuple[float, ...]:
+    """The pixel that the later steps make this of."""
+    mean, std = statistics(later, len(value))
+    pixel = tuple((value * std + mean).tolist())
+    return pixel[::-1] if swaps(later) else pixel
