@@ -4,13 +4,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from fusegen.errors import FusegenError, UnsupportedError, blaming
+from fusegen.errors import FusegenError, blaming
 from fusegen.explain.comparison import Comparison, compare
 from fusegen.explain.plan import Row, plan
 from fusegen.explain.samples import Sample
-from fusegen.frontends import evaluation, sdk
-from fusegen.frontends.export import ExportOptions, export_as, identify_for
-from fusegen.frontends.identity import Generation
+from fusegen.frontends.export import ExportOptions
 from fusegen.ir.pipeline import Pipeline
 from fusegen.lowering import lower_source
 from fusegen.sources import ExportedModel, ModelConfig
