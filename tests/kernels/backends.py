@@ -1,0 +1,98 @@
+"""The ways in which the tests build generated code, and a handle on a driver built so."""
+
+import platform
+import struct
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from fusegen.emit.render import INCLUDE_DIR
+from tests.tools import missing, require
+
+NATIVE = Path(__file__).parents[1] / "native"
+ON_X86 = platform.machine() in ("x86_64", "AMD64")
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
+SANITIZED = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+FUSING = ("-O3", "-ffp-contract=fast")
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    compiler: str
+    flags: tuple[str, ...]
+    device: str = "cpu"
+    runner: tuple[str, ...] = ()
+
+    def build(self, folder, sources, *others):
+        """Compile sources, given as text, and files into a driver, and start it."""
+        paths = [folder / f"source{i}.cpp" for i in range(len(sources))]
+        for path, text in zip(paths, sources, strict=True):
+            path.write_text(text)
+        runner = [require(program) for program in self.runner]
+        compiler = require(self.compiler)
+        probe = [compiler, *self.flags, "-x", "c++", "-", "-o", folder / "probe"]
+        if subprocess.run(probe, input=b"int main() {}", capture_output=True).returncode:
+            missing(f"{self.compiler} cannot build with {' '.join(self.flags)}")
+        includes = (INCLUDE_DIR, NATIVE, NATIVE / "sdk_stub", NATIVE / "cuda_stub")
+        program = folder / "driver"
+        command = [compiler, "-std=c++17", "-pthread", *WARNINGS, *self.flags, *paths, *others]
+        command += [*(f"-I{include}" for include in includes), "-o", program]
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr[:4000]
+        return Driver([*runner, program])
+
+
+_TUNED = "-march=native" if ON_X86 else "-mcpu=native"
+BACKENDS = (
+    Backend("simd", "g++", SANITIZED),
+    Backend("portable", "g++", (*SANITIZED, "-DFUSEGEN_SIMD=0")),
+    Backend("native", "g++", (*FUSING, _TUNED)),
+    Backend("native-portable", "clang++", (*FUSING, _TUNED, "-DFUSEGEN_SIMD=0")),
+    Backend("cuda-on-host", "g++", SANITIZED, "cuda"),
+    Backend("neon", "aarch64-linux-gnu-g++", ("-O2", "-static"), runner=("qemu-aarch64",)),
+)
+THREAD_SANITIZED = Backend("tsan", "g++", ("-O1", "-fsanitize=thread"))
+
+
+def each_backend(group):
+    """Fixture parameters that keep a back end's tests on one worker, so that it is built once."""
+    return [
+        pytest.param(each, id=each.name, marks=pytest.mark.xdist_group(f"{group}-{each.name}"))
+        for each in BACKENDS
+    ]
+
+
+class Driver:
+    """Speaks the protocol of pipe.h. A crash fails the test with the sanitizer's report."""
+
+    def __init__(self, command):
+        self._command = command
+        self._process = None
+
+    def ask(self, parts, answers):
+        if self._process is None:
+            self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
+            self._process = subprocess.Popen(
+                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+            )
+        try:
+            self._process.stdin.write(b"".join(struct.pack("Q", len(p)) + p for p in parts))
+            self._process.stdin.flush()
+            read = self._process.stdout.read
+            return [read(struct.unpack("Q", read(8))[0]) for _ in range(answers)]
+        except (BrokenPipeError, struct.error):
+            raise AssertionError(f"the driver died:\n{self.close()[1]}") from None
+
+    def close(self):
+        """Return the exit status and what was written to standard error."""
+        if self._process is None:
+            return 0, ""
+        process, self._process = self._process, None
+        process.communicate()
+        with self._errors as errors:
+            errors.seek(0)
+            return process.returncode, errors.read().decode(errors="replace")[:4000]

@@ -1,0 +1,113 @@
+"""Programs that between them use every stage, each as a function of a target size and a number."""
+
+import math
+
+from fusegen.ir import sizes
+from fusegen.ir.encoding import encode
+from fusegen.ir.formula import (
+    BOX_X0,
+    BOX_X1,
+    BOX_Y0,
+    BOX_Y1,
+    HEIGHT,
+    WIDTH,
+    float32,
+    formula,
+    round_half_even,
+)
+from fusegen.ir.pipeline import (
+    Border,
+    Color,
+    Filter,
+    Matrix,
+    Normalize,
+    Pad,
+    Pipeline,
+    Point,
+    Resize,
+    SizeRule,
+    SwapChannels,
+    ToFloat,
+    Triangles,
+    Warp,
+)
+
+IMAGENET = Normalize((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+
+
+def _resized(filter):
+    def program(target, n):
+        crop = sizes.centre_crop(1 + 7 * n, 1 + 5 * n, round_half_even)
+        return encode(Pipeline(Color.BGR, (Resize(sizes.fixed(*target), filter), crop)))
+
+    return program
+
+
+def _margin(n, value, border=Border.CONSTANT):
+    canvas = SizeRule(WIDTH + n, HEIGHT + n // 2, "a margin")
+    return Pad(canvas, sizes.half_the_slack(canvas), value, border)
+
+
+def _letterbox(target, n):
+    steps = (
+        Resize(sizes.fixed(*target), Filter.AREA_OR_BILINEAR),
+        Resize(sizes.fixed(target[0] + n % 3 * n, target[1]), Filter.BILINEAR),
+        _margin(n, (114, 3, 250)),
+        SwapChannels(),
+        Normalize((0, n, n / 7), (255, 1 + n / 3, 0.1 + n)),
+        _margin(n % 5, (1.5, -2, 0)),
+    )
+    return encode(Pipeline(Color.BGR, steps, batch_fill=-1.0))
+
+
+def _twice_normalized(target, n):
+    steps = (_margin(n, (0, 0, 0), Border.EDGE), Normalize((0,) * 3, (255,) * 3), IMAGENET)
+    return encode(Pipeline(Color.RGB, steps), layout="NHWC")
+
+
+def _halves(target, n):
+    # From subnormal to infinite.
+    steps = (Normalize((100.5, 3, 0), (1.7**n, 1.3**-n, 58.395)),)
+    return encode(Pipeline(Color.BGR, steps), "float16", "NHWC")
+
+
+def _quantized(target, n):
+    steps = (Resize(sizes.fixed(*target), Filter.BILINEAR), IMAGENET)
+    return encode(Pipeline(Color.RGB, steps), "int8", "NHWC", 0.002 * (n + 1), 3 * n - 60)
+
+
+def _gray_quantized(target, n):
+    steps = (Resize(sizes.fixed(*target), Filter.PILLOW_BILINEAR), ToFloat())
+    return encode(Pipeline(Color.GRAY, steps), "uint8", None, 2.0, n)
+
+
+def _box_warp(target, n):
+    width, height = target
+    corners = (BOX_X0, BOX_Y0), (BOX_X1, BOX_Y0), (BOX_X0, BOX_Y1)
+    # A hair's skew makes some rows inseparable, as rounding does for real boxes.
+    skew = n % 3 * 0.004
+    mapping = Triangles(
+        tuple(Point(float32(x), float32(y)) for x, y in corners),
+        tuple(Point(float32(x), float32(y)) for x, y in ((0, 0), (width, skew), (skew, height))),
+    )
+    warp = Warp(sizes.fixed(*target), mapping, (n % 2 * 114, 0, n))
+    return encode(Pipeline(Color.RGB, (warp, _margin(n, (1, 2, 3)), IMAGENET)))
+
+
+def _turned(target, n):
+    cos, sin = math.cos(n // 2) * 1.3, math.sin(n // 2) * 1.3
+    mapping = Matrix(tuple(map(formula, (cos, sin, n / 3, -sin, cos, 9.25 - n))))
+    crop = sizes.centre_crop(50, 50, round_half_even)
+    return encode(Pipeline(Color.GRAY, (Warp(sizes.fixed(*target), mapping, (n,)), crop)))
+
+
+PROGRAMS = {
+    **{filter.name.lower(): _resized(filter) for filter in Filter if filter.is_pillow},
+    "letterbox": _letterbox,
+    "twice_normalized": _twice_normalized,
+    "halves": _halves,
+    "quantized": _quantized,
+    "gray_quantized": _gray_quantized,
+    "box_warp": _box_warp,
+    "turned": _turned,
+}

@@ -1,0 +1,121 @@
+"""Every back end against OpenCV and Pillow, through the C interface."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fusegen.ir.pipeline import Layout, PixelFormat
+from fusegen.runtime.native import Status
+from tests.kernels.backends import THREAD_SANITIZED, each_backend
+from tests.kernels.inputs import assert_same_bits, formats, noise, oracle, resizes, seeds, sides
+from tests.kernels.library import Item, Library
+from tests.kernels.programs import PROGRAMS
+
+BGR = PixelFormat.BGR
+
+
+@pytest.fixture(scope="module", params=each_backend("library"))
+def library(request, tmp_path_factory):
+    library = Library(request.param, tmp_path_factory.mktemp("library"))
+    yield library
+    assert library.driver.close() == (0, "")
+
+
+def expected(program, items):
+    pipeline = program.pipeline
+    results = [oracle(pipeline, item.pixels, item.format, item.box) for item in items]
+    largest = np.max([result.shape for result in results], axis=0)
+    batch = np.full((len(items), *largest), pipeline.batch_fill, results[0].dtype)
+    for room, result in zip(batch, results, strict=True):
+        room[tuple(map(slice, result.shape))] = result
+    if q := program.quantization:
+        limits = np.iinfo(program.dtype)
+        batch = (np.rint(batch / np.float32(q.scale)) + q.zero_point).clip(limits.min, limits.max)
+    with np.errstate(over="ignore"):
+        return batch.astype(program.dtype)
+
+
+@st.composite
+def items(draw, size):
+    format = draw(formats)
+    corner = st.floats(-60, 200, width=32) | st.integers(-20, 60)
+    x, y, width, height = draw(st.tuples(corner, corner, sides, sides))
+    box = draw(st.none() | st.just((x, y, x + width * 1.01, y + height)))
+    gap = draw(st.sampled_from([0, 0, 5, -3, 200]))
+    return Item(noise(size, format, draw(seeds)), format, box, gap)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+@settings(max_examples=50)
+@given(data=st.data())
+def test_equals_the_libraries(library, name, data):
+    source, target = data.draw(resizes())
+    program = PROGRAMS[name](target, data.draw(st.integers(0, 45)))
+    sizes = [source, *data.draw(st.lists(st.just(source) | st.tuples(sides, sides), max_size=2))]
+    batch = [data.draw(items(size)) for size in sizes]
+    threads, offset = data.draw(st.tuples(st.integers(1, 3), st.integers(0, 8)))
+    workspace = library.device == "cuda" or data.draw(st.booleans())
+    got = library.run(name, program, batch, threads, workspace, offset)
+    assert_same_bits(got, expected(program, batch))
+
+
+@pytest.mark.parametrize("name", ["pillow_bicubic", "box_warp", "letterbox"])
+def test_a_large_batch_of_mixed_sizes(library, name):
+    program = PROGRAMS[name]((9, 5), 2)
+    batch = [Item(noise((12 + i // 3, 7), BGR, i), box=(0, 0, 9 + i // 7, 8)) for i in range(160)]
+    assert_same_bits(library.run(name, program, batch, threads=2), expected(program, batch))
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "boxes", "launches"),
+    [("quantized", 128, 1, 1), ("box_warp", 12, 12, 1), ("pillow_bilinear", 128, 1, 2)],
+)
+def test_a_batch_is_one_launch_and_pillow_adds_one(library, name, count, boxes, launches):
+    program = PROGRAMS[name]((9, 5), 2)
+    batch = [Item(noise((12, 7), BGR, i), box=(0, 0, 9 + i % boxes, 8)) for i in range(count)]
+    assert_same_bits(library.run(name, program, batch), expected(program, batch))
+    assert library.launches == (launches if library.device == "cuda" else 0)
+
+
+def test_every_half_and_byte_is_rounded_as_numpy_rounds_it(library):
+    levels = Item(np.repeat(np.arange(256, dtype=np.uint8), 3).reshape(1, 256, 3))
+    for n in range(46):
+        for name in ("halves", "quantized"):
+            program = PROGRAMS[name]((256, 1), n)
+            assert program.pipeline.layout is Layout.HWC
+            assert_same_bits(library.run(name, program, [levels]), expected(program, [levels]))
+
+
+@pytest.mark.parametrize(
+    ("box", "status"),
+    [
+        ((3, 3, 3, 9), Status.BAD_BOX),
+        ((9, 3, 3, 9), Status.BAD_BOX),
+        ((0, 0, np.nan, 9), Status.BAD_BOX),
+        ((0, 0, np.inf, 9), Status.BAD_BOX),
+        ((0, 0, 1e30, 1e30), Status.BAD_GEOMETRY),
+        ((0, 0, 1e300, 1e300), Status.BAD_GEOMETRY),
+        ((5, 5, 5 + 1e-12, 9), Status.BAD_GEOMETRY),
+    ],
+)
+def test_a_bad_box_is_refused(library, box, status):
+    program = PROGRAMS["box_warp"]((9, 5), 0)
+    assert library.run("box_warp", program, [Item(noise((8, 8), BGR, 0), box=box)]) is status
+
+
+@pytest.mark.parametrize("target", [(0, 5), (5, 2**20 + 1), (2**32 + 4, 4)])
+def test_a_bad_size_is_refused(library, target):
+    for name in ("letterbox", "pillow_lanczos", "turned"):
+        got = library.run(name, PROGRAMS[name](target, 0), [Item(noise((8, 8), BGR, 0))])
+        assert got is Status.BAD_GEOMETRY
+
+
+def test_threads_do_not_race(tmp_path):
+    library = Library(THREAD_SANITIZED, tmp_path, ("letterbox",))
+    program = PROGRAMS["letterbox"]((70, 50), 4)
+    for threads, count in [(2, 1), (4, 1), (3, 2), (2, 6), (8, 3)] * 4:
+        batch = [Item(noise((90, 60), BGR, i)) for i in range(count)]
+        got = library.run("letterbox", program, batch, threads, workspace=count > 1)
+        assert_same_bits(got, expected(program, batch))
+    assert library.driver.close() == (0, "")
