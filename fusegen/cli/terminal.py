@@ -30,10 +30,11 @@ def error(message: str) -> None:
 
 
 def print_json(document: object) -> None:
+    indent = 2 if sys.stdout.isatty() else None  # indenting is several times slower
     try:
-        text = json.dumps(document, indent=2, allow_nan=False)
+        text = json.dumps(document, indent=indent, allow_nan=False)
     except ValueError:  # Python reads NaN and Infinity in users' files, but they are not JSON
-        text = json.dumps(json.loads(json.dumps(document), parse_constant=str), indent=2)
+        text = json.dumps(json.loads(json.dumps(document), parse_constant=str), indent=indent)
     click.echo(text)
 
 

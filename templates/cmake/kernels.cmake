@@ -71,15 +71,22 @@ function(fusegen_add_kernels target)
 
   add_library(${target}_objects OBJECT ${sources})
   set_target_properties(${target}_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_compile_features(${target}_objects PRIVATE cxx_std_17)
+  # The feature cxx_std_17 would also ask for CUDA 17, which CMake knows only from 3.18.
+  if("${CMAKE_CXX_STANDARD}" MATCHES "^(98|11|14)?$")
+    set_target_properties(${target}_objects PROPERTIES CXX_STANDARD 17)
+  endif()
   target_include_directories(${target}_objects PRIVATE ${arg_INCLUDE_DIRECTORIES})
   target_link_libraries(${target}_objects PRIVATE ${arg_LINK_LIBRARIES})
+
+  # Only an archive tells the final link which languages' run-time libraries the objects need.
+  set(objects "$<TARGET_OBJECTS:${target}_objects>")
+  add_library(${target}_archive STATIC "${objects}")
+  target_link_libraries(${target}_archive PRIVATE ${arg_LINK_LIBRARIES})
 
   # Nothing refers to a kernel but its own static initialiser, so a linker drops it from an
   # archive. Objects named as link items pass through static libraries to the final link instead.
   add_library(${target} INTERFACE)
-  target_link_libraries(${target} INTERFACE
-    "$<TARGET_OBJECTS:${target}_objects>" ${target}_objects)
+  target_link_libraries(${target} INTERFACE "${objects}" ${target}_archive)
 endfunction()
 
 # Turns a list of devices into the value of --device. The default is every enabled language's.

@@ -9,6 +9,7 @@ from tests.cli.helpers import (
     detector_config,
     export,
 )
+from tests.tools import require
 
 GENERATORS = ["Ninja", "Unix Makefiles"]
 UNSWAPPED_TAG = "41d1303a29cd52b1a2f614dc4bbfae84be364d9de947cd56c9c903830d1ddabb"
@@ -64,6 +65,19 @@ def test_a_model_added_to_a_folder_is_noticed_and_the_build_tree_is_not(start):
     export(project.source / "two", CLASSIFIER)
     project.build()
     assert project.kernels() == [f"{DETECTOR_TAG}_cpu", f"{CLASSIFIER_TAG}_cpu"]
+
+
+def test_cuda_kernels_come_with_the_language_and_bring_its_runtime(start):
+    project = start("project")
+    project.configure(
+        fusegen_DIR=project.cmake_dir,
+        MODELS=export(project.source / "model", DETECTOR),
+        OPTIONS=project.quick,
+        LANGUAGES="CUDA",
+        CMAKE_CUDA_COMPILER=require("nvcc"),
+    )
+    project.build()
+    assert project.kernels() == [f"{DETECTOR_TAG}_cpu", f"{DETECTOR_TAG}_cuda"]
 
 
 def test_mistakes_stop_cmake_with_the_cause(start):

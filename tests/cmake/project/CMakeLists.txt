@@ -1,6 +1,6 @@
 # A user's project. The kernels reach the program by two paths, each through a static library.
 cmake_minimum_required(VERSION 3.14)
-project(user CXX)
+project(user CXX ${LANGUAGES})
 
 find_package(fusegen 0.1 REQUIRED)
 fusegen_add_kernels(kernels SOURCES ${MODELS} OPTIONS ${OPTIONS} INCLUDE_DIRECTORIES "${SDK_STUB}")
