@@ -150,7 +150,8 @@ def test_a_wrapped_detector_in_mmocr():
         (current("mmdet", LOAD, RESIZE | {"scale": float("inf")}), "an infinity"),
         (current("mmpretrain", LOAD), "no PackInputs"),
         (current("mmseg", LOAD, step("Pad")), "must be Resize, and it is Pad"),
-        (current("mmdet3d", step("LoadPointsFromFile")), "mmdet3d's point-cloud models"),
+        (current("mmdet3d", LOAD), "mmdet3d's monocular-3d models"),
+        (current("mmdet3d", step("LoadPointsFromFile")), "point.cloud"),
         (legacy("encdec", LOAD), "mmagic's inpainting models"),
         (
             current(
