@@ -15,6 +15,7 @@ from fusegen.errors import (
 
 if TYPE_CHECKING:
     from fusegen.bench.timer import Timer, Timing
+    from fusegen.lidar.voxelizer import Voxelizer
     from fusegen.loading import load
     from fusegen.runtime.geometry import Geometry
     from fusegen.runtime.kernel import Kernel
@@ -30,6 +31,7 @@ __all__ = [
     "Timing",
     "ToolError",
     "UnsupportedError",
+    "Voxelizer",
     "__version__",
     "load",
 ]
@@ -40,6 +42,7 @@ _MODULES = {
     "Timing": "bench.timer",
     "Geometry": "runtime.geometry",
     "Kernel": "runtime.kernel",
+    "Voxelizer": "lidar.voxelizer",
     "load": "loading",
 }
 

@@ -1,13 +1,19 @@
 """`fusegen.load`."""
 
 from collections.abc import Sequence
+from os import PathLike
+from typing import Any
 
 from fusegen.errors import InputError, blaming
 from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.settings import is_integer
 from fusegen.ir.encoding import encode
+from fusegen.lidar.lowering import lower_cloud, refuse_options
+from fusegen.lidar.mmdet3d import takes_points
+from fusegen.lidar.voxelizer import Voxelizer
 from fusegen.lowering import Source, lower_source
 from fusegen.runtime.kernel import Kernel
+from fusegen.sources import ModelConfig, read_source
 
 
 def load(
@@ -21,8 +27,13 @@ def load(
     zero_point: int = 0,
     threads: int = 1,
     portable: bool = False,
-) -> Kernel:
+    output: str | None = None,
+    order: str | None = None,
+    max_voxels: int | None = None,
+) -> Any:
     """Return the kernel for a model's preprocessing. The first use compiles it.
+
+    That is a `Kernel` for images, or a `Voxelizer` for point clouds: the source decides.
 
     Args:
         source: A model config, `package::config`, an exported model's folder or pipeline.json, or
@@ -35,8 +46,24 @@ def load(
         layout: "NCHW" or "NHWC".
         threads: How many threads may share one call.
         portable: Use no SIMD. The result is the same.
+        output: For point clouds: "voxels", "mean" or "pillars".
+        order: For point clouds: "zyx" or "xyz", the order of a cell's coordinates.
+        max_voxels: For point clouds: replaces the config's cap.
     """
-    lowered = lower_source(source, match, ExportOptions(input_shape=_checked(input_shape)))
+    model = read_source(source) if isinstance(source, str | PathLike) else source
+    if isinstance(model, ModelConfig) and takes_points(model):
+        for_images = {
+            f"match={match!r}": match not in (None, "eval"),
+            "input_shape": input_shape,
+            "layout": layout,
+            "scale": scale,
+            "zero_point": zero_point != 0,
+            "threads": threads != 1,
+        }
+        refuse_options(for_images, "a point cloud")
+        return Voxelizer(lower_cloud(model, output, order, dtype, max_voxels))
+    refuse_options({"output": output, "order": order, "max_voxels": max_voxels}, "images")
+    lowered = lower_source(model, match, ExportOptions(input_shape=_checked(input_shape)))
     with blaming(lowered.path):
         program = encode(lowered.pipeline, dtype, layout, scale, zero_point)
         return Kernel(program, threads, portable)

@@ -35,6 +35,11 @@ _EXPORTERS: dict[str, tuple[_Exporter, _Exporter]] = {
 
 
 def export(values: Values, identity: Identity, options: ExportOptions) -> list[Step]:
+    if identity.task == "point-cloud":
+        raise UnsupportedError(
+            "MMDeploy's SDK has no preprocessing for point clouds; "
+            "if the model has hard or dynamic voxels, `fusegen build` gives their kernel"
+        )
     exporters = _EXPORTERS.get(identity.task) or _EXPORTERS.get(identity.codebase)
     if exporters is None or identity.task == "inpainting":
         raise UnsupportedError(

@@ -11,7 +11,8 @@ typedef enum fusegen_status {
   FUSEGEN_SMALL_OUTPUT = 5,
   FUSEGEN_SMALL_WORKSPACE = 6,
   FUSEGEN_NO_MEMORY = 7,
-  FUSEGEN_CUDA_ERROR = 8
+  FUSEGEN_CUDA_ERROR = 8,
+  FUSEGEN_BAD_SITES = 9
 } fusegen_status;
 
 static inline const char* fusegen_status_text(int status) {
@@ -34,6 +35,8 @@ static inline const char* fusegen_status_text(int status) {
       return "out of memory";
     case FUSEGEN_CUDA_ERROR:
       return "CUDA refused the launch; cudaGetLastError says why";
+    case FUSEGEN_BAD_SITES:
+      return "a site of the sparse tensor is out of range, or appears twice";
     default:
       return "unknown status";
   }

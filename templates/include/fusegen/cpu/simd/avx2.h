@@ -152,6 +152,11 @@ OP Floats load_floats(const float* p) { return _mm256_loadu_ps(p); }
 OP Floats load_floats(const uint8_t* p) {
   return to_floats(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(p))));
 }
+// One float or float16, in every place.
+OP Floats load_all(const float* p) { return all(*p); }
+OP Floats load_all(const uint16_t* p) {
+  return _mm256_cvtph_ps(_mm_set1_epi16(static_cast<short>(*p)));
+}
 OP void store_floats(float* p, Floats v) { _mm256_storeu_ps(p, v); }
 OP void store_floats(uint16_t* p, Floats v) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(p), _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
@@ -164,6 +169,8 @@ OP Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a,
 OP Floats clamp(Floats v, Floats low, Floats high) {
   return _mm256_min_ps(_mm256_max_ps(v, low), high);
 }
+// 0 for what is below it. NaN and -0 stay.
+OP Floats rectified(Floats v) { return _mm256_max_ps(all(0), v); }
 // Never fused with an addition: see opaque().
 OP Floats multiply(Floats a, Floats b) {
   Floats result = _mm256_mul_ps(a, b);

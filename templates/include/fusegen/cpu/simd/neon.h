@@ -123,6 +123,8 @@ OP Floats load_floats(const float* p) { return vld1q_f32(p); }
 OP Floats load_floats(const uint8_t* p) {
   return vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vld1_u8(p)))));
 }
+OP Floats load_all(const float* p) { return all(*p); }
+OP Floats load_all(const uint16_t* p) { return vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(*p))); }
 OP void store_floats(float* p, Floats v) { vst1q_f32(p, v); }
 OP void store_floats(uint16_t* p, Floats v) { vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(v))); }
 
@@ -131,6 +133,7 @@ OP Floats subtract(Floats a, Floats b) { return vsubq_f32(a, b); }
 OP Floats divide(Floats a, Floats b) { return vdivq_f32(a, b); }
 OP Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 OP Floats clamp(Floats v, Floats low, Floats high) { return vminq_f32(vmaxq_f32(v, low), high); }
+OP Floats rectified(Floats v) { return vbslq_f32(vcltzq_f32(v), all(0), v); }
 OP Floats multiply(Floats a, Floats b) { return opaque(vmulq_f32(a, b)); }
 
 #undef OP

@@ -1,0 +1,1 @@
+"""Point clouds: voxelization, submanifold convolution and RoI-aware pooling."""

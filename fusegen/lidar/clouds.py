@@ -1,0 +1,82 @@
+"""Scans as users hold them: arrays, .bin files, and sweeps with a pose."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusegen.errors import InputError
+from fusegen.lidar.native import CPU, checked_rows
+
+__all__ = ["Sweep", "read_points"]
+
+# Files that a header gives away. Read as floats, they would be nonsense.
+_OTHER_FORMATS = {
+    b"\x93NUMPY": "a NumPy file",
+    b"# .PCD": "a PCD file",
+    b"ply\n": "a PLY file",
+    b"ply\r\n": "a PLY file",
+    b"LASF": "a LAS file",
+    b"version https://git-lfs": "a Git LFS pointer",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """An earlier scan: an array or a .bin file."""
+
+    points: Any
+    matrix: Any
+    """[R | t], 3x4 or 4x4: p in the sweep is R p + t in the key frame."""
+    time_lag: float
+    """The key frame's time minus the sweep's, in seconds."""
+
+    @classmethod
+    def from_mmdet3d(cls, points: Any, lidar2sensor: Any, time_lag: float) -> "Sweep":
+        """Take mmdetection3d 1.x's pose, and undo it as it does: not quite by its inverse."""
+        pose = checked_matrix(lidar2sensor)
+        return cls(points, np.column_stack([pose[:, :3].T, -pose[:, 3]]), time_lag)
+
+    @classmethod
+    def from_bevfusion(
+        cls, points: Any, rotation: Any, translation: Any, time_lag: float
+    ) -> "Sweep":
+        """Take the sensor2lidar_rotation and _translation of BEVFusion and mmdetection3d 0.x."""
+        if np.shape(rotation) != (3, 3) or np.shape(translation) != (3,):
+            raise InputError("a sweep's rotation must be 3x3, and its translation 3 numbers")
+        return cls(points, np.column_stack([rotation, translation]), time_lag)
+
+
+def checked_matrix(matrix: Any) -> Any:
+    array = CPU.array(matrix, "float64", "a sweep's matrix")
+    if array.shape not in ((3, 4), (4, 4)) or not np.isfinite(array).all():
+        raise InputError(f"a sweep's matrix must be 3x4 or 4x4 and finite, not {array.tolist()}")
+    if len(array) == 4 and not np.allclose(array[3], (0, 0, 0, 1), atol=1e-5):
+        raise InputError("a sweep's 4x4 matrix must end with the row 0, 0, 0, 1; is it transposed?")
+    return array[:3]
+
+
+def read_points(path: str | PathLike[str], width: int) -> Any:
+    """Return a .bin file, which is rows of `width` float32 values and nothing else."""
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the points: {error.strerror}", path) from None
+    for start, kind in _OTHER_FORMATS.items():
+        if data.startswith(start):
+            raise InputError(f"this is {kind}, not raw float32 points; convert it to a .bin", path)
+    if len(data) % (4 * width):
+        raise InputError(
+            f"{len(data):,} bytes are no whole number of points of {width} float32 values; "
+            "the file is truncated, or its points have another number of columns",
+            path,
+        )
+    return np.frombuffer(data, "<f4").reshape(-1, width).astype(np.float32)
+
+
+def as_points(points: Any, width: int, name: str = "the points") -> Any:
+    if isinstance(points, str | PathLike):
+        return read_points(points, width)
+    return checked_rows(CPU.array(points, "float32", name), width, name)

@@ -1,0 +1,29 @@
+"""Sources for the point cloud kernels. Their parts are voxels, sparse and pooling."""
+
+from collections.abc import Collection
+
+from fusegen.emit.library import LOADABLE_NAME
+from fusegen.emit.render import SUFFIXES, headers_of, render
+from fusegen.lidar.ir import VoxelProgram
+from fusegen.lidar.plan import VoxelPlan, plan
+
+
+def library_files(program: VoxelProgram, name: str, devices: Collection[str]) -> dict[str, str]:
+    """Return the C header, sources and their headers for each part that the model uses."""
+    pipeline = program.pipeline
+    uses = {"voxels": True, "sparse": pipeline.sparse_encoder, "pooling": pipeline.pools_rois}
+    context = {"name": name, "plan": plan(program), "parts": [part for part in uses if uses[part]]}
+    files = {f"{name}.h": render("lidar/header.jinja", program=program, devices=devices, **context)}
+    for device in sorted({"cpu", *devices}):
+        stem = name if device == "cpu" else f"{name}_{device}"
+        files[stem + SUFFIXES[device]] = render(
+            "lidar/source.jinja", device=device, slots=False, **context
+        )
+    return files | headers_of(*files.values())
+
+
+def loadable_source(part: str, device: str, plan: VoxelPlan | None = None) -> str:
+    """Return one part's source. Voxel functions take the plan's settings as a first argument."""
+    return render(
+        "lidar/source.jinja", name=LOADABLE_NAME, parts=[part], plan=plan, device=device, slots=True
+    )

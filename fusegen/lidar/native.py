@@ -1,0 +1,127 @@
+"""The C interface of lidar/types.h, and the device whose memory it works on."""
+
+import ctypes
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fusegen.emit.library import LOADABLE_NAME
+from fusegen.errors import InputError, ToolError
+from fusegen.lidar.emit import loadable_source
+from fusegen.runtime.compiler import load_library
+from fusegen.runtime.native import OPTIONS, Status
+
+# Each ends with the padding that C gives it.
+SWEEP = struct.Struct("PN13d")
+CLOUD = struct.Struct("PNPNi0P")
+VOXELS = struct.Struct("PPPNP")
+SITES = struct.Struct("PNP4i")
+MAP_COUNTS = struct.Struct("Qii")
+NEIGHBOURS = struct.Struct("6iPP")
+WEIGHTS = struct.Struct("6Pd")
+LAYER = struct.Struct("P4i")
+FEATURES = struct.Struct("PPi0P")
+ROIS = struct.Struct("PNPN5i0P")
+ASSIGNMENT = struct.Struct("PPPN")
+POOLING = struct.Struct("PPPii")
+
+
+@dataclass(frozen=True)
+class Device:
+    """The CPU, with NumPy's arrays. A subclass brings another kind of memory."""
+
+    portable: bool = False
+    name: ClassVar[str] = "cpu"
+
+    def load(self, source: str) -> ctypes.CDLL:
+        return load_library(source, self.name)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return np.empty(shape, dtype)
+
+    def array(self, thing: Any, dtype: str, name: str) -> Any:
+        """Return `thing` as a contiguous array, copied only if need be."""
+        array = as_array(thing, name)
+        if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+            return array
+        with np.errstate(over="ignore"):
+            return np.array(array, dtype, order="C")
+
+    def address(self, array: Any) -> int:
+        return int(array.ctypes.data)
+
+    def stream(self) -> int:
+        return 0
+
+    def call(
+        self, library: ctypes.CDLL, function: str, *arguments: Any, workspace: Any = None
+    ) -> Status:
+        """Return the status if it is about the data. Any other failure is raised."""
+        memory = (0, 0) if workspace is None else (self.address(workspace), len(workspace))
+        options = OPTIONS.pack(*memory, 1, self.portable, 0, 0, self.stream())
+        return invoke(library, self._named(function), *arguments, options)
+
+    def workspace(self, library: ctypes.CDLL, query: str, *arguments: Any) -> Any:
+        size = ctypes.c_size_t()
+        invoke(library, self._named(query), *arguments, ctypes.byref(size))
+        return self.empty((size.value,), "uint8")
+
+    def _named(self, function: str) -> str:
+        return function if self.name == "cpu" else f"{function}_{self.name}"
+
+
+CPU = Device()
+
+
+@cache
+def part_library(device: Device, part: str) -> ctypes.CDLL:
+    return device.load(loadable_source(part, device.name))
+
+
+def invoke(library: ctypes.CDLL, function: str, *arguments: Any) -> Status:
+    """Structs go as bytes. The call releases the GIL."""
+    status = Status(getattr(library, f"{LOADABLE_NAME}_{function}")(*arguments))
+    if status in (Status.OK, Status.BAD_SITES, Status.SMALL_OUTPUT):
+        return status
+    if status == Status.CUDA_ERROR:
+        raise ToolError(f"CUDA refused to launch the kernels of {function}")
+    raise InputError(f"the input is beyond the limits of {function}: see docs/lidar.md")
+
+
+def as_array(thing: Any, name: str) -> Any:
+    try:
+        array = np.asarray(thing)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name} must be an array of numbers on the CPU: {error}") from None
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{name} must be an array of numbers, not of {array.dtype}")
+    return array
+
+
+def checked_rows(array: Any, width: int, name: str) -> Any:
+    """Return an array that is [N, width]. An empty list will do for no rows."""
+    if tuple(array.shape) == (0,):
+        return array.reshape(0, width)
+    if array.ndim != 2 or array.shape[1] != width:
+        raise InputError(f"{name} must be [N, {width}], not {list(array.shape)}")
+    return array
+
+
+def whole(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    if not least <= value < 1 << 31:
+        raise InputError(f"{name} must be {least} or more, and fit 32 bits, not {value}")
+    return int(value)
+
+
+def triple(value: Any, name: str) -> tuple[int, ...]:
+    """One number stands for three."""
+    values = value if isinstance(value, list | tuple) or np.ndim(value) else (value,) * 3
+    if len(values) != 3:
+        raise InputError(f"{name} must be one whole number or three, not {value!r}")
+    return tuple(whole(each, name) for each in values)

@@ -1,0 +1,185 @@
+"""Submanifold 3-D convolution, for inference."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fusegen.errors import InputError
+from fusegen.lidar import native
+from fusegen.lidar.native import CPU, Device, as_array, checked_rows, part_library, triple, whole
+
+__all__ = ["BatchNorm", "NeighbourMap", "SubmanifoldConv"]
+
+_MAX_TAPS = 11**3
+_PACKED_MULTIPLE = 16
+
+
+class NeighbourMap:
+    """For each site, the row at each of a kernel's taps. Layers with that kernel share it.
+
+    `indices` is [M, 4]: a batch index, then a cell of `spatial_shape`. Without `batch_size`, it is
+    one more than the greatest batch index.
+    """
+
+    def __init__(
+        self,
+        indices: Any,
+        spatial_shape: Any,
+        kernel_size: Any = 3,
+        dilation: Any = 1,
+        batch_size: int | None = None,
+        device: Device = CPU,
+    ) -> None:
+        given = checked_rows(as_array(indices, "indices"), 4, "indices")
+        if given.size and given.dtype.kind == "f":
+            raise InputError(f"indices must be whole numbers, not {given.dtype}")
+        self.indices = np.array(given, np.int32, order="C")
+        self.spatial_shape = triple(spatial_shape, "spatial_shape")
+        self.kernel_size = _kernel(kernel_size)
+        self.dilation = triple(dilation, "dilation")
+        if batch_size is None:
+            batch_size = int(self.indices[:, 0].max(initial=0)) + 1
+        self.batch_size = whole(batch_size, "batch_size")
+        self.device = device
+        if given.dtype != np.int32 and (given != self.indices).any():
+            raise self._bad_site(given)
+
+        self.table = np.empty((len(given), math.prod(self.kernel_size)), np.int32)
+        """int32 [M, taps]; -1 where there is no neighbour."""
+        self._counts = np.empty(2, np.uint64)
+        library, (sites, map) = part_library(device, "sparse"), self.structs()
+        workspace = device.workspace(library, "neighbours_workspace", sites)
+        device.call(library, "neighbours", sites, map, workspace=workspace)
+        pairs, duplicates, outside = native.MAP_COUNTS.unpack(self._counts.tobytes())
+        if duplicates or outside:
+            raise self._bad_site(given)
+        self.pairs: int = pairs
+        """The neighbours of all sites, themselves included."""
+        # The kernels trust both.
+        self.indices.flags.writeable = self.table.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def structs(self) -> tuple[bytes, bytes]:
+        """Return the fusegen_sites and the fusegen_neighbours."""
+        indices, table, counts = map(self.device.address, (self.indices, self.table, self._counts))
+        return (
+            native.SITES.pack(indices, len(self), 0, self.batch_size, *self.spatial_shape),
+            native.NEIGHBOURS.pack(*self.kernel_size, *self.dilation, table, counts),
+        )
+
+    def dense(self, features: Any) -> Any:
+        """Return features [M, C] as [batch_size, C, *spatial_shape], zero where no site is."""
+        features = _features(features, len(self), None)
+        channels = features.shape[1]
+        dense = np.empty((self.batch_size, channels, *self.spatial_shape), features.dtype)
+        library = part_library(self.device, "sparse")
+        self.device.call(library, "densify", self.structs()[0], channels, _pair(features, dense))
+        return dense
+
+    def _bad_site(self, indices: Any) -> InputError:
+        limits = (self.batch_size, *self.spatial_shape)
+        if len(outside := np.flatnonzero(((indices < 0) | (indices >= limits)).any(axis=1))):
+            return InputError(
+                f"site {indices[outside[0]].tolist()} in row {outside[0]} is outside a batch of "
+                f"{self.batch_size} with the shape {list(self.spatial_shape)}"
+            )
+        sites, counts = np.unique(indices, axis=0, return_counts=True)
+        site = sites[counts.argmax()]
+        first, second = np.flatnonzero((indices == site).all(axis=1))[:2]
+        return InputError(
+            f"site {site.tolist()} is in rows {first} and {second}; "
+            "each may appear once, so merge duplicates first"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class BatchNorm:
+    """A trained batch norm, under torch's names."""
+
+    running_mean: Any
+    running_var: Any
+    weight: Any = None
+    bias: Any = None
+    eps: float = 1e-5
+
+
+class SubmanifoldConv:
+    """One layer. `weight` is spconv 2's: [out, k0, k1, k2, in]."""
+
+    def __init__(
+        self, weight: Any, bias: Any = None, norm: BatchNorm | None = None, relu: bool = False
+    ) -> None:
+        weight = CPU.array(weight, "float32", "weight")
+        if weight.ndim != 5 or not weight.size:
+            raise InputError(f"weight must be [out, k0, k1, k2, in], not {list(weight.shape)}")
+        self.out_channels: int = weight.shape[0]
+        self.in_channels: int = weight.shape[4]
+        self.kernel_size = _kernel(weight.shape[1:4])
+        self.relu = bool(relu)
+
+        norm = norm or BatchNorm(None, None)
+        given = {
+            "bias": bias,
+            "running_mean": norm.running_mean,
+            "running_var": norm.running_var,
+            "the norm's weight": norm.weight,
+            "the norm's bias": norm.bias,
+        }
+        vectors = [self._vector(value, name) for name, value in given.items()]
+        if vectors[2] is not None and not (vectors[2].astype(float) + norm.eps > 0).all():
+            raise InputError("running_var plus eps must be above 0")
+        width = -(-self.out_channels // _PACKED_MULTIPLE) * _PACKED_MULTIPLE
+        self._packed = np.empty((weight[0].size + 1, width), np.float32)
+        addresses = (0 if array is None else CPU.address(array) for array in (weight, *vectors))
+        weights = native.WEIGHTS.pack(*addresses, norm.eps)
+        native.invoke(part_library(CPU, "sparse"), "pack_layer", weights, self._struct())
+
+    def __call__(self, features: Any, neighbours: NeighbourMap) -> Any:
+        """Return [M, out] for features [M, in]. float16 stays float16; sums are float32."""
+        if neighbours.kernel_size != self.kernel_size:
+            raise InputError(
+                f"the layer's kernel is {self.kernel_size}, but the map's is "
+                f"{neighbours.kernel_size}; make a map for each kernel size"
+            )
+        features = _features(features, len(neighbours), self.in_channels)
+        result = np.empty((len(features), self.out_channels), features.dtype)
+        arguments = *neighbours.structs(), self._struct(), _pair(features, result)
+        neighbours.device.call(part_library(neighbours.device, "sparse"), "convolve", *arguments)
+        return result
+
+    def _struct(self) -> bytes:
+        sizes = math.prod(self.kernel_size), self.in_channels, self.out_channels
+        return native.LAYER.pack(CPU.address(self._packed), *sizes, self.relu)
+
+    def _vector(self, value: Any, name: str) -> Any:
+        if value is None:
+            return None
+        array = CPU.array(value, "float32", name)
+        if array.shape != (self.out_channels,):
+            raise InputError(f"{name} must be [{self.out_channels}], not {list(array.shape)}")
+        return array
+
+
+def _kernel(size: Any) -> tuple[int, ...]:
+    sides = triple(size, "kernel_size")
+    if not all(side % 2 for side in sides) or math.prod(sides) > _MAX_TAPS:
+        raise InputError(
+            f"a kernel's sides must be odd, with at most {_MAX_TAPS} taps, not {sides}; "
+            "weights are [out, k0, k1, k2, in]"
+        )
+    return sides
+
+
+def _features(features: Any, rows: int, channels: int | None) -> Any:
+    array = as_array(features, "features")
+    if array.ndim != 2 or array.shape != (rows, channels or array.shape[1] or 1):
+        raise InputError(f"features must be [{rows}, {channels or 'C'}], not {list(array.shape)}")
+    return CPU.array(array, "float16" if array.dtype == np.float16 else "float32", "features")
+
+
+def _pair(input: Any, output: Any) -> bytes:
+    return native.FEATURES.pack(CPU.address(input), CPU.address(output), input.dtype == np.float16)

@@ -1,0 +1,115 @@
+"""A compiled voxel kernel, as a Python callable."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusegen.errors import InputError
+from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
+from fusegen.lidar.emit import loadable_source
+from fusegen.lidar.ir import MAX_ROWS, VoxelProgram
+from fusegen.lidar.native import CLOUD, CPU, SWEEP, VOXELS, Device, whole
+from fusegen.lidar.plan import plan
+
+
+class Dropped(NamedTuple):
+    """How many points are in no voxel, by the first rule that drops each."""
+
+    too_close: int
+    filtered: int
+    outside_grid: int
+    over_max_voxels: int
+    over_max_points: int
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    voxels: Any
+    """[M, T, C] points or decorated pillars, [M, C] means, or [M, C] points if dynamic."""
+    num_points: Any
+    """int32 [M]. None if dynamic."""
+    coors: Any
+    """int32 [M, 4]: the batch index, then the cell."""
+    dropped: Dropped
+
+
+class Voxelizer:
+    """Made by `fusegen.load`. It may be called from several threads at once, and pickled."""
+
+    def __init__(self, program: VoxelProgram, device: Device = CPU) -> None:
+        self.program = program
+        self._device = device
+        planned = plan(program)
+        self._library = device.load(loadable_source("voxels", device.name, planned))
+        self._settings = planned.packed()
+        self._row_shape = program.row_shape
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Voxelizer, (self.program, self._device)
+
+    @property
+    def grid_shape(self) -> tuple[int, ...]:
+        """The number of cells along each axis, in the order of `coors`."""
+        cells = self.program.pipeline.grid.cells
+        return cells if self.program.order == "xyz" else cells[::-1]
+
+    def centers(self, coors: Any) -> Any:
+        """Return each voxel's centre as float32 (x, y, z): the points that Part-A2 pools."""
+        grid = self.program.pipeline.grid
+        cells = (
+            np.asarray(coors)[:, 1:] if self.program.order == "xyz" else np.asarray(coors)[:, :0:-1]
+        )
+        size, low = np.array([grid.size, grid.range.low], np.float32)
+        return (cells.astype(np.float32) + np.float32(0.5)) * size + low
+
+    def __call__(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> Voxels:
+        """Voxelize an array [N, load_dim] or a .bin file, with its sweeps, the latest first."""
+        pipeline, device, library = self.program.pipeline, self._device, self._library
+        key = as_points(points, pipeline.key.width)
+        scans, described = self._sweeps(list(sweeps))
+        total = len(key) + sum(map(len, scans))
+        if pipeline.sweeps and pipeline.sweeps.pad_empty and not scans:
+            total *= 1 + pipeline.sweeps.count
+        if total > MAX_ROWS:
+            raise InputError(f"the cloud has {total:,} points; the limit is {MAX_ROWS:,}")
+        cloud = CLOUD.pack(
+            device.address(key),
+            len(key),
+            device.address(described) if scans else 0,
+            len(scans),
+            whole(batch_index, "batch_index", least=0),
+        )
+
+        capacity = min(total, pipeline.caps.voxels) if pipeline.caps else total
+        voxels = device.empty((capacity, *self._row_shape), self.program.dtype)
+        num_points = device.empty((capacity if pipeline.caps else 0,), "int32")
+        coors, counts = device.empty((capacity, 4), "int32"), device.empty((6,), "int32")
+        addresses = map(device.address, (voxels, num_points, coors))
+        out = VOXELS.pack(*addresses, capacity, device.address(counts))
+        workspace = device.workspace(library, "workspace", self._settings, cloud)
+        device.call(library, "run", self._settings, cloud, out, workspace=workspace)
+        rows, *dropped = counts.tolist()
+        kept = num_points[:rows] if pipeline.caps else None
+        return Voxels(voxels[:rows], kept, coors[:rows], Dropped(*dropped))
+
+    def _sweeps(self, sweeps: list[Sweep]) -> tuple[list[Any], Any]:
+        """Return the points of the sweeps that count, and the C array that describes them."""
+        rule = self.program.pipeline.sweeps
+        if not sweeps:
+            return [], None
+        if not rule:
+            raise InputError("this model's config merges no sweeps; give the key frame alone")
+        scans, described = [], b""
+        for index, sweep in enumerate(sweeps[: rule.count]):
+            if not isinstance(sweep, Sweep):
+                raise InputError(f"sweep {index} must be a Sweep, not {type(sweep).__name__}")
+            if not isinstance(sweep.time_lag, Real) or not math.isfinite(sweep.time_lag):
+                raise InputError(f"sweep {index}: time_lag must be seconds, not {sweep.time_lag!r}")
+            scans.append(as_points(sweep.points, rule.rows.width, f"the points of sweep {index}"))
+            pose = (*checked_matrix(sweep.matrix).flat, sweep.time_lag)
+            described += SWEEP.pack(self._device.address(scans[-1]), len(scans[-1]), *pose)
+        return scans, np.frombuffer(described, np.uint8).copy()

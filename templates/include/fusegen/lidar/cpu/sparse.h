@@ -1,0 +1,119 @@
+// The neighbour map, and the dense form of a sparse tensor.
+#ifndef FUSEGEN_LIDAR_CPU_SPARSE_H_
+#define FUSEGEN_LIDAR_CPU_SPARSE_H_
+
+#include <algorithm>
+
+#include "convolution.h"
+#include "workspace.h"
+
+namespace fusegen {
+namespace {
+namespace lidar {
+namespace cpu {
+
+struct SiteTable {
+  SiteTable(Carver& carver, const fusegen_sites& sites)
+      : slots(sites.count),
+        rows(carver.take<int32_t>(slots.count())),
+        keys(carver.take<Key>(sites.count)) {}
+
+  // The key's slot, or the empty one where it belongs.
+  int32_t& operator[](Key key) const {
+    size_t slot = slots.first(key);
+    while (rows[slot] >= 0 && keys[rows[slot]] != key) slot = slots.after(slot);
+    return rows[slot];
+  }
+
+  Slots slots;
+  int32_t* rows;
+  Key* keys;
+};
+
+inline fusegen_map_counts enter_sites(const fusegen_sites& sites, const SiteTable& table) {
+  fusegen_map_counts counts = {};
+  std::fill_n(table.rows, table.slots.count(), -1);
+  for (size_t row = 0, rows = rows_of(sites); row < rows; ++row) {
+    if (!is_inside(sites, sites.indices + 4 * row)) {
+      ++counts.outside;
+      continue;
+    }
+    int32_t& slot = table[table.keys[row] = site_key(sites, sites.indices + 4 * row)];
+    counts.duplicates += slot >= 0;
+    slot = static_cast<int32_t>(row);
+  }
+  return counts;
+}
+
+// A site is its neighbour's neighbour at the opposite tap, so half of the taps are looked up.
+inline uint64_t link_sites(const fusegen_sites sites, const SiteTable table,
+                           const fusegen_neighbours map) {
+  const int taps = taps_of(map), half = taps / 2;
+  Offset offsets[kMostTaps / 2];
+  Key steps[kMostTaps / 2];
+  for (int tap = 0; tap < half; ++tap) {
+    offsets[tap] = offset_of(map, tap);
+    const int32_t* along = offsets[tap].along;
+    const int32_t from_origin[] = {0, along[0], along[1], along[2]};
+    steps[tap] = site_key(sites, from_origin);
+  }
+  const size_t rows = rows_of(sites);
+  uint64_t pairs = rows;
+  for (size_t row = 0; row < rows; ++row) {
+    map.table[row * taps + half] = static_cast<int32_t>(row);
+    for (int tap = 0; tap < half; ++tap) {
+      const int32_t other = table[table.keys[row] + steps[tap]];
+      if (other < 0) continue;
+      int64_t site[4];
+      offsets[tap].move(sites.indices + 4 * row, site);
+      if (!is_inside(sites, site)) continue;
+      map.table[row * taps + tap] = other;
+      map.table[size_t(other) * taps + (taps - 1 - tap)] = static_cast<int32_t>(row);
+      pairs += 2;
+    }
+  }
+  return pairs;
+}
+
+inline fusegen_status neighbours_workspace(const fusegen_sites* sites, size_t* bytes) {
+  return has_valid_sizes(sites) ? report_bytes<SiteTable>(*sites, bytes) : FUSEGEN_BAD_ARGUMENT;
+}
+
+inline fusegen_status neighbours(const fusegen_sites* sites, const fusegen_neighbours* map,
+                                 const fusegen_options* options) {
+  if (!is_valid(sites, map)) return FUSEGEN_BAD_ARGUMENT;
+  return with_scratch<SiteTable>(*sites, options, [&](const SiteTable& table) {
+    std::fill_n(map->table, rows_of(*sites) * taps_of(*map), -1);
+    *map->counts = enter_sites(*sites, table);
+    if (map->counts->duplicates || map->counts->outside) return FUSEGEN_BAD_SITES;
+    map->counts->pairs = link_sites(*sites, table, *map);
+    return FUSEGEN_OK;
+  });
+}
+
+template <class Element>
+fusegen_status scatter(const fusegen_sites& sites, int channels, const fusegen_features& features) {
+  const auto* from = static_cast<const Element*>(features.input);
+  auto* dense = static_cast<Element*>(features.output);
+  const size_t volume = volume_of(sites);
+  std::fill_n(dense, volume * channels * sites.batch_size, Element{});
+  for (size_t row = 0, rows = rows_of(sites); row < rows; ++row) {
+    if (!is_inside(sites, sites.indices + 4 * row)) return FUSEGEN_BAD_SITES;
+    Element* to = dense + dense_index(sites, sites.indices + 4 * row, channels);
+    for (int c = 0; c < channels; ++c) to[c * volume] = *from++;
+  }
+  return FUSEGEN_OK;
+}
+
+inline fusegen_status densify(const fusegen_sites* sites, int32_t channels,
+                              const fusegen_features* features, const fusegen_options*) {
+  if (!can_densify(sites, channels, features)) return FUSEGEN_BAD_ARGUMENT;
+  return (features->is_half ? scatter<uint16_t> : scatter<float>)(*sites, channels, *features);
+}
+
+}  // namespace cpu
+}  // namespace lidar
+}  // namespace
+}  // namespace fusegen
+
+#endif

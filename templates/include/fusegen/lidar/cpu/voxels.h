@@ -1,0 +1,231 @@
+// Voxelization in one pass over the points. A block of them goes through three short loops, so that
+// one point's divisions, probes and stores overlap those of the next.
+#ifndef FUSEGEN_LIDAR_CPU_VOXELS_H_
+#define FUSEGEN_LIDAR_CPU_VOXELS_H_
+
+#include <algorithm>
+
+#include "../voxels.h"
+#include "workspace.h"
+
+namespace fusegen {
+namespace {
+namespace lidar {
+namespace cpu {
+
+constexpr size_t kBlockPoints = 256;
+
+// Calls take(points, keys, count) with each block's points that have a cell, or with `KeepsOutside`
+// all that pass the filter.
+template <int Columns, bool KeepsOutside, class Take>
+void for_each_block(const Cloud& cloud, fusegen_voxel_counts& counts, Take take) {
+  const Settings settings = cloud.settings;
+  Point<Columns> points[kBlockPoints];
+  Key keys[kBlockPoints];
+  for (size_t index = 0; index < cloud.scans; ++index) {
+    const Scan scan = cloud.scan(index);
+    for (size_t start = 0; start < scan.sweep.count; start += kBlockPoints) {
+      const size_t end = minimum(start + kBlockPoints, scan.sweep.count);
+      size_t kept = 0;
+      for (size_t i = start; i < end; ++i) {
+        Point<Columns> point;
+        if (!read_point(settings, scan, i, point)) {
+          ++counts.too_close;
+          continue;
+        }
+        const Key key = key_of(settings, point.at);
+        if (key >= kFiltered) {
+          ++(key == kFiltered ? counts.filtered : counts.outside_grid);
+          if (key == kFiltered || !KeepsOutside) continue;
+        }
+        points[kept] = point;
+        keys[kept++] = key;
+      }
+      take(points, keys, kept);
+    }
+  }
+}
+
+// Voxels are numbered from 1 here. Number 0 marks an empty slot, and takes the dropped points.
+template <class F>
+struct VoxelScratch {
+  static constexpr bool kIsHard = F::kOutput != Output::kDynamic;
+  static constexpr bool kIsPillars = F::kOutput == Output::kPillars;
+  static constexpr bool kSums = kIsPillars || F::kOutput == Output::kMean;
+  using Sum = Point<kIsPillars ? 3 : F::kWidth>;
+
+  // A pillar's point has to wait for the mean.
+  struct Waiting {
+    Point<F::kColumns> point;
+    uint32_t number, rank;
+  };
+
+  VoxelScratch(Carver& carver, const Cloud& cloud)
+      : capacity(kIsHard ? cloud.capacity() : 0),
+        slots(capacity),
+        table(carver.take<uint32_t>(slots.count())),
+        keys(carver.take<Key>(capacity + 2)),
+        populations(carver.take<uint32_t>(capacity + 1)),
+        sums(carver.take<Sum>(kSums ? capacity + 1 : 0)),
+        waiting(carver.take<Waiting>(kIsPillars ? cloud.points : 0)) {}
+
+  size_t capacity;
+  Slots slots;
+  uint32_t* table;
+  Key* keys;
+  uint32_t* populations;
+  Sum* sums;
+  Waiting* waiting;
+};
+
+template <class F>
+class HardVoxels {
+ public:
+  HardVoxels(const Cloud& cloud, const VoxelScratch<F>& scratch, const fusegen_voxels& out)
+      : cloud_(cloud), scratch_(scratch), out_(out), limit_(cloud.settings.max_points) {}
+
+  fusegen_voxel_counts run() {
+    fusegen_voxel_counts counts = {};
+    std::fill_n(scratch_.table, scratch_.slots.count(), 0);
+    scratch_.populations[0] = limit_;
+    for_each_block<F::kColumns, false>(cloud_, counts, [&](auto* points, Key* keys, size_t n) {
+      uint32_t numbers[kBlockPoints];
+      const size_t known = voxels_;
+      number(keys, n, numbers);
+      clear(known);
+      collect(points, numbers, n);
+    });
+    counts.rows = static_cast<int32_t>(voxels_);
+    counts.over_max_voxels = static_cast<int32_t>(scratch_.populations[0] - limit_);
+    counts.over_max_points = finish();
+    return counts;
+  }
+
+ private:
+  using Scratch = VoxelScratch<F>;
+  static constexpr bool kIsMean = F::kOutput == Output::kMean;
+
+  // Whether a cell is new cannot be predicted, so nothing branches on it: a probe ends at an empty
+  // slot because voxel 0 is given the key that is sought.
+  void number(const Key* keys, size_t n, uint32_t* numbers) {
+    const Scratch scratch = scratch_;
+    size_t voxels = voxels_;
+    for (size_t i = 0; i < n; ++i) {
+      const Key key = scratch.keys[0] = keys[i];
+      size_t slot = scratch.slots.first(key);
+      while (scratch.keys[scratch.table[slot]] != key) slot = scratch.slots.after(slot);
+      const uint32_t found = scratch.table[slot];
+      const uint32_t is_new = (found == 0) & (voxels < scratch.capacity);
+      scratch.keys[voxels + 1] = key;
+      voxels += is_new;
+      numbers[i] = scratch.table[slot] = found | (static_cast<uint32_t>(voxels) & (0 - is_new));
+    }
+    voxels_ = voxels;
+  }
+
+  // Readies the voxels after the first `known`.
+  void clear(size_t known) {
+    std::fill_n(scratch_.populations + known + 1, voxels_ - known, 0);
+    if constexpr (Scratch::kSums) {
+      std::memset(scratch_.sums + known + 1, 0, (voxels_ - known) * sizeof *scratch_.sums);
+    }
+    if constexpr (!kIsMean) std::fill(row(known + 1, 0), row(voxels_ + 1, 0), 0);
+  }
+
+  void collect(const Point<F::kColumns>* points, const uint32_t* numbers, size_t n) {
+    const Scratch scratch = scratch_;
+    const uint32_t limit = limit_;
+    for (size_t i = 0; i < n; ++i) {
+      const uint32_t number = numbers[i], rank = scratch.populations[number]++;
+      if (rank >= limit) continue;
+      if constexpr (Scratch::kSums) accumulate(scratch.sums[number], points[i]);
+      if constexpr (Scratch::kIsPillars) scratch.waiting[waiting_++] = {points[i], number, rank};
+      if constexpr (F::kOutput == Output::kVoxels) write_point(points[i], row(number, rank));
+    }
+  }
+
+  // Returns how many points came to a full voxel.
+  int32_t finish() {
+    const Settings settings = cloud_.settings;
+    const int32_t batch = cloud_.batch_index();
+    const uint32_t limit = limit_;
+    uint32_t surplus = 0;
+    for (size_t number = 1; number <= voxels_; ++number) {
+      const uint32_t population = scratch_.populations[number], kept = minimum(population, limit);
+      surplus += population - kept;
+      out_.num_points[number - 1] = static_cast<int32_t>(kept);
+      write_coors(settings, batch, scratch_.keys[number], out_.coors + 4 * (number - 1));
+      if constexpr (Scratch::kSums) {
+        const auto mean = mean_of(scratch_.sums[number], static_cast<int>(kept));
+        if constexpr (kIsMean) write_point(mean, row(number, 0));
+        if constexpr (Scratch::kIsPillars) scratch_.sums[number] = mean;
+      }
+    }
+    if constexpr (Scratch::kIsPillars) {
+      for (size_t i = 0; i < waiting_; ++i) {
+        const auto& [point, number, rank] = scratch_.waiting[i];
+        write_decorated(settings, point, scratch_.sums[number], scratch_.keys[number],
+                        row(number, rank));
+      }
+    }
+    return static_cast<int32_t>(surplus);
+  }
+
+  auto* row(size_t number, size_t rank) const {
+    const size_t index = kIsMean ? number - 1 : (number - 1) * limit_ + rank;
+    return static_cast<typename F::Element*>(out_.voxels) + index * F::kWidth;
+  }
+
+  const Cloud& cloud_;
+  const Scratch scratch_;
+  const fusegen_voxels out_;
+  const uint32_t limit_;
+  size_t voxels_ = 0, waiting_ = 0;
+};
+
+template <class F>
+fusegen_voxel_counts dynamic_voxels(const Cloud& cloud, const fusegen_voxels& out) {
+  fusegen_voxel_counts counts = {};
+  size_t row = 0;
+  for_each_block<F::kColumns, true>(cloud, counts, [&](auto* points, Key* keys, size_t n) {
+    for (size_t i = 0; i < n; ++i, ++row) {
+      write_point(points[i], static_cast<typename F::Element*>(out.voxels) + row * F::kWidth);
+      write_coors(cloud.settings, cloud.batch_index(), keys[i], out.coors + 4 * row);
+    }
+  });
+  counts.rows = static_cast<int32_t>(row);
+  return counts;
+}
+
+inline fusegen_status voxel_capacity(const Cloud& cloud, size_t* rows) {
+  if (!cloud.is_valid || !rows) return FUSEGEN_BAD_ARGUMENT;
+  *rows = cloud.capacity();
+  return FUSEGEN_OK;
+}
+
+template <class F>
+fusegen_status voxel_workspace(const Cloud& cloud, size_t* bytes) {
+  return cloud.is_valid ? report_bytes<VoxelScratch<F>>(cloud, bytes) : FUSEGEN_BAD_ARGUMENT;
+}
+
+template <class F>
+fusegen_status voxelize(const Cloud& cloud, const fusegen_voxels* out,
+                        const fusegen_options* options) {
+  if (const fusegen_status status = check<F>(cloud, out)) return status;
+  if constexpr (F::kOutput == Output::kDynamic) {
+    *out->counts = dynamic_voxels<F>(cloud, *out);
+    return FUSEGEN_OK;
+  } else {
+    return with_scratch<VoxelScratch<F>>(cloud, options, [&](const VoxelScratch<F>& scratch) {
+      *out->counts = HardVoxels<F>(cloud, scratch, *out).run();
+      return FUSEGEN_OK;
+    });
+  }
+}
+
+}  // namespace cpu
+}  // namespace lidar
+}  // namespace
+}  // namespace fusegen
+
+#endif

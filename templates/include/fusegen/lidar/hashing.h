@@ -1,0 +1,36 @@
+// Open addressing for the keys of cells. A table's size follows its keys, never the grid.
+#ifndef FUSEGEN_LIDAR_HASHING_H_
+#define FUSEGEN_LIDAR_HASHING_H_
+
+#include "../arithmetic.h"
+
+namespace fusegen {
+namespace {
+namespace lidar {
+
+// CUDA's atomics take this type, which uint64_t need not be.
+using Key = unsigned long long;
+
+class Slots {
+ public:
+  // Collisions cost mispredicted branches, so a table that fits the cache anyway is kept emptier.
+  explicit Slots(size_t keys) {
+    const size_t wanted = maximum(2 * keys, minimum<size_t>(8 * keys, 1 << 17));
+    while (count() < wanted) ++bits_;
+  }
+
+  FUSEGEN_SHARED size_t count() const { return size_t{1} << bits_; }
+  FUSEGEN_SHARED size_t after(size_t slot) const { return (slot + 1) & (count() - 1); }
+  FUSEGEN_SHARED size_t first(Key key) const {
+    return static_cast<size_t>(key * 0x9e3779b97f4a7c15ull >> (64 - bits_));
+  }
+
+ private:
+  int bits_ = 1;
+};
+
+}  // namespace lidar
+}  // namespace
+}  // namespace fusegen
+
+#endif
