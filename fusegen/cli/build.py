@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -127,8 +128,9 @@ def _update(sets: Mapping[OutputFolder, Mapping[str, str]]) -> Changes:
 
 
 def _merged(first: Changes, second: Changes) -> Changes:
-    both = {key: value + vars(second)[key] for key, value in vars(first).items()}
-    return Changes(**both | {"manifest_differs": first.manifest_differs or second.manifest_differs})
+    both: dict[str, Any] = {key: value + vars(second)[key] for key, value in vars(first).items()}
+    both["manifest_differs"] = first.manifest_differs or second.manifest_differs
+    return Changes(**both)
 
 
 def _show_next_steps(output: Path, name: str, sources: list[str]) -> None:

@@ -1,21 +1,30 @@
 """A compiled image kernel, as a Python callable."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from ctypes import addressof, c_char
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fusegen.errors import InputError
 from fusegen.ir.encoding import Program
-from fusegen.ir.geometry import place
-from fusegen.ir.pipeline import Layout
 from fusegen.plan import plan
-from fusegen.runtime.arrays import Format, Image, host_image
+from fusegen.runtime.arrays import (
+    Form,
+    Format,
+    Image,
+    host_array,
+    host_image,
+    is_on_cuda,
+    packed,
+)
+from fusegen.runtime.batches import Box, Item, Queries, check_out, listed, paired
 from fusegen.runtime.geometry import Geometry
-from fusegen.runtime.native import OPTIONS, TENSOR, CpuLibrary, Maps, Shape, Status
+from fusegen.runtime.native import OPTIONS, TENSOR, Maps
 
-Box = Sequence[float]
-_Item = tuple[Image, Box | None]
+if TYPE_CHECKING:
+    from fusegen.runtime.cuda.call import CudaCalls
 
 
 class Kernel:
@@ -27,9 +36,9 @@ class Kernel:
         self.program = program
         self.dtype = np.dtype(program.dtype)
         self._settings = threads, portable
-        self._library = CpuLibrary(plan(program))
-        self._options = OPTIONS.pack(0, 0, threads, portable, 0, 0, 0)
-        self._is_planar = program.pipeline.layout is Layout.CHW
+        self._queries = Queries(plan(program))
+        self._library = self._queries.library
+        self._options = OPTIONS.pack(0, 0, threads, bool(portable), 0, 0, 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self.program, *self._settings)
@@ -39,99 +48,99 @@ class Kernel:
         """AVX2, NEON or portable."""
         return "portable" if self._settings[1] else self._library.instruction_set
 
+    @cached_property
+    def cuda(self) -> "CudaCalls":
+        """The kernel for the GPU. nvcc compiles it on first use."""
+        from fusegen.runtime.cuda.call import CudaCalls
+
+        return CudaCalls(self._queries)
+
     def __call__(
-        self, image: Any, format: Format = None, box: Box | None = None, out: Any = None
+        self,
+        image: Any,
+        format: Format = None,
+        box: Box | None = None,
+        out: Any = None,
+        *,
+        stream: Any = None,
     ) -> Any:
-        """Return one image's tensor, [C, H, W] or [H, W, C].
+        """Return one image's tensor, [C, H, W] or [H, W, C], on the image's device.
 
         The format is by default BGR, BGRA or gray, as the channels say. NV12 and NV21 are
-        [H * 3 // 2, W], or a tuple (luma, chroma). `box` is (x0, y0, x1, y1).
+        [H * 3 // 2, W], or a tuple (luma, chroma). `box` is (x0, y0, x1, y1). `stream` is the
+        CUDA stream to queue on, by default the current one of the image's library.
         """
+        if _goes_to_cuda(image, stream):
+            return self.cuda.run([image], format, [box], out, stream, axis=False)
         described = host_image(image, format)
-        return self._run([(described, box)], described.packed(box), (), out)
+        return self._run([(described, box)], packed(described, box), (), out)
 
-    def batch(self, images: Any, format: Format = None, boxes: Any = None, out: Any = None) -> Any:
+    def batch(
+        self,
+        images: Any,
+        format: Format = None,
+        boxes: Any = None,
+        out: Any = None,
+        *,
+        stream: Any = None,
+    ) -> Any:
         """Return the tensors of several images as one, each padded right and below to the largest.
 
         `boxes` has a box for each image, or any number of them for a list of one image.
         """
-        described = [host_image(image, format) for image in images]
-        items = _paired(described, boxes)
-        packed = b"".join(image.packed(box) for image, box in items)
-        return self._run(items, packed, (len(items),), out)
+        images = listed(images, "images")
+        if images and _goes_to_cuda(images[0], stream):
+            return self.cuda.run(images, format, boxes, out, stream, axis=True)
+        items, structs = paired([host_image(image, format) for image in images], boxes)
+        return self._run(items, structs, (len(items),), out)
 
     def shape(self, width: int, height: int, box: Box | None = None) -> tuple[int, ...]:
         """Return the shape of the tensor for an image of this size."""
-        image = _sized(width, height)
-        return self._item_shape([(image, box)], image.packed(box))
+        return self._queries.shape(*paired([_sized(width, height)], [box]))
 
     def geometry(self, width: int, height: int, box: Box | None = None) -> Geometry:
         """Return the maps between an image of this size and its tensor."""
         image, maps = _sized(width, height), Maps()
-        if status := self._library.geometry(self._library.numbers, image.packed(box), maps):
-            self._fail(status, [(image, box)])
+        if status := self._library.geometry(self._library.numbers, packed(image, box), maps):
+            self._queries.fail(status, [(image, box)])
         return Geometry(*np.array(maps).reshape(2, 2, 3))
 
-    def _item_shape(self, items: Sequence[_Item], packed: bytes) -> tuple[int, ...]:
-        shape = Shape()
-        if status := self._library.shape(self._library.numbers, packed, len(items), shape):
-            self._fail(status, items)
-        channels, height, width = shape[:]
-        return (channels, height, width) if self._is_planar else (height, width, channels)
-
-    def _run(self, items: Sequence[_Item], packed: bytes, batch: tuple[int, ...], out: Any) -> Any:
-        shape = batch + self._item_shape(items, packed)
-        array = np.empty(shape, self.dtype) if out is None else self._checked(out, shape, items)
-        tensor = TENSOR.pack(array.ctypes.data, array.nbytes, 0, 0)
+    def _run(self, items: Sequence[Item], structs: bytes, batch: tuple[int, ...], out: Any) -> Any:
+        shape = batch + self._queries.shape(items, structs)
+        array: Any
+        if out is None:
+            out = array = np.empty(shape, self.dtype)
+        else:
+            array = out if type(out) is np.ndarray else _host_out(out)
+            check_out((self.dtype, shape), (array.dtype, array.shape), array.flags.carray)
+            for image, _ in items:
+                for plane in image[3]:
+                    if np.may_share_memory(array, plane):
+                        raise InputError("out overlaps the image")
+        tensor = TENSOR.pack(addressof(c_char.from_buffer(array)), array.nbytes, 0, 0)
         library = self._library
-        if status := library.run(library.numbers, packed, len(items), tensor, self._options):
-            self._fail(status, items)
-        return array if out is None else out
+        if status := library.run(library.numbers, structs, len(items), tensor, self._options):
+            self._queries.fail(status, items)
+        return out
 
-    def _checked(self, out: Any, shape: tuple[int, ...], items: Sequence[_Item]) -> Any:
-        array = out
-        if not isinstance(out, np.ndarray):
-            if not hasattr(out, "__dlpack__"):
-                raise InputError(f"out must be an array, not {type(out).__name__}")
-            array = np.from_dlpack(out)
-        if array.dtype != self.dtype or array.shape not in (shape, (1, *shape)):
-            raise InputError(
-                f"out must be {self.dtype} {list(shape)}, not {array.dtype} {list(array.shape)}"
-            )
-        if not array.flags.carray:
-            raise InputError("out must be writable, aligned and C-contiguous")
-        for image, _ in items:
-            if isinstance(image.owner, np.ndarray) and np.may_share_memory(array, image.owner):
-                raise InputError("out overlaps the image")
-        return array
 
-    def _fail(self, status: int, items: Sequence[_Item]) -> NoReturn:
-        if status == Status.NO_MEMORY:
-            raise MemoryError("the kernel could not get its scratch memory")
-        # The kernel says only what kind of fault it met. The same rules in Python say which.
-        for index, (image, box) in enumerate(items):
-            try:
-                place(self.program.pipeline, (image.width, image.height), box)
-            except InputError as error:
-                where = f"item {index}: " if len(items) > 1 else ""
-                raise InputError(where + error.cause) from None
-        words = Status(status).name.lower().replace("_", " ")
-        raise InputError(f"the kernel cannot take this input ({words}): it is too extreme")
+def _goes_to_cuda(image: Any, stream: Any) -> bool:
+    first = image[0] if isinstance(image, tuple) and image else image
+    if type(first) is not np.ndarray and is_on_cuda(first):
+        return True
+    if stream is not None:
+        raise InputError("a stream goes with images on a GPU, and these are on the CPU")
+    return False
+
+
+def _host_out(out: Any) -> Any:
+    # `__array__` may hand over a copy, and the result would be lost with it.
+    if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__") or is_on_cuda(out)):
+        raise InputError(f"out must be an array, not {type(out).__name__}")
+    return host_array(out, "out")
 
 
 def _sized(width: int, height: int) -> Image:
-    if not all(isinstance(n, int | np.integer) and abs(n) < 1 << 31 for n in (width, height)):
+    if not all(isinstance(n, int | np.integer) and abs(int(n)) < 1 << 31 for n in (width, height)):
         raise InputError(f"{width!r} by {height!r} is not the size of an image")
-    return Image(0, 0, 0, 0, width, height, 0, None)
-
-
-def _paired(images: Sequence[Image], boxes: Any) -> list[_Item]:
-    if boxes is None:
-        boxes = [None] * len(images)
-    if len(images) == 1:
-        images = [images[0]] * len(boxes)
-    if len(images) != len(boxes):
-        raise InputError(f"{len(images)} images need as many boxes, not {len(boxes)}")
-    if not images:
-        raise InputError("a batch needs at least one image or box")
-    return list(zip(images, boxes, strict=True))
+    return 0, 0, Form(0, 0, width, height, 0), ()

@@ -5,7 +5,7 @@ Structs travel as packed bytes, which costs a fraction of what ctypes' own struc
 
 import ctypes
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
@@ -34,6 +34,7 @@ class Status(IntEnum):
     SMALL_WORKSPACE = 6
     NO_MEMORY = 7
     CUDA_ERROR = 8
+    BAD_SITES = 9
 
 
 _BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
@@ -42,10 +43,9 @@ _BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
 class Library:
     """A plan's functions on one device. Each takes `numbers` first, and releases the GIL."""
 
-    def __init__(self, plan: Plan, device: str = "cpu", flags: Sequence[str] = ()) -> None:
-        self.handle = load_library(loadable_source(plan, device), device, flags)
+    def __init__(self, plan: Plan, handle: ctypes.CDLL, suffix: str = "") -> None:
+        self.handle = handle
         self.numbers = struct.pack(f"{len(plan.numbers)}d", *plan.numbers)
-        suffix = "" if device == "cpu" else f"_{device}"
         self.run = self.function(f"run{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES)
         self.workspace = self.function(
             f"workspace{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES, _POINTER
@@ -63,7 +63,7 @@ class CpuLibrary(Library):
     """The CPU's library also answers the queries, for every device."""
 
     def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+        super().__init__(plan, load_library(loadable_source(plan, "cpu")))
         self.shape = self.function("shape", _BYTES, _BYTES, _COUNT, _POINTER)
         self.geometry = self.function("geometry", _BYTES, _BYTES, _POINTER)
         self.instruction_set: str = self.function("instruction_set", result=_BYTES)().decode()

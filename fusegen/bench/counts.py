@@ -1,0 +1,237 @@
+"""The bytes that each step moves and the arithmetic that it does, fused and unfused.
+
+Unfused, a step computes its whole result and stores it. Fused, it computes only what reaches the
+output, and only the source and the output are in memory. A multiply-add is two operations, in
+whatever type. Tables of taps and coordinates are not counted. Of a row that is read at all, every
+byte from the first that is needed to the last is counted, since memory comes in whole lines.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusegen.ir.affine import inverse
+from fusegen.ir.encoding import Program
+from fusegen.ir.geometry import Placement, Size, place
+from fusegen.ir.pipeline import (
+    Border,
+    Color,
+    Crop,
+    Filter,
+    Layout,
+    Normalize,
+    Pad,
+    PixelFormat,
+    Resize,
+    SwapChannels,
+    ToFloat,
+    Warp,
+)
+
+_Indices = NDArray[np.intp]
+_YUV = PixelFormat.NV12, PixelFormat.NV21
+_PIXEL_BYTES = {PixelFormat.BGR: 3, PixelFormat.RGB: 3, PixelFormat.BGRA: 4}
+_YUV_OPERATIONS, _GRAY_OPERATIONS = 12, 5  # a pixel
+_RADII = {
+    Filter.BILINEAR: 1,
+    Filter.BICUBIC: 2,
+    Filter.LANCZOS: 4,
+    Filter.PILLOW_BOX: 0.5,
+    Filter.PILLOW_BILINEAR: 1,
+    Filter.PILLOW_HAMMING: 1,
+    Filter.PILLOW_BICUBIC: 2,
+    Filter.PILLOW_LANCZOS: 3,
+}
+
+
+@dataclass(frozen=True)
+class Work:
+    read: int = 0
+    written: int = 0
+    operations: int = 0
+
+    @property
+    def bytes(self) -> int:
+        return self.read + self.written
+
+
+@dataclass(frozen=True)
+class StepCount:
+    name: str
+    """Load, a step's type, or Store."""
+    size: Size
+    """Of its result."""
+    unfused: Work
+    fused: Work
+
+
+@dataclass(frozen=True)
+class Counts:
+    """For one image."""
+
+    steps: tuple[StepCount, ...]
+
+    @property
+    def fused(self) -> Work:
+        return _total(step.fused for step in self.steps)
+
+    @property
+    def unfused(self) -> Work:
+        return _total(step.unfused for step in self.steps)
+
+
+class _Region(NamedTuple):
+    """The pixels where some columns cross some rows. Both are sorted."""
+
+    columns: _Indices
+    rows: _Indices
+
+    @property
+    def pixels(self) -> int:
+        return len(self.columns) * len(self.rows)
+
+    @property
+    def span(self) -> int:
+        return int(self.columns[-1] - self.columns[0]) + 1 if self.pixels else 0
+
+
+def count(
+    program: Program,
+    size: tuple[int, int],
+    format: PixelFormat = PixelFormat.BGR,
+    box: Sequence[float] | None = None,
+) -> Counts:
+    pipeline, source = program.pipeline, Size(*size)
+    placements, channels = place(pipeline, source, box), pipeline.channels
+    # The bytes of a pixel after loading, and after each step.
+    depths = [channels]
+    for step in pipeline.steps:
+        depths.append(4 * channels if isinstance(step, ToFloat | Normalize) else depths[-1])
+
+    output = placements[-1].after if placements else source
+    needed = _whole(output)
+    steps = [_store(program, output, depths[-1])]
+    for index, placement in reversed(list(enumerate(placements))):
+        needed, operations = _trace(placement, needed)
+        unfused = _alone(placement, channels, *depths[index : index + 2])
+        fused = Work(operations=operations * channels)
+        steps.append(StepCount(type(placement.step).__name__, placement.after, unfused, fused))
+    steps.append(_load(source, needed, format, pipeline.color))
+    return Counts(tuple(reversed(steps)))
+
+
+def _total(works: Iterable[Work]) -> Work:
+    return Work(*map(sum, zip(*((w.read, w.written, w.operations) for w in works), strict=True)))
+
+
+def _whole(size: Size) -> _Region:
+    return _Region(np.arange(size.width), np.arange(size.height))
+
+
+def _load(size: Size, needed: _Region, format: PixelFormat, color: Color) -> StepCount:
+    has_chroma = format in _YUV and color is not Color.GRAY
+    to_gray = format in _PIXEL_BYTES and color is Color.GRAY
+    operations = _YUV_OPERATIONS if has_chroma else _GRAY_OPERATIONS if to_gray else 0
+
+    def work(region: _Region, depth: int) -> Work:
+        rows = len(region.rows) * _PIXEL_BYTES.get(format, 1)
+        rows += len(np.unique(region.rows // 2)) if has_chroma else 0
+        return Work(rows * region.span, region.pixels * depth, region.pixels * operations)
+
+    converts = format.name != color.name
+    unfused = work(_whole(size), 1 if color is Color.GRAY else 3) if converts else Work()
+    return StepCount("Load", size, unfused, work(needed, 0))
+
+
+def _store(program: Program, size: Size, depth: int) -> StepCount:
+    pipeline, pixels = program.pipeline, size.width * size.height
+    values = pixels * pipeline.channels
+    written = values * np.dtype(program.dtype).itemsize
+    operations = 2 * values if program.quantization else 0
+    transposes = pipeline.layout is Layout.CHW and pipeline.channels > 1
+    is_a_pass = transposes or operations or written != pixels * depth
+    unfused = Work(pixels * depth, written, operations) if is_a_pass else Work()
+    return StepCount("Store", size, unfused, Work(0, written, operations))
+
+
+def _alone(placement: Placement, channels: int, depth_in: int, depth_out: int) -> Work:
+    """A crop is a view, and a step that changes nothing is left out."""
+    step = placement.step
+    is_idle = (
+        (isinstance(step, Resize | Pad) and placement.before == placement.after)
+        or (isinstance(step, ToFloat) and depth_in == depth_out)
+        or (isinstance(step, SwapChannels) and channels == 1)
+    )
+    if is_idle or isinstance(step, Crop):
+        return Work()
+    result = _whole(placement.after)
+    source, operations = _trace(placement, result)
+    read = len(source.rows) * source.span * depth_in
+    return Work(read, result.pixels * depth_out, operations * channels)
+
+
+def _trace(placement: Placement, wanted: _Region) -> tuple[_Region, int]:
+    """Return what a step reads to give a part of its result, and its operations on a channel."""
+    before, after = placement.before, placement.after
+    axes = zip(wanted, placement.corner, before, strict=True)
+    match placement.step:
+        case _ if not wanted.pixels:
+            return wanted, 0
+        case Normalize():
+            return wanted, 2 * wanted.pixels
+        case Crop():
+            return _Region(*(indices + start for indices, start, _ in axes)), 0
+        case Pad(border=border):
+            return _Region(*(_unpadded(i - start, n, border) for i, start, n in axes)), 0
+        case Resize(filter=filter) if before != after:
+            if filter in (Filter.AREA, Filter.AREA_OR_BILINEAR):
+                grows = after.width > before.width or after.height > before.height
+                filter = Filter.BILINEAR if grows else Filter.AREA
+            columns, across = _taps(wanted.columns, before.width, after.width, filter)
+            rows, down = _taps(wanted.rows, before.height, after.height, filter)
+            return _Region(columns, rows), 2 * (across * len(rows) + down * len(wanted.columns))
+        case Warp():
+            return _unwarped(placement, wanted), 2 * 4 * wanted.pixels
+    return wanted, 0
+
+
+def _unpadded(indices: _Indices, length: int, border: Border) -> _Indices:
+    if border is Border.CONSTANT:
+        return indices[(indices >= 0) & (indices < length)]
+    before, after = max(-int(indices[0]), 0), max(int(indices[-1]) + 1 - length, 0)
+    sources = np.pad(np.arange(length), (before, after), border.value)
+    return np.unique(sources[indices + before])
+
+
+def _taps(wanted: _Indices, length: int, target: int, filter: Filter) -> tuple[_Indices, int]:
+    """Return the inputs that some outputs of one axis read, and how many products they sum."""
+    step = length / target
+    if filter in (Filter.NEAREST, Filter.PILLOW_NEAREST) or (filter.is_pillow and step == 1):
+        return np.unique(((wanted + 0.5 * filter.is_pillow) * step).astype(np.intp)), 0
+    if filter is Filter.AREA:
+        first, end = wanted * length // target, -(-(wanted + 1) * length // target)
+    else:
+        radius = _RADII[filter] * (max(step, 1) if filter.is_pillow else 1)
+        first, end = (np.floor((wanted + 0.5) * step + r + 0.5) for r in (-radius, radius))
+    low, high = (edge.clip(0, length).astype(np.intp) for edge in (first, end))
+    opened, closed = (np.bincount(edge, minlength=length + 1) for edge in (low, high))
+    # Pillow drops the taps outside the image. OpenCV clamps them.
+    products = (high - low if filter.is_pillow else end - first).sum()
+    return np.flatnonzero(np.cumsum(opened - closed)), int(products)
+
+
+def _unwarped(placement: Placement, wanted: _Region) -> _Region:
+    """No front end rotates, so the axes are traced apart."""
+    back = placement.matrix and inverse(placement.matrix)
+    assert back
+    positions = back.a * wanted.columns + back.c, back.e * wanted.rows + back.f
+    firsts = (np.floor(position).astype(np.intp) for position in positions)
+    return _Region(
+        *(
+            _unpadded(np.union1d(first, first + 1), length, Border.CONSTANT)
+            for first, length in zip(firsts, placement.before, strict=True)
+        )
+    )

@@ -1,0 +1,1 @@
+"""Holding a compiled kernel against a reference, bit for bit."""

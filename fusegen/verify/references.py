@@ -1,0 +1,53 @@
+"""What a kernel can be held against."""
+
+import importlib
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fusegen import reference
+from fusegen.errors import ToolError
+from fusegen.ir.geometry import Box
+from fusegen.ir.pipeline import Pipeline, PixelFormat, Resize
+from fusegen.reference import libraries
+from fusegen.reference.pixels import Pixels
+
+
+@dataclass(frozen=True)
+class Reference:
+    words: str
+    run: Callable[[Pixels, PixelFormat, Box | None], Pixels]
+    """Returns the pipeline's tensor, or raises InputError."""
+    caveats: tuple[str, ...] = ()
+
+
+def in_numpy(pipeline: Pipeline) -> Reference:
+    return Reference("the NumPy reference", partial(reference.run, pipeline))
+
+
+def in_libraries(pipeline: Pipeline) -> Reference:
+    def run(image: Pixels, format: PixelFormat, box: Box | None) -> Pixels:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", libraries.LibraryWarning)  # They are the caveats.
+            return libraries.run(pipeline, image, format, box)
+
+    return Reference(libraries_in(pipeline), run, tuple(libraries.caveats(pipeline)))
+
+
+def libraries_in(pipeline: Pipeline) -> str:
+    """Name the releases that run this pipeline. A missing one is a ToolError."""
+    words = f"OpenCV {libraries.import_opencv().__version__}"
+    if any(isinstance(step, Resize) and step.filter.is_pillow for step in pipeline.steps):
+        words += f" and Pillow {import_extra('PIL', 'reference').__version__}"
+    return words
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ToolError(
+            f'{module} cannot be imported ({error}); run: pip install "fusegen[{extra}]"'
+        ) from None

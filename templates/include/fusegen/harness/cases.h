@@ -1,0 +1,93 @@
+// A harness's inputs, and what the reference made of them. kernel.h comes before this.
+#ifndef FUSEGEN_HARNESS_CASES_H_
+#define FUSEGEN_HARNESS_CASES_H_
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "../types.h"
+
+namespace harness {
+
+using Bytes = std::vector<uint8_t>;
+
+struct Case {
+  int32_t width, height;
+  fusegen_format format;
+  bool has_box;
+  fusegen_box box;
+  uint64_t seed;
+  bool is_stark;        // only 0 and 255
+  size_t tensor_bytes;  // 0 if the reference refuses the input
+  uint32_t digest;
+};
+
+// A batch of copies of one image. The counts are for one of them.
+struct Workload {
+  Case image;
+  size_t batch_size;
+  uint64_t bytes, operations;
+};
+
+struct Suite {
+  const char* reference;
+  bool is_float;
+  int threads;
+  std::vector<Case> cases;
+  std::vector<Workload> workloads;
+};
+
+inline std::string name_of(const Case& c) {
+  const char* formats[] = {"BGR", "RGB", "GRAY", "NV12", "NV21", "BGRA"};
+  return std::to_string(c.width) + "x" + std::to_string(c.height) + " " + formats[c.format];
+}
+
+// SplitMix64, each word's low byte first.
+inline Bytes pixels_of(const Case& c) {
+  const size_t half_bytes[] = {6, 6, 2, 3, 3, 8};
+  Bytes pixels(half_bytes[c.format] * c.width * c.height / 2);
+  uint64_t state = c.seed, word = 0;
+  for (size_t i = 0; i < pixels.size(); ++i, word >>= 8) {
+    if (i % 8 == 0) {
+      word = state += 0x9e3779b97f4a7c15;
+      word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
+      word = (word ^ word >> 27) * 0x94d049bb133111eb;
+      word ^= word >> 31;
+    }
+    pixels[i] = static_cast<uint8_t>(c.is_stark ? (word & 1) * 255 : word);
+  }
+  return pixels;
+}
+
+inline fusegen_image image_of(const Case& c, const void* pixels) {
+  const auto* plane = static_cast<const uint8_t*>(pixels);
+  return {{plane, nullptr}, {0, 0}, c.width, c.height, c.format, c.has_box, c.box};
+}
+
+// Turns each -0 of a little-endian float type into 0. The reference does not model that sign.
+inline void unsign_zeros(Bytes& tensor, size_t element) {
+  for (size_t at = 0; at < tensor.size(); at += element) {
+    uint8_t& top = tensor[at + element - 1];
+    bool is_zero = top == 0x80;
+    for (size_t i = 0; is_zero && i + 1 < element; ++i) is_zero = tensor[at + i] == 0;
+    if (is_zero) top = 0;
+  }
+}
+
+// zlib's CRC-32.
+inline uint32_t digest_of(const uint8_t* bytes, size_t count) {
+  std::array<uint32_t, 256> table;
+  for (uint32_t i = 0; i < 256; ++i) {
+    table[i] = i;
+    for (int bit = 0; bit < 8; ++bit) table[i] = table[i] >> 1 ^ (table[i] & 1) * 0xedb88320;
+  }
+  uint32_t digest = ~0u;
+  for (size_t i = 0; i < count; ++i) digest = table[(digest ^ bytes[i]) & 255] ^ digest >> 8;
+  return ~digest;
+}
+
+}  // namespace harness
+
+#endif
