@@ -18,7 +18,7 @@ def test_cases_get_their_expected_tags():
         {
             "name": model.name,
             "source": model.path.relative_to(CASES).as_posix(),
-            "upstream_tag": upstream_tag(model.transforms),
+            "upstream_tag": model.transforms and upstream_tag(model.transforms),
         }
         for model in survey([CASES]).models
     ]

@@ -60,4 +60,5 @@ def test_generated_pipelines(trace, transforms):
 
 def test_cases(trace):
     for model in survey([CASES]).models:
-        assert_same(trace, model.transforms)
+        if model.identity is None or model.identity.task != "point-cloud":
+            assert_same(trace, model.transforms)

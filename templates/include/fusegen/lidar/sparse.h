@@ -24,8 +24,8 @@ FUSEGEN_SHARED size_t rows_of(const fusegen_sites& sites) {
 template <class Index>
 FUSEGEN_SHARED bool is_inside(const fusegen_sites& sites, const Index* site) {
   const auto below = [](Index x, int32_t end) { return Key(x) < Key(end); };
-  return below(site[0], sites.batch_size) & below(site[1], sites.shape[0]) &
-         below(site[2], sites.shape[1]) & below(site[3], sites.shape[2]);
+  return below(site[0], sites.batch_size) && below(site[1], sites.shape[0]) &&
+         below(site[2], sites.shape[1]) && below(site[3], sites.shape[2]);
 }
 
 template <class Index>
