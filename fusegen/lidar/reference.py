@@ -106,7 +106,8 @@ def _decorate(pillars: Pillars, voxels: Any, counts: Any, cells: Any) -> Any:
         if pillars.legacy:
             parts[0] = parts[-1]
     if pillars.distance:
-        x, y, z = np.split(parts[0], 3, axis=2)
-        parts.append(np.sqrt(x * x + y * y + z * z))
+        # torch.norm fuses each square with its addition.
+        x, y, z = np.split(parts[0].astype(float) ** 2, 3, axis=2)
+        parts.append(np.sqrt(_floats(z + _floats(y + _floats(x)))))
     is_real = np.arange(voxels.shape[1]) < counts[:, None]
     return np.where(is_real[..., None], np.concatenate(parts, axis=2), np.float32(0))

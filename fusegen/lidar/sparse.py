@@ -133,7 +133,7 @@ class SubmanifoldConv:
         if vectors[2] is not None and not (vectors[2].astype(float) + norm.eps > 0).all():
             raise InputError("running_var plus eps must be above 0")
         width = -(-self.out_channels // _PACKED_MULTIPLE) * _PACKED_MULTIPLE
-        self._packed = np.empty((weight[0].size + 1, width), np.float32)
+        self._packed = _aligned_floats((weight[0].size + 1) * width)
         addresses = (0 if array is None else CPU.address(array) for array in (weight, *vectors))
         weights = native.WEIGHTS.pack(*addresses, norm.eps)
         native.invoke(part_library(CPU, "sparse"), "pack_layer", weights, self._struct())
@@ -162,6 +162,12 @@ class SubmanifoldConv:
         if array.shape != (self.out_channels,):
             raise InputError(f"{name} must be [{self.out_channels}], not {list(array.shape)}")
         return array
+
+
+def _aligned_floats(count: int) -> Any:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    spare = np.empty(count + _PACKED_MULTIPLE, np.float32)
+    return spare[-CPU.address(spare) // 4 % _PACKED_MULTIPLE :][:count]
 
 
 def _kernel(size: Any) -> tuple[int, ...]:

@@ -11,6 +11,12 @@ namespace lidar {
 // CUDA's atomics take this type, which uint64_t need not be.
 using Key = unsigned long long;
 
+// One multiplication maps a grid to a lattice, in which a third of a scan's pillars can collide.
+FUSEGEN_SHARED Key scrambled(Key key) {
+  const Key golden = 0x9e3779b97f4a7c15ull, once = key * golden;
+  return (once ^ once >> 32) * golden;
+}
+
 class Slots {
  public:
   // Collisions cost mispredicted branches, so a table that fits the cache anyway is kept emptier.
@@ -22,7 +28,11 @@ class Slots {
   FUSEGEN_SHARED size_t count() const { return size_t{1} << bits_; }
   FUSEGEN_SHARED size_t after(size_t slot) const { return (slot + 1) & (count() - 1); }
   FUSEGEN_SHARED size_t first(Key key) const {
-    return static_cast<size_t>(key * 0x9e3779b97f4a7c15ull >> (64 - bits_));
+    return static_cast<size_t>(scrambled(key) >> (64 - bits_));
+  }
+  // One of eight places for each slot.
+  FUSEGEN_SHARED size_t finer(Key key) const {
+    return static_cast<size_t>(scrambled(key) >> (61 - bits_));
   }
 
  private:

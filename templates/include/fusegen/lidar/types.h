@@ -63,7 +63,7 @@ typedef struct fusegen_weights {
 } fusegen_weights;
 
 typedef struct fusegen_layer {
-  float* packed; /* fusegen_packed_floats(layer) values. */
+  float* packed; /* fusegen_packed_floats(layer) values, best at a multiple of 64 bytes. */
   int32_t taps, in_channels, out_channels, relu;
 } fusegen_layer;
 

@@ -3,6 +3,7 @@
 #define FUSEGEN_LIDAR_VOXELS_H_
 
 #include <math.h>
+#include <string.h>
 
 #include "elements.h"
 #include "hashing.h"
@@ -117,19 +118,23 @@ FUSEGEN_SHARED bool read_point(const Settings& settings, const Scan& scan, size_
   return true;
 }
 
-// The range filter is strict at both ends, and so differs from the grid's own test.
-FUSEGEN_SHARED bool passes_filter(const Settings& settings, int axis, float x) {
-  return (x > settings.keep_above[axis]) & (x < settings.keep_below[axis]);
-}
+enum : uint32_t { kOutsideBit = 1u << 30, kFilteredBit = 1u << 31 };
 
-// A true division: a reciprocal moves the points on a cell's border.
-FUSEGEN_SHARED float in_cells(const Settings& settings, int axis, float x) {
-  return quotient(x - settings.origin[axis], settings.size[axis]);
-}
-
-// Compares as float, since NaN and huge values have no int.
-FUSEGEN_SHARED bool is_in_grid(const Settings& settings, int axis, float cells) {
-  return (cells >= 0) & (cells < settings.cells[axis]);
+// A coordinate's cell, and the bits of the tests that it fails. It has no branch, so that a loop
+// over it is vectorised.
+FUSEGEN_SHARED uint32_t locate(const Settings& settings, int axis, float x) {
+  // The range filter is strict at both ends, and so differs from the grid's own test.
+  const uint32_t passes = (x > settings.keep_above[axis]) & (x < settings.keep_below[axis]);
+  // A true division: a reciprocal moves the points on a cell's border.
+  float cells = quotient(x - settings.origin[axis], settings.size[axis]);
+  const uint32_t is_inside = (cells >= 0) & (cells < settings.cells[axis]);
+  // NaN and huge values have no int, so they become 0 first.
+  uint32_t bits;
+  memcpy(&bits, &cells, sizeof bits);
+  bits &= 0 - is_inside;
+  memcpy(&cells, &bits, sizeof bits);
+  return static_cast<uint32_t>(static_cast<int>(cells)) | (1 - is_inside) * kOutsideBit |
+         ((1 - passes) & settings.filters) * kFilteredBit;
 }
 
 // A key has 21 bits for each of x, y and z. These two are no cell's.
@@ -139,21 +144,14 @@ FUSEGEN_SHARED int cell_of(Key key, int axis) {
   return static_cast<int>(key >> 21 * axis & 0x1fffff);
 }
 
-FUSEGEN_SHARED Key key_of(const Settings& settings, const float* xyz) {
-  bool passes = true, is_inside = true;
-  float cells[3];
-  FUSEGEN_UNROLL
-  for (int axis = 0; axis < 3; ++axis) {
-    cells[axis] = in_cells(settings, axis, xyz[axis]);
-    passes &= passes_filter(settings, axis, xyz[axis]);
-    is_inside &= is_in_grid(settings, axis, cells[axis]);
-  }
-  if (!passes && settings.filters) return kFiltered;
-  if (!is_inside) return kOutside;
-  Key key = 0;
-  FUSEGEN_UNROLL
-  for (int axis = 0; axis < 3; ++axis) key |= Key(static_cast<int>(cells[axis])) << 21 * axis;
-  return key;
+FUSEGEN_SHARED Key joined(uint32_t x, uint32_t y, uint32_t z) {
+  return x | Key{y} << 21 | Key{z} << 42;
+}
+
+// From the results of locate().
+FUSEGEN_SHARED Key key_of(uint32_t x, uint32_t y, uint32_t z) {
+  if ((x | y | z) < kOutsideBit) return joined(x, y, z);
+  return (x | y | z) & kFilteredBit ? kFiltered : kOutside;
 }
 
 FUSEGEN_SHARED void write_coors(const Settings& settings, int32_t batch, Key key, int32_t* to) {
@@ -204,7 +202,8 @@ FUSEGEN_SHARED void write_decorated(const Settings& settings, Point<Columns> poi
   }
   if (settings.with_distance) {
     const float* p = point.at;
-    const float squares = product(p[0], p[0]) + product(p[1], p[1]) + product(p[2], p[2]);
+    // Fused, as in torch.norm.
+    const float squares = fmaf(p[2], p[2], fmaf(p[1], p[1], product(p[0], p[0])));
 #ifdef __CUDA_ARCH__
     put(__fsqrt_rn(squares), *next);
 #else

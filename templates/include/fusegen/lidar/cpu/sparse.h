@@ -16,6 +16,7 @@ struct SiteTable {
   SiteTable(Carver& carver, const fusegen_sites& sites)
       : slots(sites.count),
         rows(carver.take<int32_t>(slots.count())),
+        hints(carver.take<uint8_t>(slots.count())),
         keys(carver.take<Key>(sites.count)) {}
 
   // The key's slot, or the empty one where it belongs.
@@ -25,20 +26,27 @@ struct SiteTable {
     return rows[slot];
   }
 
+  // Most keys that are sought are absent, and a bit says so with no branch to mispredict.
+  void hint(Key key) const { hints[slots.finer(key) / 8] |= 1 << slots.finer(key) % 8; }
+  bool may_hold(Key key) const { return hints[slots.finer(key) / 8] >> slots.finer(key) % 8 & 1; }
+
   Slots slots;
   int32_t* rows;
+  uint8_t* hints;
   Key* keys;
 };
 
 inline fusegen_map_counts enter_sites(const fusegen_sites& sites, const SiteTable& table) {
   fusegen_map_counts counts = {};
   std::fill_n(table.rows, table.slots.count(), -1);
+  std::fill_n(table.hints, table.slots.count(), 0);
   for (size_t row = 0, rows = rows_of(sites); row < rows; ++row) {
     if (!is_inside(sites, sites.indices + 4 * row)) {
       ++counts.outside;
       continue;
     }
     int32_t& slot = table[table.keys[row] = site_key(sites, sites.indices + 4 * row)];
+    table.hint(table.keys[row]);
     counts.duplicates += slot >= 0;
     slot = static_cast<int32_t>(row);
   }
@@ -49,27 +57,30 @@ inline fusegen_map_counts enter_sites(const fusegen_sites& sites, const SiteTabl
 inline uint64_t link_sites(const fusegen_sites sites, const SiteTable table,
                            const fusegen_neighbours map) {
   const int taps = taps_of(map), half = taps / 2;
-  Offset offsets[kMostTaps / 2];
-  Key steps[kMostTaps / 2];
-  for (int tap = 0; tap < half; ++tap) {
-    offsets[tap] = offset_of(map, tap);
-    const int32_t* along = offsets[tap].along;
-    const int32_t from_origin[] = {0, along[0], along[1], along[2]};
-    steps[tap] = site_key(sites, from_origin);
-  }
   const size_t rows = rows_of(sites);
   uint64_t pairs = rows;
-  for (size_t row = 0; row < rows; ++row) {
-    map.table[row * taps + half] = static_cast<int32_t>(row);
+  for (size_t row = 0; row < rows; ++row) map.table[row * taps + half] = static_cast<int32_t>(row);
+  constexpr size_t kBlockRows = 512;
+  for (size_t start = 0; start < rows; start += kBlockRows) {
     for (int tap = 0; tap < half; ++tap) {
-      const int32_t other = table[table.keys[row] + steps[tap]];
-      if (other < 0) continue;
-      int64_t site[4];
-      offsets[tap].move(sites.indices + 4 * row, site);
-      if (!is_inside(sites, site)) continue;
-      map.table[row * taps + tap] = other;
-      map.table[size_t(other) * taps + (taps - 1 - tap)] = static_cast<int32_t>(row);
-      pairs += 2;
+      const Offset offset = offset_of(map, tap);
+      const int32_t from_origin[] = {0, offset.along[0], offset.along[1], offset.along[2]};
+      const Key step = site_key(sites, from_origin);
+      size_t likely[kBlockRows], count = 0;
+      for (size_t row = start; row < minimum(start + kBlockRows, rows); ++row) {
+        likely[count] = row;
+        count += table.may_hold(table.keys[row] + step);
+      }
+      for (size_t i = 0; i < count; ++i) {
+        const size_t row = likely[i];
+        const int32_t other = table[table.keys[row] + step];
+        int64_t site[4];
+        offset.move(sites.indices + 4 * row, site);
+        if (other < 0 || !is_inside(sites, site)) continue;
+        map.table[row * taps + tap] = other;
+        map.table[size_t(other) * taps + (taps - 1 - tap)] = static_cast<int32_t>(row);
+        pairs += 2;
+      }
     }
   }
   return pairs;

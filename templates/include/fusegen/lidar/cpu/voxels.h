@@ -1,50 +1,16 @@
-// Voxelization in one pass over the points. A block of them goes through three short loops, so that
-// one point's divisions, probes and stores overlap those of the next.
+// Voxelization in one pass over the points.
 #ifndef FUSEGEN_LIDAR_CPU_VOXELS_H_
 #define FUSEGEN_LIDAR_CPU_VOXELS_H_
 
 #include <algorithm>
 
-#include "../voxels.h"
+#include "blocks.h"
 #include "workspace.h"
 
 namespace fusegen {
 namespace {
 namespace lidar {
 namespace cpu {
-
-constexpr size_t kBlockPoints = 256;
-
-// Calls take(points, keys, count) with each block's points that have a cell, or with `KeepsOutside`
-// all that pass the filter.
-template <int Columns, bool KeepsOutside, class Take>
-void for_each_block(const Cloud& cloud, fusegen_voxel_counts& counts, Take take) {
-  const Settings settings = cloud.settings;
-  Point<Columns> points[kBlockPoints];
-  Key keys[kBlockPoints];
-  for (size_t index = 0; index < cloud.scans; ++index) {
-    const Scan scan = cloud.scan(index);
-    for (size_t start = 0; start < scan.sweep.count; start += kBlockPoints) {
-      const size_t end = minimum(start + kBlockPoints, scan.sweep.count);
-      size_t kept = 0;
-      for (size_t i = start; i < end; ++i) {
-        Point<Columns> point;
-        if (!read_point(settings, scan, i, point)) {
-          ++counts.too_close;
-          continue;
-        }
-        const Key key = key_of(settings, point.at);
-        if (key >= kFiltered) {
-          ++(key == kFiltered ? counts.filtered : counts.outside_grid);
-          if (key == kFiltered || !KeepsOutside) continue;
-        }
-        points[kept] = point;
-        keys[kept++] = key;
-      }
-      take(points, keys, kept);
-    }
-  }
-}
 
 // Voxels are numbered from 1 here. Number 0 marks an empty slot, and takes the dropped points.
 template <class F>
@@ -85,15 +51,14 @@ class HardVoxels {
       : cloud_(cloud), scratch_(scratch), out_(out), limit_(cloud.settings.max_points) {}
 
   fusegen_voxel_counts run() {
-    fusegen_voxel_counts counts = {};
     std::fill_n(scratch_.table, scratch_.slots.count(), 0);
     scratch_.populations[0] = limit_;
-    for_each_block<F::kColumns, false>(cloud_, counts, [&](auto* points, Key* keys, size_t n) {
+    auto counts = for_each_block<F::kColumns, false>(cloud_, [&](const auto& block) {
       uint32_t numbers[kBlockPoints];
       const size_t known = voxels_;
-      number(keys, n, numbers);
+      number(block, numbers);
       clear(known);
-      collect(points, numbers, n);
+      collect(block, numbers);
     });
     counts.rows = static_cast<int32_t>(voxels_);
     counts.over_max_voxels = static_cast<int32_t>(scratch_.populations[0] - limit_);
@@ -107,11 +72,11 @@ class HardVoxels {
 
   // Whether a cell is new cannot be predicted, so nothing branches on it: a probe ends at an empty
   // slot because voxel 0 is given the key that is sought.
-  void number(const Key* keys, size_t n, uint32_t* numbers) {
+  void number(const Block<F::kColumns>& block, uint32_t* numbers) {
     const Scratch scratch = scratch_;
     size_t voxels = voxels_;
-    for (size_t i = 0; i < n; ++i) {
-      const Key key = scratch.keys[0] = keys[i];
+    for (size_t i = 0, n = block.size(); i < n; ++i) {
+      const Key key = scratch.keys[0] = block.key(i);
       size_t slot = scratch.slots.first(key);
       while (scratch.keys[scratch.table[slot]] != key) slot = scratch.slots.after(slot);
       const uint32_t found = scratch.table[slot];
@@ -132,15 +97,16 @@ class HardVoxels {
     if constexpr (!kIsMean) std::fill(row(known + 1, 0), row(voxels_ + 1, 0), 0);
   }
 
-  void collect(const Point<F::kColumns>* points, const uint32_t* numbers, size_t n) {
+  void collect(const Block<F::kColumns>& block, const uint32_t* numbers) {
     const Scratch scratch = scratch_;
     const uint32_t limit = limit_;
-    for (size_t i = 0; i < n; ++i) {
+    for (size_t i = 0, n = block.size(); i < n; ++i) {
       const uint32_t number = numbers[i], rank = scratch.populations[number]++;
       if (rank >= limit) continue;
-      if constexpr (Scratch::kSums) accumulate(scratch.sums[number], points[i]);
-      if constexpr (Scratch::kIsPillars) scratch.waiting[waiting_++] = {points[i], number, rank};
-      if constexpr (F::kOutput == Output::kVoxels) write_point(points[i], row(number, rank));
+      if constexpr (Scratch::kSums) accumulate(scratch.sums[number], block.point(i));
+      if constexpr (Scratch::kIsPillars)
+        scratch.waiting[waiting_++] = {block.point(i), number, rank};
+      if constexpr (F::kOutput == Output::kVoxels) write_point(block.point(i), row(number, rank));
     }
   }
 
@@ -185,12 +151,12 @@ class HardVoxels {
 
 template <class F>
 fusegen_voxel_counts dynamic_voxels(const Cloud& cloud, const fusegen_voxels& out) {
-  fusegen_voxel_counts counts = {};
   size_t row = 0;
-  for_each_block<F::kColumns, true>(cloud, counts, [&](auto* points, Key* keys, size_t n) {
-    for (size_t i = 0; i < n; ++i, ++row) {
-      write_point(points[i], static_cast<typename F::Element*>(out.voxels) + row * F::kWidth);
-      write_coors(cloud.settings, cloud.batch_index(), keys[i], out.coors + 4 * row);
+  auto counts = for_each_block<F::kColumns, true>(cloud, [&](const auto& block) {
+    for (size_t i = 0; i < block.size(); ++i, ++row) {
+      write_point(block.point(i), static_cast<typename F::Element*>(out.voxels) + row * F::kWidth);
+      write_coors(cloud.settings, cloud.batch_index(),
+                  block.is_outside(i) ? kOutside : block.key(i), out.coors + 4 * row);
     }
   });
   counts.rows = static_cast<int32_t>(row);

@@ -72,7 +72,10 @@ struct ReadScan {
     const VoxelScratch<F>& scratch = job.scratch;
     Point<F::kColumns> point;
     const bool is_kept = read_point(job.settings, scan, i, point);
-    const Key key = is_kept ? key_of(job.settings, point.at) : Key{kFiltered};
+    const Key key =
+        is_kept ? key_of(locate(job.settings, 0, point.at[0]), locate(job.settings, 1, point.at[1]),
+                         locate(job.settings, 2, point.at[2]))
+                : Key{kFiltered};
     scratch.points[offset + i] = point;
     scratch.keys[offset + i] = key;
     if (!is_kept) {
