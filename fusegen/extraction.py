@@ -3,11 +3,16 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
+from fusegen.discover.configs import read_config
+from fusegen.discover.exported import read_exported
+from fusegen.discover.stamps import Choices
 from fusegen.errors import FusegenError, SourceError, UnsupportedError
+from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.identity import Generation
-from fusegen.sdk.routes import Kernel, choose_kernel, kernel_files
+from fusegen.sdk.routes import Kernel, choose_kernel, chosen_kernel, evaluated_kernel, kernel_files
 from fusegen.sdk.tags import static_description, upstream_tag
 from fusegen.survey import Model
 
@@ -60,6 +65,8 @@ class Extraction:
     verdicts: tuple[Verdict, ...]
     kernels: tuple[SharedKernel, ...]
     """One for each tag, the most used first."""
+    inputs: tuple[Path, ...]
+    """The files that were read besides the survey's."""
 
     @property
     def refused(self) -> list[Verdict]:
@@ -87,34 +94,61 @@ class Extraction:
         }
 
 
-def extract(models: Sequence[Model], generator: Generator) -> Extraction:
-    """Judge every model. No code is generated yet."""
-    # A zoo has far fewer pipelines than models.
-    outcomes: dict[tuple[str, Generation], Kernel | FusegenError] = {}
+def extract(
+    models: Sequence[Model], generator: Generator, evaluated: ExportOptions | None = None
+) -> Extraction:
+    """Judge every model; no code is generated yet. With `evaluated`, configs match eval."""
+    judge = _Judge(generator, evaluated)
+    verdicts = list(map(judge, models))
     kernels: dict[str, Kernel] = {}
     users: dict[str, list[Model]] = {}
-    verdicts = []
-    for model in models:
-        if model.transforms is None or model.generation is None:
-            verdicts.append(Verdict(model, None, model.reason))
-            continue
-        key = (json.dumps(model.transforms), model.generation)
-        if key not in outcomes:
-            try:
-                outcomes[key] = generator.kernel(model.transforms, model.generation)
-            except (SourceError, UnsupportedError) as error:
-                outcomes[key] = error
-        outcome = outcomes[key]
-        if isinstance(outcome, FusegenError):
-            verdicts.append(Verdict(model, None, str(FusegenError(outcome.cause, model.path))))
-        else:
-            verdicts.append(Verdict(model, outcome, None))
-            kernels.setdefault(outcome.tag, outcome)
-            users.setdefault(outcome.tag, []).append(model)
+    for verdict in verdicts:
+        if kernel := verdict.kernel:
+            kernels.setdefault(kernel.tag, kernel)
+            users.setdefault(kernel.tag, []).append(verdict.model)
 
     tags = sorted(kernels, key=lambda tag: (-len(users[tag]), tag))
     shared = tuple(SharedKernel(kernels[tag], tuple(users[tag])) for tag in tags)
-    return Extraction(generator, tuple(verdicts), shared)
+    return Extraction(generator, tuple(verdicts), shared, tuple(judge.inputs))
+
+
+class _Judge:
+    def __init__(self, generator: Generator, evaluated: ExportOptions | None) -> None:
+        self._generator, self._evaluated = generator, evaluated
+        # A zoo has far fewer pipelines than models.
+        self._known: dict[tuple[str, Generation], Kernel] = {}
+        self.inputs: list[Path] = []
+
+    def __call__(self, model: Model) -> Verdict:
+        try:
+            kernel = self._kernel(model)
+        except (SourceError, UnsupportedError) as error:
+            return Verdict(model, None, str(FusegenError(error.cause, error.file or model.path)))
+        return Verdict(model, kernel, None if kernel else model.reason)
+
+    def _kernel(self, model: Model) -> Kernel | None:
+        source = None
+        if model.is_exported and model.path and model.transforms:
+            source = read_exported(model.path)
+        if source and source.choices not in (None, Choices()):
+            if not isinstance(self._generator, BuiltinGenerator):
+                raise UnsupportedError("it is enabled for a kernel that only fusegen generates")
+            kernel, inputs = chosen_kernel(source, source.choices or Choices())
+            self.inputs += inputs
+            return kernel
+        if self._evaluated and source:
+            raise UnsupportedError(
+                "an export does not say how the model was evaluated; name its config, or first "
+                "run fusegen enable with --match eval --config CONFIG"
+            )
+        if self._evaluated and model.path and not model.is_exported:
+            return evaluated_kernel(read_config(model.path), self._evaluated)
+        if self._evaluated or model.transforms is None or model.generation is None:
+            return None
+        key = (json.dumps(model.transforms), model.generation)
+        if key not in self._known:
+            self._known[key] = self._generator.kernel(model.transforms, model.generation)
+        return self._known[key]
 
 
 def _descriptions(shared: SharedKernel) -> dict[str, str]:

@@ -43,6 +43,7 @@ class Model:
     generation: Generation | None
     transforms: list[dict[str, Any]] | None
     reason: str | None
+    is_exported: bool = False
 
     def read(self) -> ModelConfig | ExportedModel:
         """Return the whole config. A survey leaves them in the cache, to stay small."""
@@ -157,6 +158,7 @@ def _model(entry: Entry, outcome: Outcome) -> Model:
         outcome.generation,
         outcome.transforms,
         outcome.reason,
+        entry.is_exported,
     )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from fusegen.cli import options, terminal
-from fusegen.sdk.stamp import enabling
+from fusegen.sdk.stamp import Wishes, enabling
 
 
 @click.command(
@@ -14,16 +14,44 @@ from fusegen.sdk.stamp import enabling
 Examples:
   fusegen enable work_dir/rtmdet
   fusegen enable work_dir/*/pipeline.json
+  fusegen enable work_dir/swin --match eval --config swin-tiny.py    the evaluated tensor
 """,
 )
 @options.model_dirs_argument
-def command(model_dirs: tuple[Path, ...]) -> None:
+@click.option(
+    "--match",
+    type=click.Choice(["eval", "sdk"], case_sensitive=False),
+    help="Equal the evaluated tensor, or the unfused SDK's.  [default: as last time, else sdk]",
+)
+@click.option("--config", metavar="CONFIG", help="The model's config, for --match eval.")
+@click.option(
+    "--input-shape",
+    callback=options.parse_size,
+    metavar="WxH",
+    help="With --config, the shape of a static engine.  [default: that in detail.json, if any]",
+)
+@click.option(
+    "--plugin/--no-plugin",
+    default=None,
+    help="Use no fusion hook, for `fusegen plugin`.  [default: as last time, else no]",
+)
+def command(
+    model_dirs: tuple[Path, ...],
+    match: str | None,
+    config: str | None,
+    input_shape: tuple[int, int] | None,
+    plugin: bool | None,
+) -> None:
     """Switch fusion on in an exported model's pipeline.json.
 
     The rest of the file stays as it is, and `fusegen disable` undoes the change. If one of the
     models cannot be fused, no file is changed.
     """
-    edits = [enabling(model_dir) for model_dir in model_dirs]
+    if match == "sdk" and config:
+        raise click.UsageError("--match sdk takes the exported pipeline; leave out --config.")
+    if input_shape and not config:
+        raise click.UsageError("--input-shape has no effect without --config.")
+    edits = [enabling(folder, Wishes(match, config, input_shape, plugin)) for folder in model_dirs]
     for edit in edits:
         for warning in edit.warnings:
             terminal.warn(warning)
@@ -31,8 +59,19 @@ def command(model_dirs: tuple[Path, ...]) -> None:
         terminal.say(f"{edit.file.path}: fusion is {state} on")
         if edit.kernel:
             terminal.say(f"  tag {edit.kernel.tag}")
+        if edit.choices.config:
+            shape = edit.choices.input_shape
+            fitted = ", fitted to {}x{}".format(*shape) if shape else ""
+            terminal.say(f"  the tensor that {edit.choices.config} was evaluated with{fitted}")
     terminal.say()
-    terminal.say("An SDK without the kernel refuses the model. If yours lacks it, rebuild it after")
+    if all(edit.choices.plugin for edit in edits):
+        terminal.say("The SDK refuses the model without its plug-in. Build that with")
+        verb, rest = "plugin", "-o fused.so"
+    else:
+        terminal.say(
+            "An SDK without the kernel refuses the model. If yours lacks it, rebuild it after"
+        )
+        verb, rest = "extract", "--keep"
     terminal.say(
-        f"  {terminal.command_line('fusegen', 'extract', *model_dirs)} --mmdeploy CHECKOUT --keep"
+        f"  {terminal.command_line('fusegen', verb, *model_dirs)} --mmdeploy CHECKOUT {rest}"
     )

@@ -37,6 +37,7 @@ Examples:
   fusegen extract ~/openmmlab --task detection --dry-run
   fusegen extract work_dir --mmdeploy ~/mmdeploy       one exported model, into a checkout
   fusegen extract mmdet::rtmdet/rtmdet_s_8xb32-300e_coco.py -o kernels --keep
+  fusegen extract swin-tiny.py --match eval -o kernels the tensor that it was evaluated with
   fusegen extract configs -o kernels --check           is the committed output up to date?
 """,
 )
@@ -52,6 +53,13 @@ Examples:
     type=options.UserPath(file_okay=False),
     metavar="CHECKOUT",
     help="Write to where this MMDeploy checkout's build looks for kernels.",
+)
+@click.option(
+    "--match",
+    type=click.Choice(["eval", "sdk"], case_sensitive=False),
+    default="sdk",
+    show_default=True,
+    help="Equal the evaluated tensor, or the unfused SDK's. An enabled model gets what it names.",
 )
 @options.device_option
 @click.option("--keep", is_flag=True, help="Keep the kernels of earlier runs.")
@@ -108,6 +116,7 @@ def command(
     paths: tuple[str, ...],
     output: Path | None,
     mmdeploy: Path | None,
+    match: str,
     devices: tuple[str, ...],
     keep: bool,
     force: bool,
@@ -147,7 +156,7 @@ def command(
 
     with terminal.progress("Reading models") as progress:
         found = survey(paths, export, Filters(codebases, tasks, names), jobs, progress)
-    extraction = extract(found.models, chosen)
+    extraction = extract(found.models, chosen, export if match == "eval" else None)
     for warning in (*found.warnings, *extraction.warnings()):
         terminal.warn(warning)
 
@@ -158,7 +167,7 @@ def command(
         changes = folder.compare(generated) if check else folder.update(generated)
         if cmake_list:
             sources = [name for name in generated if name.endswith(tuple(SUFFIXES.values()))]
-            inputs = [*found.inputs, *_folders_between(roots, found.inputs)]
+            inputs = [*found.inputs, *extraction.inputs, *_folders_between(roots, found.inputs)]
             inputs += [program] if program else []
             for warning in write_cmake_list(cmake_list, sources, inputs):
                 terminal.warn(warning)
@@ -175,7 +184,7 @@ def command(
         count = terminal.counted(len(extraction.refused), "model")
         fail(f"{count} cannot be fused, and --strict is set", Status.NOT_FUSED)
     if extraction.kernels and not (as_json or check or cmake_list):
-        summary.show_next_steps(extraction, None if dry_run else checkout or root)
+        summary.show_next_steps(extraction, None if dry_run else checkout or root, match)
 
 
 def _refuse_contradictions(context: click.Context) -> None:
@@ -184,6 +193,8 @@ def _refuse_contradictions(context: click.Context) -> None:
         if all(given[name] for name in pair):
             first, second = (f"--{name.replace('_', '-')}" for name in pair)
             raise click.UsageError(f"{first} and {second} exclude each other; give one of them.")
+    if given["match"] == "eval" and given["generator"] == "opfuse":
+        raise click.UsageError("OpFuse cannot --match eval; leave out --generator.")
     if given["opfuse"] and given["generator"] != "opfuse":
         raise click.UsageError("--opfuse has no effect without --generator opfuse.")
 

@@ -34,7 +34,9 @@ def show(extraction: Extraction, *, verbose: bool) -> None:
         _show_reasons(refused, verbose)
 
 
-def show_next_steps(extraction: Extraction, destination: Checkout | Path | None) -> None:
+def show_next_steps(
+    extraction: Extraction, destination: Checkout | Path | None, match: str
+) -> None:
     """`destination` is where the kernels went, or None after a dry run."""
     say()
     if destination is None:
@@ -50,7 +52,9 @@ def show_next_steps(extraction: Extraction, destination: Checkout | Path | None)
         say("  1. Build the kernels into the SDK: run this again with --mmdeploy CHECKOUT,")
         say("     or let CMake generate them (fusegen cmake-dir --help).")
     say("  2. Switch fusion on in each exported model:")
-    say(f"       {command_line('fusegen', 'enable', _only_export(extraction) or 'MODEL_DIR')}")
+    export = _only_export(extraction)
+    rest = ("--match", "eval", "--config", "CONFIG") if match == "eval" and not export else ()
+    say(f"       {command_line('fusegen', 'enable', export or 'MODEL_DIR', *rest)}")
 
 
 def _show_reasons(refused: list[Verdict], verbose: bool) -> None:

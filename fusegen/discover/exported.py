@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import files, limits
-from fusegen.errors import SourceError
+from fusegen.discover import files, limits, stamps
+from fusegen.discover.stamps import Choices
+from fusegen.errors import SourceError, blaming
 from fusegen.frontends.identity import Generation
 
 PIPELINE_FILE = "pipeline.json"
 DEPLOY_FILE = "deploy.json"
+DETAIL_FILE = "detail.json"
 
 KeyPath = tuple[str | int, ...]
 
@@ -26,6 +28,8 @@ class ExportedModel:
     """Sizes in `transforms` are [height, width] in V1 and [width, height] in V2."""
     inputs: tuple[Path, ...]
     warnings: tuple[str, ...] = ()
+    choices: Choices | None = None
+    """Those of its stamp, if it has one. `transforms` are the export's even so."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +120,15 @@ def value_at(document: Any, keys: KeyPath) -> Any:
 def read_exported(path: Path) -> ExportedModel:
     """Read a model's folder, or its pipeline.json."""
     file = read_json(locate_pipeline(files.absolute(path)))
-    transforms = value_at(file.document, find_preprocess(file))["transforms"]
-    if not transforms:
+    task = value_at(file.document, find_preprocess(file))
+    transforms, choices = task["transforms"], None
+    if stamps.KEY in task:
+        with blaming(file.path):
+            record = stamps.read_record(task[stamps.KEY])
+        choices = record.choices
+        if "transforms" in record.replaced:
+            transforms = json.loads(record.replaced["transforms"])
+    if not isinstance(transforms, list) or not transforms:
         raise SourceError("the `transforms` list is empty; export the model again", file.path)
     for number, step in enumerate(transforms, 1):
         if not isinstance(step, dict) or not isinstance(step.get("type"), str):
@@ -133,8 +144,17 @@ def read_exported(path: Path) -> ExportedModel:
         )
     inputs = (file.path, deploy) if deploy else (file.path,)
     return ExportedModel(
-        file.path, transforms, generation or Generation.V2, inputs, tuple(warnings)
+        file.path, transforms, generation or Generation.V2, inputs, tuple(warnings), choices
     )
+
+
+def static_shape(model: ExportedModel) -> tuple[int, int] | None:
+    """Return the (width, height) that the model was exported with, if its detail.json gives one."""
+    detail = files.find_file(model.path.parent, DETAIL_FILE)
+    match read_json(detail).document if detail else None:
+        case {"onnx_config": {"input_shape": [int(width), int(height)]}} if width > 0 < height:
+            return width, height
+    return None
 
 
 def _objects(node: Any, keys: KeyPath, path: Path) -> Iterator[tuple[KeyPath, dict[str, Any]]]:

@@ -4,8 +4,9 @@ from collections.abc import Collection
 
 from fusegen.emit.render import SUFFIXES, headers_of, render
 from fusegen.sdk.hook import HookKernel
+from fusegen.sdk.transform import TransformKernel
 
-__all__ = ["SUFFIXES", "hook_files", "hook_source"]
+__all__ = ["SUFFIXES", "hook_files", "hook_source", "transform_files", "transform_source"]
 
 
 def hook_source(kernel: HookKernel, device: str) -> str:
@@ -15,11 +16,24 @@ def hook_source(kernel: HookKernel, device: str) -> str:
     )
 
 
+def transform_source(kernel: TransformKernel, device: str) -> str:
+    return render("sdk/transform_kernel.jinja", kernel=kernel, device=device)
+
+
 def hook_files(kernel: HookKernel, devices: Collection[str]) -> dict[str, str]:
     """Return the kernel's sources and their headers, by their paths in the output folder."""
-    files = {}
-    for device in devices:
-        source = hook_source(kernel, device)
-        for name, text in {kernel.tag + SUFFIXES[device]: source, **headers_of(source)}.items():
-            files[f"{device}_kernel/{name}"] = text
-    return files
+    return _laid_out(kernel.tag, {device: hook_source(kernel, device) for device in devices})
+
+
+def transform_files(kernel: TransformKernel, devices: Collection[str]) -> dict[str, str]:
+    """The Transform itself is in the C++ source, so that is there for CUDA too."""
+    sources = {device: transform_source(kernel, device) for device in sorted({"cpu", *devices})}
+    return _laid_out(kernel.tag, sources)
+
+
+def _laid_out(tag: str, sources: dict[str, str]) -> dict[str, str]:
+    return {
+        f"{device}_kernel/{name}": text
+        for device, source in sources.items()
+        for name, text in {tag + SUFFIXES[device]: source, **headers_of(source)}.items()
+    }

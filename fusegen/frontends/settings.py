@@ -1,8 +1,8 @@
 """Typed access to one transform's settings, with errors that name the transform and the key."""
 
-import math
+import sys
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from fusegen.errors import SourceError, UnsupportedError
 
@@ -10,10 +10,11 @@ T = TypeVar("T")
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    """Whether it is a number that a finite float can hold."""
+    return (is_integer(value) or isinstance(value, float)) and abs(value) <= sys.float_info.max
 
 
-def is_integer(value: object) -> bool:
+def is_integer(value: object) -> TypeGuard[int]:
     return isinstance(value, int) and not isinstance(value, bool)
 
 

@@ -160,7 +160,9 @@ def substitute(node: Formula, replacements: Mapping[Variable, Formula]) -> Formu
         if isinstance(part, Variable):
             return replacements.get(part, part)
         if isinstance(part, Operation) and id(part) not in rebuilt:
-            rebuilt[id(part)] = Operation(part.name, tuple(map(rebuild, part.operands)))
+            operands = tuple(map(rebuild, part.operands))
+            is_same = all(map(operator.is_, operands, part.operands))
+            rebuilt[id(part)] = part if is_same else Operation(part.name, operands)
         return rebuilt.get(id(part), part)
 
     return rebuild(node)

@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 
-from fusegen.ir.formula import Formula
+from fusegen.ir.formula import Formula, Variable
 from fusegen.ir.pipeline import Pipeline
+
+
+def size_after(steps: int) -> tuple[Variable, Variable]:
+    """The image's width and height once that many steps have run."""
+    return Variable(f"width {steps}"), Variable(f"height {steps}")
 
 
 @dataclass(frozen=True)
 class Metadatum:
-    """One entry of `img_metas`. Its formulas use only the source's size and the box."""
+    """One entry of `img_metas`. Its formulas use the box and `size_after`, not WIDTH."""
 
     values: tuple[Formula, ...]
     kind: type[int] | type[float] | type[bool]

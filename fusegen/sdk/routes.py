@@ -1,26 +1,61 @@
 """The kernel that serves a model in the SDK, and what its route into the SDK takes."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any, TypeAlias
 
-from fusegen.emit.sdk import hook_files
+from fusegen.discover.stamps import Choices
+from fusegen.emit.sdk import hook_files, transform_files
+from fusegen.errors import SourceError
+from fusegen.frontends import sdk
+from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.identity import Generation
-from fusegen.sdk.hook import HookKernel, hook_kernel
+from fusegen.lowering import lower_source
+from fusegen.sdk import metadata
+from fusegen.sdk.hook import HookKernel, hook_kernel, hook_obstacle
+from fusegen.sdk.transform import TransformKernel, transform_kernel
+from fusegen.sources import ExportedModel, ModelConfig, read_source
 
-Kernel: TypeAlias = HookKernel
+Kernel: TypeAlias = HookKernel | TransformKernel
 """One type for each route. Each has a `tag` and `ops`; equal tags mean equal sources."""
 
 
-def choose_kernel(transforms: list[dict[str, Any]], generation: Generation) -> Kernel:
-    """Raise UnsupportedError or SourceError with the reason if no route can carry the pipeline."""
+def choose_kernel(
+    transforms: list[dict[str, Any]], generation: Generation, *, plugin: bool = False
+) -> Kernel:
+    """Return the kernel that equals the unfused SDK. A plug-in cannot reach the hook."""
+    annotated = sdk.annotate(transforms, generation)
+    if plugin or hook_obstacle(transforms, annotated.pipeline):
+        return transform_kernel(annotated)
     return hook_kernel(transforms, generation)
+
+
+def evaluated_kernel(config: ModelConfig, options: ExportOptions) -> TransformKernel:
+    """Return the kernel that equals what the model was evaluated with."""
+    return transform_kernel(metadata.annotate(lower_source(config, "eval", options).pipeline))
+
+
+def chosen_kernel(model: ExportedModel, choices: Choices) -> tuple[Kernel, tuple[Path, ...]]:
+    """Return the kernel that a stamp with these choices names, and the configs read for it."""
+    if choices.config is None:
+        return choose_kernel(model.transforms, model.generation, plugin=choices.plugin), ()
+    is_packaged = "::" in choices.config
+    config = read_source(choices.config if is_packaged else model.path.parent / choices.config)
+    if not isinstance(config, ModelConfig):
+        raise SourceError("this is an exported model, not the config of one", config.path)
+    return evaluated_kernel(config, ExportOptions(input_shape=choices.input_shape)), config.inputs
 
 
 def kernel_files(kernel: Kernel, devices: Collection[str]) -> dict[str, str]:
     """Return the sources and headers that the SDK's build needs, by relative POSIX path."""
-    return hook_files(kernel, devices)
+    if isinstance(kernel, HookKernel):
+        return hook_files(kernel, devices)
+    return transform_files(kernel, devices)
 
 
-def task_settings(kernel: Kernel) -> dict[str, object]:
+def task_settings(kernel: Kernel, transforms: list[dict[str, Any]]) -> dict[str, object]:
     """Return the members of pipeline.json's preprocessing task that make the SDK run the kernel."""
-    return {"sha256": kernel.tag, "fuse_transform": True}
+    if isinstance(kernel, HookKernel):
+        return {"sha256": kernel.tag, "fuse_transform": True}
+    steps = kernel.in_place_of(transforms)
+    return {"transforms": steps, "sha256": kernel.tag, "fuse_transform": False}

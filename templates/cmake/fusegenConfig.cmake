@@ -23,3 +23,4 @@ if(NOT EXISTS "${FUSEGEN_EXECUTABLE}")
 endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/kernels.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/library.cmake")

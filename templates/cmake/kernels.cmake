@@ -21,9 +21,19 @@ function(fusegen_generate_kernels variable)
     BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
   _fusegen_device_option(device ${arg_DEVICES})
 
+  _fusegen_run(sources extract "${output}" ${arg_OPTIONS} --device ${device} -- ${arg_SOURCES})
+  if(sources STREQUAL "")
+    message(FATAL_ERROR "fusegen: no model can be fused, for the reasons above: ${arg_SOURCES}")
+  endif()
+  set(${variable} "${sources}" PARENT_SCOPE)
+endfunction()
+
+# Runs a command of fusegen that writes to <output>, and watches the files that it read. Sets
+# <variable> to the sources that it wrote.
+function(_fusegen_run variable command output)
   execute_process(
-    COMMAND "${FUSEGEN_EXECUTABLE}" extract ${arg_OPTIONS} --output "${output}" --device ${device}
-      --cmake-list "${output}/sources.cmake" -- ${arg_SOURCES}
+    COMMAND "${FUSEGEN_EXECUTABLE}" ${command} --output "${output}"
+      --cmake-list "${output}/sources.cmake" ${ARGN}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     RESULT_VARIABLE status OUTPUT_VARIABLE summary ERROR_VARIABLE complaints ENCODING UTF8
     OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_STRIP_TRAILING_WHITESPACE)
@@ -31,15 +41,12 @@ function(fusegen_generate_kernels variable)
     message(STATUS "fusegen: ${summary}")
   endif()
   if(NOT status EQUAL 0)
-    message(FATAL_ERROR "${FUSEGEN_EXECUTABLE} extract failed (${status}):\n${complaints}")
+    message(FATAL_ERROR "${FUSEGEN_EXECUTABLE} ${command} failed (${status}):\n${complaints}")
   elseif(NOT complaints STREQUAL "")
     message(WARNING "${complaints}")
   endif()
 
   include("${output}/sources.cmake")
-  if(fusegen_sources STREQUAL "")
-    message(FATAL_ERROR "fusegen: no model can be fused, for the reasons above: ${arg_SOURCES}")
-  endif()
 
   # The build writes into its own folders, so watching one would reconfigure for ever.
   foreach(folder IN LISTS fusegen_folders)
@@ -71,10 +78,7 @@ function(fusegen_add_kernels target)
 
   add_library(${target}_objects OBJECT ${sources})
   set_target_properties(${target}_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  # The feature cxx_std_17 would also ask for CUDA 17, which CMake knows only from 3.18.
-  if("${CMAKE_CXX_STANDARD}" MATCHES "^(98|11|14)?$")
-    set_target_properties(${target}_objects PROPERTIES CXX_STANDARD 17)
-  endif()
+  _fusegen_require_standard(${target}_objects)
   target_include_directories(${target}_objects PRIVATE ${arg_INCLUDE_DIRECTORIES})
   target_link_libraries(${target}_objects PRIVATE ${arg_LINK_LIBRARIES})
 
@@ -87,6 +91,16 @@ function(fusegen_add_kernels target)
   # archive. Objects named as link items pass through static libraries to the final link instead.
   add_library(${target} INTERFACE)
   target_link_libraries(${target} INTERFACE "${objects}" ${target}_archive)
+endfunction()
+
+# The feature cxx_std_17 would also ask for CUDA 17, which CMake knows only from 3.18.
+function(_fusegen_require_standard target)
+  if("${CMAKE_CXX_STANDARD}" MATCHES "^(98|11|14)?$")
+    set_target_properties(${target} PROPERTIES CXX_STANDARD 17)
+  endif()
+  if("${CMAKE_CUDA_STANDARD}" MATCHES "^(98|03|11)$")
+    set_target_properties(${target} PROPERTIES CUDA_STANDARD 14)
+  endif()
 endfunction()
 
 # Turns a list of devices into the value of --device. The default is every enabled language's.

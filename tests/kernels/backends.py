@@ -15,7 +15,7 @@ from tests.tools import missing, require
 NATIVE = Path(__file__).parents[1] / "native"
 ON_X86 = platform.machine() in ("x86_64", "AMD64")
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
-SANITIZED = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+SANITIZED = ("-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 FUSING = ("-O3", "-ffp-contract=fast")
 
 
@@ -27,11 +27,10 @@ class Backend:
     device: str = "cpu"
     runner: tuple[str, ...] = ()
 
-    def build(self, folder, sources, *others):
-        """Compile sources, given as text, and files into a driver, and start it."""
-        paths = [folder / f"source{i}.cpp" for i in range(len(sources))]
-        for path, text in zip(paths, sources, strict=True):
-            path.write_text(text)
+    def build(self, folder, source, *others):
+        """Compile a source, given as text, and other files into a driver."""
+        path = folder / "source.cpp"
+        path.write_text(source)
         runner = [require(program) for program in self.runner]
         compiler = require(self.compiler)
         probe = [compiler, *self.flags, "-x", "c++", "-", "-o", folder / "probe"]
@@ -39,7 +38,7 @@ class Backend:
             missing(f"{self.compiler} cannot build with {' '.join(self.flags)}")
         includes = (INCLUDE_DIR, NATIVE, NATIVE / "sdk_stub", NATIVE / "cuda_stub")
         program = folder / "driver"
-        command = [compiler, "-std=c++17", "-pthread", *WARNINGS, *self.flags, *paths, *others]
+        command = [compiler, "-std=c++17", "-pthread", *WARNINGS, *self.flags, path, *others]
         command += [*(f"-I{include}" for include in includes), "-o", program]
         result = subprocess.run(command, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr[:4000]

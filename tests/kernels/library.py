@@ -68,7 +68,7 @@ def _parts(item):
 class Library:
     def __init__(self, backend, folder, names=tuple(PROGRAMS)):
         self.names, self.device = names, backend.device
-        self.driver = backend.build(folder, [driver_source(names, backend.device)])
+        self.driver = backend.build(folder, driver_source(names, backend.device))
         self.launches = 0
 
     def run(self, name, program, items, threads=1, workspace=True, offset=0):

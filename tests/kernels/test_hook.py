@@ -15,6 +15,7 @@ from fusegen.sdk.hook import hook_kernel
 from tests.kernels.backends import NATIVE, each_backend
 from tests.kernels.inputs import assert_same_bits, formats, noise, oracle, resizes, seeds, sides
 
+DRIVER = NATIVE / "hook_driver.cpp"
 FILTERS = ("nearest", "bilinear", "bicubic", "area", "lanczos")
 MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 
@@ -42,7 +43,7 @@ SHAPES = {
 def hook(request, tmp_path_factory):
     backend = request.param
     sources = [hook_source(hook_kernel(steps), backend.device) for steps in SHAPES.values()]
-    driver = backend.build(tmp_path_factory.mktemp("hook"), sources, NATIVE / "hook_driver.cpp")
+    driver = backend.build(tmp_path_factory.mktemp("hook"), "".join(sources), DRIVER)
     yield Hook(driver, backend.device)
     assert driver.close() == (0, "")
 

@@ -44,10 +44,11 @@ def letter_resize(state: State, settings: Settings) -> None:
         content = canvas
     else:
         ratio = minimum(*ratios)
+        words = f"fit inside {canvas.words}"
         if not settings.flag("allow_scale_up", True):
-            ratio = minimum(ratio, 1)
+            ratio, words = minimum(ratio, 1), f"{words}, never enlarging"
         ratios = ratio, ratio
-        content = sizes.scaled(ratio, round_half_up, f"fit inside {canvas.words}", single=True)
+        content = sizes.scaled(ratio, round_half_up, words, single=True)
 
     before = state.recorded("scale_factor") or (formula(1),) * 4
     factors = (float32(float32(old) * new) for old, new in zip(before, ratios * 2, strict=False))

@@ -15,8 +15,8 @@ from fusegen.ir.formula import (
     formula,
     substitute,
 )
-from fusegen.ir.metadata import Metadatum
-from fusegen.ir.pipeline import Color, Crop, Filter, Layout, Pad, Pipeline, Resize, Step
+from fusegen.ir.metadata import Metadatum, size_after
+from fusegen.ir.pipeline import Color, Crop, Filter, Layout, Pad, Pipeline, Resize, Step, Warp
 
 _FILTERS = {
     kind.value: kind
@@ -35,7 +35,7 @@ class State:
     steps: list[Step] = field(default_factory=list)
     layout: Layout = Layout.HWC
     metadata: dict[str, Metadatum] = field(default_factory=dict)
-    # The current size, in terms of the source's.
+    # The current size, as later steps can name it.
     width: Formula = SOURCE_WIDTH
     height: Formula = SOURCE_HEIGHT
 
@@ -52,13 +52,13 @@ class State:
         return 1, self.height, self.width, self.channels
 
     def closed(self, value: Operand) -> Formula:
-        """Restate a formula of the current size as one of the source's."""
+        """Restate a formula of the current size so that it holds after later steps too."""
         return substitute(formula(value), {WIDTH: self.width, HEIGHT: self.height})
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
-        if isinstance(step, Resize | Crop | Pad):
-            self.width, self.height = self.closed(step.size.width), self.closed(step.size.height)
+        if isinstance(step, Resize | Crop | Pad | Warp):
+            self.width, self.height = size_after(len(self.steps))
 
     def record(self, key: str, kind: type[int | float], *values: Operand) -> None:
         self.metadata[key] = Metadatum(tuple(map(self.closed, values)), kind)

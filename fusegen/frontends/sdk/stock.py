@@ -60,9 +60,10 @@ def resize(state: State, settings: Settings) -> None:
     keeps_ratio = settings.flag("keep_ratio", False)
     if keeps_ratio:
         size = sizes.keep_ratio(size, single=True)
-    state.record("scale_factor", float, *(size.width / WIDTH, size.height / HEIGHT) * 2)
-    state.record_one("keep_ratio", bool, keeps_ratio)
+    width, height = state.width, state.height
     state.add(Resize(size, interpolation(settings)))
+    state.record("scale_factor", float, *(state.width / width, state.height / height) * 2)
+    state.record_one("keep_ratio", bool, keeps_ratio)
     state.record("img_shape", int, *state.shape)
 
 
@@ -111,13 +112,13 @@ def _canvas(state: State, settings: Settings) -> tuple[SizeRule, Point]:
 
 def pad(state: State, settings: Settings) -> None:
     canvas, corner = _canvas(state, settings)
-    if corner is sizes.TOP_LEFT:
-        state.append("pad_fixed_size", int, canvas.height, canvas.width)
-    else:
+    if corner is not sizes.TOP_LEFT:
         state.append("border", int, corner.y, corner.x, corner.y + HEIGHT, corner.x + WIDTH)
     border = settings.choice("padding_mode", _BORDERS, "constant")
     state.add(Pad(canvas, corner, (_pad_value(settings),) * state.channels, border))
     state.append("pad_shape", int, *state.shape)
+    if corner is sizes.TOP_LEFT:
+        state.append("pad_fixed_size", int, HEIGHT, WIDTH)
 
 
 def _for_each_channel(state: State, numbers: tuple[float, ...]) -> tuple[float, ...]:

@@ -7,6 +7,8 @@ from fusegen.frontends.settings import Settings, is_integer
 from fusegen.ir import sizes
 from fusegen.ir.formula import (
     HEIGHT,
+    SOURCE_HEIGHT,
+    SOURCE_WIDTH,
     WIDTH,
     Formula,
     float32,
@@ -86,7 +88,8 @@ def short_scale(state: State, settings: Settings) -> None:
     divisor = _optional(settings, "scale_divisor") or 1
     size = sizes.scaled(short / sizes.SHORT_SIDE, round_half_up, f"short edge {short}", single=True)
     width, height = (sizes.up_to_multiple(side, divisor) for side in (size.width, size.height))
-    state.record("scale_factor", float, float32(width / WIDTH), float32(height / HEIGHT))
     state.add(Resize(SizeRule(width, height, size.words), Filter.BILINEAR))
+    factors = float32(WIDTH / SOURCE_WIDTH), float32(HEIGHT / SOURCE_HEIGHT)
+    state.record("scale_factor", float, *factors)
     state.record("resize_shape", int, *state.shape)
     state.record("scale", int, WIDTH, HEIGHT)

@@ -81,9 +81,12 @@ FUSEGEN_SHARED WarpTerm warp_row(const Affine& to_source, int y) {
 
 // Whether every term and sum fits 32 bits. False for NaN.
 inline bool warp_fits(const Affine& m, int width, int height) {
-  const double limit = 1 << 20;
-  return std::fabs(m.a) * width + std::fabs(m.b) * height + std::fabs(m.c) < limit &&
-         std::fabs(m.d) * width + std::fabs(m.e) * height + std::fabs(m.f) < limit;
+  const auto fits = [&](double by_x, double by_y, double shift) {
+    const double across = std::fabs(product(by_x, width - 1.));
+    const double last = std::fabs(product(by_y, height - 1.) + shift), limit = (1 << 20) - 1;
+    return across <= limit && last <= limit && std::fabs(shift) <= limit;
+  };
+  return fits(m.a, m.b, m.c) && fits(m.d, m.e, m.f);
 }
 
 struct WarpTap {

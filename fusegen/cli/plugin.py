@@ -1,0 +1,61 @@
+"""fusegen plugin"""
+
+from pathlib import Path
+
+import click
+
+from fusegen.cli import options, terminal
+from fusegen.discover.exported import read_exported
+from fusegen.errors import UnsupportedError, blaming
+from fusegen.outputs import write_if_changed
+from fusegen.sdk.plugin import build_plugin, find_runtime
+from fusegen.sdk.routes import chosen_kernel
+from fusegen.sdk.transform import TransformKernel
+
+
+@click.command(
+    "plugin",
+    epilog="""\b
+Example:
+  fusegen enable work_dir --plugin
+  fusegen plugin work_dir --mmdeploy ~/mmdeploy -o fused.so
+""",
+)
+@options.model_dirs_argument
+@click.option(
+    "--mmdeploy",
+    type=options.UserPath(exists=True, file_okay=False),
+    required=True,
+    metavar="CHECKOUT",
+    help="MMDeploy's source, for its headers. Nothing there is built or changed.",
+)
+@click.option(
+    "-o", "--output", type=options.UserPath(dir_okay=False), required=True, help="Write this file."
+)
+@click.option(
+    "--library",
+    type=options.UserPath(exists=True, dir_okay=False),
+    help="The SDK's libmmdeploy.so.  [default: that of the installed mmdeploy-runtime]",
+)
+def command(
+    model_dirs: tuple[Path, ...], mmdeploy: Path, output: Path, library: Path | None
+) -> None:
+    """Compile the kernels of enabled models into a plug-in for the mmdeploy-runtime wheel.
+
+    The SDK is not rebuilt. The kernels run on the CPU.
+    """
+    plugin = build_plugin(list(map(_kernel, model_dirs)), mmdeploy, library or find_runtime())
+    state = "Wrote" if write_if_changed(output, plugin) else "Kept"
+    terminal.say(f"{state} {output}. Load it after the SDK, and before you make a model:")
+    terminal.say("  import ctypes, mmdeploy_runtime")
+    terminal.say(f"  ctypes.CDLL({str(output.absolute())!r})")
+
+
+def _kernel(model_dir: Path) -> TransformKernel:
+    model = read_exported(model_dir)
+    with blaming(model.path):
+        kernel = model.choices and chosen_kernel(model, model.choices)[0]
+        if not isinstance(kernel, TransformKernel):
+            line = terminal.command_line("fusegen", "enable", model_dir, "--plugin")
+            raise UnsupportedError(f"the model is not enabled for a plug-in; first run {line}")
+    return kernel

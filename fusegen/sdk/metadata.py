@@ -1,0 +1,66 @@
+"""The metadata that the SDK's post-processing reads, for a pipeline that the SDK never ran."""
+
+from fusegen.frontends.identity import Generation
+from fusegen.frontends.sdk.pose import SCALE_UNIT
+from fusegen.frontends.sdk.state import State
+from fusegen.ir import sizes
+from fusegen.ir.formula import HEIGHT, WIDTH, Formula, formula, maximum
+from fusegen.ir.metadata import Annotated
+from fusegen.ir.pipeline import Crop, Matrix, Pad, Pipeline, Point, Resize, Warp
+
+
+def annotate(pipeline: Pipeline) -> Annotated:
+    """Post-processing takes a box back to the source as (box - pad_param) / scale_factor."""
+    state = State(Generation.V2, pipeline.color)
+    scale_x = scale_y = formula(1)
+    left = top = formula(0)
+    is_shifted = False
+    content_width, content_height = state.width, state.height
+    state.record("img_shape", int, *state.shape)
+    for step in pipeline.steps:
+        is_margin = isinstance(step, Pad) and step.corner == sizes.TOP_LEFT
+        width, height = state.width, state.height
+        if isinstance(step, Pad) and not is_margin:
+            left, top = left + state.closed(step.corner.x), top + state.closed(step.corner.y)
+            is_shifted = True
+        elif isinstance(step, Warp):
+            centre, region = _region(step)
+            state.record("center", float, centre.x, centre.y)
+            state.record("scale", float, region.x / SCALE_UNIT, region.y / SCALE_UNIT)
+        state.add(step)
+        if isinstance(step, Resize):
+            x, y = state.width / width, state.height / height
+            scale_x, scale_y = scale_x * x, scale_y * y
+            if is_shifted:
+                left, top = left * x, top * y
+        if isinstance(step, Resize | Crop | Warp):
+            content_width, content_height = state.width, state.height
+        if isinstance(step, Resize | Crop | Warp | Pad) and not is_margin:
+            state.record("img_shape", int, *state.shape)
+
+    state.record("pad_shape", int, *state.shape)
+    state.record("scale_factor", float, scale_x, scale_y, scale_x, scale_y)
+    state.record_one("valid_ratio", float, content_width / WIDTH)
+    if is_shifted:
+        bottom, right = HEIGHT - content_height - top, WIDTH - content_width - left
+        state.record("pad_param", int, top, left, bottom, right)
+    return Annotated(pipeline, state.metadata)
+
+
+def _region(warp: Warp) -> tuple[Point, Point]:
+    """Return the centre and the size of the part of the source that a warp shows."""
+    width, height = warp.size.width, warp.size.height
+    if isinstance(warp.mapping, Matrix):
+        # Matrices are UDP's, which measures between the centres of the corner pixels.
+        kx, _, x, _, ky, y = warp.mapping.entries
+        centre = Point(((width - 1) / 2 - x) / kx, ((height - 1) / 2 - y) / ky)
+        return centre, Point((width - 1) / kx, (height - 1) / ky)
+    source, target = warp.mapping.source, warp.mapping.target
+    zoom = _distance(target[0], target[1]) / _distance(source[0], source[1])
+    x, y = (width / 2 - target[0].x) / zoom, (height / 2 - target[0].y) / zoom
+    return Point(source[0].x + x, source[0].y + y), Point(width / zoom, height / zoom)
+
+
+def _distance(a: Point, b: Point) -> Formula:
+    """Between two points on one row or one column."""
+    return maximum(maximum(a.x - b.x, b.x - a.x), maximum(a.y - b.y, b.y - a.y))

@@ -1,0 +1,92 @@
+"""Kernels that enter the SDK as a Transform of fusegen's own, in place of the stock ones.
+
+This route carries any pipeline. The numbers travel in pipeline.json, so one kernel serves all the
+models that differ only in those.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from fusegen.ir.encoding import encode
+from fusegen.ir.metadata import Annotated, Metadatum
+from fusegen.ir.pipeline import Border, Normalize, Pad, Resize, Step, Triangles, Warp
+from fusegen.plan import Block, Plan, Term, block_of, plan
+
+TYPE_PREFIX = "Fusegen_"
+# Post-processing cannot do without these, whether or not the export collects them.
+_NEEDED_KEYS = ("ori_shape", "img_shape", "scale_factor", "pad_param", "center", "scale")
+
+
+@dataclass(frozen=True, eq=False)
+class TransformKernel:
+    plan: Plan
+    metadata: dict[str, Metadatum]
+    metadata_block: Block
+    """The terms of all the metadata, in order."""
+    numbers: tuple[float, ...]
+
+    @cached_property
+    def ops(self) -> tuple[str, ...]:
+        pipeline = self.plan.program.pipeline
+        steps = map(_op, pipeline.steps)
+        return f"Load({pipeline.color.value})", *steps, pipeline.layout.name
+
+    @cached_property
+    def tag(self) -> str:
+        """A digest of everything in the source, and so of none of the numbers."""
+        blocks = [*(step.block for step in self.plan.steps), self.metadata_block]
+        entries = [
+            (key, entry.kind.__name__, entry.is_list, len(entry.values))
+            for key, entry in self.metadata.items()
+        ]
+        shape = [self.ops, entries, [list(_shape(block)) for block in blocks]]
+        return hashlib.sha256(json.dumps(shape).encode()).hexdigest()
+
+    @property
+    def type_name(self) -> str:
+        return TYPE_PREFIX + self.tag
+
+    def in_place_of(self, transforms: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Return the `transforms` that run this kernel, and collect what the given ones did."""
+        collect = next((step for step in transforms if step["type"] == "Collect"), None)
+        steps: list[dict[str, Any]] = [{"type": self.type_name, "numbers": list(self.numbers)}]
+        if collect is not None:
+            keys = collect.get("meta_keys")
+            keys = keys if isinstance(keys, list) else []
+            known = {"ori_shape", *self.metadata}
+            more = [key for key in _NEEDED_KEYS if key in known and key not in keys]
+            steps.append({**collect, "meta_keys": [*keys, *more]})
+        return steps
+
+
+def transform_kernel(annotated: Annotated) -> TransformKernel:
+    planned = plan(encode(annotated.pipeline))
+    numbers = list(planned.numbers)
+    formulas = (value for entry in annotated.metadata.values() for value in entry.values)
+    block = block_of(formulas, numbers)
+    return TransformKernel(planned, annotated.metadata, block, tuple(numbers))
+
+
+def _op(step: Step) -> str:
+    name = type(step).__name__
+    if isinstance(step, Resize):
+        return f"{name}({step.filter.value})"
+    if isinstance(step, Pad) and step.border is not Border.CONSTANT:
+        return f"{name}({step.border.value})"
+    if isinstance(step, Normalize) and not step.reciprocal:
+        return f"{name}(divide)"
+    if isinstance(step, Warp) and not isinstance(step.mapping, Triangles):
+        return f"{name}(UDP)"
+    return name
+
+
+def _shape(block: Block) -> Iterator[object]:
+    def shape(term: Term) -> object:
+        return [term.kind, term.name, term.slot, *map(shape, term.operands)]
+
+    yield from (shape(term) for _, term in block.locals)
+    yield from map(shape, block.terms)

@@ -1,0 +1,28 @@
+// Where a Transform finds its CUDA kernel. The SDK's headers are C++17 and its nvcc gets C++14, so
+// the two live in separate files, and either can be built without the other.
+#ifndef FUSEGEN_SDK_DEVICES_H_
+#define FUSEGEN_SDK_DEVICES_H_
+
+#include <map>
+#include <string>
+
+#include "../types.h"
+
+// Unlike the rest, this is shared by all sources.
+namespace fusegen_devices {
+
+struct Kernel {
+  fusegen_status (*workspace)(const double* numbers, const fusegen_image* image, size_t* bytes);
+  fusegen_status (*run)(const double* numbers, const fusegen_image* image,
+                        const fusegen_tensor* output, const fusegen_options* options);
+};
+
+// By tag. Filled before main, and only read after.
+inline std::map<std::string, Kernel>& cuda_kernels() {
+  static std::map<std::string, Kernel> kernels;
+  return kernels;
+}
+
+}  // namespace fusegen_devices
+
+#endif

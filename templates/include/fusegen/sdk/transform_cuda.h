@@ -1,0 +1,33 @@
+// Offers a Pipeline's CUDA kernel to its Transform.
+#ifndef FUSEGEN_SDK_TRANSFORM_CUDA_H_
+#define FUSEGEN_SDK_TRANSFORM_CUDA_H_
+
+#include "../cuda/library.h"
+#include "devices.h"
+
+namespace fusegen {
+namespace {
+namespace sdk {
+
+template <class Pipeline>
+struct CudaRegistration {
+  explicit CudaRegistration(const char* tag) {
+    fusegen_devices::cuda_kernels()[tag] = {workspace, run};
+  }
+
+  static fusegen_status workspace(const double* numbers, const fusegen_image* image,
+                                  size_t* bytes) {
+    return cuda::query_workspace(Pipeline{numbers}, {image, 1}, nullptr, nullptr, bytes);
+  }
+
+  static fusegen_status run(const double* numbers, const fusegen_image* image,
+                            const fusegen_tensor* output, const fusegen_options* options) {
+    return cuda::run(Pipeline{numbers}, {image, 1}, output, options);
+  }
+};
+
+}  // namespace sdk
+}  // namespace
+}  // namespace fusegen
+
+#endif
