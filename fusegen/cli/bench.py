@@ -18,7 +18,8 @@ from fusegen.bench.workloads import (
     WrongResultError,
     workloads,
 )
-from fusegen.cli import harness_options, options, terminal
+from fusegen.cli import clouds, harness_options, options, terminal
+from fusegen.cli.cloud_options import choose_cloud, scans_option
 from fusegen.cli.errors import Status, fail
 from fusegen.cli.kernel_options import Request, kernel_options
 from fusegen.errors import blaming
@@ -81,6 +82,7 @@ Examples:
     show_default=True,
     help="How many times to measure each.",
 )
+@scans_option
 @harness_options.harness_option
 @options.json_option
 def command(
@@ -92,6 +94,7 @@ def command(
     format: str,
     threads: int,
     samples: int,
+    scans: tuple[Path, ...],
     harness: Path | None,
     as_json: bool,
 ) -> None:
@@ -99,6 +102,9 @@ def command(
 
     The exit status is 4, and nothing is reported, if a result differs from the reference.
     """
+    if cloud := choose_cloud(request.model, "samples"):
+        clouds.bench(cloud, scans, Timer(samples), as_json=as_json)
+        return
     if not harness:
         harness_options.require_device(device)
     choice = request.resolve()

@@ -9,10 +9,12 @@ from typing import Any
 import click
 
 from fusegen.cli import options, output_report, terminal
-from fusegen.cli.kernel_options import Request, kernel_options
+from fusegen.cli.cloud_options import CloudChoice, choose_cloud
+from fusegen.cli.kernel_options import Choice, Request, kernel_options
 from fusegen.emit.library import library_files
 from fusegen.emit.render import SUFFIXES
 from fusegen.errors import blaming
+from fusegen.lidar import emit as lidar
 from fusegen.outputs import Changes, OutputFolder
 from fusegen.outputs.cmake import write_cmake_list
 from fusegen.plan import plan
@@ -81,21 +83,14 @@ def command(
     """
     if check and cmake_list:
         raise click.UsageError("--check and --cmake-list exclude each other; give one of them.")
-    choice = request.resolve()
+    usable = "output", "name", "devices", "check", "force", "verbose", "cmake_list"
+    choice = choose_cloud(request.model, *usable) or request.resolve()
     name = name or default_name(choice.title)
-    with blaming(choice.model.path):
-        planned = plan(choice.program)
-    own = {
-        path: text
-        for path, text in library_files(planned, name, devices).items()
-        if "/" not in path
-    }
-    # Every device's headers, so that one kernel's run never removes what another needs.
-    everything = library_files(planned, name, options.DEVICES)
-    headers = {path: text for path, text in everything.items() if "/" in path}
+    files, manifest, headers = _generate(choice, name, devices)
+    own = {path: text for path, text in files.items() if "/" not in path}
     sets = {
         OutputFolder(output, f"{name}.fusegen.json", force=force): own,
-        OutputFolder(output, "fusegen-headers.json", force=force): headers,
+        OutputFolder(output, manifest, force=force): headers,
     }
     changes = _compare(sets) if check else _update(sets)
     sources = [path for path in own if path.endswith(tuple(SUFFIXES.values()))]
@@ -104,7 +99,7 @@ def command(
             terminal.warn(warning)
 
     choice.show()
-    for note in choice.program.pipeline.notes:
+    for note in choice.program.pipeline.notes if isinstance(choice, Choice) else ():
         terminal.say(f"  Note: {note}")
     if check:
         output_report.require_up_to_date(output, changes, verbose=verbose)
@@ -115,6 +110,23 @@ def command(
         terminal.say(f"Removed {path}, which is no longer generated.")
     if not cmake_list:
         _show_next_steps(output, name, sources)
+
+
+def _generate(
+    choice: Choice | CloudChoice, name: str, devices: tuple[str, ...]
+) -> tuple[dict[str, str], str, dict[str, str]]:
+    """Return a kernel's files, and the manifest and headers that all of its kind share.
+
+    Those are for every device, so that one kernel's run never removes what another needs.
+    """
+    if isinstance(choice, CloudChoice):
+        files = lidar.library_files(choice.program, name, devices)
+        return files, "fusegen-lidar-headers.json", lidar.all_headers()
+    with blaming(choice.model.path):
+        planned = plan(choice.program)
+    everything = library_files(planned, name, options.DEVICES)
+    headers = {path: text for path, text in everything.items() if "/" in path}
+    return library_files(planned, name, devices), "fusegen-headers.json", headers
 
 
 def _compare(sets: Mapping[OutputFolder, Mapping[str, str]]) -> Changes:

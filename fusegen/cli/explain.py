@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from fusegen.cli import options, terminal
+from fusegen.cli import clouds, options, terminal
+from fusegen.cli.cloud_options import choose_cloud, voxel_options
 from fusegen.errors import OutputError
 from fusegen.explain import Explanation, Match, explain, picture
 from fusegen.explain.comparison import Comparison, Measurement
@@ -67,6 +68,7 @@ Examples:
     type=options.UserPath(dir_okay=False),
     help="The PNG file to draw in.  [default: IMAGE's name with -explained.png, here]",
 )
+@voxel_options
 @options.json_option
 @options.export_options
 def command(
@@ -88,6 +90,10 @@ def command(
         raise click.UsageError("--image brings its own size; leave out --size")
     if output and output.suffix.lower() != ".png":
         raise click.UsageError(f"the picture is a PNG file; name it {output.stem}.png")
+    model = read_source(source)
+    if cloud := choose_cloud(model):
+        clouds.explain(cloud, as_json=as_json)
+        return
     if image:
         photo = picture.read_photo(image)
         sample = Sample(Size(*photo.shape[1::-1]), box, photo)
@@ -97,7 +103,7 @@ def command(
     else:
         sample = Sample(Size(*(size or _USUAL_SIZE)), box)
 
-    explanation = explain(read_source(source), sample, match, export)
+    explanation = explain(model, sample, match, export)
     if output:
         write_if_changed(output, picture.draw(explanation.pipelines, sample))
     if as_json:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from fusegen.cli import options, terminal
+from fusegen.cli.cloud_options import voxel_options
 from fusegen.errors import blaming
 from fusegen.frontends.export import ExportOptions
 from fusegen.ir.encoding import DTYPES, Program, encode
@@ -27,8 +28,12 @@ class Request:
     scale: float | None
     zero_point: int
 
+    @functools.cached_property
+    def model(self) -> ModelConfig | ExportedModel:
+        return read_source(self.source)
+
     def resolve(self) -> "Choice":
-        model = read_source(self.source)
+        model = self.model
         lowered = lower_source(model, self.match, self.export)
         with blaming(model.path):
             program = encode(lowered.pipeline, self.dtype, self.layout, self.scale, self.zero_point)
@@ -93,6 +98,7 @@ def kernel_options(callback: options.Callback) -> options.Callback:
     )
     @click.option("--scale", type=float, help="Quantise int8 or uint8 output with this scale.")
     @click.option("--zero-point", type=int, default=0, help="The zero point for --scale.")
+    @voxel_options
     @functools.wraps(callback)
     def wrapper(**given: Any) -> None:
         request = Request(*(given.pop(name) for name in Request.__annotations__))

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from fusegen.bench.harness import harness_files
-from fusegen.cli import harness_options, options, terminal
+from fusegen.cli import clouds, harness_options, options, terminal
+from fusegen.cli.cloud_options import choose_cloud, scans_option
 from fusegen.cli.errors import Status, fail
 from fusegen.cli.kernel_options import Choice, Request, kernel_options
 from fusegen.errors import UnsupportedError, blaming
@@ -56,6 +57,7 @@ Examples:
     multiple=True,
     help="Try this image. Needs OpenCV. Repeatable.",
 )
+@scans_option
 @click.option("--seed", type=int, default=0, show_default=True, help="Of the made-up images.")
 @harness_options.harness_option
 @options.json_option
@@ -67,6 +69,7 @@ def command(
     count: int | None,
     sizes: tuple[Size, ...],
     images: tuple[Path, ...],
+    scans: tuple[Path, ...],
     seed: int,
     harness: Path | None,
     as_json: bool,
@@ -78,6 +81,9 @@ def command(
     """
     if harness and images:
         raise click.UsageError("a harness makes up its own images; leave out --image.")
+    if cloud := choose_cloud(request.model, "count", "seed"):
+        clouds.verify(cloud, scans, count or (0 if scans else _USUAL_COUNT), seed, as_json=as_json)
+        return
     if not harness:
         harness_options.require_device(device)
     choice = request.resolve()

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from fusegen.emit.library import LOADABLE_NAME
-from fusegen.emit.render import SUFFIXES, headers_of, render
+from fusegen.emit.render import INCLUDE_DIR, SUFFIXES, headers_of, render
 from fusegen.lidar.ir import VoxelProgram
 from fusegen.lidar.plan import VoxelPlan, plan
 
@@ -20,6 +20,12 @@ def library_files(program: VoxelProgram, name: str, devices: Collection[str]) ->
             "lidar/source.jinja", device=device, slots=False, **context
         )
     return files | headers_of(*files.values())
+
+
+def all_headers() -> dict[str, str]:
+    """Return the headers of every part on every device."""
+    paths = (path.relative_to(INCLUDE_DIR) for path in INCLUDE_DIR.glob("fusegen/lidar/*/*.h"))
+    return headers_of(*(f'#include "{path.as_posix()}"' for path in paths))
 
 
 def loadable_source(part: str, device: str, plan: VoxelPlan | None = None) -> str:

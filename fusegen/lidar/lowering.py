@@ -22,4 +22,4 @@ def lower_cloud(
 def refuse_options(given: Mapping[str, object], takes: str) -> None:
     """Refuse the other family's options, by name. An absent one is None or False."""
     if names := [name for name, value in given.items() if value is not None and value is not False]:
-        raise InputError(f"this model takes {takes}, so it has no use for {', '.join(names)}")
+        raise InputError(f"this model takes {takes}, for which there is no {' or '.join(names)}")

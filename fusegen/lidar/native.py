@@ -38,7 +38,7 @@ class Device:
     name: ClassVar[str] = "cpu"
 
     def load(self, source: str) -> ctypes.CDLL:
-        return load_library(source, self.name)
+        return load_library(source)
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         return np.empty(shape, dtype)

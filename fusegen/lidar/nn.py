@@ -9,6 +9,7 @@ from fusegen.errors import InputError, ToolError
 from fusegen.lidar.ir import chosen
 from fusegen.lidar.native import Device
 from fusegen.lidar.pooling import CONVENTIONS, MODES, RoiCells, checked_cells
+from fusegen.runtime.cuda.library import load_for_gpus
 from fusegen.runtime.native import Status
 
 try:
@@ -38,6 +39,9 @@ class _Tensors(Device):
 @dataclass(frozen=True)
 class _CudaTensors(_Tensors):
     name: ClassVar[str] = "cuda"
+
+    def load(self, source: str) -> ctypes.CDLL:
+        return load_for_gpus(source)
 
     def stream(self) -> int:
         return int(torch.cuda.current_stream(self.place).cuda_stream)

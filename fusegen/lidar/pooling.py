@@ -69,7 +69,7 @@ class RoiCells:
         return self._forward(features, is_average=False, with_argmax=True)
 
     def backward(self, gradient: Any, argmax: Any = None) -> Any:
-        """Return the features' gradient: through the maximum given its `argmax`, else the average."""
+        """Return the features' gradient: for the maximum given `argmax`, else the average."""
         device = self._device
         gradient = device.array(gradient, "float32", "the gradient")
         shape = tuple(gradient.shape)

@@ -9,7 +9,7 @@ from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
 from fusegen.lidar.ir import Caps, Grid, Mean, Pillars, PointPipeline, VoxelProgram
 from fusegen.lidar.voxelizer import Dropped, Voxels
 
-__all__ = ["merge", "voxelize"]
+__all__ = ["difference", "merge", "voxelize"]
 
 
 def voxelize(
@@ -111,3 +111,21 @@ def _decorate(pillars: Pillars, voxels: Any, counts: Any, cells: Any) -> Any:
         parts.append(np.sqrt(_floats(z + _floats(y + _floats(x)))))
     is_real = np.arange(voxels.shape[1]) < counts[:, None]
     return np.where(is_real[..., None], np.concatenate(parts, axis=2), np.float32(0))
+
+
+def difference(found: Voxels, expected: Voxels) -> str | None:
+    """Say where two results first differ. Bits count, except which NaN a NaN is."""
+    for name in "coors", "num_points", "voxels":
+        ours, theirs = getattr(found, name), getattr(expected, name)
+        if ours is None and theirs is None:
+            continue
+        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+            return f"{name} is {ours.dtype} {ours.shape}, not {theirs.dtype} {theirs.shape}"
+        bits = f"u{ours.itemsize}"
+        differs = (ours.view(bits) != theirs.view(bits)) & ~(np.isnan(ours) & np.isnan(theirs))
+        if differs.any():
+            at = tuple(np.argwhere(differs)[0].tolist())
+            return f"{name}{list(at)} is {ours[at]!s}, not {theirs[at]!s}"
+    if found.dropped != expected.dropped:
+        return f"it counts {found.dropped}, not {expected.dropped}"
+    return None

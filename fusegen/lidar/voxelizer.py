@@ -103,7 +103,8 @@ class Voxelizer:
             return [], None
         if not rule:
             raise InputError("this model's config merges no sweeps; give the key frame alone")
-        scans, described = [], b""
+        scans: list[Any] = []
+        described = b""
         for index, sweep in enumerate(sweeps[: rule.count]):
             if not isinstance(sweep, Sweep):
                 raise InputError(f"sweep {index} must be a Sweep, not {type(sweep).__name__}")

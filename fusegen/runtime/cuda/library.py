@@ -25,7 +25,7 @@ def source_for(plan: Plan) -> str:
     return render("python/cuda.jinja", kernel=loadable_source(plan, "cuda"))
 
 
-def _load(source: str) -> ctypes.CDLL:
+def load_for_gpus(source: str) -> ctypes.CDLL:
     """Machine code runs under a driver that is older than nvcc, which PTX does not."""
     flags = [f"-gencode=arch=compute_{n},code=sm_{n}" for n in driver.architectures()]
     try:
@@ -38,7 +38,7 @@ def _load(source: str) -> ctypes.CDLL:
 
 class CudaLibrary(Library):
     def __init__(self, plan: Plan) -> None:
-        super().__init__(plan, _load(source_for(plan)), "_cuda")
+        super().__init__(plan, load_for_gpus(source_for(plan)), "_cuda")
         self._error_text = self.function("error_text", c_int, result=c_char_p)
         self.last_error = self.function("last_error")
         self.release = self.function("release", c_void_p, result=None)
