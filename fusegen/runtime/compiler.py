@@ -36,7 +36,11 @@ _LINES_SHOWN = 20
 def find_compiler(device: str) -> list[str]:
     """Return the command, with any flags that its variable gives."""
     variable = _VARIABLES[device]
-    if command := shlex.split(os.environ.get(variable, ""), posix=os.name != "nt"):
+    try:
+        command = shlex.split(os.environ.get(variable, ""), posix=os.name != "nt")
+    except ValueError as error:
+        raise ToolError(f"{variable} is not a command ({error}); mend its quotes") from None
+    if command:
         if shutil.which(command[0]):
             return command
         raise ToolError(f"{variable} names {command[0]}, which is not there. {_ADVICE[device]}")

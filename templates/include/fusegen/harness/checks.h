@@ -32,7 +32,8 @@ class Checks {
       return false;
     }
     std::printf(
-        "Exact: the %s and portable kernels equal %s on %d inputs, and refuse the same %d.\n",
+        "Exact: the %s and portable kernels equal %s on %d inputs, and refuse the %d that it "
+        "does.\n",
         kernel_instruction_set(), suite_.reference, compared_, refused_);
 #ifdef HARNESS_CUDA
     std::printf("Exact: the CUDA kernel equals the CPU kernel on all of them.\n");

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fusegen
+from fusegen import reference
+from fusegen.reference.encoding import store, store_batch
+from fusegen.runtime.arrays import host_image
+from tests.reference.helpers import noise
+from tests.runtime.helpers import assert_same, expected, small
+
+IN_PLACE = {
+    "crop": np.s_[3:20, 5:31],
+    "every other row": np.s_[::2],
+    "upside down": np.s_[::-1],
+    "reversed channels": np.s_[..., ::-1],
+    "all at once": np.s_[25:2:-3, 4:30, ::-1],
+    "one column": np.s_[:20, 7:8],
+    "one row": np.s_[7:8, :20],
+}
+
+
+@pytest.mark.parametrize("index", IN_PLACE.values(), ids=IN_PLACE)
+def test_a_view_is_read_in_place(kernel, index):
+    view = noise(40, 30)[index]
+    assert host_image(view, None)[3][0] is view
+    assert_same(kernel(view), expected(kernel, view))
+
+
+@given(st.tuples(*[st.sampled_from([1, 2, -1, -2])] * 2, st.sampled_from([1, -1])), st.booleans())
+def test_any_strides_give_the_reference(steps, transposed):
+    kernel, image = fusegen.Kernel(small()), noise(21, 18)
+    view = (image.swapaxes(0, 1) if transposed else image)[tuple(np.s_[::n] for n in steps)]
+    assert_same(kernel(view), expected(kernel, view))
+
+
+def test_read_only_broadcast_and_foreign_arrays_are_taken(kernel):
+    class Foreign:
+        def __dlpack__(self, **options):
+            return image.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return image.__dlpack_device__()
+
+    image = noise(20, 10)
+    frozen = np.frombuffer(image.tobytes(), np.uint8).reshape(image.shape)
+    for same in frozen, Foreign():
+        assert_same(kernel(same), expected(kernel, image))
+    rows = np.broadcast_to(image[:1], image.shape)
+    assert_same(kernel(rows), expected(kernel, rows))
+
+
+def test_a_second_array_of_the_same_form_is_read_afresh(kernel):
+    for seed, format in enumerate(["BGR", "BGR", "RGB"]):
+        image = noise(20, 10, seed=seed)
+        assert_same(kernel(image, format), expected(kernel, image, format))
+
+
+@pytest.mark.parametrize(("channels", "format"), [(1, "GRAY"), (3, "BGR"), (4, "BGRA")])
+def test_the_channels_choose_the_default_format(kernel, channels, format):
+    image = noise(20, 10, channels)
+    assert_same(kernel(image), expected(kernel, image, format))
+
+
+@pytest.mark.parametrize("format", ["NV12", "NV21"])
+def test_yuv_comes_as_one_array_or_as_planes(kernel, format):
+    whole = noise(32, 30, 1)[..., 0]
+    wanted = expected(kernel, whole, format)
+    luma, chroma = np.pad(whole[:20], ((0, 0), (0, 9)))[:, :32], whole[20:].copy()
+    apart = np.repeat(chroma, 2, axis=1)[:, ::2]
+    for image in whole, (luma, chroma), (luma, chroma.reshape(10, 16, 2)), (luma, apart):
+        assert_same(kernel(image, format.lower()), wanted)
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        {"dtype": "float16", "layout": "NHWC"},
+        {"dtype": "int8", "scale": 0.02, "zero_point": -100},
+        {"dtype": "uint8", "layout": "NHWC"},
+    ],
+    ids=lambda encoding: encoding["dtype"],
+)
+def test_each_output_type_equals_the_reference_alone_and_in_a_mixed_batch(encoding):
+    kernel, images = fusegen.Kernel(small(**encoding)), [noise(50, 20), noise(9, 31)]
+    assert kernel(images[0]).dtype == encoding["dtype"]
+    assert_same(kernel(images[0]), expected(kernel, images[0]))
+    tensors = [reference.run(kernel.program.pipeline, image) for image in images]
+    assert_same(kernel.batch(images), store_batch(kernel.program, tensors))
+
+
+def test_quantising_rounds_halves_to_even_and_saturates():
+    program = small(dtype="int8", scale=0.5, zero_point=10)
+    stored = store(program, np.float32([0.25, 0.75, -0.25, 1e9, -1e9]))
+    assert_same(stored, np.int8([10, 12, 10, 127, -128]))
+
+
+def test_a_mixed_batch_is_filled_right_and_below(kernel):
+    wide, tall = noise(48, 16), noise(16, 48)
+    batch = kernel.batch([wide, tall])
+    assert batch.shape == (2, 3, 24, 24)
+    assert_same(batch[0, :, :8], expected(kernel, wide))
+    assert_same(batch[1, :, :, :8], expected(kernel, tall))
+    assert (batch[0, :, 8:] == -7).all() and (batch[1, :, :, 8:] == -7).all()
+
+
+def test_out_is_filled_and_returned(kernel):
+    images = np.stack([noise(30, 20, seed=seed) for seed in range(3)])
+    out = np.empty((3, *kernel.shape(30, 20)), np.float32)
+    assert kernel.batch(images, out=out) is out
+    assert_same(out[2], expected(kernel, images[2]))
+    kernel(images[2], out=out[:1])
+    assert_same(out[0], out[2])
+
+
+def test_one_image_takes_many_boxes(pose):
+    image = noise(200, 150)
+    boxes = np.float32([[10, 20, 90, 140], [-50, -40, 60, 70], [500, 500, 600, 700]])
+    batch = pose.batch([image], boxes=boxes)
+    assert len(batch) == 3
+    for item, box in zip(batch, boxes, strict=True):
+        assert_same(item, expected(pose, image, box=box))
+
+
+def test_geometry_maps_back_to_the_source(kernel, pose):
+    geometry = kernel.geometry(240, 120)
+    np.testing.assert_allclose(geometry.boxes_to_source([[0, 0, 24, 12]]), [[0, 0, 240, 120]])
+    np.testing.assert_allclose(geometry.from_source @ [120, 60, 1], [12, 6])
+    centre = pose.geometry(640, 480, (100, 50, 200, 350)).points_to_source([96, 128])
+    np.testing.assert_allclose(centre, [150, 200])

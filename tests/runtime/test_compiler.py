@@ -1,0 +1,88 @@
+import subprocess
+import sys
+
+import pytest
+
+import fusegen
+from fusegen import ToolError
+from fusegen.runtime import compiler
+from tests.reference.helpers import noise
+from tests.runtime.helpers import assert_same, expected, small
+from tests.tools import require
+
+SOURCE = 'extern "C" __attribute__((visibility("default"))) int answer() { return 42; }'
+LOAD = f"from fusegen.runtime.compiler import *; print(load_library({SOURCE!r}).answer())"
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("CXX", raising=False)
+    return tmp_path / "cache/fusegen/kernels"
+
+
+def load_in_processes(count=1):
+    command = [sys.executable, "-c", LOAD]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(count)]
+    assert [process.communicate()[0].strip() for process in processes] == [b"42"] * count
+
+
+def test_pipelines_that_differ_in_numbers_share_a_library(kernel, monkeypatch):
+    monkeypatch.setattr(compiler, "run_compiler", lambda _: pytest.fail("it compiled again"))
+    other, image = fusegen.Kernel(small((40, 30), (9.0, 9.0, 9.0))), noise(33, 22)
+    assert other(image).shape != kernel(image).shape
+    for each in kernel, other:
+        assert_same(each(image), expected(each, image))
+
+
+def test_concurrent_first_loads_compile_once(cache, tmp_path, monkeypatch):
+    log, script = tmp_path / "log", tmp_path / "compiler.sh"
+    script.write_text(f'echo run >> "{log}"; sleep 0.5; exec "{require("c++")}" "$@"')
+    monkeypatch.setenv("CXX", f'sh "{script}"')
+    load_in_processes(3)
+    assert log.read_text() == "run\n"
+
+
+@pytest.mark.parametrize("suffix", [".so", ".sha256"])
+def test_a_damaged_cache_is_mended(cache, suffix):
+    load_in_processes()
+    (path,) = cache.glob(f"*{suffix}")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    load_in_processes()
+    assert len(path.read_bytes()) == len(whole)
+
+
+def test_a_cached_library_needs_no_compiler(cache, monkeypatch):
+    load_in_processes()
+    monkeypatch.setenv("PATH", "")
+    assert compiler.load_library(SOURCE).answer() == 42
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(cache, tmp_path):
+    (tmp_path / "cache").write_text("a file, which stops even the superuser")
+    assert compiler.load_library(SOURCE).answer() == 42
+
+
+def test_a_missing_compiler_gets_advice(cache, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(ToolError, match=r"install g\+\+ or clang\+\+"):
+        fusegen.Kernel(small())
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(ToolError, match="CXX names no-such-compiler"):
+        fusegen.Kernel(small())
+
+
+def test_a_failing_compiler_is_quoted_and_leaves_no_library(cache):
+    with pytest.raises(ToolError, match=r"(?s)could not compile.*on purpose"):
+        compiler.load_library("#error on purpose")
+    assert not list(cache.glob("*.so"))
+
+
+def test_a_compiler_that_cannot_start_or_writes_nothing_is_an_error(cache, monkeypatch):
+    monkeypatch.setenv("CXX", require("true"))
+    with pytest.raises(ToolError, match="cannot compile"):
+        compiler.load_library(SOURCE)
+    monkeypatch.setenv("CXX", 'c++ "-O2')
+    with pytest.raises(ToolError, match="CXX"):
+        compiler.load_library(SOURCE)
