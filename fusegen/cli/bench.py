@@ -84,6 +84,7 @@ Examples:
 )
 @scans_option
 @harness_options.harness_option
+@options.force_option
 @options.json_option
 def command(
     *,
@@ -96,6 +97,7 @@ def command(
     samples: int,
     scans: tuple[Path, ...],
     harness: Path | None,
+    force: bool,
     as_json: bool,
 ) -> None:
     """Check a model's kernel, then time it beside the unfused path.
@@ -115,7 +117,7 @@ def command(
     if harness:
         cases, reference = made_up(planned, _HARNESS_CASES, 0), in_numpy(choice.program.pipeline)
         files = harness_files(planned, cases, reference, loads, threads)
-        harness_options.write_harness(harness, files, as_json=as_json)
+        harness_options.write_harness(harness, files, force=force, as_json=as_json)
         return
 
     kernel, timer = Kernel(choice.program, threads), Timer(samples)

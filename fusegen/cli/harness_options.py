@@ -48,8 +48,8 @@ def require_device(device: str) -> None:
             ) from None
 
 
-def write_harness(folder: Path, files: Mapping[str, str], *, as_json: bool) -> None:
-    changes = OutputFolder(folder, "fusegen-harness.json").update(files)
+def write_harness(folder: Path, files: Mapping[str, str], *, force: bool, as_json: bool) -> None:
+    changes = OutputFolder(folder, "fusegen-harness.json", force=force).update(files)
     if as_json:
         terminal.print_json({"version": 1, "harness": str(folder), "build": BUILD_LINES})
         return

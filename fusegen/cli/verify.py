@@ -60,6 +60,7 @@ Examples:
 @scans_option
 @click.option("--seed", type=int, default=0, show_default=True, help="Of the made-up images.")
 @harness_options.harness_option
+@options.force_option
 @options.json_option
 def command(
     *,
@@ -72,6 +73,7 @@ def command(
     scans: tuple[Path, ...],
     seed: int,
     harness: Path | None,
+    force: bool,
     as_json: bool,
 ) -> None:
     """Compile a model's kernel, and hold it against a reference bit for bit.
@@ -97,7 +99,7 @@ def command(
     cases += make.made_up(planned, count or (0 if cases else _USUAL_COUNT), seed)
     if harness:
         files = harness_files(planned, cases, reference, [])
-        harness_options.write_harness(harness, files, as_json=as_json)
+        harness_options.write_harness(harness, files, force=force, as_json=as_json)
         return
 
     with terminal.progress("Comparing") as progress:

@@ -51,8 +51,13 @@ class _Chain:
         self._config, self._codebase, self._pipeline = config, codebase, pipeline
         self._rules = Registry(codebase, Generation.V2)
         self._dataset = datasets.find(config.values, Generation.V2)[0]
+        self._from_mmcv: dict[tuple[str, str], list[str]] = {}
         idle = [t for t in self._dataset.transforms if self._is_idle(t)]
         self._transforms = [self._transform(t) for t in self._dataset.transforms if t not in idle]
+        self.caveats += [
+            f"{scope}'s {', '.join(names)} cannot be built ({why}), so mmcv's ran instead"
+            for (scope, why), names in self._from_mmcv.items()
+        ]
         if idle:
             names = ", ".join(transform["type"] for transform in idle)
             self.caveats.append(f"not run, since they leave the pixels as they are: {names}")
@@ -68,18 +73,18 @@ class _Chain:
         try:
             return _build(scope, "TRANSFORMS", settings)
         except Exception as error:
-            why = f"{scope}'s {name} cannot be built ({type(error).__name__}: {error})"
+            why = f"{type(error).__name__}: {error}"
         try:
             transform: _Stage = getattr(importlib.import_module("mmcv.transforms"), name)(
                 **{key: value for key, value in _as_config(settings).items() if key != "type"}
             )
         except Exception:
             raise ToolError(
-                f"{why}, and mmcv has none like it; install {scope} with all that it needs, "
-                "or use --reference libraries",
+                f"{scope}'s {name} cannot be built ({why}), and mmcv has none like it; "
+                f"install {scope} with all that it needs, or use --reference libraries",
                 self._config.path,
             ) from None
-        self.caveats.append(f"{why}, so mmcv's ran instead")
+        self._from_mmcv.setdefault((scope, why), []).append(name)
         return transform
 
     def _preprocessor(self, settings: Mapping[str, Any]) -> _Stage:

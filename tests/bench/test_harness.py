@@ -82,3 +82,12 @@ def test_bench_writes_its_workloads_into_a_harness(tmp_path):
     assert BUILD_LINES["cuda"] in result.stdout
     source = (tmp_path / "harness.cpp").read_text()
     assert re.findall(r"\{\{66, 44, .*\}, (\d+),", source) == ["1", "8", "32"]
+
+
+def test_an_edited_harness_stays_unless_forced(tmp_path):
+    command = "verify", POSE, "--harness", tmp_path, "--count", 1
+    fusegen(*command)
+    (tmp_path / "harness.cpp").write_text("// mine")
+    assert "--force" in fusegen(*command, status=1).stderr
+    fusegen(*command, "--force")
+    assert "int main" in (tmp_path / "harness.cpp").read_text()
