@@ -1,5 +1,6 @@
 """Outside programs that tests need."""
 
+import importlib
 import os
 import shutil
 
@@ -16,3 +17,11 @@ def missing(reason):
 def require(program):
     """Return the path of a program."""
     return shutil.which(program) or missing(f"{program} is not installed")
+
+
+def require_module(name):
+    """Return an optional package, such as torch."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return missing(f"{name} is not installed")

@@ -21,6 +21,9 @@ _OTHER_FORMATS = {
     b"LASF": "a LAS file",
     b"version https://git-lfs": "a Git LFS pointer",
 }
+_USUAL_WIDTHS = range(3, 8)
+_SAMPLED_VALUES = 2000
+_CLEARLY_CLOSER = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,29 @@ def read_points(path: str | PathLike[str], width: int) -> Any:
             "the file is truncated, or its points have another number of columns",
             path,
         )
-    return np.frombuffer(data, "<f4").reshape(-1, width).astype(np.float32)
+    values = np.frombuffer(data, "<f4")
+    if apparent := _other_width(values, width):
+        raise InputError(
+            f"its points seem to have {apparent} columns, but the config loads {width}; "
+            "use a scan of the model's own data set, or give the right columns as an array",
+            path,
+        )
+    return values.reshape(-1, width).astype(np.float32)
+
+
+def _other_width(values: Any, width: int) -> int | None:
+    """A file's size may suit two widths. Values of one column are far closer to each other."""
+    sample = values[:_SAMPLED_VALUES]
+    if len(sample) < _SAMPLED_VALUES:
+        return None
+
+    def gap(lag: int) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.median(np.nan_to_num(abs(sample[lag:] - sample[:-lag]))))
+
+    others = [other for other in _USUAL_WIDTHS if other % width and len(values) % other == 0]
+    best = min(others, key=gap, default=None)
+    return best if best and gap(best) * _CLEARLY_CLOSER < gap(width) else None
 
 
 def as_points(points: Any, width: int, name: str = "the points") -> Any:

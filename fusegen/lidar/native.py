@@ -94,7 +94,7 @@ def invoke(library: ctypes.CDLL, function: str, *arguments: Any) -> Status:
 
 def as_array(thing: Any, name: str) -> Any:
     try:
-        array = np.asarray(thing)
+        array = np.asarray(thing.detach() if hasattr(thing, "detach") else thing)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} must be an array of numbers on the CPU: {error}") from None
     if array.dtype.kind not in "fiu":
