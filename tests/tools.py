@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import platform
 import shutil
 
 import pytest
@@ -24,4 +25,6 @@ def require_module(name):
     try:
         return importlib.import_module(name)
     except ImportError:
+        if name.startswith("spconv") and platform.machine() != "x86_64":
+            pytest.skip("spconv has no build for this processor")
         return missing(f"{name} is not installed")

@@ -18,7 +18,6 @@ from fusegen.verify.references import in_numpy, libraries_in
 
 Chain = Callable[[Pixels, Pixels], None]
 """Takes an image, and the tensor to fill."""
-_OPERATIONS = walker.Operations(libraries._load, libraries._resize, libraries._pad, libraries._warp)
 
 
 @contextmanager
@@ -55,7 +54,7 @@ def _library_chain(program: Program, case: Case) -> Chain:
     planes = np.empty((pipeline.channels, height, width), "f4" if pipeline.is_float else "u1")
 
     def run(image: Pixels, out: Pixels) -> None:
-        image = _OPERATIONS.load(np.atleast_3d(image), case.format, pipeline.color)
+        image = libraries.OPERATIONS.load(np.atleast_3d(image), case.format, pipeline.color)
         for step in steps:
             image = step(image)
         if pipeline.layout is Layout.HWC:
@@ -76,7 +75,7 @@ def _step(placement: Placement, channels: int) -> Callable[[Pixels], Pixels]:
         cv2 = libraries.import_opencv()
         return partial(cv2.cvtColor, code=cv2.COLOR_BGR2RGB)
     if not isinstance(step, Normalize):
-        return partial(walker._apply, _OPERATIONS, placement)
+        return partial(walker.apply_step, libraries.OPERATIONS, placement)
     mean, std = (np.tile(np.array(values, np.float32), width) for values in (step.mean, step.std))
     scale, factor = (np.multiply, 1 / std) if step.reciprocal else (np.divide, std)
     rows = np.empty((height, width * channels), np.float32)

@@ -47,8 +47,8 @@ def run(
     """As `fusegen.reference.run`, through the libraries. IPP is off for the call."""
     for caveat in caveats(pipeline):
         warnings.warn(caveat, LibraryWarning, stacklevel=2)
-    with _without_ipp():
-        return walk(Operations(_load, _resize, _pad, _warp), pipeline, image, format, box)
+    with without_ipp():
+        return walk(OPERATIONS, pipeline, image, format, box)
 
 
 def caveats(pipeline: Pipeline) -> list[str]:
@@ -89,7 +89,7 @@ def import_opencv() -> Any:
 
 
 @contextmanager
-def _without_ipp() -> Iterator[None]:
+def without_ipp() -> Iterator[None]:
     """Intel's routines, which the x86 wheels prefer, have their own closed arithmetic."""
     ipp = import_opencv().ipp
     before = ipp.useIPP()
@@ -142,3 +142,6 @@ def _warp(image: Pixels, placement: Placement, value: tuple[float, ...]) -> Pixe
     return np.atleast_3d(
         cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR, borderValue=value)
     )
+
+
+OPERATIONS = Operations(_load, _resize, _pad, _warp)

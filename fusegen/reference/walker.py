@@ -49,11 +49,11 @@ def walk(
     placements = place(pipeline, source_size(image.shape, format), box)
     image = operations.load(np.atleast_3d(image), format, pipeline.color)
     for placement in placements:
-        image = _apply(operations, placement, image)
+        image = apply_step(operations, placement, image)
     return np.array(image.transpose(2, 0, 1) if pipeline.layout is Layout.CHW else image, order="C")
 
 
-def _apply(operations: Operations, placement: Placement, image: Pixels) -> Pixels:
+def apply_step(operations: Operations, placement: Placement, image: Pixels) -> Pixels:
     (x, y), before, after = placement.corner, placement.before, placement.after
     match placement.step:
         case ToFloat():

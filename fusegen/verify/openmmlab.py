@@ -127,7 +127,7 @@ class _Chain:
         decoded = libraries.run(Pipeline(stored, (), Layout.HWC), image, format)
         corners = checked_box(box or (0, 0, *decoded.shape[1::-1]))
         results = {"bbox": np.array([corners], np.float32), "bbox_score": np.ones(1, np.float32)}
-        with tempfile.TemporaryDirectory() as folder, libraries._without_ipp():
+        with tempfile.TemporaryDirectory() as folder, libraries.without_ipp():
             path = Path(folder, "image.bmp")
             path.write_bytes(libraries.import_opencv().imencode(".bmp", decoded)[1].tobytes())
             sample: dict[str, Any] = {"img_path": str(path), **results}

@@ -18,6 +18,7 @@ from fusegen.verify.cases import Case
 from tests.cli.helpers import CASES, fusegen
 from tests.reference.helpers import require_libraries
 from tests.runtime.helpers import POSE, run_cuda_on_the_host, small
+from tests.tools import require_module
 from tests.verify.helpers import spoil
 
 QUICK = "--sizes", "64x48", "--batch-sizes", "1", "--samples", "2"
@@ -96,7 +97,7 @@ def test_the_unfused_path_does_the_same_job(config, encoding):
 @pytest.mark.parametrize("config", CONFIGS)
 @pytest.mark.parametrize("format", PixelFormat)
 def test_the_pytorch_chain_does_the_same_job(config, format):
-    torch = pytest.importorskip("torch")
+    torch = require_module("torch")
     program = encode(lower_source(CASES / config).pipeline)
     case = Case(Size(120, 80), format, (30, 20, 70, 60))
     wanted = reference.run(program.pipeline, case.image(), format, case.box)

@@ -104,7 +104,7 @@ def test_cuda_without_a_gpu_is_a_clear_error(command):
 
 
 def test_mmcv_runs_the_configs_own_transforms():
-    pytest.importorskip("mmcv.transforms")
+    require_module("mmcv.transforms")
     report = fusegen("verify", DETECTOR, "--reference", "mmcv", "--count", 9, "--json").json
     assert report["passed"] and report["reference"].startswith("mmcv") and report["refused"]
     assert any("PackDetInputs" in caveat for caveat in report["caveats"])
