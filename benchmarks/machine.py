@@ -1,0 +1,34 @@
+"""The conditions of a measurement."""
+
+import ctypes
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+from fusegen.runtime.compiler import find_compiler
+
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4
+
+
+def keep_pages() -> None:
+    """Stop glibc from returning memory between calls. Page faults would slow only the peers."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_TRIM_THRESHOLD, (1 << 31) - 1)
+        libc.mallopt(_MMAP_MAX, 0)
+
+
+def use_one_core() -> None:
+    """Call this before a library starts its threads, or counts the cores."""
+    os.environ |= {"OMP_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"}
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def describe() -> str:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    version = subprocess.check_output([*find_compiler("cpu"), "--version"], text=True)
+    return f"{name[1] if name else platform.machine()}, {version.splitlines()[0]}"

@@ -1,0 +1,129 @@
+"""What is measured, and each workload's numbers in the form that a peer needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fusegen import reference
+from fusegen.ir.geometry import Box, Size, place
+from fusegen.ir.pipeline import Crop, Filter, Normalize, Pad, PixelFormat, Resize, SwapChannels
+from fusegen.lowering import lower_source
+
+CASES = Path(__file__).parents[1] / "cases"
+Image = NDArray[np.uint8]
+Tensor = NDArray[np.float32]
+
+_FULL_HD = Size(1920, 1080)
+# People of several sizes, at a detector's fractional coordinates.
+_BOXES = tuple(
+    (x, y, x + 90.3 + 14.7 * i, y + 210.9 + 31.1 * i)
+    for i, (x, y) in enumerate(np.random.default_rng(0).uniform(60, (1500, 330), (16, 2)).tolist())
+)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    config: str
+    source: Size
+    format: PixelFormat = PixelFormat.BGR
+    boxes: tuple[Box, ...] = ()
+
+    @property
+    def path(self) -> Path:
+        return CASES / self.config
+
+
+WORKLOADS = (
+    Workload("ResNet-50, 500x375", "mmpretrain/configs/resnet50.py", Size(500, 375)),
+    Workload("Swin-T, 500x375", "mmpretrain/configs/swin-tiny.py", Size(500, 375)),
+    Workload("ATSS, 640x480", "mmdetection/configs/atss-r50.py", Size(640, 480)),
+    Workload("ATSS, 1080p", "mmdetection/configs/atss-r50.py", _FULL_HD),
+    Workload("RTMDet-s, 1080p", "mmdetection/configs/rtmdet-s.py", _FULL_HD),
+    Workload("PSPNet, 1080p", "mmsegmentation/configs/pspnet-r50-ade20k.py", _FULL_HD),
+    Workload("YOLOv8-s, 1080p", "mmyolo/configs/yolov8-s.py", _FULL_HD),
+    Workload("RTMPose-m, 1 box", "mmpose/configs/rtmpose-m.py", _FULL_HD, boxes=_BOXES[8:9]),
+    Workload("RTMPose-m, 16 boxes", "mmpose/configs/rtmpose-m.py", _FULL_HD, boxes=_BOXES),
+    Workload("RTMDet-s, NV12", "mmdetection/configs/rtmdet-s.py", _FULL_HD, PixelFormat.NV12),
+)
+
+
+def picture(size: Size, format: PixelFormat = PixelFormat.BGR) -> Image:
+    """Smooth shapes with a little grain, so that an inexact peer comes close but differs."""
+    random = np.random.default_rng(1)
+    shapes = cv2.resize(random.uniform(20, 235, (5, 7, 3)), size, interpolation=cv2.INTER_LINEAR)
+    bgr = (shapes + random.uniform(-4, 4, shapes.shape)).astype(np.uint8)
+    if format is PixelFormat.BGR:
+        return bgr
+    luma, chroma = np.split(cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420), [size.height])
+    return np.vstack([luma, chroma.reshape(2, -1).T.reshape(chroma.shape)])
+
+
+class Job:
+    """A workload as: resize and crop, or warp; pad; swap; normalise."""
+
+    def __init__(self, workload: Workload) -> None:
+        self.workload = workload
+        self.image = picture(workload.source, workload.format)
+        self.pipeline = lower_source(workload.path, "eval").pipeline
+        self.filter = Filter.BILINEAR
+        self.swaps = False
+        self.resized = workload.source
+        self.crop = self.corner = (0, 0)
+        self.pads_pixels = False
+        """Whether the pad comes before the normalisation."""
+        self.pad_value = np.zeros(3, np.float32)
+        self.matrices = [
+            np.reshape(place(self.pipeline, workload.source, box)[0].matrix or (), (2, 3))
+            for box in workload.boxes
+        ]
+        is_float = False
+        for placement in place(self.pipeline, workload.source):
+            step, self.size = placement.step, placement.after
+            if isinstance(step, Resize):
+                self.filter, self.resized = step.filter, placement.after
+            elif isinstance(step, Crop):
+                self.crop = placement.corner
+            elif isinstance(step, SwapChannels):
+                self.swaps = True
+            elif isinstance(step, Normalize):
+                self.mean, self.std = np.float32(step.mean), np.float32(step.std)
+                is_float = True
+            elif isinstance(step, Pad):
+                self.corner, self.pads_pixels = placement.corner, not is_float
+                self.pad_value[:] = step.value
+            if not isinstance(step, Pad | SwapChannels | Normalize):
+                self.content = placement.after
+
+    @cached_property
+    def expected(self) -> Tensor:
+        boxes = self.workload.boxes or (None,)
+        results = [reference.run(self.pipeline, self.image, self.workload.format, b) for b in boxes]
+        return np.stack(results)
+
+    @property
+    def fill(self) -> Tensor:
+        """The pad's value in the output."""
+        return (self.pad_value - self.mean) / self.std if self.pads_pixels else self.pad_value
+
+    @property
+    def margins(self) -> tuple[int, int, int, int]:
+        """Top, bottom, left and right."""
+        (left, top), content, size = self.corner, self.content, self.size
+        return top, size.height - content.height - top, left, size.width - content.width - left
+
+    def cropped(self, resized: Image) -> Image:
+        (left, top), (width, height) = self.crop, self.content
+        return resized[top : top + height, left : left + width]
+
+    def source_region(self) -> tuple[float, float, float, float]:
+        """The x, y, width and height in the source that the crop shows."""
+        x, y = (a / b for a, b in zip(self.workload.source, self.resized, strict=True))
+        return self.crop[0] * x, self.crop[1] * y, self.content.width * x, self.content.height * y
+
+    def new_output(self) -> Tensor:
+        return np.zeros_like(self.expected)
