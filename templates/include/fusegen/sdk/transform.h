@@ -10,11 +10,7 @@
 
 #include "../cpu/library.h"
 #include "devices.h"
-#include "mmdeploy/core/logger.h"
-#include "mmdeploy/core/mat.h"
-#include "mmdeploy/core/tensor.h"
-#include "mmdeploy/operation/managed.h"
-#include "mmdeploy/preprocess/transform/transform.h"
+#include "mmdeploy.h"
 
 namespace fusegen {
 namespace {

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := cases/mmdetection/configs/atss-r50.py
+NATIVE := $(shell find templates tests benchmarks examples \
+	-name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.cu')
+
+.PHONY: demo test lint format bench clean
+
+demo: $(VENV)/.has-reference
+	$(BIN)/fusegen extract cases -o build/demo
+	@echo
+	$(BIN)/fusegen verify $(DEMO) --reference libraries
+	@echo
+	$(BIN)/fusegen bench $(DEMO)
+
+# Groups keep the tests that share a compiled program on one worker.
+test: $(VENV)/.has-test
+	$(BIN)/python -m pytest -n auto --dist loadgroup $(PYTEST_FLAGS)
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+
+format: $(VENV)/.has-lint
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(NATIVE)
+
+# These two ask for an OpenCV that would replace the headless one.
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m pip install --quiet --no-deps mmcv-lite ncnn
+	$(BIN)/python -m benchmarks.compare --chart build/speed.svg $(BENCH_FLAGS)
+
+clean:
+	rm -rf build $(VENV)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and \
+		"fusegen needs Python 3.10 or newer: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@

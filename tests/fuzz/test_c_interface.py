@@ -1,0 +1,48 @@
+"""The C interface under libFuzzer. FUSEGEN_FUZZ_RUNS sets how long."""
+
+import os
+import subprocess
+
+from fusegen.emit.library import library_files
+from fusegen.frontends.export import ExportOptions
+from fusegen.ir.encoding import encode
+from fusegen.lowering import lower_source
+from fusegen.plan import plan
+from tests.cli.helpers import CASES
+from tests.kernels.backends import NATIVE
+from tests.tools import missing, require
+
+# Config, match, static shape and encoding. Small outputs make for more runs.
+LIBRARIES = {
+    "first": ("mmyolo/configs/yolov8-s.py", "eval", (96, 64), {}),
+    "warp": ("mmpose/configs/rtmpose-m.py", "eval", (24, 32), {"dtype": "float16"}),
+    "crop": ("mmpose/configs/rtmpose-m.py", "sdk", (24, 32), {"dtype": "int8", "scale": 0.02}),
+    "pillow": ("mmpretrain/configs/swin-tiny.py", "eval", (40, 40), {"layout": "NHWC"}),
+    "gray": ("mmocr/configs/crnn.py", "eval", None, {"dtype": "uint8"}),
+}
+FLAGS = ["-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+
+
+def test_no_call_crashes_or_leaves_its_arrays(tmp_path):
+    compiler = require("clang++")
+    probe = b'extern "C" int LLVMFuzzerTestOneInput(const char*, long) { return 0; }'
+    command = [compiler, *FLAGS, "-o", tmp_path / "fuzzer"]
+    if subprocess.run([*command, "-x", "c++", "-"], input=probe, capture_output=True).returncode:
+        missing("Clang's libFuzzer and sanitizer runtimes are not installed")
+
+    for name, (config, match, shape, encoding) in LIBRARIES.items():
+        pipeline = lower_source(CASES / config, match, ExportOptions(shape)).pipeline
+        for path, text in library_files(plan(encode(pipeline, **encoding)), name, ["cpu"]).items():
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).write_text(text)
+    lines = [f'#include "{name}.h"' for name in LIBRARIES]
+    lines.append("#define LIBRARIES(X) " + " ".join(f"X({name})" for name in LIBRARIES))
+    (tmp_path / "libraries.h").write_text("\n".join(lines) + "\n")
+    sources = [NATIVE / "fuzz_interface.cpp", *tmp_path.glob("*.cpp")]
+    subprocess.run([*command, "-std=c++17", f"-I{tmp_path}", *sources], check=True)
+
+    runs = os.environ.get("FUSEGEN_FUZZ_RUNS", "15000")
+    options = [f"-runs={runs}", "-seed=1", "-max_len=160", "-len_control=0", "-timeout=60"]
+    result = subprocess.run(["./fuzzer", *options], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-4000:]
+    assert f"Done {runs} runs" in result.stderr

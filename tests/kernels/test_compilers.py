@@ -1,0 +1,109 @@
+"""Generated libraries under the compilers and flags that users bring."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+from fusegen import reference
+from fusegen.emit.library import library_files
+from fusegen.ir.encoding import encode
+from fusegen.ir.pipeline import PixelFormat
+from fusegen.lowering import lower_source
+from fusegen.plan import plan
+from tests.cli.helpers import CASES
+from tests.kernels.backends import NATIVE, ON_X86, WARNINGS
+from tests.kernels.inputs import noise
+from tests.tools import require
+
+# Between them: float sums, true division, double-precision taps and a solved matrix.
+MODELS = {
+    "first": "mmyolo/configs/yolov8-s.py",
+    "second": "mmpose/configs/rtmpose-m.py",
+    "third": "mmpretrain/configs/swin-tiny.py",
+}
+IMAGE, BOX = noise((701, 433), PixelFormat.BGR, 0), (40.3, 21.7, 300.1, 399.9)
+TUNED = "-march=native" if ON_X86 else "-mcpu=native"
+STRICT = (*WARNINGS, "-Wpedantic", "-Wshadow")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("libraries")
+    for name, config in MODELS.items():
+        program = encode(lower_source(CASES / config).pipeline)
+        for path, text in library_files(plan(program), name, ["cpu", "cuda"]).items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text)
+    return folder
+
+
+def run(*command, **options):
+    return subprocess.run([require(command[0]), *command[1:]], capture_output=True, **options)
+
+
+def build(folder, program, compiler, flags):
+    sources = [folder / f"{name}.cpp" for name in ("first", "second")]
+    language = ["-x", "c++", NATIVE / "two_libraries.c"]
+    return run(compiler, *flags, f"-I{folder}", *sources, *language, "-pthread", "-o", program)
+
+
+def assert_exact(program):
+    pipelines = [lower_source(CASES / MODELS[name]).pipeline for name in ("first", "second")]
+    want = b"".join(reference.run(each, IMAGE, box=BOX).tobytes() for each in pipelines)
+    arguments = map(str, (*IMAGE.shape[1::-1], *BOX))
+    got = subprocess.check_output([program, *arguments], input=IMAGE.tobytes())
+    assert np.array_equal(np.frombuffer(got, np.uint32), np.frombuffer(want * 2, np.uint32))
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("g++", "-std=c++20 -O0"),
+        ("g++", f"-std=gnu++17 -O2 -flto {TUNED} -fno-exceptions -fno-rtti"),
+        ("clang++", "-std=c++17 -O1"),
+        ("clang++", f"-std=c++20 -O3 -ffp-contract=fast {TUNED}"),
+    ],
+)
+def test_two_libraries_in_one_program_are_exact(folder, tmp_path, compiler, flags):
+    result = build(folder, tmp_path / "program", compiler, [*STRICT, *flags.split()])
+    assert result.returncode == 0, result.stderr.decode()
+    assert_exact(tmp_path / "program")
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("flags", ["-ffast-math", "-Ofast", "-funsafe-math-optimizations"])
+def test_fast_math_is_exact_or_refused(folder, tmp_path, compiler, flags):
+    result = build(folder, tmp_path / "program", compiler, ["-std=c++17", "-O2", TUNED, flags])
+    if result.returncode:
+        assert b"cannot be exact under fast math" in result.stderr
+    else:
+        assert_exact(tmp_path / "program")
+
+
+def test_mingw_builds_them(folder, tmp_path):
+    flags = [*STRICT, "-std=c++17", "-O2"]
+    result = build(folder, tmp_path / "program.exe", "x86_64-w64-mingw32-g++", flags)
+    assert result.returncode == 0, result.stderr.decode()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_headers_are_c(folder, compiler):
+    source = NATIVE / "two_libraries.c"
+    result = run(compiler, "-std=c99", *STRICT, "-fsyntax-only", f"-I{folder}", source)
+    assert result.returncode == 0, result.stderr.decode()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_cuda_kernels_spill_nothing_and_store_vectors(folder, tmp_path, name):
+    targets = [f"-gencode=arch=compute_75,code=sm_{sm}" for sm in (75, 80, 86, 89, 90)]
+    flags = ["-std=c++14", "-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]
+    flags += ["-Xptxas", "-v", "--keep", "--keep-dir", tmp_path, "-o", tmp_path / "kernel.o"]
+    result = run("nvcc", *targets, *flags, "-c", folder / f"{name}_cuda.cu", text=True)
+    assert result.returncode == 0, result.stderr
+    memory = re.findall(r"(\d+) bytes (?:stack frame|spill)", result.stderr)
+    assert len(memory) >= 3 * len(targets)
+    assert set(memory) == {"0"}
+    [ptx] = (path.read_text() for path in tmp_path.glob("*.ptx"))
+    assert "st.global.v4" in ptx

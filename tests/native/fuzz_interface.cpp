@@ -1,0 +1,106 @@
+// A libFuzzer target for the C interface. Each array is as large as the call says, and no larger.
+// "libraries.h" includes the generated headers and defines LIBRARIES(X).
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <cstdlib>
+#include <vector>
+
+#include "libraries.h"
+
+namespace {
+
+struct Library {
+  decltype(&first_shape) shape;
+  decltype(&first_geometry) geometry;
+  decltype(&first_workspace) workspace;
+  decltype(&first_run) run;
+  size_t element;
+};
+
+#define ENTRY(name) \
+  {name##_shape, name##_geometry, name##_workspace, name##_run, sizeof(name##_element)},
+const Library kLibraries[] = {LIBRARIES(ENTRY)};
+
+// Mostly plausible, and now and then any bits at all.
+template <class T>
+T number(FuzzedDataProvider& data, int low, int high) {
+  if (data.ConsumeIntegral<uint8_t>() < 240)
+    return static_cast<T>(data.ConsumeIntegralInRange(low, high));
+  T wild = 0;
+  data.ConsumeData(&wild, sizeof wild);
+  return wild;
+}
+
+fusegen_image any_image(FuzzedDataProvider& data) {
+  fusegen_image image = {};
+  image.width = number<int32_t>(data, 0, 900);
+  image.height = number<int32_t>(data, 0, 90);
+  image.format = number<int32_t>(data, 0, 6);
+  for (ptrdiff_t& stride : image.strides) {
+    stride = data.ConsumeBool() ? number<ptrdiff_t>(data, -4000, 4000) : 0;
+  }
+  image.has_box = data.ConsumeBool();
+  for (double* corner : {&image.box.x0, &image.box.y0, &image.box.x1, &image.box.y1}) {
+    *corner = number<double>(data, -3000, 9000) / 7;
+  }
+  return image;
+}
+
+// False if the image is too large to be worth the memory.
+bool give_pixels(fusegen_image& image, std::vector<std::vector<uint8_t>>& planes) {
+  const bool is_yuv = image.format == FUSEGEN_NV12 || image.format == FUSEGEN_NV21;
+  const int bytes[] = {3, 3, 1, 1, 1, 4};
+  const ptrdiff_t row = ptrdiff_t{image.width} * bytes[image.format];
+  ptrdiff_t stride = row;
+  for (int i = 0; i <= is_yuv; ++i) {
+    if (image.strides[i]) stride = image.strides[i];
+    const ptrdiff_t last = ((image.height >> i) - 1) * std::abs(stride);
+    if (last + row > 1 << 22) return false;
+    image.planes[i] = planes.emplace_back(last + row, 200).data() + (stride < 0 ? last : 0);
+  }
+  return true;
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
+  FuzzedDataProvider data(bytes, size);
+  const Library library = data.PickValueInArray(kLibraries);
+  std::vector<fusegen_image> images(data.ConsumeIntegralInRange(1, 2));
+  for (fusegen_image& image : images) image = any_image(data);
+  fusegen_options options = {};
+  options.threads = data.ConsumeIntegralInRange(-1, 3);
+  options.portable = data.ConsumeBool();
+
+  fusegen_geometry geometry;
+  library.geometry(&images[0], &geometry);
+  fusegen_shape shape;
+  fusegen_tensor tensor = {&shape, SIZE_MAX, 0, 0};
+  if (const fusegen_status status = library.shape(images.data(), images.size(), &shape)) {
+    if (library.run(images.data(), images.size(), &tensor, &options) != status) std::abort();
+    return 0;
+  }
+
+  std::vector<std::vector<uint8_t>> planes;
+  for (fusegen_image& image : images) {
+    if (!give_pixels(image, planes)) return 0;
+  }
+  tensor.width = shape.width + data.ConsumeIntegralInRange(0, 9);
+  tensor.height = shape.height + data.ConsumeIntegralInRange(0, 2);
+  tensor.bytes = library.element * images.size() * shape.channels * tensor.height * tensor.width;
+  if (tensor.bytes > 1 << 22) return 0;
+  const bool is_short = data.ConsumeIntegral<uint8_t>() > 240;
+  std::vector<uint8_t> output(tensor.bytes -= is_short);
+  tensor.data = output.data();
+
+  std::vector<uint8_t> workspace;
+  if (data.ConsumeBool()) {
+    library.workspace(images.data(), images.size(), &tensor, &options, &options.workspace_bytes);
+    const size_t misalignment = data.ConsumeIntegralInRange(0, 63);
+    workspace.resize(misalignment + options.workspace_bytes);
+    options.workspace = workspace.data() + misalignment;
+  }
+  const fusegen_status status = library.run(images.data(), images.size(), &tensor, &options);
+  if (status != (is_short ? FUSEGEN_SMALL_OUTPUT : FUSEGEN_OK)) std::abort();
+  return 0;
+}
