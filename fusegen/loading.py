@@ -10,6 +10,7 @@ from fusegen.frontends.settings import is_integer
 from fusegen.ir.encoding import encode
 from fusegen.lidar.lowering import lower_cloud, refuse_options
 from fusegen.lidar.mmdet3d import takes_points
+from fusegen.lidar.native import Device
 from fusegen.lidar.voxelizer import Voxelizer
 from fusegen.lowering import Source, lower_source
 from fusegen.runtime.kernel import Kernel
@@ -61,7 +62,7 @@ def load(
             "threads": threads != 1,
         }
         refuse_options(for_images, "a point cloud")
-        return Voxelizer(lower_cloud(model, output, order, dtype, max_voxels))
+        return Voxelizer(lower_cloud(model, output, order, dtype, max_voxels), Device(portable))
     refuse_options({"output": output, "order": order, "max_voxels": max_voxels}, "images")
     lowered = lower_source(model, match, ExportOptions(input_shape=_checked(input_shape)))
     with blaming(lowered.path):

@@ -21,7 +21,7 @@ class Slots {
  public:
   // Collisions cost mispredicted branches, so a table that fits the cache anyway is kept emptier.
   explicit Slots(size_t keys) {
-    const size_t wanted = maximum(2 * keys, minimum<size_t>(8 * keys, 1 << 17));
+    const size_t wanted = maximum(2 * keys, minimum<size_t>(8 * keys, 1 << 16));
     while (count() < wanted) ++bits_;
   }
 

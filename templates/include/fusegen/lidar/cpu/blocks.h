@@ -4,6 +4,7 @@
 #define FUSEGEN_LIDAR_CPU_BLOCKS_H_
 
 #include "../voxels.h"
+#include "dispatch.h"
 
 namespace fusegen {
 namespace {
@@ -15,7 +16,7 @@ constexpr size_t kBlockPoints = 256;
 template <int Columns>
 class Block {
  public:
-  explicit Block(const Settings& settings) : settings_(settings) {
+  Block(const Settings& settings, bool use_simd) : settings_(settings), use_simd_(use_simd) {
     for (int c = 0; c < Columns; ++c) is_in_order_ &= settings.key_columns[c] == c;
   }
 
@@ -25,7 +26,7 @@ class Block {
     const size_t given = minimum(kBlockPoints, scan.sweep.count - start);
     const bool is_plain = is_in_order_ && !scan.is_moved && !scan.removes_close;
     const size_t count = is_plain ? copy(scan, start, given) : read(scan, start, given);
-    locate_all();
+    use_simd_ ? locate_all_in_simd() : locate_all();
     size_t kept = 0, filtered = 0;
     for (size_t row = 0; row < count; ++row) {
       rows_[kept] = row;
@@ -82,7 +83,15 @@ class Block {
     }
   }
 
+  // The same loop, compiled again for the wider vectors.
+#if FUSEGEN_SIMD && defined(__GNUC__)
+  FUSEGEN_SIMD_FUNCTION __attribute__((flatten)) void locate_all_in_simd() { locate_all(); }
+#else
+  void locate_all_in_simd() { locate_all(); }
+#endif
+
   const Settings settings_;
+  const bool use_simd_;
   bool is_in_order_ = true;
   size_t size_ = 0;
   alignas(64) float planes_[3][kBlockPoints] = {};
@@ -93,9 +102,9 @@ class Block {
 };
 
 template <int Columns, bool KeepsOutside, class Take>
-fusegen_voxel_counts for_each_block(const Cloud& cloud, Take take) {
+fusegen_voxel_counts for_each_block(const Cloud& cloud, const fusegen_options* options, Take take) {
   fusegen_voxel_counts counts = {};
-  Block<Columns> block(cloud.settings);
+  Block<Columns> block(cloud.settings, uses_simd(options));
   for (size_t index = 0; index < cloud.scans; ++index) {
     const Scan scan = cloud.scan(index);
     for (size_t start = 0; start < scan.sweep.count; start += kBlockPoints) {

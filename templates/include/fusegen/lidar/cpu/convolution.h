@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "../../cpu/simd/vectors.h"
 #include "../sparse.h"
+#include "dispatch.h"
 
 namespace fusegen {
 namespace {
@@ -74,8 +74,6 @@ struct PortableSums {
 };
 
 #if FUSEGEN_SIMD
-namespace simd = fusegen::cpu::simd;
-
 struct SimdSums {
   template <int N, class Element>
   static FUSEGEN_SIMD_FUNCTION void compute(const Gather<Element>& site, size_t first,
@@ -144,7 +142,7 @@ inline fusegen_status convolve(const fusegen_sites* sites, const fusegen_neighbo
   const bool is_half = features->is_half;
   auto run = is_half ? convolve_rows<PortableSums, uint16_t> : convolve_rows<PortableSums, float>;
 #if FUSEGEN_SIMD
-  if (simd::is_available() && !(options && options->portable)) {
+  if (uses_simd(options)) {
     run = is_half ? convolve_rows<SimdSums, uint16_t> : convolve_rows<SimdSums, float>;
   }
 #endif

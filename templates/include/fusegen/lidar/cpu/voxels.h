@@ -50,10 +50,10 @@ class HardVoxels {
   HardVoxels(const Cloud& cloud, const VoxelScratch<F>& scratch, const fusegen_voxels& out)
       : cloud_(cloud), scratch_(scratch), out_(out), limit_(cloud.settings.max_points) {}
 
-  fusegen_voxel_counts run() {
+  fusegen_voxel_counts run(const fusegen_options* options) {
     std::fill_n(scratch_.table, scratch_.slots.count(), 0);
     scratch_.populations[0] = limit_;
-    auto counts = for_each_block<F::kColumns, false>(cloud_, [&](const auto& block) {
+    auto counts = for_each_block<F::kColumns, false>(cloud_, options, [&](const auto& block) {
       uint32_t numbers[kBlockPoints];
       const size_t known = voxels_;
       number(block, numbers);
@@ -74,10 +74,16 @@ class HardVoxels {
   // slot because voxel 0 is given the key that is sought.
   void number(const Block<F::kColumns>& block, uint32_t* numbers) {
     const Scratch scratch = scratch_;
-    size_t voxels = voxels_;
+    size_t voxels = voxels_, firsts[kBlockPoints];
+    for (size_t i = 0, n = block.size(); i < n; ++i) {
+      firsts[i] = scratch.slots.first(block.key(i));
+#ifdef __GNUC__
+      __builtin_prefetch(scratch.table + firsts[i]);
+#endif
+    }
     for (size_t i = 0, n = block.size(); i < n; ++i) {
       const Key key = scratch.keys[0] = block.key(i);
-      size_t slot = scratch.slots.first(key);
+      size_t slot = firsts[i];
       while (scratch.keys[scratch.table[slot]] != key) slot = scratch.slots.after(slot);
       const uint32_t found = scratch.table[slot];
       const uint32_t is_new = (found == 0) & (voxels < scratch.capacity);
@@ -150,9 +156,10 @@ class HardVoxels {
 };
 
 template <class F>
-fusegen_voxel_counts dynamic_voxels(const Cloud& cloud, const fusegen_voxels& out) {
+fusegen_voxel_counts dynamic_voxels(const Cloud& cloud, const fusegen_voxels& out,
+                                    const fusegen_options* options) {
   size_t row = 0;
-  auto counts = for_each_block<F::kColumns, true>(cloud, [&](const auto& block) {
+  auto counts = for_each_block<F::kColumns, true>(cloud, options, [&](const auto& block) {
     for (size_t i = 0; i < block.size(); ++i, ++row) {
       write_point(block.point(i), static_cast<typename F::Element*>(out.voxels) + row * F::kWidth);
       write_coors(cloud.settings, cloud.batch_index(),
@@ -179,11 +186,11 @@ fusegen_status voxelize(const Cloud& cloud, const fusegen_voxels* out,
                         const fusegen_options* options) {
   if (const fusegen_status status = check<F>(cloud, out)) return status;
   if constexpr (F::kOutput == Output::kDynamic) {
-    *out->counts = dynamic_voxels<F>(cloud, *out);
+    *out->counts = dynamic_voxels<F>(cloud, *out, options);
     return FUSEGEN_OK;
   } else {
     return with_scratch<VoxelScratch<F>>(cloud, options, [&](const VoxelScratch<F>& scratch) {
-      *out->counts = HardVoxels<F>(cloud, scratch, *out).run();
+      *out->counts = HardVoxels<F>(cloud, scratch, *out).run(options);
       return FUSEGEN_OK;
     });
   }
