@@ -15,6 +15,7 @@ from fusegen.errors import (
 
 if TYPE_CHECKING:
     from fusegen.bench.timer import Timer, Timing
+    from fusegen.cost.models import model_cost as model_cost
     from fusegen.lidar.voxelizer import Voxelizer
     from fusegen.loading import load
     from fusegen.runtime.geometry import Geometry
@@ -44,6 +45,7 @@ _MODULES = {
     "Kernel": "runtime.kernel",
     "Voxelizer": "lidar.voxelizer",
     "load": "loading",
+    "model_cost": "cost.models",  # Not in __all__, so that `import *` works without torch.
 }
 
 

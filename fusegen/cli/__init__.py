@@ -18,6 +18,7 @@ COMMANDS = {
     "plugin": "Compile kernels into a plug-in for the mmdeploy-runtime wheel.",
     "verify": "Hold a kernel against its reference, bit for bit.",
     "bench": "Time a kernel beside the unfused path.",
+    "cost": "Count operations and bytes, and a sparse encoder's MACs.",
     "cmake-dir": "Print the folder where find_package(fusegen) looks.",
 }
 

@@ -19,9 +19,11 @@ from fusegen.bench.workloads import (
     workloads,
 )
 from fusegen.cli import clouds, harness_options, options, terminal
+from fusegen.cli.bench_sparse import OrSparse, sparse_option
 from fusegen.cli.cloud_options import choose_cloud, scans_option
 from fusegen.cli.errors import Status, fail
 from fusegen.cli.kernel_options import Request, kernel_options
+from fusegen.cli.table import figure, show_table
 from fusegen.errors import blaming
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import PixelFormat
@@ -42,12 +44,14 @@ def _parse_counts(context: click.Context, option: click.Parameter, text: str | N
 
 @click.command(
     "bench",
+    cls=OrSparse,
     epilog="""\b
 Examples:
   fusegen bench mmdet::rtmdet/rtmdet_s_8xb32-300e_coco.py
   fusegen bench rtmdet-s.py --sizes 1920x1080,3840x2160 --format nv12 --threads 4
   fusegen bench rtmdet-s.py --device cuda           beside PyTorch and a device copy
   fusegen bench rtmdet-s.py --harness timing        a program for a board with no Python
+  fusegen bench --sparse                            sparse convolution, beside spconv
 """,
 )
 @kernel_options
@@ -83,6 +87,7 @@ Examples:
     help="How many times to measure each.",
 )
 @scans_option
+@sparse_option
 @harness_options.harness_option
 @options.force_option
 @options.json_option
@@ -140,7 +145,7 @@ def command(
     terminal.say(f"  Unfused  {about['unfused'] or 'not timed: install PyTorch with CUDA'}")
     terminal.say("  Checked  every result equals the NumPy reference, bit for bit")
     terminal.say()
-    _show_table([_cells(result) for result in results])
+    show_table([_cells(result) for result in results])
 
 
 def _on_cpu(kernel: Kernel, loads: Sequence[Workload], timer: Timer, threads: int) -> _Results:
@@ -173,29 +178,17 @@ def _cells(result: Measurement) -> dict[str, str]:
     cells = {
         "source": f"{result.workload.case.size} {report['format']}",
         "batch": str(report["batch_size"]),
-        "median ms": _figure(timing.median * 1e3),
+        "median ms": figure(timing.median * 1e3),
         "spread": f"{timing.spread:.0%}",
-        "last samples": " ".join(_figure(s * 1e3) for s in timing.samples[-_LAST_SAMPLES:]),
+        "last samples": " ".join(figure(s * 1e3) for s in timing.samples[-_LAST_SAMPLES:]),
         "images/s": f"{report['images_per_second']:,.0f}",
-        "GB/s": _figure(report["gigabytes_per_second"]),
-        "GFLOP/s": _figure(report["gigaflops"]),
+        "GB/s": figure(report["gigabytes_per_second"]),
+        "GFLOP/s": figure(report["gigaflops"]),
     }
     if "copy" in result.beside:
         cells["of copy"] = f"{result.ratio('copy'):.0%}"
-        cells["with upload"] = _figure(result.beside["with_upload"].median * 1e3)
+        cells["with upload"] = figure(result.beside["with_upload"].median * 1e3)
     if "unfused" in result.beside:
-        cells["unfused"] = _figure(result.beside["unfused"].median * 1e3)
+        cells["unfused"] = figure(result.beside["unfused"].median * 1e3)
         cells["faster"] = f"{report['speedup']:.1f}x"
     return cells
-
-
-def _figure(value: float) -> str:
-    """Three significant digits, however small."""
-    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
-
-
-def _show_table(rows: Sequence[dict[str, str]]) -> None:
-    widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in rows[0]}
-    for index, row in enumerate([{name: name for name in widths}, *rows]):
-        line = "  ".join(row[name].rjust(width) for name, width in widths.items())
-        terminal.say(line, bold=index == 0)

@@ -1,0 +1,1 @@
+"""What a model and its preprocessing cost: operations, bytes and parameters."""
