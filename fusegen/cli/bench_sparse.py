@@ -35,8 +35,9 @@ class OrSparse(click.Command):
         parent: click.Context | None = None,
         **extra: Any,
     ) -> click.Context:
-        chosen = _command if "--sparse" in args else super()
-        return chosen.make_context(info_name, args, parent, **extra)
+        if "--sparse" in args:
+            return _command.make_context(info_name, args, parent, **extra)
+        return super().make_context(info_name, args, parent, **extra)
 
 
 @click.command("bench")

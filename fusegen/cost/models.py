@@ -97,11 +97,11 @@ def _for_inference(model: torch.nn.Module) -> Iterator[None]:
         yield
 
 
-class _Ledger(TorchDispatchMode):
+class _Ledger(TorchDispatchMode):  # type: ignore[misc]
     """Charges the counter's progress, and what it passes over, to the module that is running."""
 
     def __init__(self, model: torch.nn.Module, counter: FlopCounterMode) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._model, self._counter, self._sparse = model, counter, SparseCounter()
         self._running = [model]
         self._settled = 0
