@@ -19,6 +19,7 @@ from fusegen.bench.workloads import (
     workloads,
 )
 from fusegen.cli import clouds, harness_options, options, terminal
+from fusegen.cli.bench_options import format_option, samples_option
 from fusegen.cli.bench_sparse import OrSparse, sparse_option
 from fusegen.cli.cloud_options import choose_cloud, scans_option
 from fusegen.cli.errors import Status, fail
@@ -63,13 +64,7 @@ Examples:
     metavar="N,...",
     help="How many images a call takes.  [default: 1,8; for CUDA or a harness 1,8,32]",
 )
-@click.option(
-    "--format",
-    type=click.Choice([format.name.lower() for format in PixelFormat], case_sensitive=False),
-    default="bgr",
-    show_default=True,
-    help="The source images' format.",
-)
+@format_option
 @click.option(
     "--threads",
     type=click.IntRange(1, 256),
@@ -78,14 +73,7 @@ Examples:
     show_default=True,
     help="How many threads share a call on the CPU.",
 )
-@click.option(
-    "--samples",
-    type=click.IntRange(1, 100_000),
-    default=15,
-    metavar="N",
-    show_default=True,
-    help="How many times to measure each.",
-)
+@samples_option
 @scans_option
 @sparse_option
 @harness_options.harness_option

@@ -11,6 +11,7 @@ from fusegen.bench.sparse_network import CHANNELS, random_sites, scanned_sites
 from fusegen.bench.timer import Timer
 from fusegen.bench.workloads import WrongResultError
 from fusegen.cli import options, terminal
+from fusegen.cli.bench_options import samples_option
 from fusegen.cli.errors import Status, fail
 from fusegen.cli.table import figure, show_table
 from fusegen.lidar.ir import DTYPES
@@ -61,14 +62,7 @@ class OrSparse(click.Command):
     help="Take the sites from this scan: KITTI's .bin, or nuScenes' .pcd.bin.",
 )
 @click.option("--skip-dense", is_flag=True, help="Leave out the dense layers, which are slow.")
-@click.option(
-    "--samples",
-    type=click.IntRange(1, 100_000),
-    default=15,
-    metavar="N",
-    show_default=True,
-    help="How many times to measure each.",
-)
+@samples_option
 @options.json_option
 def _command(
     *,

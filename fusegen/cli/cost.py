@@ -10,6 +10,7 @@ import numpy as np
 
 from fusegen.bench.counts import StepCount, count
 from fusegen.cli import options, terminal
+from fusegen.cli.bench_options import format_option
 from fusegen.cli.cloud_options import CloudChoice, choose_cloud
 from fusegen.cli.kernel_options import Choice, Request, kernel_options
 from fusegen.cli.table import show_table
@@ -46,13 +47,7 @@ Examples:
     show_default=True,
     help="The source image's size.",
 )
-@click.option(
-    "--format",
-    type=click.Choice([format.name.lower() for format in PixelFormat], case_sensitive=False),
-    default="bgr",
-    show_default=True,
-    help="The source image's format.",
-)
+@format_option
 @click.option(
     "--points",
     "scans",
