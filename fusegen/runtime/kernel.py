@@ -45,7 +45,7 @@ class Kernel:
 
     @property
     def instruction_set(self) -> str:
-        """AVX2, NEON or portable."""
+        """AVX-512, AVX2, NEON or portable."""
         return "portable" if self._settings[1] else self._library.instruction_set
 
     @cached_property

@@ -48,6 +48,7 @@ class Backend:
 _TUNED = "-march=native" if ON_X86 else "-mcpu=native"
 BACKENDS = (
     Backend("simd", "g++", SANITIZED),
+    Backend("avx2", "g++", (*SANITIZED, "-DFUSEGEN_AVX512=0")),
     Backend("portable", "g++", (*SANITIZED, "-DFUSEGEN_SIMD=0")),
     Backend("native", "g++", (*FUSING, _TUNED)),
     Backend("native-portable", "clang++", (*FUSING, _TUNED, "-DFUSEGEN_SIMD=0")),

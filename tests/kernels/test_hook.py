@@ -128,7 +128,14 @@ def test_other_pipelines_equal_opencv(hook, shape, data):
 @pytest.mark.parametrize("filter", FILTERS)
 @pytest.mark.parametrize(
     ("source", "target"),
-    [((1, 1), (37, 3)), ((640, 1), (1, 9)), ((1920, 54), (455, 13)), ((98, 49), (2, 1))],
+    [
+        ((1, 1), (37, 3)),
+        ((640, 1), (1, 9)),
+        ((1920, 54), (455, 13)),
+        ((98, 49), (2, 1)),
+        ((1920, 48), (120, 3)),
+        ((381, 6), (3, 6)),
+    ],
 )
 def test_extreme_ratios(hook, filter, source, target):
     transforms = with_settings(

@@ -19,7 +19,9 @@ class View final : public Rows<T> {
       : Rows<T>(source.width, source.channels, source.step),
         source_(source),
         top_(top),
-        swaps_(swaps) {}
+        swaps_(swaps) {
+    this->stride = source.stride;
+  }
 
   Row<const T> read(int y) override {
     const Row<const T> row = source_.read(y + top_);
@@ -76,9 +78,9 @@ class ConstantPadRows final : public Computed<T> {
   void fill(Row<T> to, int n) const {
     for (int c = 0; c < N; ++c) {
       if constexpr (std::is_same_v<T, float>) {
-        FUSEGEN_CALL(this->simd_, fill_row(fill_.channel[c], to.plane[c], n));
+        FUSEGEN_CALL(this->isa_, fill_row(fill_.channel[c], to.plane(c), n));
       } else {
-        std::memset(to.plane[c], fill_.channel[c], n);
+        std::memset(to.plane(c), fill_.channel[c], n);
       }
     }
   }
@@ -107,11 +109,11 @@ class RepeatingPadRows final : public Computed<T> {
     const int end = clamped(left_ + content_.width, 0, this->width);
     for (int c = 0; c < this->channels; ++c) {
       const auto repeat = [&](int x) {
-        to.plane[c][x] = from.plane[c][border_pixel(border_, x - left_, content_.width)];
+        to.plane(c)[x] = from.plane(c)[border_pixel(border_, x - left_, content_.width)];
       };
       for (int x = 0; x < begin; ++x) repeat(x);
       if (begin < end) {
-        std::memcpy(to.plane[c] + begin, from.plane[c] + (begin - left_),
+        std::memcpy(to.plane(c) + begin, from.plane(c) + (begin - left_),
                     (end - begin) * sizeof(T));
       }
       for (int x = end; x < this->width; ++x) repeat(x);

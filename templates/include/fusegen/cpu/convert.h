@@ -19,7 +19,7 @@ class ConvertedRows final : public Computed<To> {
 
   void write(int y, Row<To> to) override {
     const Row<const From> from = source_.read(y);
-    for (int c = 0; c < this->channels; ++c) convert_(c, from.plane[c], to.plane[c], this->width);
+    for (int c = 0; c < this->channels; ++c) convert_(c, from.plane(c), to.plane(c), this->width);
   }
 
  private:
@@ -35,10 +35,19 @@ Rows<To>& converted(Rows<From>& source, const Context& context, Convert convert)
 template <Scaling S, class T>
 Rows<float>& normalized_rows(Rows<T>& source, const Norm (&norm)[3], const Context& context) {
   const int last = source.channels - 1;
-  const Normalizer<S, T> each[3] = {
-      {norm[0], context.simd}, {norm[last / 2], context.simd}, {norm[last], context.simd}};
-  return converted<float>(source, context,
-                          [each](int c, const T* from, float* to, int n) { each[c](from, to, n); });
+  if constexpr (S == Scaling::kDivide && std::is_same_v<T, uint8_t>) {
+    const ByteDivider each[3] = {
+        {context, norm[0]}, {context, norm[last / 2]}, {context, norm[last]}};
+    return converted<float>(source, context, [each](int c, const T* from, float* to, int n) {
+      each[c].visit([&](const auto& divide) { divide(from, to, n); });
+    });
+  } else {
+    const Norm each[3] = {norm[0], norm[last / 2], norm[last]};
+    return converted<float>(source, context,
+                            [each, isa = context.isa](int c, const T* from, float* to, int n) {
+                              FUSEGEN_CALL(isa, normalize_row<S>(from, each[c], to, n));
+                            });
+  }
 }
 
 inline Rows<float>& float_rows(Rows<float>& source, const Context&) { return source; }
@@ -48,17 +57,17 @@ inline Rows<float>& float_rows(Rows<uint8_t>& source, const Context& context) {
 }
 
 inline Rows<uint16_t>& half_rows(Rows<float>& source, const Context& context) {
-  return converted<uint16_t>(
-      source, context, [use_simd = context.simd](int, const float* from, uint16_t* to, int n) {
-        FUSEGEN_CALL(use_simd, halve_row(from, to, n));
-      });
+  return converted<uint16_t>(source, context,
+                             [isa = context.isa](int, const float* from, uint16_t* to, int n) {
+                               FUSEGEN_CALL(isa, halve_row(from, to, n));
+                             });
 }
 
 inline Rows<uint8_t>& quantized_rows(Rows<float>& source, Quantization quantization,
                                      const Context& context) {
-  const bool use_simd = context.simd;
+  const Isa isa = context.isa;
   return converted<uint8_t>(source, context, [=](int, const float* from, uint8_t* to, int n) {
-    FUSEGEN_CALL(use_simd, quantize_row(from, quantization, to, n));
+    FUSEGEN_CALL(isa, quantize_row(from, quantization, to, n));
   });
 }
 

@@ -25,7 +25,7 @@ class Call {
         canvas_(canvas),
         options_(options ? *options : fusegen_options{}),
         threads_(clamped<int>(options_.threads, 1, kMaxThreads)),
-        simd_(!options_.portable && simd_name()) {}
+        isa_(options_.portable ? Isa::kPortable : best_isa()) {}
 
   size_t workspace_bytes() const {
     size_t most = 0;
@@ -39,9 +39,9 @@ class Call {
 
   fusegen_status run(void* output) {
     output_ = static_cast<Value*>(output);
-    // Each band builds its own tap tables, so whole items are shared out where they go round.
-    const bool by_items = images_.count % threads_ == 0 || images_.count >= 4u * threads_;
-    bands_ = by_items ? 1 : minimum(threads_, canvas_.height);
+    // Several bands for each thread, since rows of padding cost less than others.
+    const size_t bands = threads_ == 1 ? 1 : divide_up<size_t>(4 * threads_, images_.count);
+    bands_ = minimum<size_t>(bands, canvas_.height);
     const Task task = [](void* call, int32_t thread) { static_cast<Call*>(call)->work(thread); };
     if (threads_ == 1) {
       work(0);
@@ -53,29 +53,37 @@ class Call {
   }
 
  private:
-  ItemStore open_item(const fusegen_image& image, Arena& arena) const {
-    return ItemStore(finished(pipeline_, image, canvas_), {arena, simd_});
+  const ItemStore& open_item(const fusegen_image& image, Arena& arena) const {
+    return arena.make<ItemStore>(finished(pipeline_, image, canvas_), Context{arena, isa_});
   }
 
+  // Parts are dealt out in turn, so from call to call each stays in the cache of one core.
   void work(int thread) {
-    for (size_t part; (part = next_part_.fetch_add(1)) < images_.count * bands_;) {
-      if (!succeeds([&] { compute(part / bands_, part % bands_, thread); })) {
-        status_ = FUSEGEN_NO_MEMORY;
-      }
+    const size_t parts = images_.count * bands_;
+    for (size_t part = thread; part < parts;) {
+      const fusegen_status status = compute_item(part, thread);
+      if (status != FUSEGEN_OK) return status_.store(status);
     }
   }
 
-  void compute(size_t item, int64_t band, int thread) {
+  // Takes parts for as long as they are of one item, which saves building its tables again.
+  fusegen_status compute_item(size_t& part, int thread) {
+    const size_t item = part / bands_;
     const size_t share = options_.workspace ? options_.workspace_bytes / threads_ : 0;
     Arena arena(static_cast<char*>(options_.workspace) + share * thread, share);
-    const ItemStore store_rows = open_item(images_.first[item], arena);
-    if (options_.workspace && arena.needed() > share) {
-      status_ = FUSEGEN_SMALL_WORKSPACE;
-      return;
+    const ItemStore* store_rows = nullptr;
+    if (!succeeds([&] { store_rows = &open_item(images_.first[item], arena); })) {
+      return FUSEGEN_NO_MEMORY;
     }
-    const int top = static_cast<int>(band * canvas_.height / bands_);
-    const int bottom = static_cast<int>((band + 1) * canvas_.height / bands_);
-    store_rows(output_ + item * values_in<Pipeline>(canvas_), {top, bottom - top});
+    if (options_.workspace && arena.needed() > share) return FUSEGEN_SMALL_WORKSPACE;
+    const auto top_of = [&](size_t band) {
+      return static_cast<int>(band * canvas_.height / bands_);
+    };
+    for (; part / bands_ == item; part += threads_) {
+      const int top = top_of(part % bands_), bottom = top_of(part % bands_ + 1);
+      (*store_rows)(output_ + item * values_in<Pipeline>(canvas_), {top, bottom - top});
+    }
+    return FUSEGEN_OK;
   }
 
   const Pipeline& pipeline_;
@@ -83,10 +91,9 @@ class Call {
   const Size canvas_;
   const fusegen_options options_;
   const int threads_;
-  const bool simd_;
+  const Isa isa_;
   Value* output_ = nullptr;
-  int bands_ = 1;
-  std::atomic<size_t> next_part_{0};
+  size_t bands_ = 1;
   std::atomic<fusegen_status> status_{FUSEGEN_OK};
 };
 

@@ -43,27 +43,28 @@ class PackedRows final : public Rows<uint8_t> {
   PackedRows(const Source& source, Size size, Span span, int row_channels, const Context& context)
       : Rows(span.size, row_channels, pixel_bytes(source.format)),
         format_(source.format),
-        simd_(context.simd),
+        isa_(context.isa),
         plane_(source.planes[0], source.strides[0], size.height, size.width * step,
-               {span.begin * step, span.size * step}, context) {}
+               {span.begin * step, span.size * step}, context) {
+    stride = source.strides[0];
+  }
 
   Row<const uint8_t> read(int y) override {
-    const uint8_t* pixels = plane_.row(y);
-    return {{pixels + channel_offset(format_, 0), pixels + channel_offset(format_, 1),
-             pixels + channel_offset(format_, 2)}};
+    const int blue = channel_offset(format_, 0);
+    return {plane_.row(y) + blue, channel_offset(format_, 1) - blue};
   }
 
   void write(int y, Row<uint8_t> to) override {
     const uint8_t* pixels = plane_.row(y);
     if (format_ == FUSEGEN_RGB) to = to.swapped();
-    if (step == 3) return FUSEGEN_CALL(simd_, split_pixels<3>(pixels, to, width));
-    if (step == 4) return FUSEGEN_CALL(simd_, split_pixels<4>(pixels, to, width));
-    for (int c = 0; c < channels; ++c) std::memcpy(to.plane[c], pixels, width);
+    if (step == 3) return FUSEGEN_CALL(isa_, split_pixels<3>(pixels, to, width));
+    if (step == 4) return FUSEGEN_CALL(isa_, split_pixels<4>(pixels, to, width));
+    for (int c = 0; c < channels; ++c) std::memcpy(to.plane(c), pixels, width);
   }
 
  private:
   const int format_;
-  const bool simd_;
+  const Isa isa_;
   const PlaneReader plane_;
 };
 
@@ -74,7 +75,7 @@ class YuvRows final : public Rows<uint8_t> {
       : Rows(span.size, 3, 1),
         odd_(span.begin & 1),
         u_offset_(source.u_offset()),
-        simd_(context.simd),
+        isa_(context.isa),
         pairs_{span.begin - odd_, (span.size + odd_ + 1) & ~1},
         luma_(source.planes[0], source.strides[0], size.height, size.width, pairs_, context),
         chroma_(source.planes[1], source.strides[1], size.height / 2, size.width, pairs_, context),
@@ -88,16 +89,16 @@ class YuvRows final : public Rows<uint8_t> {
   void write(int y, Row<uint8_t> to) override {
     if (!odd_) return convert(y, to);
     const Row<const uint8_t> row = read(y);
-    for (int c = 0; c < 3; ++c) std::memcpy(to.plane[c], row.plane[c], width);
+    for (int c = 0; c < 3; ++c) std::memcpy(to.plane(c), row.plane(c), width);
   }
 
  private:
   void convert(int y, Row<uint8_t> to) const {
-    FUSEGEN_CALL(simd_, bgr_from_yuv(luma_.row(y), chroma_.row(y / 2), u_offset_, to, pairs_.size));
+    FUSEGEN_CALL(isa_, bgr_from_yuv(luma_.row(y), chroma_.row(y / 2), u_offset_, to, pairs_.size));
   }
 
   const int odd_, u_offset_;
-  const bool simd_;
+  const Isa isa_;
   const Span pairs_;
   const PlaneReader luma_, chroma_;
   const Row<uint8_t> bgr_;
@@ -108,7 +109,7 @@ class GrayRows final : public Rows<uint8_t> {
   GrayRows(Rows<uint8_t>& color, int image_width, const Context& context)
       : Rows(color.width, 1, 1),
         color_(color),
-        simd_(context.simd),
+        isa_(context.isa),
         bgr_(context.scratch_row<uint8_t>(image_width, 3)),
         gray_(context.scratch_row<uint8_t>(image_width, 1)) {}
 
@@ -119,12 +120,12 @@ class GrayRows final : public Rows<uint8_t> {
 
   void write(int y, Row<uint8_t> to) override {
     color_.write(y, bgr_);
-    FUSEGEN_CALL(simd_, gray_from_planes(bgr_.readable(), to.plane[0], width));
+    FUSEGEN_CALL(isa_, gray_from_planes(bgr_.readable(), to.plane(0), width));
   }
 
  private:
   Rows<uint8_t>& color_;
-  const bool simd_;
+  const Isa isa_;
   const Row<uint8_t> bgr_, gray_;
 };
 

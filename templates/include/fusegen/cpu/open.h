@@ -106,10 +106,20 @@ Rows<uint8_t>& resized_bytes(Rows<uint8_t>& rows, const ResizeJob& job, const Co
   } else {
     if constexpr (may_use(F, Method::kArea, false)) {
       const Method method = job.resampling.method;
-      if (method == Method::kBlock) return arena.make<BlockRows>(rows, job, context);
+      if (method == Method::kBlock) {
+        const Block block = job.resampling.block();
+        if (block.width * block.height <= NarrowSum::kMostWeight) {
+          return arena.make<BlockRows<NarrowSum>>(rows, job, context);
+        }
+        return arena.make<BlockRows<WideSum>>(rows, job, context);
+      }
       if (method == Method::kArea) {
         return arena.make<WeightedRows<uint8_t, uint8_t>>(rows, job, context);
       }
+    }
+    if (F == Filter::kNearest ||
+        (F == Filter::kBilinear && PickedRows::equals_bilinear(job.resampling))) {
+      return arena.make<PickedRows>(rows, job, context);
     }
     return arena.make<LinearRows>(rows, job, context);
   }

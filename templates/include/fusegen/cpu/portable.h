@@ -12,17 +12,21 @@ namespace {
 namespace cpu {
 namespace portable {
 
+constexpr const char* kName = "portable";
+
+inline bool is_available() { return true; }
+
 template <int Step>
 void split_pixels(const uint8_t* __restrict pixels, Row<uint8_t> to, int n) {
   for (int x = 0; x < n; ++x, pixels += Step) {
-    to.plane[0][x] = pixels[0];
-    to.plane[1][x] = pixels[1];
-    to.plane[2][x] = pixels[2];
+    to.plane(0)[x] = pixels[0];
+    to.plane(1)[x] = pixels[1];
+    to.plane(2)[x] = pixels[2];
   }
 }
 
 inline void gray_from_planes(Row<const uint8_t> bgr, uint8_t* __restrict gray, int n) {
-  for (int x = 0; x < n; ++x) gray[x] = gray_of(bgr.plane[0][x], bgr.plane[1][x], bgr.plane[2][x]);
+  for (int x = 0; x < n; ++x) gray[x] = gray_of(bgr.plane(0)[x], bgr.plane(1)[x], bgr.plane(2)[x]);
 }
 
 // The row starts at an even column.
@@ -32,38 +36,61 @@ inline void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restri
     const int u = chroma[x + u_offset], v = chroma[x + 1 - u_offset];
     for (int i = x; i < x + 2; ++i) {
       const Pixel<uint8_t, 3> bgr = bgr_of(luma[i], u, v);
-      for (int c = 0; c < 3; ++c) to.plane[c][i] = bgr.channel[c];
+      for (int c = 0; c < 3; ++c) to.plane(c)[i] = bgr.channel[c];
     }
   }
 }
 
-// A Count of 0 stands for the table's.
-template <class Sum, int Channels, int Count, class T>
-void across_with(const TapTable<typename Sum::Weight>& table, Row<const T> from, int step,
+// A Count or Step of 0 stands for the one that is passed. Any other Step means interleaved pixels.
+template <class Sum, int Channels, int Count, int Step, class T>
+void across_with(const TapTable<typename Sum::Weight>& table, Row<const T> from, ptrdiff_t step,
                  Row<typename Sum::Result> to) {
-  const int count = Count ? Count : table.count, width = table.width, limit = table.limit;
+  if (Step) step = Step, from.distance = 1;
+  const int count = Count ? Count : table.count, limit = table.limit;
   const int* const first = table.first;
   const typename Sum::Weight* weight = table.weights(0);
-  for (int x = 0; x < width; ++x, weight += limit) {
-    const int start = first[x] * step;
+  for (ptrdiff_t x = 0, width = table.width; x < width; ++x, weight += limit) {
+    Row<const T> tap = from + first[x] * step;
     decltype(Sum::term(0, 0)) sum[Channels];
-    for (int c = 0; c < Channels; ++c) sum[c] = Sum::term(from.plane[c][start], weight[0]);
+    for (int c = 0; c < Channels; ++c) sum[c] = Sum::term(*tap.plane(c), weight[0]);
     for (int k = 1; k < count; ++k) {
-      for (int c = 0; c < Channels; ++c) {
-        sum[c] += Sum::term(from.plane[c][start + k * step], weight[k]);
-      }
+      tap = tap + step;
+      for (int c = 0; c < Channels; ++c) sum[c] += Sum::term(*tap.plane(c), weight[k]);
     }
-    for (int c = 0; c < Channels; ++c) to.plane[c][x] = Sum::finish(sum[c]);
+    for (int c = 0; c < Channels; ++c) to.plane(c)[x] = Sum::finish(sum[c]);
   }
 }
 
-template <class Sum, class T>
-void across(const TapTable<typename Sum::Weight>& table, Row<const T> from, int channels, int step,
-            Row<typename Sum::Result> to) {
-  if (channels == 1) return across_with<Sum, 1, 0>(table, from, step, to);
-  if (table.count == 2) return across_with<Sum, 3, 2>(table, from, step, to);
-  across_with<Sum, 3, 0>(table, from, step, to);
-}
+template <class Sum>
+class Across {
+  using Table = TapTable<typename Sum::Weight>;
+
+ public:
+  Across(const Table& table, int step, Arena&) : table_(table), step_(step) {}
+
+  void aim(const Table&) {}
+
+  template <class T>
+  void operator()(Row<const T> from, int channels, ptrdiff_t, Row<typename Sum::Result> to) const {
+    if (channels == 1) return across_with<Sum, 1, 0, 0>(table_, from, step_, to);
+    if (step_ != 3) return across_with<Sum, 3, 0, 0>(table_, from, step_, to);
+    if (from.distance < 0) from = from.swapped(), to = to.swapped();
+    switch (table_.count) {
+      case 1:
+        return across_with<Sum, 3, 1, 3>(table_, from, step_, to);
+      case 2:
+        return across_with<Sum, 3, 2, 3>(table_, from, step_, to);
+      case 3:
+        return across_with<Sum, 3, 3, 3>(table_, from, step_, to);
+      default:
+        return across_with<Sum, 3, 0, 3>(table_, from, step_, to);
+    }
+  }
+
+ private:
+  const Table& table_;
+  const int step_;
+};
 
 inline void down_linear(const int16_t* above, const int16_t* below, int16_t w0, int16_t w1,
                         uint8_t* __restrict to, int n) {
@@ -95,24 +122,33 @@ inline void down_lanczos(const int32_t* const (&rows)[8], const int (&weight)[8]
   down_each(rows, to, {0, n}, [&](const auto& column) { return fixed_down(column, weight); });
 }
 
-// `rows` and `weight` go on to an even count, with a weight of 0.
-inline void down_pillow(const uint8_t* const* rows, const int32_t* weight, int count,
-                        uint8_t* __restrict to, int n) {
-  constexpr int kRun = 64;
+// Each row is read from `offset` on.
+inline void down_pillow(const RowPair* rows, int count, ptrdiff_t offset, uint8_t* __restrict to,
+                        int n) {
+  constexpr int kRun = 32;
   for (int x = 0; x < n; x += kRun) {
-    uint32_t sum[kRun] = {};
+    uint32_t coarse[kRun] = {}, fine[kRun] = {};
     for (int k = 0; k < count; ++k) {
-      for (int i = 0; i < kRun; ++i) sum[i] += PillowSum::term(rows[k][x + i], weight[k]);
+      const RowPair pair = rows[k];
+      const uint8_t *a = pair.row[0] + offset + x, *b = pair.row[1] + offset + x;
+      for (int i = 0; i < kRun; ++i) {
+        const int16_t upper = a[i], lower = b[i];
+        coarse[i] += upper * pair.coarse[0] + lower * pair.coarse[1];
+        fine[i] += upper * pair.fine[0] + lower * pair.fine[1];
+      }
     }
-    for (int i = 0; i < kRun; ++i) to[x + i] = from_fixed(sum[i]);
+    for (int i = 0; i < kRun; ++i) to[x + i] = from_fixed((coarse[i] << kFineBits) + fine[i]);
   }
 }
 
-inline void add_row(const int32_t* row, int32_t* __restrict sum, int n) {
-  for (int x = 0; x < n; ++x) sum[x] += row[x];
+template <class T>
+void add_row(const T* row, T* __restrict sum, int n) {
+  for (int x = 0; x < n; ++x) sum[x] = static_cast<T>(sum[x] + row[x]);
 }
 
-inline void block_means(const int32_t* sum, Block block, uint8_t* __restrict to, int n) {
+template <class T>
+void block_means(const T* sum, const Block& given, uint8_t* __restrict to, int n) {
+  const Block block = given;
   for (int x = 0; x < n; ++x) to[x] = BlockSum<uint8_t>{static_cast<uint32_t>(sum[x])}.mean(block);
 }
 
@@ -134,6 +170,22 @@ void normalize_row(const T* from, Norm norm, float* __restrict to, int n) {
   }
 }
 
+// There are only 256 quotients.
+class ByteDivider {
+ public:
+  explicit ByteDivider(Norm norm) {
+    for (int i = 0; i < 256; ++i)
+      table_[i] = normalized<Scaling::kDivide>(static_cast<float>(i), norm);
+  }
+
+  void operator()(const uint8_t* from, float* __restrict to, int n) const {
+    for (int x = 0; x < n; ++x) to[x] = table_[from[x]];
+  }
+
+ private:
+  float table_[256];
+};
+
 inline void fill_row(float value, float* to, int n) {
   for (int x = 0; x < n; ++x) to[x] = value;
 }
@@ -149,9 +201,9 @@ inline void quantize_row(const float* from, Quantization quantize, uint8_t* __re
 template <class T>
 void join_planes(Row<const T> from, T* __restrict pixels, int n) {
   for (int x = 0; x < n; ++x, pixels += 3) {
-    pixels[0] = from.plane[0][x];
-    pixels[1] = from.plane[1][x];
-    pixels[2] = from.plane[2][x];
+    pixels[0] = from.plane(0)[x];
+    pixels[1] = from.plane(1)[x];
+    pixels[2] = from.plane(2)[x];
   }
 }
 

@@ -11,32 +11,70 @@ namespace fusegen {
 namespace {
 namespace cpu {
 
-// Bilinear, and nearest as the case where one tap has all the weight.
+// Nearest, and bilinear at odd whole ratios, where it lands on the centres of pixels.
+class PickedRows final : public Computed<uint8_t> {
+ public:
+  static bool equals_bilinear(const Resampling& r) {
+    const auto is_odd = [](const Axis& axis) { return is_whole(axis) && axis.from / axis.to % 2; };
+    return is_odd(r.x) && is_odd(r.y);
+  }
+
+  PickedRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
+      : Computed(job.columns.size, source.channels, context),
+        resampling_(job.resampling),
+        across_(source, width, 1, context) {
+    across_.aim(job.source, [&](int x, int* weights) {
+      weights[0] = 1;
+      return TapRange{tap(resampling_.x, job.columns.begin + x), 1};
+    });
+  }
+
+  void write(int y, Row<uint8_t> to) override {
+    const int from = tap(resampling_.y, y);
+    across_(from, tap(resampling_.y, y + 1) - from, to);
+  }
+
+ private:
+  int tap(const Axis& axis, int i) const {
+    if (resampling_.method == Method::kNearest) return nearest_tap(axis, i);
+    return centre_position(axis, i).pixel;
+  }
+
+  const Resampling resampling_;
+  Across<PickSum> across_;
+};
+
 class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
  public:
   LinearRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : TwoPassRows(source, job, 2, 2, context) {
-    aim([&](int x, int* weights) { return copy_taps(taps(job.resampling.x, x, true), weights); });
+    const Resampling& r = job.resampling;
+    aim([&](int x, int* weights) {
+      return copy_taps(fixed_point(r.linear(r.x, x, true)), weights);
+    });
   }
 
   void write(int y, Row<uint8_t> to) override {
-    const Taps<int, 2> t = taps(job_.resampling.y, y, false);
-    // A row with no weight is never read. At ratios of 3, 5 and so on that is every second one.
-    const Row<const int16_t> above = row(t.first + (t.weight[0] == 0));
-    const Row<const int16_t> below = row(t.first + (t.weight[1] != 0));
+    const Taps<int, 2> t = std::exchange(next_row_, y + 1) == y ? next_ : row_taps(y);
+    next_ = row_taps(y + 1);
+    // A row with no weight is never read.
+    const int first = t.first + (t.weight[0] == 0), second = t.first + (t.weight[1] != 0);
+    const int ahead = maximum(next_.first - t.first, 2);
+    const Row<const int16_t> above = row(first, ahead), below = row(second, ahead);
     const auto w0 = static_cast<int16_t>(t.weight[0]), w1 = static_cast<int16_t>(t.weight[1]);
     for (int c = 0; c < channels; ++c) {
-      FUSEGEN_CALL(simd_, down_linear(above.plane[c], below.plane[c], w0, w1, to.plane[c], width));
+      FUSEGEN_CALL(isa_, down_linear(above.plane(c), below.plane(c), w0, w1, to.plane(c), width));
     }
   }
 
  private:
-  Taps<int, 2> taps(const Axis& axis, int i, bool is_column) const {
-    if (job_.resampling.method == Method::kNearest) {
-      return {nearest_tap(axis, i), {1 << kWeightBits, 0}};
-    }
-    return fixed_point(job_.resampling.linear(axis, i, is_column));
+  Taps<int, 2> row_taps(int y) const {
+    return fixed_point(job_.resampling.linear(job_.resampling.y, y, false));
   }
+
+  // Worked out a row early, to know what to prefetch.
+  Taps<int, 2> next_ = {};
+  int next_row_ = -1;
 };
 
 // Bicubic, with 4 taps, and lanczos, with 8.
@@ -54,13 +92,13 @@ class WideRows final : public TwoPassRows<WideSum, uint8_t> {
     const Taps<int, N> t = fixed_point(WideTaps<N>::at(job_.resampling.y, y));
     for (int c = 0; c < channels; ++c) {
       const int32_t* rows[N];
-      for (int k = 0; k < N; ++k) rows[k] = row(t.first + k).plane[c];
+      for (int k = 0; k < N; ++k) rows[k] = row(t.first + k).plane(c);
       if constexpr (N == 8) {
-        FUSEGEN_CALL(simd_, down_lanczos(rows, t.weight, to.plane[c], width));
+        FUSEGEN_CALL(isa_, down_lanczos(rows, t.weight, to.plane(c), width));
       } else {
         const int body = job_.columns_in_body(kCubicLanes, c, channels);
-        FUSEGEN_CALL(simd_, down_cubic(rows, t.weight, to.plane[c], body));
-        portable::down_each(rows, to.plane[c], {body, width - body}, [&](const auto& column) {
+        FUSEGEN_CALL(isa_, down_cubic(rows, t.weight, to.plane(c), body));
+        portable::down_each(rows, to.plane(c), {body, width - body}, [&](const auto& column) {
           return cubic_down(column, t.weight, false);
         });
       }
@@ -68,14 +106,17 @@ class WideRows final : public TwoPassRows<WideSum, uint8_t> {
   }
 };
 
+template <class Sum>
 class BlockRows final : public Computed<uint8_t> {
+  using Between = typename Sum::Result;
+
  public:
   BlockRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : Computed(job.columns.size, source.channels, context),
         block_(job.resampling.block()),
         across_(source, width, block_.width, context),
-        sum_(context.scratch_row<int32_t>(width, channels)),
-        next_(context.scratch_row<int32_t>(width, channels)) {
+        sum_(context.scratch_row<Between>(width, channels)),
+        next_(context.scratch_row<Between>(width, channels)) {
     across_.aim(job.source, [&](int x, int* weights) {
       for (int k = 0; k < block_.width; ++k) weights[k] = 1;
       return TapRange{(job.columns.begin + x) * block_.width, block_.width};
@@ -83,22 +124,22 @@ class BlockRows final : public Computed<uint8_t> {
   }
 
   void write(int y, Row<uint8_t> to) override {
-    across_(y * block_.height, sum_);
+    across_(y * block_.height, 2, sum_);
     for (int k = 1; k < block_.height; ++k) {
-      across_(y * block_.height + k, next_);
+      across_(y * block_.height + k, 2, next_);
       for (int c = 0; c < channels; ++c) {
-        FUSEGEN_CALL(simd_, add_row(next_.plane[c], sum_.plane[c], width));
+        FUSEGEN_CALL(isa_, add_row(next_.plane(c), sum_.plane(c), width));
       }
     }
     for (int c = 0; c < channels; ++c) {
-      FUSEGEN_CALL(simd_, block_means(sum_.plane[c], block_, to.plane[c], width));
+      FUSEGEN_CALL(isa_, block_means(sum_.plane(c), block_, to.plane(c), width));
     }
   }
 
  private:
   const Block block_;
-  Across<WideSum> across_;
-  const Row<int32_t> sum_, next_;
+  Across<Sum> across_;
+  const Row<Between> sum_, next_;
 };
 
 // Pillow skips a pass that keeps its size. Its weights would leave the pixels as they are anyway.
@@ -112,7 +153,7 @@ class PillowRows final : public TwoPassRows<PillowSum, uint8_t> {
         taps_(job.resampling.y, 0),
         raw_(context.arena.take<double>(maximum(limit_, pillow_tap_limit<F>(job.resampling.x)))),
         weights_(context.arena.take<int32_t>(limit_)),
-        rows_(context.arena.take<const uint8_t*>(3 * static_cast<size_t>(limit_))) {
+        pairs_(context.arena.take<RowPair>(limit_ / 2)) {
     PillowTaps<F> columns(job.resampling.x, job.columns.begin);
     aim([&](int, int32_t* weights) { return columns.next(weights, raw_); });
   }
@@ -121,13 +162,16 @@ class PillowRows final : public TwoPassRows<PillowSum, uint8_t> {
     if (std::exchange(next_row_, y + 1) != y) taps_ = PillowTaps<F>(job_.resampling.y, y);
     const TapRange range = taps_.next(weights_, raw_);
     weights_[range.count] = 0;
-    for (int k = 0; k <= range.count; ++k) {
-      const Row<const uint8_t> from = row(range.first + minimum(k, range.count - 1));
-      for (int c = 0; c < 3; ++c) rows_[c * limit_ + k] = from.plane[c];
+    const int pairs = (range.count + 1) / 2;
+    ptrdiff_t distance = 0;
+    for (int i = 0; i < pairs; ++i) {
+      const Row<const uint8_t> upper = row(range.first + 2 * i);
+      const Row<const uint8_t> lower = row(range.first + minimum(2 * i + 1, range.count - 1));
+      pairs_[i].set(upper.first, lower.first, weights_ + 2 * i);
+      distance = upper.distance;
     }
     for (int c = 0; c < channels; ++c) {
-      FUSEGEN_CALL(simd_,
-                   down_pillow(rows_ + c * limit_, weights_, range.count, to.plane[c], width));
+      FUSEGEN_CALL(isa_, down_pillow(pairs_, pairs, c * distance, to.plane(c), width));
     }
   }
 
@@ -137,7 +181,7 @@ class PillowRows final : public TwoPassRows<PillowSum, uint8_t> {
   int next_row_ = 0;
   double* const raw_;
   int32_t* const weights_;
-  const uint8_t** const rows_;
+  RowPair* const pairs_;
 };
 
 }  // namespace cpu

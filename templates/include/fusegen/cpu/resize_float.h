@@ -29,7 +29,7 @@ class WeightedRows final : public TwoPassRows<FloatSum, Out, In> {
     } else {
       add_rows(y, sum_);
       for (int c = 0; c < this->channels; ++c) {
-        FUSEGEN_CALL(this->simd_, round_row(sum_.plane[c], to.plane[c], this->width));
+        FUSEGEN_CALL(this->isa_, round_row(sum_.plane(c), to.plane(c), this->width));
       }
     }
   }
@@ -52,8 +52,8 @@ class WeightedRows final : public TwoPassRows<FloatSum, Out, In> {
     for (int k = 0; k < t.count; ++k) {
       const Row<const float> from = this->row(t.first + k);
       for (int c = 0; c < this->channels; ++c) {
-        FUSEGEN_CALL(this->simd_,
-                     add_weighted(from.plane[c], t.weight(k), k == 0, sum.plane[c], this->width));
+        FUSEGEN_CALL(this->isa_,
+                     add_weighted(from.plane(c), t.weight(k), k == 0, sum.plane(c), this->width));
       }
     }
   }
@@ -82,12 +82,12 @@ class WideFloatRows final : public Computed<float> {
       const float* rows[N];
       for (int k = 0; k < N; ++k) {
         const int at = job_.resampling.y.inside(t.first + k);
-        rows[k] = cache_.get(at, [&](Row<float> row) { across(at, row); }).plane[c];
+        rows[k] = cache_.get(at, [&](Row<float> row) { across(at, row); }).plane(c);
       }
       const int body = job_.columns_in_body(kFloatLanes, c, channels);
-      portable::down_each(rows, to.plane[c], {0, body},
+      portable::down_each(rows, to.plane(c), {0, body},
                           [&](const auto& column) { return float_sum(column, t.weight, true); });
-      portable::down_each(rows, to.plane[c], {body, width - body},
+      portable::down_each(rows, to.plane(c), {body, width - body},
                           [&](const auto& column) { return float_sum(column, t.weight, false); });
     }
   }
@@ -100,9 +100,9 @@ class WideFloatRows final : public Computed<float> {
         float value[N];
         for (int k = 0; k < N; ++k) {
           value[k] =
-              from.plane[c][job_.resampling.x.inside(columns_[x].first + k) - job_.source.begin];
+              from.plane(c)[job_.resampling.x.inside(columns_[x].first + k) - job_.source.begin];
         }
-        to.plane[c][x] = float_sum(value, columns_[x].weight, false);
+        to.plane(c)[x] = float_sum(value, columns_[x].weight, false);
       }
     }
   }
@@ -129,13 +129,13 @@ class FloatBlockRows final : public Computed<float> {
         for (int x = 0; x < width; ++x) {
           const int column = job_.columns.begin + x;
           const bool in_pairs = adds_in_pairs(block, channels, column, job_.resampling.x.to);
-          const float* values = from.plane[c] + (column * block.width - job_.source.begin);
-          BlockSum<float> sum = k == 0 ? BlockSum<float>{} : sums_.plane[c][x];
+          const float* values = from.plane(c) + (column * block.width - job_.source.begin);
+          BlockSum<float> sum = k == 0 ? BlockSum<float>{} : sums_.plane(c)[x];
           for (int i = 0; i < block.width; ++i) {
             sum.add(values[i], k * block.width + i, block, in_pairs);
           }
-          sums_.plane[c][x] = sum;
-          to.plane[c][x] = sum.mean(block);
+          sums_.plane(c)[x] = sum;
+          to.plane(c)[x] = sum.mean(block);
         }
       }
     }

@@ -56,9 +56,10 @@ class TwoPassRows : public Computed<Out> {
     across_.aim(job_.source, [&](int x, auto* weights) { return taps_of(begin + x, weights); });
   }
 
-  Row<const Between> row(int y) {
+  // `ahead` says how many rows further on one that is needed soon lies.
+  Row<const Between> row(int y, int ahead = 2) {
     y = job_.resampling.y.inside(y);
-    return cache_.get(y, [&](Row<Between> to) { across_(y, to); });
+    return cache_.get(y, [&](Row<Between> to) { across_(y, ahead, to); });
   }
 
   const ResizeJob job_;

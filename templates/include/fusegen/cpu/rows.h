@@ -11,7 +11,7 @@ namespace cpu {
 
 // Row functions work in whole vectors. So this many values past the end of any row may be read,
 // and past the end of a scratch row, written. Only the caller's output is written exactly.
-constexpr int kSlack = 128;
+constexpr int kSlack = 256;
 
 struct Span {
   int begin, size;
@@ -19,27 +19,30 @@ struct Span {
   int end() const { return begin + size; }
 };
 
+// Two words, so that it travels in registers. A copy through memory would wait for every store
+// to the output that is still under way.
 template <class T>
 struct Row {
-  T* plane[3];
+  T* first;
+  ptrdiff_t distance;  // from one plane to the next
 
-  Row operator+(ptrdiff_t offset) const {
-    return {{plane[0] + offset, plane[1] + offset, plane[2] + offset}};
-  }
-  Row swapped() const { return {{plane[2], plane[1], plane[0]}}; }
-  Row<const T> readable() const { return {{plane[0], plane[1], plane[2]}}; }
+  T* plane(int c) const { return first + c * distance; }
+  Row operator+(ptrdiff_t offset) const { return {first + offset, distance}; }
+  Row swapped() const { return {plane(2), -distance}; }
+  Row<const T> readable() const { return {first, distance}; }
 };
 
 // The planes of a gray row are all the same one.
 template <class T>
 Row<T> planes_from(T* first, ptrdiff_t distance, int channels) {
-  if (channels == 1) distance = 0;
-  return {{first, first + distance, first + 2 * distance}};
+  return {first, channels == 1 ? 0 : distance};
 }
+
+enum class Isa { kPortable, kSimd, kWide };
 
 struct Context {
   Arena& arena;
-  bool simd;
+  Isa isa;
 
   template <class T>
   Row<T> scratch_row(int width, int channels) const {
@@ -60,6 +63,8 @@ class Rows {
   // From one value of a plane to the next in the rows that `read` gives: 1, or 3 or 4 for a view of
   // interleaved pixels.
   const int step;
+  // If those rows lie in the caller's image, the bytes from one to the next; else 0.
+  ptrdiff_t stride = 0;
 
   // The row is good until the next call.
   virtual Row<const T> read(int y) = 0;
@@ -84,11 +89,11 @@ class Computed : public Rows<T> {
  protected:
   Computed(int row_width, int row_channels, const Context& context)
       : Rows<T>(row_width, row_channels, 1),
-        simd_(context.simd),
+        isa_(context.isa),
         own_(context.scratch_row<T>(row_width, row_channels)) {}
   ~Computed() = default;
 
-  const bool simd_;
+  const Isa isa_;
 
  private:
   const Row<T> own_;

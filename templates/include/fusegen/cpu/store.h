@@ -16,13 +16,13 @@ class Store {
   Store(const Stage& stage, const Context& context)
       : rows_(planar(open(stage, Span{0, stage.size.width}, context), context)),
         size_(stage.size),
-        simd_(context.simd) {}
+        isa_(context.isa) {}
 
   void operator()(T* tensor, Span rows) const {
     const ptrdiff_t width = size_.width, plane = width * size_.height;
     for (int y = rows.begin; y < rows.end(); ++y) {
       if (L == Layout::kHwc && rows_.channels == 3) {
-        FUSEGEN_CALL(simd_, join_planes(rows_.read(y), tensor + 3 * width * y, size_.width));
+        FUSEGEN_CALL(isa_, join_planes(rows_.read(y), tensor + 3 * width * y, size_.width));
         continue;
       }
       const Row<T> to = planes_from(tensor + width * y, plane, rows_.channels);
@@ -30,7 +30,7 @@ class Store {
         rows_.write(y, to);
       } else {
         const Row<const T> from = rows_.read(y);
-        for (int c = 0; c < rows_.channels; ++c) std::memcpy(to.plane[c], from.plane[c], width);
+        for (int c = 0; c < rows_.channels; ++c) std::memcpy(to.plane(c), from.plane(c), width);
       }
     }
   }
@@ -38,14 +38,14 @@ class Store {
  private:
   Rows<T>& rows_;
   const Size size_;
-  const bool simd_;
+  const Isa isa_;
 };
 
 // The whole of one stage, on this thread, with scratch from the heap.
 template <Layout L, class Stage>
 void store(const Stage& stage, typename Stage::Value* tensor) {
   Arena arena(nullptr, 0);
-  const Store<L, typename Stage::Value> store_rows(stage, {arena, simd_name() != nullptr});
+  const Store<L, typename Stage::Value> store_rows(stage, {arena, best_isa()});
   store_rows(tensor, {0, stage.size.height});
 }
 

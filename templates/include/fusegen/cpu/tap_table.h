@@ -1,4 +1,4 @@
-// The taps of a horizontal pass, and the four kinds of sum that they can make.
+// The taps of a horizontal pass, and the kinds of sum that they can make.
 #ifndef FUSEGEN_CPU_TAP_TABLE_H_
 #define FUSEGEN_CPU_TAP_TABLE_H_
 
@@ -17,6 +17,23 @@ struct LinearSum {
   static Result finish(int32_t sum) { return linear_across(sum); }
 };
 
+// One tap, taken as it is.
+struct PickSum {
+  using Weight = int32_t;
+  using Result = uint8_t;
+  static int32_t term(int32_t pixel, Weight) { return pixel; }
+  static Result finish(int32_t sum) { return static_cast<Result>(sum); }
+};
+
+// Weights from 0 that add up to at most kMostWeight.
+struct NarrowSum {
+  static constexpr int kMostWeight = 127;
+  using Weight = int32_t;
+  using Result = int16_t;
+  static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
+  static Result finish(int32_t sum) { return static_cast<Result>(sum); }
+};
+
 // 16-bit weights.
 struct WideSum {
   using Weight = int32_t;
@@ -31,6 +48,23 @@ struct PillowSum {
   using Result = uint8_t;
   static uint32_t term(uint32_t pixel, Weight weight) { return pixel * weight; }
   static Result finish(uint32_t sum) { return from_fixed(sum); }
+};
+
+// Such a weight takes two 16-bit multiplications: coarse << 11, plus fine.
+constexpr int kFineBits = 11, kFineMask = (1 << kFineBits) - 1;
+
+// Two rows of Pillow's vertical pass, with their weights.
+struct RowPair {
+  const uint8_t* row[2];
+  int16_t coarse[2], fine[2];
+
+  void set(const uint8_t* upper, const uint8_t* lower, const int32_t* weight) {
+    row[0] = upper, row[1] = lower;
+    for (int k = 0; k < 2; ++k) {
+      coarse[k] = static_cast<int16_t>(weight[k] >> kFineBits);
+      fine[k] = static_cast<int16_t>(weight[k] & kFineMask);
+    }
+  }
 };
 
 // From the first tap to the last.

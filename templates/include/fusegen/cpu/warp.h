@@ -43,16 +43,20 @@ class WarpRows final : public Computed<uint8_t> {
   }
 
   void write(int y, Row<uint8_t> to) override {
-    const WarpTerm term = warp_row(warp_.to_source, y);
+    const WarpTerm term =
+        std::exchange(next_row_, y + 1) == y ? next_ : warp_row(warp_.to_source, y);
+    next_ = warp_row(warp_.to_source, minimum(y + 1, warp_.size.height - 1));
     // The terms are monotonic, so the two ends speak for the whole row.
     const WarpTap tap = warp_tap(term.y, terms_[0].y), last = warp_tap(term.y, terms_[width - 1].y);
     if (tap.pixel != last.pixel || tap.fraction != last.fraction) return write_pixels(term, to);
 
     if (aimed_at_ != term.x) aim(term.x);
-    const Row<const int16_t> above = row(tap.pixel), below = row(tap.pixel + (tap.fraction != 0));
+    const int ahead = maximum(warp_tap(next_.y, terms_[0].y).pixel - tap.pixel, 2);
+    const Row<const int16_t> above = row(tap.pixel, ahead);
+    const Row<const int16_t> below = row(tap.pixel + (tap.fraction != 0), ahead);
     for (int c = 0; c < kChannels; ++c) {
-      FUSEGEN_CALL(simd_,
-                   down_warp(above.plane[c], below.plane[c], tap.fraction, to.plane[c], width));
+      FUSEGEN_CALL(isa_,
+                   down_warp(above.plane(c), below.plane(c), tap.fraction, to.plane(c), width));
     }
   }
 
@@ -72,15 +76,15 @@ class WarpRows final : public Computed<uint8_t> {
     });
   }
 
-  Row<const int16_t> row(int y) {
+  Row<const int16_t> row(int y, int ahead) {
     y = clamped(y, -1, warp_.in.size.height);
     return cache_.get(y, [&](Row<int16_t> to) {
       const bool is_inside = warp_.in.size.holds(y, 0);
-      if (is_inside) across_(y, to);
+      if (is_inside) across_(y, ahead, to);
       const int16_t* const outside = outside_;
       for (int c = 0, n = width; c < kChannels; ++c) {
         const int fill = warp_.fill.channel[c];
-        int16_t* __restrict sum = to.plane[c];
+        int16_t* __restrict sum = to.plane(c);
         if (!is_inside) {
           for (int x = 0; x < n; ++x) sum[x] = static_cast<int16_t>(fill * kWarpUnit);
         } else if (fill != 0) {
@@ -98,7 +102,7 @@ class WarpRows final : public Computed<uint8_t> {
     };
     for (int x = 0; x < width; ++x) {
       const auto pixel = warp_pixel(row_term, terms_[x], warp_.in.size, warp_.fill, read_pixel);
-      for (int c = 0; c < kChannels; ++c) to.plane[c][x] = pixel.channel[c];
+      for (int c = 0; c < kChannels; ++c) to.plane(c)[x] = pixel.channel[c];
     }
   }
 
@@ -109,6 +113,9 @@ class WarpRows final : public Computed<uint8_t> {
   Across<LinearSum> across_;
   RowCache<int16_t> cache_;
   int aimed_at_ = INT32_MIN;
+  // Worked out a row early, to know what to prefetch.
+  WarpTerm next_ = {};
+  int next_row_ = -1;
 };
 
 }  // namespace cpu

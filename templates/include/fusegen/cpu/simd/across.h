@@ -1,14 +1,10 @@
 // Horizontal passes over 8-bit rows: any gather with any kind of sum.
-#ifndef FUSEGEN_CPU_SIMD_ACROSS_H_
-#define FUSEGEN_CPU_SIMD_ACROSS_H_
-
-#include "../tap_table.h"
-#include "windows.h"
+// rows.h includes this once for each instruction set.
 
 namespace fusegen {
 namespace {
 namespace cpu {
-namespace simd {
+namespace FUSEGEN_ISA {
 
 // One channel's running sums for a group of columns. `Weights` holds two taps of each column in the
 // order that the arithmetic wants them.
@@ -40,6 +36,45 @@ struct Sums<LinearSum> {
   FUSEGEN_SIMD_INLINE void finish(int16_t* to) const { store(to, sum); }
 };
 
+// Stores a vector's words as bytes, twice over. The next group writes over the second half.
+FUSEGEN_SIMD_INLINE void store_as_bytes(uint8_t* to, Ints words) {
+  store(to, order_packed(pack16(words, words)));
+}
+
+template <>
+struct Sums<PickSum> {
+  static constexpr bool kHasOnePair = true;
+  struct Weights {
+    void set(int, int, int32_t) {}
+  };
+  Ints pixels;
+
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights&) {
+    pixels = bit_and(pairs, all16(255));
+  }
+  FUSEGEN_SIMD_INLINE void add(Ints, const Weights&) {}
+  FUSEGEN_SIMD_INLINE void finish(uint8_t* to) const { store_as_bytes(to, pixels); }
+};
+
+template <>
+struct Sums<NarrowSum> {
+  static constexpr bool kHasOnePair = false;
+  struct Weights {
+    uint8_t value[kWords][2];
+
+    void set(int column, int tap, int32_t weight) {
+      value[column][tap] = static_cast<uint8_t>(weight);
+    }
+  };
+  Ints sum;
+
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) { sum = dot8(pairs, load(w.value)); }
+  FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
+    sum = add16(sum, dot8(pairs, load(w.value)));
+  }
+  FUSEGEN_SIMD_INLINE void finish(int16_t* to) const { store(to, sum); }
+};
+
 template <>
 struct Sums<WideSum> {
   static constexpr bool kHasOnePair = false;
@@ -57,14 +92,11 @@ struct Sums<WideSum> {
     add(pairs, w);
   }
   FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
-    low = add32(low, dot16(zip8_low(pairs, zero()), load(w.value[0])));
-    high = add32(high, dot16(zip8_high(pairs, zero()), load(w.value[1])));
+    low = add_dot16(low, zip8_low(pairs, zero()), load(w.value[0]));
+    high = add_dot16(high, zip8_high(pairs, zero()), load(w.value[1]));
   }
   FUSEGEN_SIMD_INLINE void finish(int32_t* to) const { store_zipped(to, low, high); }
 };
-
-// Pillow's weights need two 16-bit multiplications: coarse << 11, plus fine.
-constexpr int kFineBits = 11, kFineMask = (1 << kFineBits) - 1;
 
 FUSEGEN_SIMD_INLINE Ints fixed_to_pixels(Ints coarse, Ints fine) {
   const Ints sum = add32(shift32_left<kFineBits>(coarse), fine);
@@ -92,11 +124,9 @@ struct Sums<PillowSum> {
     coarse.add(pairs, w.coarse);
     fine.add(pairs, w.fine);
   }
-  // Writes twice what it has; the next group writes over the rest.
   FUSEGEN_SIMD_INLINE void finish(uint8_t* to) const {
-    const Ints words =
-        pack32(fixed_to_pixels(coarse.low, fine.low), fixed_to_pixels(coarse.high, fine.high));
-    store(to, order_packed(pack16(words, words)));
+    store_as_bytes(
+        to, pack32(fixed_to_pixels(coarse.low, fine.low), fixed_to_pixels(coarse.high, fine.high)));
   }
 };
 
@@ -113,8 +143,8 @@ struct Sums<FloatSum> {
   Floats low, high;
 
   static FUSEGEN_SIMD_INLINE Floats plus(Floats sum, Ints words, const float (&w)[2][kFloats]) {
-    sum = simd::add(sum, multiply(to_floats(bit_and(words, all32(255))), load_floats(w[0])));
-    return simd::add(sum, multiply(to_floats(shift32_right<16>(words)), load_floats(w[1])));
+    sum = FUSEGEN_ISA::add(sum, multiply(to_floats(bit_and(words, all32(255))), load_floats(w[0])));
+    return FUSEGEN_ISA::add(sum, multiply(to_floats(shift32_right<16>(words)), load_floats(w[1])));
   }
   FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
     low = high = all(0);
@@ -157,19 +187,15 @@ class Across {
     windows_.aim(first_);
   }
 
-  void operator()(Row<const uint8_t> from, int channels, Row<Result> to) const {
-    const Windows& w = windows_;
-    if (channels == 1) return run(PlaneGather<1>{from, w.offsets, w.shuffles, w.loads}, to);
-    if (w.step == 1) return run(PlaneGather<3>{from, w.offsets, w.shuffles, w.loads}, to);
-    if (from.plane[0] > from.plane[2]) from = from.swapped(), to = to.swapped();
-    if (w.by_halves)
-      return run(PixelGather<true>{from.plane[0], w.offsets, w.shuffles, w.step}, to);
-    run(PixelGather<false>{from.plane[0], w.offsets, w.shuffles, w.step}, to);
+  void operator()(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Row<Result> to) const {
+    if (from.distance < 0) from = from.swapped(), to = to.swapped();
+    windows_.with_gather(from, channels, ahead, [&](const auto& gather) { run(gather, to); });
   }
 
  private:
   template <class Gather>
-  FUSEGEN_SIMD_FUNCTION void run(Gather gather, Row<Result> to) const {
+  FUSEGEN_SIMD_FUNCTION void run(const Gather& start, Row<Result> to) const {
+    Gather gather = start;
     constexpr int kChannels = Gather::kChannels;
     const int pairs = Sums<Sum>::kHasOnePair ? 1 : pairs_, end = windows_.groups * kWords;
     const Weights* weights = weights_;
@@ -184,7 +210,7 @@ class Across {
         for (int c = 0; c < kChannels; ++c) sums[c].add(taps.plane[c], weights[pair]);
       }
       FUSEGEN_SIMD_UNROLL
-      for (int c = 0; c < kChannels; ++c) sums[c].finish(to.plane[c] + x);
+      for (int c = 0; c < kChannels; ++c) sums[c].finish(to.plane(c) + x);
     }
   }
 
@@ -194,9 +220,7 @@ class Across {
   int pairs_ = 1;
 };
 
-}  // namespace simd
+}  // namespace FUSEGEN_ISA
 }  // namespace cpu
 }  // namespace
 }  // namespace fusegen
-
-#endif

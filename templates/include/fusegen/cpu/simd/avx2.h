@@ -123,7 +123,7 @@ OP Ints multiply32(Ints a, Ints b) { return _mm256_mullo_epi32(a, b); }
 OP Ints multiply16_high(Ints a, Ints b) { return _mm256_mulhi_epi16(a, b); }
 // Neighbouring products, added. Bytes: the weights are below 128 and the sum below 2^15.
 OP Ints dot8(Ints pixels, Ints weights) { return _mm256_maddubs_epi16(pixels, weights); }
-OP Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
+OP Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, _mm256_madd_epi16(a, b)); }
 
 template <int N>
 OP Ints shift16_right(Ints v) {

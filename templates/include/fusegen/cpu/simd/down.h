@@ -1,14 +1,10 @@
 // Vertical passes. portable.h has their twins.
-#ifndef FUSEGEN_CPU_SIMD_DOWN_H_
-#define FUSEGEN_CPU_SIMD_DOWN_H_
-
-#include "../portable.h"
-#include "across.h"
+// rows.h includes this once for each instruction set.
 
 namespace fusegen {
 namespace {
 namespace cpu {
-namespace simd {
+namespace FUSEGEN_ISA {
 
 FUSEGEN_SIMD_FUNCTION void down_linear(const int16_t* above, const int16_t* below, int16_t w0,
                                        int16_t w1, uint8_t* to, int n) {
@@ -76,21 +72,26 @@ FUSEGEN_SIMD_FUNCTION void down_lanczos(const int32_t* const (&rows)[8], const i
   }
 }
 
-FUSEGEN_SIMD_FUNCTION void down_pillow(const uint8_t* const* rows, const int32_t* weight, int count,
+FUSEGEN_SIMD_INLINE Ints all_pairs(const int16_t (&pair)[2]) {
+  int both;
+  std::memcpy(&both, pair, sizeof both);
+  return all32(both);
+}
+
+FUSEGEN_SIMD_FUNCTION void down_pillow(const RowPair* rows, int count, ptrdiff_t offset,
                                        uint8_t* to, int n) {
   for (int x = 0; x < n; x += kBytes) {
     Ints coarse[4] = {zero(), zero(), zero(), zero()}, fine[4] = {zero(), zero(), zero(), zero()};
-    for (int k = 0; k < count; k += 2) {
-      const Ints a = load(rows[k] + x), b = load(rows[k + 1] + x);
+    for (int k = 0; k < count; ++k) {
+      const Ints a = load(rows[k].row[0] + offset + x), b = load(rows[k].row[1] + offset + x);
       const Ints low = zip8_low(a, b), high = zip8_high(a, b);
       const Ints pairs[4] = {zip8_low(low, zero()), zip8_high(low, zero()), zip8_low(high, zero()),
                              zip8_high(high, zero())};
-      const Ints coarse_weights = all_pairs(weight[k] >> kFineBits, weight[k + 1] >> kFineBits);
-      const Ints fine_weights = all_pairs(weight[k] & kFineMask, weight[k + 1] & kFineMask);
+      const Ints coarse_weights = all_pairs(rows[k].coarse), fine_weights = all_pairs(rows[k].fine);
       FUSEGEN_SIMD_UNROLL
       for (int i = 0; i < 4; ++i) {
-        coarse[i] = add32(coarse[i], dot16(pairs[i], coarse_weights));
-        fine[i] = add32(fine[i], dot16(pairs[i], fine_weights));
+        coarse[i] = add_dot16(coarse[i], pairs[i], coarse_weights);
+        fine[i] = add_dot16(fine[i], pairs[i], fine_weights);
       }
     }
     FUSEGEN_SIMD_UNROLL
@@ -103,17 +104,38 @@ FUSEGEN_SIMD_FUNCTION void add_row(const int32_t* row, int32_t* sum, int n) {
   for (int x = 0; x < n; x += kFloats) store(sum + x, add32(load(sum + x), load(row + x)));
 }
 
-FUSEGEN_SIMD_FUNCTION void block_means(const int32_t* sum, Block block, uint8_t* to, int n) {
-  const bool is_halving = block.is_halving();
+FUSEGEN_SIMD_FUNCTION void add_row(const int16_t* row, int16_t* sum, int n) {
+  for (int x = 0; x < n; x += kWords) store(sum + x, add16(load(sum + x), load(row + x)));
+}
+
+FUSEGEN_SIMD_INLINE Ints means_of(Ints sums, Floats inverse_area) {
+  return to_ints(multiply(to_floats(sums), inverse_area));
+}
+
+// Only for blocks too large for 16 bits, so never for halving.
+FUSEGEN_SIMD_FUNCTION void block_means(const int32_t* sum, const Block& block, uint8_t* to, int n) {
+  const Floats inverse_area = all(block.inverse_area);
   for (int x = 0; x < n; x += kBytes) {
     Ints v[4];
     FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const Ints total = load(sum + x + i * kFloats);
-      v[i] = is_halving ? shift32_right<2>(add32(total, all32(2)))
-                        : to_ints(multiply(to_floats(total), all(block.inverse_area)));
-    }
+    for (int i = 0; i < 4; ++i) v[i] = means_of(load(sum + x + i * kFloats), inverse_area);
     store(to + x, to_bytes(v));
+  }
+}
+
+FUSEGEN_SIMD_FUNCTION void block_means(const int16_t* sum, const Block& block, uint8_t* to, int n) {
+  const bool is_halving = block.is_halving();
+  const Floats inverse_area = all(block.inverse_area);
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[2];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const Ints sums = load(sum + x + i * kWords);
+      v[i] = is_halving ? shift16_rounding<2>(sums)
+                        : pack32(means_of(zip16_low(sums, zero()), inverse_area),
+                                 means_of(zip16_high(sums, zero()), inverse_area));
+    }
+    store(to + x, order_packed(pack16(v[0], v[1])));
   }
 }
 
@@ -136,9 +158,7 @@ FUSEGEN_SIMD_FUNCTION void round_row(const float* row, uint8_t* to, int n) {
   }
 }
 
-}  // namespace simd
+}  // namespace FUSEGEN_ISA
 }  // namespace cpu
 }  // namespace
 }  // namespace fusegen
-
-#endif

@@ -94,9 +94,9 @@ OP Ints dot8(Ints pixels, Ints weights) {
   const uint16x8_t low = vmull_u8(vget_low_u8(pixels), vget_low_u8(weights));
   return bits_of(vpaddq_u16(low, vmull_high_u8(pixels, weights)));
 }
-OP Ints dot16(Ints a, Ints b) {
+OP Ints add_dot16(Ints sum, Ints a, Ints b) {
   const int32x4_t low = vmull_s16(vget_low_s16(as16(a)), vget_low_s16(as16(b)));
-  return bits_of(vpaddq_s32(low, vmull_high_s16(as16(a), as16(b))));
+  return add32(sum, bits_of(vpaddq_s32(low, vmull_high_s16(as16(a), as16(b)))));
 }
 
 template <int N>

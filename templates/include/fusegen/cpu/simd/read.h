@@ -1,48 +1,44 @@
 // Pixel formats to planes. portable.h has their twins.
-#ifndef FUSEGEN_CPU_SIMD_READ_H_
-#define FUSEGEN_CPU_SIMD_READ_H_
-
-#include "../../color.h"
-#include "../rows.h"
-#include "vectors.h"
+// rows.h includes this once for each instruction set.
 
 namespace fusegen {
 namespace {
 namespace cpu {
-namespace simd {
+namespace FUSEGEN_ISA {
 
 template <int Step>
 FUSEGEN_SIMD_FUNCTION void split_pixels(const uint8_t* pixels, Row<uint8_t> to, int n) {
   uint8_t order[16];
   for (int i = 0; i < 16; ++i) order[i] = static_cast<uint8_t>(i % 4 * Step + i / 4);
   const Ints sort = each_lane(order);
-  const uint32_t lanes[2] = {0, 16 * Step};
+  const uint32_t lanes[4] = {0, 16 * Step, 32 * Step, 48 * Step};
   for (int x = 0; x < n; x += kBytes, pixels += kBytes * Step) {
     Ints v[4];
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < 4; ++i) v[i] = shuffle(load_lanes(pixels + 4 * Step * i, lanes), sort);
     const Planes<3> planes = by_channel(v);
     FUSEGEN_SIMD_UNROLL
-    for (int c = 0; c < 3; ++c) store(to.plane[c] + x, planes.plane[c]);
+    for (int c = 0; c < 3; ++c) store(to.plane(c) + x, planes.plane[c]);
   }
 }
 
-// The second operand pairs red with a 1, which brings in the rounding.
-FUSEGEN_SIMD_INLINE Ints gray_words(Ints blue_green, Ints red_one) {
-  const Ints first = all_pairs(kGrayBlue, kGrayGreen);
-  const Ints second = all_pairs(kGrayRed, 1 << (kGrayBits - 1));
-  const Ints low =
-      add32(dot16(zip8_low(blue_green, zero()), first), dot16(zip8_low(red_one, zero()), second));
-  const Ints high =
-      add32(dot16(zip8_high(blue_green, zero()), first), dot16(zip8_high(red_one, zero()), second));
-  return pack32(shift32_right<kGrayBits>(low), shift32_right<kGrayBits>(high));
+// Each operand holds pairs of 16 bits: blue and green; red and anything.
+FUSEGEN_SIMD_INLINE Ints gray_levels(Ints blue_green, Ints red) {
+  const Ints half = all32(1 << (kGrayBits - 1));
+  const Ints sum = add_dot16(half, blue_green, all_pairs(kGrayBlue, kGrayGreen));
+  return shift32_right<kGrayBits>(add_dot16(sum, red, all_pairs(kGrayRed, 0)));
+}
+
+FUSEGEN_SIMD_INLINE Ints gray_words(Ints blue_green, Ints red) {
+  return pack32(gray_levels(zip8_low(blue_green, zero()), zip8_low(red, zero())),
+                gray_levels(zip8_high(blue_green, zero()), zip8_high(red, zero())));
 }
 
 FUSEGEN_SIMD_FUNCTION void gray_from_planes(Row<const uint8_t> bgr, uint8_t* gray, int n) {
   for (int x = 0; x < n; x += kBytes) {
-    const Ints b = load(bgr.plane[0] + x), g = load(bgr.plane[1] + x), r = load(bgr.plane[2] + x);
-    store(gray + x, pack16(gray_words(zip8_low(b, g), zip8_low(r, all8(1))),
-                           gray_words(zip8_high(b, g), zip8_high(r, all8(1)))));
+    const Ints b = load(bgr.plane(0) + x), g = load(bgr.plane(1) + x), r = load(bgr.plane(2) + x);
+    store(gray + x, pack16(gray_words(zip8_low(b, g), zip8_low(r, r)),
+                           gray_words(zip8_high(b, g), zip8_high(r, r))));
   }
 }
 
@@ -85,14 +81,12 @@ FUSEGEN_SIMD_FUNCTION void bgr_from_yuv(const uint8_t* luma, const uint8_t* chro
     }
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {
-      store(to.plane[c] + x, shuffle(pack16(words[0][c], words[1][c]), each_lane(transposed)));
+      store(to.plane(c) + x, shuffle(pack16(words[0][c], words[1][c]), each_lane(transposed)));
     }
   }
 }
 
-}  // namespace simd
+}  // namespace FUSEGEN_ISA
 }  // namespace cpu
 }  // namespace
 }  // namespace fusegen
-
-#endif

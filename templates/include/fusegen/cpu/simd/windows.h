@@ -13,91 +13,6 @@ namespace {
 namespace cpu {
 namespace simd {
 
-// Where to load, and how to shuffle what was loaded.
-class Windows {
- public:
-  const int groups, step;
-  // Loads in a gather. Interleaved pixels always take four.
-  int loads = 4;
-  // Interleaved columns lie too far apart to share a load, so each takes half a lane.
-  bool by_halves = false;
-  uint32_t* const offsets;
-  uint8_t* const shuffles;
-
-  Windows(int width, int pixel_step, Arena& arena)
-      : groups(divide_up(width, kWords)),
-        step(pixel_step),
-        offsets(arena.take<uint32_t>(static_cast<size_t>(groups) * kWords)),
-        shuffles(arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes * (step == 1 ? 8 : 4))) {}
-
-  // `first` is each column's first tap, and goes on to the end of the last group.
-  void aim(const int* first) { step == 1 ? aim_at_plane(first) : aim_at_pixels(first); }
-
- private:
-  static int lowest(const int* first, int n) {
-    int low = first[0];
-    for (int i = 1; i < n; ++i) low = minimum(low, first[i]);
-    return low;
-  }
-
-  // Whether each run of n columns finds its bytes in one lane. A column needs `bytes` of them.
-  bool runs_fit(const int* first, int n, int bytes) const {
-    int widest = 0;
-    for (int x = 0; x < groups * kWords; x += n) {
-      const int low = lowest(first + x, n);
-      for (int i = 0; i < n; ++i) widest = maximum(widest, first[x + i] - low);
-    }
-    return widest * step + bytes <= 16;
-  }
-
-  // Calls visit(columns, shuffle) for each lane of each load, in the order of the tables.
-  template <class Visit>
-  void each_lane_of_each_load(const int* first, Visit&& visit) {
-    uint8_t* shuffle = shuffles;
-    const int run = 8 / loads;
-    for (int x = 0; x < groups * kWords; x += kWords) {
-      for (int load = 0; load < loads; ++load) {
-        for (int lane = 0; lane < kLanes; ++lane, shuffle += 16) {
-          visit(first + x + 8 * lane + run * load, run * load, shuffle);
-        }
-      }
-    }
-  }
-
-  void aim_at_pixels(const int* first) {
-    by_halves = !runs_fit(first, 2, step + 3);
-    uint32_t* offset = offsets;
-    each_lane_of_each_load(first, [&](const int* column, int, uint8_t* shuffle) {
-      const int low = minimum(column[0], column[1]);
-      uint32_t a = (column[0] - low) * step, b = (column[1] - low) * step;
-      if (by_halves) {
-        *offset++ = column[0] * step;
-        *offset++ = column[1] * step;
-        a = 0, b = 8;
-      } else {
-        *offset++ = low * step;
-      }
-      const uint32_t taps = a | (a + step) << 8 | b << 16 | (b + step) << 24;
-      const uint32_t channels[4] = {taps, taps + 0x01010101, taps + 0x02020202, 0x80808080};
-      std::memcpy(shuffle, channels, sizeof channels);
-    });
-  }
-
-  void aim_at_plane(const int* first) {
-    for (loads = 1; !runs_fit(first, 8 / loads, 2);) loads *= 2;
-    const int run = 8 / loads;
-    uint32_t* offset = offsets;
-    each_lane_of_each_load(first, [&](const int* column, int place, uint8_t* shuffle) {
-      const int low = lowest(column, run);
-      *offset++ = low;
-      std::memset(shuffle, 0x80, 16);
-      for (int i = 0; i < 2 * run; ++i) {
-        shuffle[2 * place + i] = static_cast<uint8_t>(column[i / 2] - low + i % 2);
-      }
-    });
-  }
-};
-
 // A gather starts at the first group. `gather(tap)` gives taps `tap` and `tap` + 1.
 template <bool ByHalves>
 struct PixelGather {
@@ -106,6 +21,7 @@ struct PixelGather {
   const uint32_t* offset;
   const uint8_t* shuffles;
   int step;
+  ptrdiff_t ahead;
 
   FUSEGEN_SIMD_INLINE Planes<3> operator()(int tap) const {
     const uint8_t* base = pixels + tap * step;
@@ -120,6 +36,8 @@ struct PixelGather {
   }
 
   FUSEGEN_SIMD_INLINE void advance() {
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; i += 2) prefetch(pixels + offset[i * kOffsets], ahead);
     offset += 4 * kOffsets;
     if (!ByHalves) shuffles += 4 * kBytes;  // by halves, they are all the same
   }
@@ -145,7 +63,7 @@ struct PlaneGather {
   }
 
   FUSEGEN_SIMD_INLINE Ints part(int c, int tap, int i) const {
-    return shuffle(load_lanes(row.plane[c] + tap, offset + i * kLanes),
+    return shuffle(load_lanes(row.plane(c) + tap, offset + i * kLanes),
                    load(shuffles + i * kBytes));
   }
 
@@ -153,6 +71,104 @@ struct PlaneGather {
     offset += loads * kLanes;
     shuffles += loads * kBytes;
   }
+};
+
+// Where to load, and how to shuffle what was loaded.
+class Windows {
+ public:
+  const int groups;
+
+  Windows(int width, int pixel_step, Arena& arena)
+      : groups(divide_up(width, kWords)),
+        step_(pixel_step),
+        offsets_(arena.take<uint32_t>(static_cast<size_t>(groups) * kWords)),
+        shuffles_(
+            arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes * (step_ == 1 ? 8 : 4))) {}
+
+  // `first` is each column's first tap, and goes on to the end of the last group.
+  void aim(const int* first) { step_ == 1 ? aim_at_plane(first) : aim_at_pixels(first); }
+
+  // Calls use(gather). Interleaved planes come in the order of their bytes. The pixels `ahead`
+  // bytes further on are fetched into the cache.
+  template <class Use>
+  void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Use&& use) const {
+    if (channels == 1) return use(PlaneGather<1>{from, offsets_, shuffles_, loads_});
+    if (step_ == 1) return use(PlaneGather<3>{from, offsets_, shuffles_, loads_});
+    if (by_halves_) return use(PixelGather<true>{from.first, offsets_, shuffles_, step_, ahead});
+    use(PixelGather<false>{from.first, offsets_, shuffles_, step_, ahead});
+  }
+
+ private:
+  static int lowest(const int* first, int n) {
+    int low = first[0];
+    for (int i = 1; i < n; ++i) low = minimum(low, first[i]);
+    return low;
+  }
+
+  // Whether each run of n columns finds its bytes in one lane. A column needs `bytes` of them.
+  bool runs_fit(const int* first, int n, int bytes) const {
+    int widest = 0;
+    for (int x = 0; x < groups * kWords; x += n) {
+      const int low = lowest(first + x, n);
+      for (int i = 0; i < n; ++i) widest = maximum(widest, first[x + i] - low);
+    }
+    return widest * step_ + bytes <= 16;
+  }
+
+  // Calls visit(columns, shuffle) for each lane of each load, in the order of the tables.
+  template <class Visit>
+  void each_lane_of_each_load(const int* first, Visit&& visit) {
+    uint8_t* shuffle = shuffles_;
+    const int run = 8 / loads_;
+    for (int x = 0; x < groups * kWords; x += kWords) {
+      for (int load = 0; load < loads_; ++load) {
+        for (int lane = 0; lane < kLanes; ++lane, shuffle += 16) {
+          visit(first + x + 8 * lane + run * load, run * load, shuffle);
+        }
+      }
+    }
+  }
+
+  void aim_at_pixels(const int* first) {
+    by_halves_ = !runs_fit(first, 2, step_ + 3);
+    uint32_t* offset = offsets_;
+    each_lane_of_each_load(first, [&](const int* column, int, uint8_t* shuffle) {
+      const int low = minimum(column[0], column[1]);
+      uint32_t a = (column[0] - low) * step_, b = (column[1] - low) * step_;
+      if (by_halves_) {
+        *offset++ = column[0] * step_;
+        *offset++ = column[1] * step_;
+        a = 0, b = 8;
+      } else {
+        *offset++ = low * step_;
+      }
+      const uint32_t taps = a | (a + step_) << 8 | b << 16 | (b + step_) << 24;
+      const uint32_t channels[4] = {taps, taps + 0x01010101, taps + 0x02020202, 0x80808080};
+      std::memcpy(shuffle, channels, sizeof channels);
+    });
+  }
+
+  void aim_at_plane(const int* first) {
+    for (loads_ = 1; !runs_fit(first, 8 / loads_, 2);) loads_ *= 2;
+    const int run = 8 / loads_;
+    uint32_t* offset = offsets_;
+    each_lane_of_each_load(first, [&](const int* column, int place, uint8_t* shuffle) {
+      const int low = lowest(column, run);
+      *offset++ = low;
+      std::memset(shuffle, 0x80, 16);
+      for (int i = 0; i < 2 * run; ++i) {
+        shuffle[2 * place + i] = static_cast<uint8_t>(column[i / 2] - low + i % 2);
+      }
+    });
+  }
+
+  const int step_;
+  uint32_t* const offsets_;
+  uint8_t* const shuffles_;
+  // Loads in a gather. Interleaved pixels always take four.
+  int loads_ = 4;
+  // Interleaved columns lie too far apart to share a load, so each takes half a lane.
+  bool by_halves_ = false;
 };
 
 }  // namespace simd

@@ -1,15 +1,14 @@
 // Row functions that may write to the caller's output, and so stay inside the row. portable.h has
 // their twins.
-#ifndef FUSEGEN_CPU_SIMD_WRITE_H_
-#define FUSEGEN_CPU_SIMD_WRITE_H_
-
-#include "../portable.h"
-#include "vectors.h"
+// rows.h includes this once for each instruction set.
 
 namespace fusegen {
 namespace {
 namespace cpu {
-namespace simd {
+namespace FUSEGEN_ISA {
+
+// Bytes. Three planes in short bursts are more than a processor's own prefetcher follows well.
+constexpr size_t kWriteAhead = 2048;
 
 // Stores compute(x) over a row of at least one vector. The first and last stores overlap their
 // neighbours, so that the rest are aligned and there is no scalar tail.
@@ -18,6 +17,9 @@ FUSEGEN_SIMD_INLINE void write_row(T* to, int n, const Compute& compute) {
   store_floats(to, compute(0));
   int x = kFloats - static_cast<int>(reinterpret_cast<uintptr_t>(to) / sizeof(T) % kFloats);
   for (; x + 4 * kFloats <= n; x += 4 * kFloats) {
+    FUSEGEN_SIMD_UNROLL
+    for (size_t line = 0; line < 4 * kFloats * sizeof(T); line += 64)
+      prefetch(to + x, kWriteAhead + line);
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < 4; ++i) store_floats(to + x + i * kFloats, compute(x + i * kFloats));
   }
@@ -45,8 +47,6 @@ FUSEGEN_SIMD_FUNCTION void normalize_row(const T* from, Norm norm, float* to, in
 // Divides bytes without a division: multiplies by a reciprocal that is held in two floats.
 class ByteDivider {
  public:
-  ByteDivider() = default;
-
   // That nearly always rounds as the division does. With only 256 inputs, it can be checked.
   explicit ByteDivider(Norm norm) : norm_(norm) {
     const double reciprocal = 1 / static_cast<double>(norm.factor);
@@ -145,7 +145,7 @@ FUSEGEN_SIMD_FUNCTION void join_planes(Row<const T> from, T* pixels, int n) {
     Ints joined[3] = {zero(), zero(), zero()};
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {
-      const Ints plane = load(from.plane[c] + x);
+      const Ints plane = load(from.plane(c) + x);
       FUSEGEN_SIMD_UNROLL
       for (int i = 0; i < 3; ++i) {
         joined[i] = bit_or(joined[i], shuffle(plane, each_lane(kJoin.index[i][c])));
@@ -155,9 +155,7 @@ FUSEGEN_SIMD_FUNCTION void join_planes(Row<const T> from, T* pixels, int n) {
   }
 }
 
-}  // namespace simd
+}  // namespace FUSEGEN_ISA
 }  // namespace cpu
 }  // namespace
 }  // namespace fusegen
-
-#endif

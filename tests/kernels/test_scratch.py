@@ -1,0 +1,23 @@
+"""Scratch memory is a few rows, whatever the image's height or the batch's size."""
+
+import ctypes
+
+import pytest
+
+from fusegen.ir.encoding import encode
+from fusegen.lowering import lower_source
+from fusegen.plan import plan
+from fusegen.runtime.native import IMAGE, CpuLibrary
+from tests.cli.helpers import CASES
+from tests.tools import require
+
+
+@pytest.mark.parametrize(
+    "config", ["mmdetection/configs/atss-r50.py", "mmyolo/configs/yolov8-s.py"]
+)
+def test_an_8k_batch_needs_what_a_few_source_rows_hold(config):
+    require("c++")
+    library = CpuLibrary(plan(encode(lower_source(CASES / config).pipeline)))
+    image, size = IMAGE.pack(0, 0, 0, 0, 7680, 4320, 0, 0, 0, 0, 0, 0), ctypes.c_size_t()
+    assert library.workspace(library.numbers, image * 160, 160, None, None, ctypes.byref(size)) == 0
+    assert 0 < size.value < 8 * 7680 * 3
