@@ -12,15 +12,15 @@ import time
 from pathlib import Path
 
 import numpy as np
-import spconv.pytorch as spconv
 import torch
 from spconv.pytorch.utils import PointToVoxel
 
 import fusegen
+from fusegen.bench.sparse import contest
+from fusegen.bench.sparse_network import SparseInput, random_sites
 from fusegen.lidar.clouds import read_points
 from fusegen.lidar.ir import Caps, Grid, PointPipeline, Range, Rows, encode
 from fusegen.lidar.samples import street_scan
-from fusegen.lidar.sparse import BatchNorm, NeighbourMap, SubmanifoldConv
 
 VOXEL_TARGET, NETWORK_TARGET = 4, 3
 
@@ -61,29 +61,6 @@ def voxelizers(steps, points):
     return {"fusegen": lambda: kernel(points), "spconv": theirs}
 
 
-def networks(indices, shape):
-    """4 to 16 to 32 channels with batch norm and ReLU. Each side builds one map in every call."""
-    modules, layers = [], []
-    for channels in (4, 16), (16, 32):
-        conv = spconv.SubMConv3d(*channels, 3, bias=False, indice_key="shared")
-        norm = torch.nn.BatchNorm1d(channels[1])
-        modules += [conv, norm, torch.nn.ReLU()]
-        folded = BatchNorm(norm.running_mean, norm.running_var, norm.weight.data, norm.bias.data)
-        layers.append(SubmanifoldConv(conv.weight.data, norm=folded, relu=True))
-    network = spconv.SparseSequential(*modules).eval()
-    features, sites = torch.randn(len(indices), 4), torch.from_numpy(indices)
-
-    def ours():
-        neighbours = NeighbourMap(indices, shape, batch_size=1)
-        return layers[1](layers[0](features.numpy(), neighbours), neighbours)
-
-    def theirs():
-        return network(spconv.SparseConvTensor(features, sites, shape, 1)).features
-
-    np.testing.assert_allclose(ours(), theirs(), atol=1e-5)
-    return {"fusegen": ours, "spconv": theirs}
-
-
 def contests(kitti, nuscenes):
     rng = np.random.default_rng(0)
     scans = {}
@@ -100,12 +77,15 @@ def contests(kitti, nuscenes):
             title = f"voxels, {name if path else 'made-up'}, {label}"
             yield title, VOXEL_TARGET, voxelizers(steps, points)
 
-    cells = np.unravel_index(rng.choice(64**3, 5000, replace=False), (1, 64, 64, 64))
-    noise = np.column_stack(cells).astype(np.int32)
-    yield "two layers, 5,000 sites in a 64-cube", NETWORK_TARGET, networks(noise, [64, 64, 64])
-    coors = fusegen.Voxelizer(encode(KITTI["0.05 m"]))(scans["KITTI"]).coors
-    title = f"two layers, {'KITTI' if kitti else 'made-up'}, {len(coors):,} sites"
-    yield title, NETWORK_TARGET, networks(coors, [41, 1600, 1408])
+    voxels = fusegen.Voxelizer(encode(KITTI["0.05 m"], "mean"))(scans["KITTI"])
+    scanned = SparseInput(voxels.coors, (41, 1600, 1408), voxels.voxels)
+    for name, sites in (
+        ("a 64-cube", random_sites(5000)),
+        ("KITTI" if kitti else "made-up", scanned),
+    ):
+        with contest(sites, skip_dense=True) as checked:
+            title = f"two layers, {name}, {len(sites.indices):,} sites"
+            yield title, NETWORK_TARGET, checked.actions
 
 
 def main():

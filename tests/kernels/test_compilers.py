@@ -8,10 +8,13 @@ import pytest
 
 from fusegen import reference
 from fusegen.emit.library import library_files
+from fusegen.emit.render import INCLUDE_DIR
+from fusegen.emit.sdk import hook_source
 from fusegen.ir.encoding import encode
 from fusegen.ir.pipeline import PixelFormat
 from fusegen.lowering import lower_source
 from fusegen.plan import plan
+from fusegen.sdk.hook import HookKernel
 from tests.cli.helpers import CASES
 from tests.kernels.backends import NATIVE, ON_X86, WARNINGS
 from tests.kernels.inputs import noise
@@ -95,12 +98,18 @@ def test_the_headers_are_c(folder, compiler):
     assert result.returncode == 0, result.stderr.decode()
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, "every-float-filter"])
 def test_cuda_kernels_spill_nothing_and_store_vectors(folder, tmp_path, name):
+    source = folder / f"{name}_cuda.cu"
+    if name not in MODELS:
+        source = tmp_path / "hook.cu"
+        hook = HookKernel(("cvtColorBGR", "CastFloat", "Resize", "Normalize", "Pad", "HWC2CHW"))
+        source.write_text(hook_source(hook, "cuda"))
     targets = [f"-gencode=arch=compute_75,code=sm_{sm}" for sm in (75, 80, 86, 89, 90)]
     flags = ["-std=c++14", "-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]
-    flags += ["-Xptxas", "-v", "--keep", "--keep-dir", tmp_path, "-o", tmp_path / "kernel.o"]
-    result = run("nvcc", *targets, *flags, "-c", folder / f"{name}_cuda.cu", text=True)
+    flags += [f"-I{INCLUDE_DIR}", f"-I{NATIVE}/sdk_stub", "-o", tmp_path / "kernel.o"]
+    flags += ["-Xptxas", "-v", "--keep", "--keep-dir", tmp_path]
+    result = run("nvcc", *targets, *flags, "-c", source, text=True)
     assert result.returncode == 0, result.stderr
     memory = re.findall(r"(\d+) bytes (?:stack frame|spill)", result.stderr)
     assert len(memory) >= 3 * len(targets)

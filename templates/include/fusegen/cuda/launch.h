@@ -65,8 +65,9 @@ __global__ void __launch_bounds__(kBlockThreads) fill_tables(const Parameters ba
   TableFiller{shape.tables, thread, static_cast<int>(gridDim.x * kBlockThreads)}(shape.stage);
 }
 
+// Four blocks leave 128 registers. Left to choose, the assembler takes fewer and spills.
 template <Layout L, class Parameters>
-__global__ void __launch_bounds__(kBlockThreads) compute(const Parameters batch) {
+__global__ void __launch_bounds__(kBlockThreads, 4) compute(const Parameters batch) {
   const auto item = batch.item(blockIdx.z);
   const auto shape = batch.shape(item.shape);
   using Stage = decltype(shape.stage);

@@ -111,18 +111,30 @@ struct TapSampler : SamplerAfter<In, N / 2> {
 
   FUSEGEN_DEVICE typename In::Result at(const Row& y, const Column& x) const {
     constexpr int kChannels = In::kChannels;
-    typename Arithmetic::Between rows[kChannels][N];
-    FUSEGEN_UNROLL
-    for (int j = 0; j < N; ++j) {
+    typename Arithmetic::Between rows[kChannels][N] = {};
+    // Each row's sums enter at the end, so that no index varies and all stay in registers.
+    const auto add_row = [&](const typename In::Row& from) {
       typename In::Value values[kChannels][N];
       FUSEGEN_UNROLL
       for (int k = 0; k < N; ++k) {
-        const auto pixel = in.at(y.inner[j], x.inner[k]);
+        const auto pixel = in.at(from, x.inner[k]);
         FUSEGEN_UNROLL
         for (int c = 0; c < kChannels; ++c) values[c][k] = pixel.channel[c];
       }
       FUSEGEN_UNROLL
-      for (int c = 0; c < kChannels; ++c) rows[c][j] = Arithmetic::across(values[c], x.taps.weight);
+      for (int c = 0; c < kChannels; ++c) {
+        FUSEGEN_UNROLL
+        for (int j = 1; j < N; ++j) rows[c][j - 1] = rows[c][j];
+        rows[c][N - 1] = Arithmetic::across(values[c], x.taps.weight);
+      }
+    };
+    if (N <= 4) {
+      FUSEGEN_UNROLL
+      for (int j = 0; j < N; ++j) add_row(y.inner[j]);
+    } else {
+      // Lanczos, unrolled, would spill.
+      FUSEGEN_KEEP_LOOP
+      for (int j = 0; j < N; ++j) add_row(in.row(resampling.y.inside(y.taps.first + j)));
     }
     return each_channel<typename In::Result>([&](int c) {
       return Arithmetic::down(rows[c], y.taps.weight, x.index * kChannels + c,
