@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := cases/mmdetection/configs/atss-r50.py
-NATIVE := $(shell find templates tests benchmarks examples \
+NATIVE := $(shell find templates tests benchmarks \
 	-name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.cu')
 
 .PHONY: demo test lint format bench clean
