@@ -10,6 +10,7 @@ from fusegen.discover.configs import read_config
 from fusegen.discover.exported import read_exported
 from fusegen.discover.stamps import Choices
 from fusegen.errors import FusegenError, SourceError, UnsupportedError
+from fusegen.frontends import evaluation
 from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.identity import Generation
 from fusegen.sdk.routes import Kernel, choose_kernel, chosen_kernel, evaluated_kernel, kernel_files
@@ -142,7 +143,9 @@ class _Judge:
                 "run fusegen enable with --match eval --config CONFIG"
             )
         if self._evaluated and model.path and not model.is_exported:
-            return evaluated_kernel(read_config(model.path), self._evaluated)
+            config = read_config(model.path)
+            self.inputs += evaluation.inputs(config)
+            return evaluated_kernel(config, self._evaluated)
         if self._evaluated or model.transforms is None or model.generation is None:
             return None
         key = (json.dumps(model.transforms), model.generation)

@@ -41,7 +41,8 @@ def lower_source(
     if isinstance(source, ModelConfig):
         with blaming(source.path):
             pipeline = _from_config(source, match, options)
-        return Lowered(pipeline, match or "eval", source.path, source.inputs)
+        inputs = source.inputs if match == "sdk" else evaluation.inputs(source)
+        return Lowered(pipeline, match or "eval", source.path, inputs)
     if isinstance(source, ExportedModel):
         with blaming(source.path):
             pipeline = _from_export(source.transforms, source.generation, match, options)

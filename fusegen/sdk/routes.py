@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from fusegen.discover.stamps import Choices
 from fusegen.emit.sdk import hook_files, transform_files
 from fusegen.errors import SourceError
-from fusegen.frontends import sdk
+from fusegen.frontends import evaluation, sdk
 from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.identity import Generation
 from fusegen.lowering import lower_source
@@ -43,7 +43,8 @@ def chosen_kernel(model: ExportedModel, choices: Choices) -> tuple[Kernel, tuple
     config = read_source(choices.config if is_packaged else model.path.parent / choices.config)
     if not isinstance(config, ModelConfig):
         raise SourceError("this is an exported model, not the config of one", config.path)
-    return evaluated_kernel(config, ExportOptions(input_shape=choices.input_shape)), config.inputs
+    options = ExportOptions(input_shape=choices.input_shape)
+    return evaluated_kernel(config, options), evaluation.inputs(config)
 
 
 def kernel_files(kernel: Kernel, devices: Collection[str]) -> dict[str, str]:

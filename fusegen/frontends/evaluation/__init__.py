@@ -5,10 +5,11 @@ from fusegen.errors import FusegenError, UnsupportedError, blaming
 from fusegen.frontends.evaluation import datasets, preprocessors, protocol, static
 from fusegen.frontends.evaluation.codebases import Registry
 from fusegen.frontends.evaluation.draft import Draft
+from fusegen.frontends.evaluation.preprocessors import inputs
 from fusegen.frontends.identity import Generation, Identity, identify
 from fusegen.ir.pipeline import Pipeline
 
-__all__ = ["lower"]
+__all__ = ["inputs", "lower"]
 
 
 def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pipeline:
