@@ -23,6 +23,7 @@ Rounding = Callable[[Operand], Formula]
 
 SHORT_SIDE, LONG_SIDE = minimum(WIDTH, HEIGHT), maximum(WIDTH, HEIGHT)
 TOP_LEFT = Point(formula(0), formula(0))
+MINI_PAD_STRIDE = 32
 
 
 def up_to_multiple(x: Operand, divisor: Operand) -> Formula:
@@ -81,6 +82,15 @@ def at_least(size: SizeRule) -> SizeRule:
 def bits_set(mask: int, extra: int) -> SizeRule:
     width, height = (bit_or(side, mask) + extra for side in (WIDTH, HEIGHT))
     return SizeRule(width, height, f"(side | {mask}) + {extra}")
+
+
+def mini_pad(width: int, height: int) -> SizeRule:
+    """A letterbox's canvas, less as many whole strides as the image leaves spare."""
+    across, down = (
+        full - round_down((full - side) / MINI_PAD_STRIDE) * MINI_PAD_STRIDE
+        for full, side in ((width, WIDTH), (height, HEIGHT))
+    )
+    return SizeRule(across, down, f"{width}x{height}, less whole strides of {MINI_PAD_STRIDE}")
 
 
 def centre_on_centre(canvas: SizeRule) -> Point:

@@ -5,11 +5,9 @@ from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.draft import Draft, Transform, bystanders
 from fusegen.frontends.evaluation.extent import Extent
 from fusegen.ir import sizes
-from fusegen.ir.formula import HEIGHT, WIDTH, Formula, minimum, round_down, round_half_even
+from fusegen.ir.formula import HEIGHT, WIDTH, minimum, round_down, round_half_even
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import Filter, Pad, Resize, SizeRule
-
-_MINI_PAD_STRIDE = 32
 
 
 def _keep_ratio_resize(settings: Arguments, draft: Draft) -> None:
@@ -44,20 +42,15 @@ def _letter_resize(settings: Arguments, draft: Draft) -> None:
 
     canvas, extent = sizes.fixed(*size), Extent(size, size)
     if mini:
-        words = f"{size}, less whole strides of {_MINI_PAD_STRIDE}"
-        canvas = SizeRule(_trimmed(size.width, WIDTH), _trimmed(size.height, HEIGHT), words)
-        whole = extent.is_multiple_of(_MINI_PAD_STRIDE)
-        extent = Extent(largest=size, divisor=_MINI_PAD_STRIDE if whole else 1)
+        canvas = sizes.mini_pad(*size)
+        whole = extent.is_multiple_of(sizes.MINI_PAD_STRIDE)
+        extent = Extent(largest=size, divisor=sizes.MINI_PAD_STRIDE if whole else 1)
     draft.reshape(Pad(canvas, sizes.half_the_slack(canvas), fill), extent)
 
 
 def _no_larger(rule: SizeRule) -> SizeRule:
     width, height = minimum(rule.width, WIDTH), minimum(rule.height, HEIGHT)
     return SizeRule(width, height, f"{rule.words}, never enlarging")
-
-
-def _trimmed(full: int, side: Formula) -> Formula:
-    return full - round_down((full - side) / _MINI_PAD_STRIDE) * _MINI_PAD_STRIDE
 
 
 V2: dict[str, Transform] = {

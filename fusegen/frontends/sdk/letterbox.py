@@ -5,19 +5,8 @@ from collections.abc import Mapping
 from fusegen.frontends.sdk.state import State, interpolation
 from fusegen.frontends.settings import Settings, is_number
 from fusegen.ir import sizes
-from fusegen.ir.formula import (
-    HEIGHT,
-    WIDTH,
-    Formula,
-    float32,
-    formula,
-    minimum,
-    round_down,
-    round_half_up,
-)
-from fusegen.ir.pipeline import Pad, Resize, SizeRule
-
-_MINI_PAD_STRIDE = 32
+from fusegen.ir.formula import HEIGHT, WIDTH, float32, formula, minimum, round_half_up
+from fusegen.ir.pipeline import Pad, Resize
 
 
 def _pad_value(settings: Settings) -> float:
@@ -29,10 +18,6 @@ def _pad_value(settings: Settings) -> float:
     if not is_number(value):
         raise settings.unsupported("pad_val", 'the SDK takes a number or {"img": number}')
     return float(value)
-
-
-def _with_mini_pad(side: Formula, target: int) -> Formula:
-    return target - round_down((target - side) / _MINI_PAD_STRIDE) * _MINI_PAD_STRIDE
 
 
 def letter_resize(state: State, settings: Settings) -> None:
@@ -56,8 +41,7 @@ def letter_resize(state: State, settings: Settings) -> None:
     state.add(Resize(content, interpolation(settings)))
 
     if mini_pad:
-        words = f"{canvas.words}, less whole strides of {_MINI_PAD_STRIDE}"
-        canvas = SizeRule(_with_mini_pad(WIDTH, width), _with_mini_pad(HEIGHT, height), words)
+        canvas = sizes.mini_pad(width, height)
     corner = sizes.half_the_slack(canvas)
     bottom, right = canvas.height - HEIGHT - corner.y, canvas.width - WIDTH - corner.x
     state.record("pad_param", int, corner.y, corner.x, bottom, right)
