@@ -1,39 +1,20 @@
-"""Sources for the MMDeploy SDK's build."""
+"""Where the MMDeploy SDK's build looks for sources."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
-from fusegen.emit.render import SUFFIXES, headers_of, render
-from fusegen.sdk.hook import HookKernel
-from fusegen.sdk.transform import TransformKernel
+from fusegen.emit.render import SUFFIXES, headers_of
 
-__all__ = ["SUFFIXES", "hook_files", "hook_source", "transform_files", "transform_source"]
+__all__ = ["SUFFIXES", "laid_out", "path_for"]
 
 
-def hook_source(kernel: HookKernel, device: str) -> str:
-    steps = [op for op in kernel.ops if op != "HWC2CHW"]
-    return render(
-        "sdk/hook_kernel.jinja", tag=kernel.tag, ops=kernel.ops, steps=steps, device=device
-    )
+def path_for(device: str, name: str) -> str:
+    return f"{device}_kernel/{name}"
 
 
-def transform_source(kernel: TransformKernel, device: str) -> str:
-    return render("sdk/transform_kernel.jinja", kernel=kernel, device=device)
-
-
-def hook_files(kernel: HookKernel, devices: Collection[str]) -> dict[str, str]:
-    """Return the kernel's sources and their headers, by their paths in the output folder."""
-    return _laid_out(kernel.tag, {device: hook_source(kernel, device) for device in devices})
-
-
-def transform_files(kernel: TransformKernel, devices: Collection[str]) -> dict[str, str]:
-    """The Transform itself is in the C++ source, so that is there for CUDA too."""
-    sources = {device: transform_source(kernel, device) for device in sorted({"cpu", *devices})}
-    return _laid_out(kernel.tag, sources)
-
-
-def _laid_out(tag: str, sources: dict[str, str]) -> dict[str, str]:
+def laid_out(tag: str, sources: Mapping[str, str]) -> dict[str, str]:
+    """Return each device's source and its headers, by their paths in the output folder."""
     return {
-        f"{device}_kernel/{name}": text
+        path_for(device, name): text
         for device, source in sources.items()
         for name, text in {tag + SUFFIXES[device]: source, **headers_of(source)}.items()
     }

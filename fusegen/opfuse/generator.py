@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fusegen.emit.render import render
-from fusegen.emit.sdk import SUFFIXES
+from fusegen.emit.sdk import SUFFIXES, path_for
 from fusegen.errors import ToolError, UnsupportedError
 from fusegen.frontends.identity import Generation
 from fusegen.opfuse.faults import CUDA_CROP, INEXACT, cuda_is_wrong, faults
@@ -53,8 +53,8 @@ class OpFuseGenerator:
                     "check that it is CVFusion's OpFuse, or leave out --generator",
                     self.program,
                 ) from None
-            files[f"{device}_kernel/{HEADER}"] = output.header
-            files[f"{device}_kernel/{kernel.tag}{SUFFIXES[device]}"] = render(
+            files[path_for(device, HEADER)] = output.header
+            files[path_for(device, kernel.tag + SUFFIXES[device])] = render(
                 "opfuse/kernel.jinja",
                 kernel=kernel,
                 device=device,

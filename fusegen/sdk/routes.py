@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fusegen.discover.stamps import Choices
-from fusegen.emit.sdk import hook_files, transform_files
 from fusegen.errors import SourceError
 from fusegen.frontends import evaluation, sdk
 from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.identity import Generation
 from fusegen.lowering import lower_source
 from fusegen.sdk import metadata
+from fusegen.sdk.emit import hook_files, transform_files
 from fusegen.sdk.hook import HookKernel, hook_kernel, hook_obstacle
 from fusegen.sdk.transform import TransformKernel, transform_kernel
 from fusegen.sources import ExportedModel, ModelConfig, read_source

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fusegen.emit.sdk import hook_source
 from fusegen.frontends.sdk import lower
 from fusegen.ir.geometry import place, source_size
 from fusegen.ir.pipeline import Crop, Layout, Pad, PixelFormat, Resize
+from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import hook_kernel
 from tests.kernels.backends import NATIVE, each_backend
 from tests.kernels.inputs import assert_same_bits, formats, noise, oracle, resizes, seeds, sides

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from fusegen.emit.render import INCLUDE_DIR
-from fusegen.emit.sdk import transform_source
 from fusegen.frontends.identity import Generation
+from fusegen.sdk.emit import transform_source
 from fusegen.sdk.hook import HookKernel
 from fusegen.sdk.routes import choose_kernel
 from fusegen.sdk.tags import upstream_tag
