@@ -7,10 +7,29 @@ from pathlib import Path
 import fusegen
 
 ROOT = Path(fusegen.__file__).parent
+# A part imports only from the layers above its own here, which is the way that data goes.
+LAYERS = [
+    "_version errors locations",
+    "ir frontends.identity frontends.settings",
+    "discover plan reference frontends.sdk",
+    "emit sources frontends.evaluation frontends.export",
+    "lowering outputs runtime survey",
+    "explain lidar sdk verify",
+    "bench judging loading opfuse",
+    "cost extraction",
+    "cli __init__",
+    "__main__",
+]
 
 
 def name_of(path):
     return ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def part_of(module):
+    """A package or a top-level module. Each front end is a part by itself."""
+    names = module.split(".")[1:] or ["__init__"]
+    return ".".join(names[: 2 if names[0] == "frontends" else 1])
 
 
 def imports():
@@ -23,9 +42,24 @@ def imports():
             if isinstance(node, ast.ImportFrom) and node.module in paths:
                 inner = (f"{node.module}.{alias.name}" for alias in node.names)
                 graph[name] |= {each if each in paths else node.module for each in inner}
+            elif isinstance(node, ast.Import):
+                graph[name] |= {alias.name for alias in node.names} & paths.keys()
     return graph
 
 
 def test_no_module_imports_itself_by_any_way():
     graph = imports()
     assert len(list(TopologicalSorter(graph).static_order())) == len(graph) > 100
+
+
+def test_parts_import_only_from_earlier_layers():
+    depth = {part: index for index, layer in enumerate(LAYERS) for part in layer.split()}
+    graph = imports()
+    assert set(map(part_of, graph)) - {"frontends"} == set(depth)
+    against = [
+        f"{module} imports {other}"
+        for module, others in graph.items()
+        for other in others
+        if part_of(other) != part_of(module) and depth[part_of(other)] >= depth[part_of(module)]
+    ]
+    assert against == []
