@@ -193,7 +193,7 @@ def _load_if_lazy(tree: ast.Module, path: Path, found: facts.Facts) -> dict[str,
     nodes = list(ast.walk(tree))
     if any(isinstance(node, ast.Name) and node.id == "read_base" for node in nodes):
         return _load_lazy(path, found)
-    if not any(map(_imports_a_framework, nodes)):
+    if not any(map(_may_be_lazy, nodes)):
         return None
     try:
         return _load_lazy(path, found)
@@ -201,7 +201,10 @@ def _load_if_lazy(tree: ast.Module, path: Path, found: facts.Facts) -> dict[str,
         return None
 
 
-def _imports_a_framework(node: ast.AST) -> bool:
+def _may_be_lazy(node: ast.AST) -> bool:
+    """Recognise an import of a framework, or a relative one, which no config could run."""
+    if isinstance(node, ast.ImportFrom) and node.level:
+        return True
     if isinstance(node, ast.Import):
         modules = [alias.name for alias in node.names]
     else:

@@ -225,6 +225,11 @@ def test_a_base_in_a_sibling_checkout(tmp_path, folder, sign, text):
     assert read_source(path).values == {"x": 1}
 
 
+def test_a_relative_import_makes_a_config_lazy(tmp_path):
+    path = write(tmp_path / "a.py", "from .models import Net\nmodel = dict(type=Net)")
+    assert read_source(path).values == {"model": {"type": "Net"}}
+
+
 def test_a_lazy_import_config_imports_nothing(installed, tmp_path):
     write(tmp_path / "work/sizes.py", "\ufeffside = 224")
     path = write(
