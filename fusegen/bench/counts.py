@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fusegen.ir.affine import inverse
 from fusegen.ir.encoding import Program
-from fusegen.ir.geometry import Placement, Size, place
+from fusegen.ir.geometry import Placement, Size, output_size, place
 from fusegen.ir.pipeline import (
     Border,
     Color,
@@ -111,7 +111,7 @@ def count(
     for step in pipeline.steps:
         depths.append(4 * channels if isinstance(step, ToFloat | Normalize) else depths[-1])
 
-    output = placements[-1].after if placements else source
+    output = output_size(pipeline, source, box)
     needed = _whole(output)
     steps = [_store(program, output, depths[-1])]
     for index, placement in reversed(list(enumerate(placements))):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusegen.errors import ToolError
 from fusegen.ir.encoding import Program
-from fusegen.ir.geometry import Placement, place
+from fusegen.ir.geometry import Placement, output_size, place
 from fusegen.ir.pipeline import Layout, Normalize, SwapChannels
 from fusegen.reference import libraries, walker
 from fusegen.reference.encoding import store
@@ -50,7 +50,7 @@ def _library_chain(program: Program, case: Case) -> Chain:
     pipeline, cv2 = program.pipeline, libraries.import_opencv()
     placements = place(pipeline, case.size, case.box)
     steps = [_step(placement, pipeline.channels) for placement in placements]
-    width, height = placements[-1].after if placements else case.size
+    width, height = output_size(pipeline, case.size, case.box)
     planes = np.empty((pipeline.channels, height, width), "f4" if pipeline.is_float else "u1")
 
     def run(image: Pixels, out: Pixels) -> None:
