@@ -48,6 +48,7 @@ class _LazyGroup(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Examples:
+  fusegen build rtmdet-s.py -o kernels       sources with a C header
   fusegen extract ~/openmmlab --dry-run      what can be fused, and what cannot
   fusegen extract work_dir --mmdeploy ~/mmdeploy
   fusegen enable work_dir

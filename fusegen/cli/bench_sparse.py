@@ -41,7 +41,14 @@ class OrSparse(click.Command):
         return super().make_context(info_name, args, parent, **extra)
 
 
-@click.command("bench")
+@click.command(
+    "bench",
+    epilog="""\b
+Examples:
+  fusegen bench --sparse --num-points 20000 --dtype float16
+  fusegen bench --sparse --points 000008.bin --skip-dense
+""",
+)
 @sparse_option
 @click.option(
     "--dtype",

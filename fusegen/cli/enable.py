@@ -75,3 +75,5 @@ def command(
     terminal.say(
         f"  {terminal.command_line('fusegen', verb, *model_dirs)} --mmdeploy CHECKOUT {rest}"
     )
+    if verb == "extract":
+        terminal.say("If CMake runs fusegen on this model, just build again.")

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fusegen.errors import SourceError
+
 if TYPE_CHECKING:
     from fusegen.frontends.export import ExportOptions
     from fusegen.frontends.export.options import Frontend
@@ -40,6 +42,19 @@ def parse_size(_context: object, _option: object, value: str | None) -> tuple[in
     return int(match[1]), int(match[2])
 
 
+def _require_exports(_context: object, _option: object, paths: tuple[Path, ...]) -> object:
+    """Read as JSON, a config or an archive would be reported as damaged."""
+    for path in paths:
+        if ".json" not in path.name.lower() and path.is_file():
+            advice = "unpack it, and name" if path.suffix.lower() == ".zip" else "name"
+            raise SourceError(
+                f"this is not a pipeline.json; {advice} the folder that MMDeploy exported with "
+                "--dump-info",
+                path,
+            )
+    return paths
+
+
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document, and nothing else, on stdout."
 )
@@ -59,7 +74,12 @@ force_option = click.option(
     "--force", is_flag=True, help="Overwrite generated files that have been edited since."
 )
 model_dirs_argument = click.argument(
-    "model_dirs", metavar="MODEL_DIR...", nargs=-1, required=True, type=UserPath()
+    "model_dirs",
+    metavar="MODEL_DIR...",
+    nargs=-1,
+    required=True,
+    type=UserPath(),
+    callback=_require_exports,
 )
 
 
@@ -75,9 +95,9 @@ def export_options(callback: Callback) -> Callback:
         "--input-shape",
         callback=parse_size,
         metavar="WxH",
-        help="Export with this static input shape.  [default: dynamic]",
+        help="The input shape of a static engine.  [default: dynamic]",
     )
-    @click.option("--static", is_flag=True, help="Export with each task's usual static shape.")
+    @click.option("--static", is_flag=True, help="Take each task's usual static shape.")
     @click.option(
         "--frontend",
         type=click.Choice(["builtin", "mmdeploy"], case_sensitive=False),

@@ -24,7 +24,7 @@ Example:
 @options.model_dirs_argument
 @click.option(
     "--mmdeploy",
-    type=options.UserPath(exists=True, file_okay=False),
+    type=options.UserPath(file_okay=False),
     required=True,
     metavar="CHECKOUT",
     help="MMDeploy's source, for its headers. Nothing there is built or changed.",
@@ -34,7 +34,7 @@ Example:
 )
 @click.option(
     "--library",
-    type=options.UserPath(exists=True, dir_okay=False),
+    type=options.UserPath(dir_okay=False),
     help="The SDK's libmmdeploy.so.  [default: that of the installed mmdeploy-runtime]",
 )
 def command(

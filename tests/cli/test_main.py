@@ -11,19 +11,34 @@ from fusegen import __version__
 from fusegen.cli import COMMANDS, cmake_dir, main
 from tests.cli.helpers import CLASSIFIER, export, fusegen
 
+OWN_PAGES = {
+    "explain": ["evaluation.md"],
+    "verify": ["verify-and-bench.md"],
+    "bench": ["verify-and-bench.md"],
+    "cost": ["cost.md"],
+}
 
-@pytest.mark.parametrize("command", ["", *COMMANDS])
+
+@pytest.mark.parametrize("command", ["", *COMMANDS, "bench --sparse"])
 def test_help_has_an_example(command):
     assert "Example" in fusegen(*command.split(), "--help").stdout
 
 
-def test_every_command_and_option_is_documented():
-    page = (Path(__file__).parents[2] / "docs/cli.md").read_text("utf-8")
-    for name in COMMANDS:
-        assert f"fusegen {name}" in page
-    for option in main.get_command(None, "extract").params:
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_option_is_documented(name):
+    docs = Path(__file__).parents[2] / "docs"
+    pages = [(docs / page).read_text("utf-8") for page in ["cli.md", *OWN_PAGES.get(name, [])]]
+    assert f"fusegen {name}" in pages[0]
+    for option in main.get_command(None, name).params:
         if option.opts[-1].startswith("--") and not option.hidden:
-            assert option.opts[-1] in page
+            assert option.opts[-1] in "".join(pages)
+
+
+@pytest.mark.parametrize("command", [["extract"], ["plugin", "-o", "a.so", "--library", __file__]])
+def test_a_missing_checkout_is_the_same_kind_of_error_everywhere(tmp_path, command):
+    model, missing = export(tmp_path, CLASSIFIER), tmp_path / "missing"
+    fusegen("enable", model, "--plugin")
+    assert str(missing) in fusegen(*command, model, "--mmdeploy", missing, status=1).stderr
 
 
 def test_help_imports_nothing_heavy():

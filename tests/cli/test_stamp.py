@@ -122,3 +122,14 @@ def test_a_bad_file_is_named_and_left_alone(tmp_path, command, text, message):
     assert str(tmp_path) in error
     assert message in error
     assert identities(tmp_path) == before
+
+
+@pytest.mark.parametrize("command", ["enable", "disable"])
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("rtmdet.py", "; name the"), ("end2end.onnx", "; name the"), ("model.ZIP", "; unpack it")],
+)
+def test_another_kind_of_file_is_not_called_damaged(tmp_path, command, name, advice):
+    (tmp_path / name).write_text("model = 1")
+    error = fusegen(command, tmp_path / name, status=1).stderr
+    assert f"{name}: this is not a pipeline.json{advice}" in error
