@@ -1,0 +1,112 @@
+"""The docs' links lead somewhere, and the commands that they and --help show are real.
+
+tests/examples runs the worked examples.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import click
+import pytest
+from markdown_it import MarkdownIt
+
+from fusegen.cli import COMMANDS, main
+from tests.tools import require
+from tests.verify.helpers import require_module
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def tokens(page):
+    for token in MarkdownIt().enable("table").parse(page.read_text("utf-8")):
+        yield token
+        yield from token.children or ()
+
+
+def links(page):
+    targets = (token.attrs.get("href") or token.attrs.get("src") for token in tokens(page))
+    return [target for target in targets if target and "://" not in target]
+
+
+def anchors(page):
+    found = list(tokens(page))
+    titles = (found[i + 1].content for i, token in enumerate(found) if token.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def command_lines(text):
+    """A remark after a command starts with # or with two spaces."""
+    return re.findall(r"^ *fusegen (.*?)(?:  | #|$)", re.sub(r"\\\n *", "", text), re.M)
+
+
+def parse(line, *, whole):
+    """Prose may leave out what is required, and write PLACEHOLDERS, so there only names count."""
+    name, *arguments = shlex.split(line)
+    if name == "COMMAND":
+        return
+    assert name in COMMANDS, line
+    command = main.get_command(None, name)
+    if whole:
+        command.make_context(name, arguments)
+    else:
+        known = {option for parameter in command.params for option in parameter.opts}
+        assert {word for word in arguments if word.startswith("-")} <= known | {"--help"}, line
+
+
+@each_page
+def test_links_resolve(page):
+    for link in links(page):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES[1:]) <= {ROOT / link for link in links(PAGES[0])}
+
+
+@each_page
+def test_command_lines_parse(page):
+    for token in tokens(page):
+        if token.type in ("fence", "code_block", "code_inline"):
+            for line in command_lines(token.content):
+                parse(line, whole=token.block)
+                for path in re.findall(r"\bcases/\S+", line):
+                    assert (ROOT / path).exists(), line
+
+
+@pytest.mark.parametrize("name", ["", *COMMANDS])
+def test_the_examples_in_help_parse(name):
+    command = main.get_command(None, name) if name else main
+    for line in command_lines(command.epilog):
+        parse(line, whole=True)
+
+
+@pytest.mark.parametrize("line", ["verify a.py --fast", "build a.py", "cost a.py --size big"])
+def test_a_wrong_command_line_is_noticed(line):
+    with pytest.raises(click.UsageError):
+        parse(line, whole=True)
+
+
+def run_example(page, number):
+    require("c++")
+    examples = [token.content for token in tokens(ROOT / page) if token.info == "python"]
+    names = {}
+    exec(examples[number], names)
+    return names
+
+
+def test_the_readme_example_runs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    tensor = run_example("README.md", 0)["tensor"]
+    assert (tensor.shape, tensor.dtype) == ((3, 640, 640), "float32")
+
+
+def test_the_kernel_equals_the_mmcv_code_that_it_replaces(monkeypatch):
+    require_module("mmcv")
+    monkeypatch.chdir(ROOT)
+    assert run_example("docs/python.md", 1)["difference"] == 0
