@@ -73,7 +73,7 @@ def extract(
 
     tags = sorted(kernels, key=lambda tag: (-len(users[tag]), tag))
     shared = tuple(SharedKernel(kernels[tag], tuple(users[tag])) for tag in tags)
-    return Extraction(generator, tuple(verdicts), shared, tuple(judge.inputs))
+    return Extraction(generator, tuple(verdicts), shared, tuple(dict.fromkeys(judge.inputs)))
 
 
 def _descriptions(shared: SharedKernel) -> dict[str, str]:

@@ -6,14 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from fusegen.discover.configs import read_config
+from fusegen.discover.configs import ConfigError, read_config
 from fusegen.discover.exported import read_exported
 from fusegen.discover.stamps import Choices
 from fusegen.errors import FusegenError, SourceError, UnsupportedError
 from fusegen.frontends import evaluation
 from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.identity import Generation
-from fusegen.sdk.routes import Kernel, choose_kernel, chosen_kernel, evaluated_kernel, kernel_files
+from fusegen.sdk.routes import (
+    Kernel,
+    choose_kernel,
+    chosen_config,
+    chosen_kernel,
+    evaluated_kernel,
+    kernel_files,
+)
 from fusegen.survey import Model
 
 
@@ -64,6 +71,7 @@ class Judge:
         try:
             kernel = self._kernel(model)
         except (SourceError, UnsupportedError) as error:
+            self.inputs += error.inputs if isinstance(error, ConfigError) else ()
             return Verdict(model, None, str(FusegenError(error.cause, error.file or model.path)))
         return Verdict(model, kernel, None if kernel else model.reason)
 
@@ -74,9 +82,10 @@ class Judge:
         if source and source.choices not in (None, Choices()):
             if not isinstance(self._generator, BuiltinGenerator):
                 raise UnsupportedError("it is enabled for a kernel that only fusegen generates")
-            kernel, inputs = chosen_kernel(source, source.choices or Choices())
-            self.inputs += inputs
-            return kernel
+            choices = source.choices or Choices()
+            if choices.config is not None:  # First, because an edit to it may lift a refusal.
+                self.inputs += evaluation.inputs(chosen_config(source, choices.config))
+            return chosen_kernel(source, choices)[0]
         if self._evaluated and source:
             raise UnsupportedError(
                 "an export does not say how the model was evaluated; name its config, or first "

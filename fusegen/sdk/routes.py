@@ -35,14 +35,19 @@ def evaluated_kernel(config: ModelConfig, options: ExportOptions) -> TransformKe
     return transform_kernel(metadata.annotate(lower_source(config, "eval", options).pipeline))
 
 
+def chosen_config(model: ExportedModel, name: str) -> ModelConfig:
+    """Return the config that a stamp names: a package's, or one by its path from the model."""
+    config = read_source(name if "::" in name else model.path.parent / name)
+    if not isinstance(config, ModelConfig):
+        raise SourceError("this is an exported model, not the config of one", config.path)
+    return config
+
+
 def chosen_kernel(model: ExportedModel, choices: Choices) -> tuple[Kernel, tuple[Path, ...]]:
     """Return the kernel that a stamp with these choices names, and the configs read for it."""
     if choices.config is None:
         return choose_kernel(model.transforms, model.generation, plugin=choices.plugin), ()
-    is_packaged = "::" in choices.config
-    config = read_source(choices.config if is_packaged else model.path.parent / choices.config)
-    if not isinstance(config, ModelConfig):
-        raise SourceError("this is an exported model, not the config of one", config.path)
+    config = chosen_config(model, choices.config)
     options = ExportOptions(input_shape=choices.input_shape)
     return evaluated_kernel(config, options), evaluation.inputs(config)
 

@@ -2,14 +2,11 @@
 
 import pytest
 
-from fusegen.discover.stamps import Choices
 from fusegen.extraction import BuiltinGenerator, extract
 from fusegen.frontends.export import ExportOptions
 from fusegen.lowering import lower_source
-from fusegen.sdk.routes import chosen_kernel
-from fusegen.sources import read_source
 from fusegen.survey import survey
-from tests.cli.helpers import export
+from tests.cli.helpers import export, fusegen
 from tests.evaluation.helpers import LOAD, current
 
 
@@ -30,9 +27,15 @@ def test_a_library_rests_on_the_config_that_mmrazor_names(configs):
     assert lower_source(configs[0]).inputs == configs
 
 
-def test_so_does_a_stamp(configs, tmp_path):
-    model = read_source(export(tmp_path / "model", [LOAD]))
-    assert chosen_kernel(model, Choices(str(configs[0])))[1] == configs
+@pytest.mark.parametrize("edited", [0, 2])
+@pytest.mark.parametrize("fault", ["", "model = (", "model = dict(data_preprocessor=1)"])
+def test_so_does_a_stamp_even_if_a_config_is_at_fault(configs, tmp_path, edited, fault):
+    model = export(tmp_path / "model", [LOAD, {"type": "Collect", "keys": ["img"]}])
+    fusegen("enable", model, "--match", "eval", "--config", configs[0])
+    configs[edited].write_text(f"{configs[edited].read_text()}\n{fault}")
+    extraction = extract(survey([model]).models, BuiltinGenerator(["cpu"]))
+    assert len(extraction.refused) == bool(fault)
+    assert extraction.inputs == (configs[:1] if fault and edited == 0 else configs)
 
 
 @pytest.mark.parametrize("fault", ["", "model = (", "model['data_preprocessor']['type'] = 'Odd'"])
