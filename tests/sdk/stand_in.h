@@ -1,0 +1,149 @@
+// As much of the MMDeploy SDK's C++ interface as a Transform of ours touches, with host memory for
+// every device. It takes the place of fusegen/sdk/mmdeploy.h; test_real_sdk.py uses the real one.
+#define FUSEGEN_SDK_MMDEPLOY_H_
+
+#include <any>
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+namespace mmdeploy {
+
+enum ErrorCode { eSuccess, eInvalidArgument };
+enum class DataType { kFLOAT, kINT8 };
+enum class PixelFormat { kBGR, kRGB, kGRAYSCALE };
+
+template <class T>
+using Result = ErrorCode;
+inline ErrorCode success() { return eSuccess; }
+inline ErrorCode Status(ErrorCode code) { return code; }
+[[noreturn]] inline void throw_exception(ErrorCode) { throw std::invalid_argument("config"); }
+
+struct Device {
+  std::string name;
+  explicit Device(const char* platform) : name(platform) {}
+  bool operator!=(const Device& other) const { return name != other.name; }
+};
+inline const char* GetPlatformName(const Device& device) { return device.name.c_str(); }
+
+struct Buffer {
+  Device device;
+  size_t size;
+  std::shared_ptr<char[]> bytes;
+  Buffer(Device where, size_t n) : device(where), size(n), bytes(new char[n]) {}
+  void* GetNative() const { return bytes.get(); }
+};
+
+using TensorShape = std::vector<int64_t>;
+struct TensorDesc {
+  Device device;
+  DataType type;
+  TensorShape shape;
+  std::string name;
+};
+
+struct Tensor : Buffer {
+  explicit Tensor(const TensorDesc& d)
+      : Buffer(d.device,
+               d.shape[1] * d.shape[2] * d.shape[3] * (d.type == DataType::kFLOAT ? 4 : 1)) {}
+  void* data() const { return GetNative(); }
+  size_t byte_size() const { return size; }
+};
+
+struct Mat {
+  int rows, columns;
+  PixelFormat format;
+  DataType depth;
+  void* pixels;
+  Device where;
+  int height() const { return rows; }
+  int width() const { return columns; }
+  int channel() const { return format == PixelFormat::kGRAYSCALE ? 1 : 3; }
+  PixelFormat pixel_format() const { return format; }
+  DataType type() const { return depth; }
+  Device device() const { return where; }
+  template <class T>
+  T* data() const {
+    return static_cast<T*>(pixels);
+  }
+};
+
+struct Value {
+  using Array = std::vector<Value>;
+  double number = 0;
+  std::any thing;
+  Array items;
+  std::map<std::string, Value> members;
+
+  Value() = default;
+  Value(std::initializer_list<Value> list) : items(list) {}
+  Value(Array list) : items(list) {}
+  Value(const char* text) : thing(text) {}
+  Value(const Mat& mat) : thing(mat) {}
+  Value(const Tensor& tensor) : thing(tensor) {}
+  template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+  Value(T x) : number(static_cast<double>(x)) {}
+
+  template <class T>
+  T get() const {
+    if constexpr (std::is_arithmetic_v<T>) {
+      return static_cast<T>(number);
+    } else {
+      return std::any_cast<T>(thing);
+    }
+  }
+  bool contains(const std::string& key) const { return members.count(key); }
+  bool is_array() const { return !items.empty(); }
+  size_t size() const { return items.size(); }
+  auto begin() const { return items.begin(); }
+  auto end() const { return items.end(); }
+  const Value& operator[](int i) const { return items[i]; }
+  const Value& operator[](const std::string& key) const { return members.at(key); }
+  Value& operator[](const std::string& key) { return members[key]; }
+};
+
+struct Transform {
+  virtual ~Transform() = default;
+  virtual Result<void> Apply(Value& data) = 0;
+};
+
+inline std::map<std::string, std::function<std::unique_ptr<Transform>(const Value&)>> transforms;
+
+namespace operation {
+
+struct Context {
+  Device where{"cpu"};
+  std::vector<Buffer> tracked;
+  Device device() const { return where; }
+  Context& stream() { return *this; }
+  void Track(const Buffer& buffer) { tracked.push_back(buffer); }
+  ErrorCode Wait() { return eSuccess; }
+  void* GetNative() { return nullptr; }
+};
+
+inline Context& gContext() {
+  static Context context;
+  return context;
+}
+
+inline Mat Secure(const Mat& mat, const Device&, Context&) { return mat; }
+
+}  // namespace operation
+}  // namespace mmdeploy
+
+#define MMDEPLOY_ERROR(...) std::fputs("logged\n", stderr), (void)std::make_tuple(__VA_ARGS__)
+#define TRY_WITH(_1, _2, chosen, ...) chosen
+#define TRY_ASSIGN(declaration, value) declaration = value
+#define TRY_CHECK(result) \
+  if (const ::mmdeploy::ErrorCode code = result) return code
+#define OUTCOME_TRY(...) TRY_WITH(__VA_ARGS__, TRY_ASSIGN, TRY_CHECK, )(__VA_ARGS__)
+#define MMDEPLOY_REGISTER_TRANSFORM(type) \
+  [[maybe_unused]] const bool registered = (::mmdeploy::transforms[#type] = [](const Value& config) { \
+    return std::make_unique<type>(config);                                                         \
+  }, true);

@@ -1,0 +1,78 @@
+"""Our Transform on both devices, inside stand-ins for the SDK and the CUDA runtime."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fusegen import reference
+from fusegen.frontends.export import ExportOptions
+from fusegen.ir.pipeline import PixelFormat
+from fusegen.sdk.emit import transform_source
+from fusegen.sdk.routes import evaluated_kernel
+from fusegen.sources import read_source
+from tests.cli.helpers import CASES
+from tests.kernels.backends import SANITIZED, Backend
+from tests.kernels.inputs import assert_same_bits, noise
+
+pytestmark = pytest.mark.xdist_group("transform")
+
+MODELS = {
+    "yolo": ("mmyolo/configs/yolov8-s.py", (64, 64)),
+    "pose": ("mmpose/configs/rtmpose-m.py", (48, 64)),
+    "swin": ("mmpretrain/configs/swin-tiny.py", (32, 32)),
+}
+IMAGE = noise((160, 90), PixelFormat.BGR, 0)
+
+
+@pytest.fixture(scope="module")
+def apply(tmp_path_factory):
+    kernels = {
+        name: evaluated_kernel(read_source(CASES / config), ExportOptions(shape))
+        for name, (config, shape) in MODELS.items()
+    }
+    cpu, cuda = (
+        "".join(transform_source(kernel, device) for kernel in kernels.values())
+        for device in ("cpu", "cuda")
+    )
+    folder, here = tmp_path_factory.mktemp("transform"), Path(__file__).parent
+    (folder / "cuda.cpp").write_text(cuda)
+    source = f'#include "stand_in.h"\n{cpu}#include "stand_in_driver.h"\n'
+    driver = Backend("sdk", "g++", SANITIZED).build(
+        folder, source, folder / "cuda.cpp", f"-I{here}"
+    )
+
+    def apply(name, device, key, box):
+        kernel = kernels[name]
+        parts = [text.encode() + b"\0" for text in (kernel.type_name, device, key)]
+        parts += [np.float64(kernel.numbers), np.float64(box), np.int32(IMAGE.shape), IMAGE]
+        tensor, where, entry = driver.ask(list(map(bytes, parts)), 3)
+        assert where.decode() == device
+        return kernel.plan.program.pipeline, np.frombuffer(tensor, np.float32), np.frombuffer(entry)
+
+    yield apply
+    assert driver.close()[0] == 0
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize(
+    ("name", "key", "value"),
+    [
+        ("yolo", "pad_param", [14, 0, 14, 0]),
+        ("yolo", "scale_factor", [0.4] * 4),
+        ("pose", "center", [40, 45]),
+        ("pose", "scale", [0.375, 0.5]),
+        ("swin", "ori_shape", [1, 90, 160, 3]),
+        ("swin", "img_shape", [1, 32, 32, 3]),
+    ],
+)
+def test_the_tensor_and_its_metadata(apply, device, name, key, value):
+    pipeline, tensor, entry = apply(name, device, key, (10, 20, 60, 50))
+    assert_same_bits(tensor, reference.run(pipeline, IMAGE, box=(10, 20, 70, 70)).ravel())
+    assert entry.tolist() == pytest.approx(value)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_stray_box_is_read_as_black(apply, device):
+    pipeline, tensor, _ = apply("pose", device, "center", (10, 20, np.nan, 0))
+    assert_same_bits(tensor, reference.run(pipeline, np.zeros_like(IMAGE)).ravel())
