@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from fusegen.frontends.export import ExportOptions
-from fusegen.judging import BuiltinGenerator, Generator, Judge, Verdict
+from fusegen.judging import Generator, Judge, Verdict
 from fusegen.sdk.routes import Kernel
 from fusegen.sdk.tags import static_description, upstream_tag
 from fusegen.survey import Model
-
-__all__ = ["BuiltinGenerator", "Extraction", "Generator", "SharedKernel", "Verdict", "extract"]
 
 REPORT_VERSION = 1
 

@@ -85,7 +85,7 @@ class Judge:
             choices = source.choices or Choices()
             if choices.config is not None:  # First, because an edit to it may lift a refusal.
                 self.inputs += evaluation.inputs(chosen_config(source, choices.config))
-            return chosen_kernel(source, choices)[0]
+            return chosen_kernel(source, choices)
         if self._evaluated and source:
             raise UnsupportedError(
                 "an export does not say how the model was evaluated; name its config, or first "

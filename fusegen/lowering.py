@@ -59,6 +59,8 @@ def _from_config(config: ModelConfig, match: str | None, options: ExportOptions)
     if match == "sdk":
         generation = identity.generation if identity else Generation.V2
         return sdk.lower(export_as(identity, config, options), generation)
+    if options.frontend != "builtin":
+        raise UnsupportedError("MMDeploy's front end gives the SDK's pipeline; add --match sdk")
     return evaluation.lower(
         config, options.shape_for(identity) if identity else options.input_shape
     )

@@ -8,11 +8,12 @@ import click
 from fusegen.cli import options, output_report, summary, terminal
 from fusegen.cli.errors import Status, fail
 from fusegen.discover import files
-from fusegen.emit.sdk import SUFFIXES
+from fusegen.emit.render import SUFFIXES
 from fusegen.errors import OutputError
-from fusegen.extraction import BuiltinGenerator, Generator, extract
+from fusegen.extraction import extract
 from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.identity import CODEBASES
+from fusegen.judging import BuiltinGenerator, Generator
 from fusegen.opfuse import OpFuseGenerator, find_opfuse
 from fusegen.outputs import OutputFolder
 from fusegen.outputs.cmake import write_cmake_list

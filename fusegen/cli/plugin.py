@@ -54,7 +54,7 @@ def command(
 def _kernel(model_dir: Path) -> TransformKernel:
     model = read_exported(model_dir)
     with blaming(model.path):
-        kernel = model.choices and chosen_kernel(model, model.choices)[0]
+        kernel = model.choices and chosen_kernel(model, model.choices)
         if not isinstance(kernel, TransformKernel):
             line = terminal.command_line("fusegen", "enable", model_dir, "--plugin")
             raise UnsupportedError(f"the model is not enabled for a plug-in; first run {line}")

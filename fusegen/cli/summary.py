@@ -5,7 +5,8 @@ from pathlib import Path
 
 from fusegen.cli.terminal import command_line, counted, say
 from fusegen.discover.exported import PIPELINE_FILE
-from fusegen.extraction import Extraction, Verdict
+from fusegen.extraction import Extraction
+from fusegen.judging import Verdict
 from fusegen.sdk.checkout import Checkout
 from fusegen.survey import Model
 

@@ -76,7 +76,8 @@ class _Lister:
             # An index goes last, so that the order does not depend on whether there is one.
             found.sort(key=lambda file: file.name == codebases.INDEX_FILE)
             return sum(map(self._add_file, found)) > 0
-        return self._add_file(path)
+        is_text = path.suffix.lower() in codebases.CONFIG_SUFFIXES
+        return (is_text or not files.is_file(path)) and self._add_file(path)
 
     def _add_file(self, path: Path, *, is_imported: bool = False) -> bool:
         real = os.path.realpath(path)

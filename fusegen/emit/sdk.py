@@ -4,8 +4,6 @@ from collections.abc import Mapping
 
 from fusegen.emit.render import SUFFIXES, headers_of
 
-__all__ = ["SUFFIXES", "laid_out", "path_for"]
-
 
 def path_for(device: str, name: str) -> str:
     return f"{device}_kernel/{name}"

@@ -76,7 +76,9 @@ def _layout(name: str) -> Layout:
 
 def _quantization(dtype: DType, scale: float | None, zero_point: int) -> Quantization:
     if scale is None:
-        raise InputError("int8 output needs the scale of the engine's input")
+        raise InputError(
+            "int8 output needs the scale of the engine's input; give --scale or scale="
+        )
     if not (math.isfinite(scale) and 1e-30 < scale < 1e30):
         raise InputError(f"the scale must be a positive number, not {scale}")
     limits = np.iinfo(dtype)

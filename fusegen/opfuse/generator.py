@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusegen.emit.render import render
-from fusegen.emit.sdk import SUFFIXES, path_for
+from fusegen.emit.render import SUFFIXES, render
+from fusegen.emit.sdk import path_for
 from fusegen.errors import ToolError, UnsupportedError
 from fusegen.frontends.identity import Generation
 from fusegen.opfuse.faults import CUDA_CROP, INEXACT, cuda_is_wrong, faults

@@ -1,12 +1,11 @@
 """The kernel that serves a model in the SDK, and what its route into the SDK takes."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from fusegen.discover.stamps import Choices
 from fusegen.errors import SourceError
-from fusegen.frontends import evaluation, sdk
+from fusegen.frontends import sdk
 from fusegen.frontends.export import ExportOptions
 from fusegen.frontends.identity import Generation
 from fusegen.lowering import lower_source
@@ -43,13 +42,13 @@ def chosen_config(model: ExportedModel, name: str) -> ModelConfig:
     return config
 
 
-def chosen_kernel(model: ExportedModel, choices: Choices) -> tuple[Kernel, tuple[Path, ...]]:
-    """Return the kernel that a stamp with these choices names, and the configs read for it."""
+def chosen_kernel(model: ExportedModel, choices: Choices) -> Kernel:
+    """Return the kernel that a stamp with these choices names."""
     if choices.config is None:
-        return choose_kernel(model.transforms, model.generation, plugin=choices.plugin), ()
+        return choose_kernel(model.transforms, model.generation, plugin=choices.plugin)
     config = chosen_config(model, choices.config)
     options = ExportOptions(input_shape=choices.input_shape)
-    return evaluated_kernel(config, options), evaluation.inputs(config)
+    return evaluated_kernel(config, options)
 
 
 def kernel_files(kernel: Kernel, devices: Collection[str]) -> dict[str, str]:

@@ -54,7 +54,7 @@ def enabling(model_dir: Path, wishes: Wishes | None = None) -> Edit:
     task = find_preprocess(file)
     with blaming(file.path):
         choices = _choices(model, wishes or Wishes())
-        kernel, _ = chosen_kernel(model, choices)
+        kernel = chosen_kernel(model, choices)
         settings = task_settings(kernel, model.transforms)
         text = stamped(unstamped(file.text, task), task, settings, choices)
     return Edit(file, text, kernel, model.warnings if choices.config is None else (), choices)

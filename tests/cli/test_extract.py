@@ -250,3 +250,9 @@ def test_names_reach_neither_code_nor_paths_nor_the_terminal(tmp_path, out):
     assert json.loads(odd.pop(example))["model_cfg"] == listed
     del plain[example]
     assert odd == plain
+
+
+def test_a_file_of_another_kind_is_no_model(tmp_path):
+    (tmp_path / "end2end.onnx").write_bytes(b"\x08\x07")
+    error = fusegen("extract", tmp_path / "end2end.onnx", "--dry-run", status=1).stderr
+    assert "end2end.onnx: there are no models here" in error

@@ -2,8 +2,9 @@
 
 import pytest
 
-from fusegen.extraction import BuiltinGenerator, extract
+from fusegen.extraction import extract
 from fusegen.frontends.export import ExportOptions
+from fusegen.judging import BuiltinGenerator
 from fusegen.lowering import lower_source
 from fusegen.survey import survey
 from tests.cli.helpers import export, fusegen
