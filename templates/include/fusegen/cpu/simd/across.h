@@ -184,7 +184,7 @@ class Across {
         packed->set(x % kWords, 1, k + 1 < table.count ? weight[k + 1] : 0);
       }
     }
-    windows_.aim(first_);
+    windows_.aim(first_, pairs_);
   }
 
   void operator()(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Row<Result> to) const {
@@ -201,11 +201,13 @@ class Across {
     const Weights* weights = weights_;
     for (int x = 0; x < end; x += kWords, weights += pairs, gather.advance()) {
       Sums<Sum> sums[kChannels];
-      Planes<kChannels> taps = gather(0);
+      typename Gather::Held held;
+      gather.begin(held);
+      Planes<kChannels> taps = gather(0, held);
       FUSEGEN_SIMD_UNROLL
       for (int c = 0; c < kChannels; ++c) sums[c].start(taps.plane[c], weights[0]);
       for (int pair = 1; pair < pairs; ++pair) {
-        taps = gather(2 * pair);
+        taps = gather(2 * pair, held);
         FUSEGEN_SIMD_UNROLL
         for (int c = 0; c < kChannels; ++c) sums[c].add(taps.plane[c], weights[pair]);
       }

@@ -13,9 +13,9 @@ constexpr int kBytes = 16 * kLanes, kWords = 8 * kLanes, kFloats = 4 * kLanes;
 FUSEGEN_SIMD_INLINE void prefetch(const void* base, ptrdiff_t bytes) {
   const auto* address = reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes);
 #ifdef __GNUC__
-  __builtin_prefetch(address, 0, 3);
+  __builtin_prefetch(address);
 #else
-  _mm_prefetch(address, _MM_HINT_T1);
+  _mm_prefetch(address, _MM_HINT_T0);
 #endif
 }
 
@@ -28,6 +28,12 @@ FUSEGEN_SIMD_INLINE Ints all_pairs(int first, int second) {
 FUSEGEN_SIMD_INLINE Ints to_bytes(const Ints (&v)[4]) {
   return order_packed_twice(pack16(pack32(v[0], v[1]), pack32(v[2], v[3])));
 }
+
+// For a gather that keeps nothing in registers from one pair of taps to the next.
+struct HoldsNothing {
+  struct Held {};
+  void begin(Held&) const {}
+};
 
 template <int N>
 struct Planes {

@@ -10,25 +10,80 @@ namespace {
 namespace cpu {
 namespace wide {
 
-constexpr int kWindowBytes = 2 * kBytes;
+constexpr int kWindowBytes = 2 * kBytes, kMostHeld = 3;
 
-// Each window serves the next few columns of a group.
+// The windows of a group serve its columns in even shares.
+constexpr int first_column(int window, int count) { return window * kWords / count; }
+
+// Two bits for each column of a window.
+constexpr uint64_t served_by(int window, int count) {
+  const int begin = first_column(window, count), end = first_column(window + 1, count);
+  return ~uint64_t{0} >> (kBytes - 2 * (end - begin)) << 2 * begin;
+}
+
+// Interleaved pixels, where a few windows hold every tap of a group. They stay in registers.
+template <int Count>
+struct HeldGather {
+  static constexpr int kChannels = 3;
+  struct Held {
+    Ints low[Count], high[Count], indices;
+  };
+  const uint8_t* pixels;
+  const uint32_t* offset;
+  const uint8_t* indices;
+  int step;
+  ptrdiff_t ahead;
+
+  FUSEGEN_SIMD_INLINE void begin(Held& held) const {
+    held.indices = load(indices);
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const uint8_t* window = pixels + offset[i];
+      held.low[i] = load(window);
+      held.high[i] = load(window + kBytes);
+      prefetch(window, ahead);
+      prefetch(window, ahead + kBytes);
+    }
+  }
+
+  FUSEGEN_SIMD_INLINE Planes<3> operator()(int, Held& held) const {
+    Planes<3> result;
+    FUSEGEN_SIMD_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      result.plane[c] = add8(held.indices, all8(c));
+      FUSEGEN_SIMD_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        result.plane[c] = look_up(result.plane[c], served_by(i, Count), held.low[i], held.high[i]);
+      }
+    }
+    held.indices = add8(held.indices, all8(2 * step));
+    return result;
+  }
+
+  FUSEGEN_SIMD_INLINE void advance() {
+    offset += Count;
+    indices += kBytes;
+  }
+};
+
+// Any number of windows, loaded again for each pair of taps.
 template <int Channels, bool Interleaved>
-struct Gather {
+struct Gather : HoldsNothing {
   static constexpr int kChannels = Channels;
   Row<const uint8_t> row;
   const uint32_t* offset;
   const uint8_t* indices;
-  const uint64_t* served;  // two bits for each column of each window
+  const uint64_t* served;
   int step, count;
   ptrdiff_t ahead;
 
-  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap) const {
+  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap, Held&) const {
     const Row<const uint8_t> from = row + tap * step;
     Planes<Channels> result;
     FUSEGEN_SIMD_UNROLL
-    for (int c = 0; c < Channels; ++c)
+    for (int c = 0; c < Channels; ++c) {
       result.plane[c] = add8(load(indices), all8(Interleaved ? c : 0));
+    }
     int i = 0;
     do {
       const Row<const uint8_t> window = from + offset[i];
@@ -61,33 +116,41 @@ class Windows {
         offsets_(arena.take<uint32_t>(static_cast<size_t>(groups) * kWords)),
         indices_(arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes)) {}
 
-  void aim(const int* first) {
+  void aim(const int* first, int pairs) {
     // No fewer windows can cover the first group.
-    count_ = clamped(std::abs(first[kWords - 1] - first[0]) * step_ / kWindowBytes, 1, kWords);
-    while (!try_count(first)) ++count_;
+    const int fewest =
+        clamped(std::abs(first[kWords - 1] - first[0]) * step_ / kWindowBytes + 1, 1, kWords);
+    is_held_ = step_ > 1;
+    for (count_ = fewest; is_held_ && count_ <= kMostHeld; ++count_) {
+      if (try_count(first, pairs)) return;
+    }
+    is_held_ = false;
+    for (count_ = fewest; !try_count(first, 1);) ++count_;
   }
 
   template <class Use>
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Use&& use) const {
     if (channels == 1) return use(gather<1, false>(from, ahead));
     if (step_ == 1) return use(gather<3, false>(from, ahead));
-    use(gather<3, true>(from, ahead));
+    if (!is_held_) return use(gather<3, true>(from, ahead));
+    if (count_ == 1) return use(HeldGather<1>{from.first, offsets_, indices_, step_, ahead});
+    if (count_ == 2) return use(HeldGather<2>{from.first, offsets_, indices_, step_, ahead});
+    use(HeldGather<kMostHeld>{from.first, offsets_, indices_, step_, ahead});
   }
 
  private:
   template <int Channels, bool Interleaved>
   Gather<Channels, Interleaved> gather(Row<const uint8_t> from, ptrdiff_t ahead) const {
-    return {from, offsets_, indices_, served_, step_, count_, ahead};
+    return {{}, from, offsets_, indices_, served_, step_, count_, ahead};
   }
 
-  // False if the columns of some window do not fit it.
-  bool try_count(const int* first) {
-    const int step = step_, count = count_, reach = kWindowBytes - step - (step == 1 ? 1 : 3);
+  // False if some window cannot hold that many pairs of taps for each of its columns.
+  bool try_count(const int* first, int pairs) {
+    const int step = step_, count = count_;
+    const int reach = kWindowBytes - (2 * pairs - 1) * step - (step == 1 ? 1 : 3);
     int starts[kWords + 1];
-    for (int i = 0; i <= count; ++i) starts[i] = i * kWords / count;
-    for (int i = 0; i < count; ++i) {
-      served_[i] = ~uint64_t{0} >> (kBytes - 2 * (starts[i + 1] - starts[i])) << 2 * starts[i];
-    }
+    for (int i = 0; i <= count; ++i) starts[i] = first_column(i, count);
+    for (int i = 0; i < count; ++i) served_[i] = served_by(i, count);
     uint32_t* offset = offsets_;
     uint8_t* __restrict index = indices_;
     for (int group = 0; group < groups; ++group, first += kWords) {
@@ -113,6 +176,7 @@ class Windows {
   uint8_t* const indices_;
   uint64_t served_[kWords] = {};
   int count_ = 1;
+  bool is_held_ = false;
 };
 
 }  // namespace wide

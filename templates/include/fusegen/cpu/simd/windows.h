@@ -13,9 +13,9 @@ namespace {
 namespace cpu {
 namespace simd {
 
-// A gather starts at the first group. `gather(tap)` gives taps `tap` and `tap` + 1.
+// A gather starts at the first group. `gather(tap, held)` gives taps `tap` and `tap` + 1.
 template <bool ByHalves>
-struct PixelGather {
+struct PixelGather : HoldsNothing {
   static constexpr int kChannels = 3, kOffsets = kLanes * (ByHalves ? 2 : 1);
   const uint8_t* pixels;
   const uint32_t* offset;
@@ -23,7 +23,7 @@ struct PixelGather {
   int step;
   ptrdiff_t ahead;
 
-  FUSEGEN_SIMD_INLINE Planes<3> operator()(int tap) const {
+  FUSEGEN_SIMD_INLINE Planes<3> operator()(int tap, Held&) const {
     const uint8_t* base = pixels + tap * step;
     Ints v[4];
     FUSEGEN_SIMD_UNROLL
@@ -44,14 +44,14 @@ struct PixelGather {
 };
 
 template <int Channels>
-struct PlaneGather {
+struct PlaneGather : HoldsNothing {
   static constexpr int kChannels = Channels;
   Row<const uint8_t> row;
   const uint32_t* offset;
   const uint8_t* shuffles;
   int loads;
 
-  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap) const {
+  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap, Held&) const {
     Planes<Channels> result;
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < Channels; ++c) result.plane[c] = part(c, tap, 0);
@@ -86,16 +86,19 @@ class Windows {
             arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes * (step_ == 1 ? 8 : 4))) {}
 
   // `first` is each column's first tap, and goes on to the end of the last group.
-  void aim(const int* first) { step_ == 1 ? aim_at_plane(first) : aim_at_pixels(first); }
+  void aim(const int* first, int /*pairs*/) {
+    step_ == 1 ? aim_at_plane(first) : aim_at_pixels(first);
+  }
 
   // Calls use(gather). Interleaved planes come in the order of their bytes. The pixels `ahead`
   // bytes further on are fetched into the cache.
   template <class Use>
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Use&& use) const {
-    if (channels == 1) return use(PlaneGather<1>{from, offsets_, shuffles_, loads_});
-    if (step_ == 1) return use(PlaneGather<3>{from, offsets_, shuffles_, loads_});
-    if (by_halves_) return use(PixelGather<true>{from.first, offsets_, shuffles_, step_, ahead});
-    use(PixelGather<false>{from.first, offsets_, shuffles_, step_, ahead});
+    if (channels == 1) return use(PlaneGather<1>{{}, from, offsets_, shuffles_, loads_});
+    if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_});
+    if (by_halves_)
+      return use(PixelGather<true>{{}, from.first, offsets_, shuffles_, step_, ahead});
+    use(PixelGather<false>{{}, from.first, offsets_, shuffles_, step_, ahead});
   }
 
  private:
