@@ -17,7 +17,7 @@ import numpy as np
 import fusegen
 from benchmarks import chart, machine
 from benchmarks.peers import Variants, opencv, opfuse, resizers, sdk
-from benchmarks.workloads import WORKLOADS, Job
+from benchmarks.workloads import WORKLOADS, Job, Tensor
 
 Peer = Callable[[Job], Variants]
 PEERS: dict[str, Peer] = {
@@ -59,9 +59,14 @@ def ours(job: Job, *, portable: bool = False, threads: int = 1) -> Variants:
         yield partial(kernel, job.image, format, boxes[0] if boxes else None, output[0])
 
 
+def memset(output: Tensor) -> Callable[[], object]:
+    # Unlike a bare address, this pointer keeps the array alive.
+    return partial(ctypes.memset, output.ctypes.data_as(ctypes.c_void_p), 1, output.nbytes)
+
+
 def _floor(job: Job) -> Variants:
     output = job.new_output()
-    yield partial(ctypes.memset, output.ctypes.data, 1, output.nbytes)
+    yield memset(output)
     yield partial(output.fill, 1)
 
 

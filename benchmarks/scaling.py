@@ -10,7 +10,7 @@ import numpy as np
 
 import fusegen
 from benchmarks import machine
-from benchmarks.compare import ours, print_table
+from benchmarks.compare import memset, ours, print_table
 from benchmarks.workloads import CASES, WORKLOADS, Job, picture
 from fusegen.ir.geometry import Size
 from fusegen.plan import plan
@@ -67,9 +67,7 @@ def batches() -> None:
     kernel, counts = fusegen.load(CASES / "mmpretrain/configs/resnet50.py"), (1, 16, 160)
     images = [picture(Size(500, 375)).copy() for _ in range(max(counts))]
     calls = [partial(kernel.batch, images[:n], out=kernel.batch(images[:n])) for n in counts]
-    fills = [
-        partial(ctypes.memset, (o := c.keywords["out"]).ctypes.data, 1, o.nbytes) for c in calls
-    ]
+    fills = [memset(call.keywords["out"]) for call in calls]
     seconds = np.reshape(_medians(*calls, *fills), (2, -1)) / counts * 1e3
     rows = [
         [str(n), f"{run:.3f}", f"{fill:.3f}", _scratch(kernel, images[:n])]
