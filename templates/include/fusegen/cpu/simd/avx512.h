@@ -51,6 +51,10 @@ OP Ints shuffle(Ints v, Ints index) { return _mm512_shuffle_epi8(v, index); }
 OP Ints look_up(Ints indices, uint64_t chosen, Ints low, Ints high) {
   return _mm512_mask2_permutex2var_epi8(low, indices, chosen, high);
 }
+// Across lanes. Only the low six bits of an index count.
+OP Ints permute(Ints indices, Ints v) { return _mm512_maskz_permutexvar_epi8(~0ull, indices, v); }
+// The chosen bytes from b, and the others from a.
+OP Ints blend(Ints a, uint64_t chosen, Ints b) { return _mm512_mask_mov_epi8(a, chosen, b); }
 OP Ints zip8_low(Ints a, Ints b) { return _mm512_unpacklo_epi8(a, b); }
 OP Ints zip8_high(Ints a, Ints b) { return _mm512_unpackhi_epi8(a, b); }
 OP Ints zip16_low(Ints a, Ints b) { return _mm512_unpacklo_epi16(a, b); }

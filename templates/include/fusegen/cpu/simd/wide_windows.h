@@ -1,4 +1,4 @@
-// windows.h for AVX-512, whose permutes reach across a window of 128 bytes.
+// windows.h for AVX-512, whose permutes reach across whole vectors.
 #ifndef FUSEGEN_CPU_SIMD_WIDE_WINDOWS_H_
 #define FUSEGEN_CPU_SIMD_WIDE_WINDOWS_H_
 
@@ -10,8 +10,6 @@ namespace {
 namespace cpu {
 namespace wide {
 
-constexpr int kWindowBytes = 2 * kBytes, kMostHeld = 3;
-
 // The windows of a group serve its columns in even shares.
 constexpr int first_column(int window, int count) { return window * kWords / count; }
 
@@ -21,28 +19,41 @@ constexpr uint64_t served_by(int window, int count) {
   return ~uint64_t{0} >> (kBytes - 2 * (end - begin)) << 2 * begin;
 }
 
-// Interleaved pixels, where a few windows hold every tap of a group. They stay in registers.
-template <int Count>
+// A bit for each byte of a vector whose place leaves this remainder when divided by three.
+constexpr uint64_t every_third(int remainder) {
+  return uint64_t{0x9249249249249249} << remainder % 3;
+}
+
+// Three-byte pixels, where one or two windows hold every tap of a group. A channel's bytes lie at
+// other places in each of three consecutive vectors, so two blends merge them into one, which stays
+// in a register. Intel's permute from one vector is twice as fast as that from two.
+template <int Count, int Vectors>
 struct HeldGather {
   static constexpr int kChannels = 3;
   struct Held {
-    Ints low[Count], high[Count], indices;
+    Planes<3> window[Count];
+    Ints indices;
   };
   const uint8_t* pixels;
   const uint32_t* offset;
   const uint8_t* indices;
-  int step;
   ptrdiff_t ahead;
 
   FUSEGEN_SIMD_INLINE void begin(Held& held) const {
     held.indices = load(indices);
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < Count; ++i) {
-      const uint8_t* window = pixels + offset[i];
-      held.low[i] = load(window);
-      held.high[i] = load(window + kBytes);
-      prefetch(window, ahead);
-      prefetch(window, ahead + kBytes);
+      FUSEGEN_SIMD_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const uint8_t* part = pixels + offset[i] + v * kBytes;
+        const Ints bytes = load(part);
+        prefetch(part, ahead);
+        FUSEGEN_SIMD_UNROLL
+        for (int c = 0; c < 3; ++c) {
+          Ints& merged = held.window[i].plane[c];
+          merged = v == 0 ? bytes : blend(merged, every_third(3 + c - v), bytes);
+        }
+      }
     }
   }
 
@@ -50,13 +61,15 @@ struct HeldGather {
     Planes<3> result;
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {
-      result.plane[c] = add8(held.indices, all8(c));
+      const Ints places = add8(held.indices, all8(c));
+      result.plane[c] = permute(places, held.window[0].plane[c]);
       FUSEGEN_SIMD_UNROLL
-      for (int i = 0; i < Count; ++i) {
-        result.plane[c] = look_up(result.plane[c], served_by(i, Count), held.low[i], held.high[i]);
+      for (int i = 1; i < Count; ++i) {
+        result.plane[c] =
+            blend(result.plane[c], served_by(i, Count), permute(places, held.window[i].plane[c]));
       }
     }
-    held.indices = add8(held.indices, all8(2 * step));
+    held.indices = add8(held.indices, all8(2 * 3));
     return result;
   }
 
@@ -117,15 +130,17 @@ class Windows {
         indices_(arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes)) {}
 
   void aim(const int* first, int pairs) {
-    // No fewer windows can cover the first group.
-    const int fewest =
-        clamped(std::abs(first[kWords - 1] - first[0]) * step_ / kWindowBytes + 1, 1, kWords);
-    is_held_ = step_ > 1;
-    for (count_ = fewest; is_held_ && count_ <= kMostHeld; ++count_) {
-      if (try_count(first, pairs)) return;
+    // No fewer bytes can cover the first group.
+    const int least = std::abs(first[kWords - 1] - first[0]) * step_;
+    is_held_ = step_ == 3;
+    for (count_ = 1; is_held_ && count_ <= 2; ++count_) {
+      for (vectors_ = 2; vectors_ <= 3; ++vectors_) {
+        if (least < count_ * vectors_ * kBytes && try_windows(first, pairs)) return;
+      }
     }
     is_held_ = false;
-    for (count_ = fewest; !try_count(first, 1);) ++count_;
+    vectors_ = 2;
+    for (count_ = minimum(least / (2 * kBytes) + 1, kWords); !try_windows(first, 1);) ++count_;
   }
 
   template <class Use>
@@ -133,9 +148,9 @@ class Windows {
     if (channels == 1) return use(gather<1, false>(from, ahead));
     if (step_ == 1) return use(gather<3, false>(from, ahead));
     if (!is_held_) return use(gather<3, true>(from, ahead));
-    if (count_ == 1) return use(HeldGather<1>{from.first, offsets_, indices_, step_, ahead});
-    if (count_ == 2) return use(HeldGather<2>{from.first, offsets_, indices_, step_, ahead});
-    use(HeldGather<kMostHeld>{from.first, offsets_, indices_, step_, ahead});
+    if (count_ == 1)
+      return vectors_ == 2 ? use(held<1, 2>(from, ahead)) : use(held<1, 3>(from, ahead));
+    vectors_ == 2 ? use(held<2, 2>(from, ahead)) : use(held<2, 3>(from, ahead));
   }
 
  private:
@@ -144,10 +159,15 @@ class Windows {
     return {{}, from, offsets_, indices_, served_, step_, count_, ahead};
   }
 
+  template <int Count, int Vectors>
+  HeldGather<Count, Vectors> held(Row<const uint8_t> from, ptrdiff_t ahead) const {
+    return {from.first, offsets_, indices_, ahead};
+  }
+
   // False if some window cannot hold that many pairs of taps for each of its columns.
-  bool try_count(const int* first, int pairs) {
+  bool try_windows(const int* first, int pairs) {
     const int step = step_, count = count_;
-    const int reach = kWindowBytes - (2 * pairs - 1) * step - (step == 1 ? 1 : 3);
+    const int reach = vectors_ * kBytes - (2 * pairs - 1) * step - (step == 1 ? 1 : 3);
     int starts[kWords + 1];
     for (int i = 0; i <= count; ++i) starts[i] = first_column(i, count);
     for (int i = 0; i < count; ++i) served_[i] = served_by(i, count);
@@ -175,7 +195,7 @@ class Windows {
   uint32_t* const offsets_;
   uint8_t* const indices_;
   uint64_t served_[kWords] = {};
-  int count_ = 1;
+  int count_ = 1, vectors_ = 2;  // windows in a group, and vectors in a window
   bool is_held_ = false;
 };
 
