@@ -5,7 +5,7 @@
 #include "../affine.h"
 #include "../color.h"
 #include "../encoding.h"
-#include "tap_table.h"
+#include "portable_across.h"
 
 namespace fusegen {
 namespace {
@@ -41,65 +41,22 @@ inline void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restri
   }
 }
 
-// A Count or Step of 0 stands for the one that is passed. Any other Step means interleaved pixels.
-template <class Sum, int Channels, int Count, int Step, class T>
-void across_with(const TapTable<typename Sum::Weight>& table, Row<const T> from, ptrdiff_t step,
-                 Row<typename Sum::Result> to) {
-  if (Step) step = Step, from.distance = 1;
-  const int count = Count ? Count : table.count, limit = table.limit;
-  const int* const first = table.first;
-  const typename Sum::Weight* weight = table.weights(0);
-  for (ptrdiff_t x = 0, width = table.width; x < width; ++x, weight += limit) {
-    Row<const T> tap = from + first[x] * step;
-    decltype(Sum::term(0, 0)) sum[Channels];
-    for (int c = 0; c < Channels; ++c) sum[c] = Sum::term(*tap.plane(c), weight[0]);
-    for (int k = 1; k < count; ++k) {
-      tap = tap + step;
-      for (int c = 0; c < Channels; ++c) sum[c] += Sum::term(*tap.plane(c), weight[k]);
-    }
-    for (int c = 0; c < Channels; ++c) to.plane(c)[x] = Sum::finish(sum[c]);
-  }
-}
-
-template <class Sum>
-class Across {
-  using Table = TapTable<typename Sum::Weight>;
-
- public:
-  Across(const Table& table, int step, Arena&) : table_(table), step_(step) {}
-
-  void aim(const Table&) {}
-
-  template <class T>
-  void operator()(Row<const T> from, int channels, ptrdiff_t, Row<typename Sum::Result> to) const {
-    if (channels == 1) return across_with<Sum, 1, 0, 0>(table_, from, step_, to);
-    if (step_ != 3) return across_with<Sum, 3, 0, 0>(table_, from, step_, to);
-    if (from.distance < 0) from = from.swapped(), to = to.swapped();
-    switch (table_.count) {
-      case 1:
-        return across_with<Sum, 3, 1, 3>(table_, from, step_, to);
-      case 2:
-        return across_with<Sum, 3, 2, 3>(table_, from, step_, to);
-      case 3:
-        return across_with<Sum, 3, 3, 3>(table_, from, step_, to);
-      default:
-        return across_with<Sum, 3, 0, 3>(table_, from, step_, to);
-    }
-  }
-
- private:
-  const Table& table_;
-  const int step_;
-};
-
 inline void down_linear(const int16_t* above, const int16_t* below, int16_t w0, int16_t w1,
                         uint8_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = linear_down(above[x], below[x], w0, w1);
 }
 
+// (32 above + fraction (below - above) + 512) >> 10. Dividing the second term by 32 first, rounding
+// down, changes nothing and keeps it in 16 bits.
 inline void down_warp(const int16_t* above, const int16_t* below, int fraction,
                       uint8_t* __restrict to, int n) {
-  for (int x = 0; x < n; ++x) to[x] = warp_down(above[x], below[x], fraction);
+  const auto weight = static_cast<int16_t>(fraction << (15 - kWarpBits));
+  for (int x = 0; x < n; ++x) {
+    const auto rise = static_cast<int16_t>(2 * (below[x] - above[x]));
+    const auto sum =
+        static_cast<int16_t>(above[x] + static_cast<int16_t>((rise * weight) >> 16) + 16);
+    to[x] = static_cast<uint8_t>(sum >> kWarpBits);
+  }
 }
 
 // Calls `blend` on each column of N rows.

@@ -9,16 +9,6 @@ namespace FUSEGEN_ISA {
 // How many values of each width a vector holds.
 constexpr int kBytes = 16 * kLanes, kWords = 8 * kLanes, kFloats = 4 * kLanes;
 
-// The address need not be valid.
-FUSEGEN_SIMD_INLINE void prefetch(const void* base, ptrdiff_t bytes) {
-  const auto* address = reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes);
-#ifdef __GNUC__
-  __builtin_prefetch(address);
-#else
-  _mm_prefetch(address, _MM_HINT_T0);
-#endif
-}
-
 // Two 16-bit weights, for add_dot16.
 FUSEGEN_SIMD_INLINE Ints all_pairs(int first, int second) {
   return all32(static_cast<int>((first & 0xffffu) | static_cast<uint32_t>(second) << 16));

@@ -20,8 +20,6 @@ FUSEGEN_SIMD_FUNCTION void down_linear(const int16_t* above, const int16_t* belo
   }
 }
 
-// (32 above + fraction (below - above) + 512) >> 10. Dividing the second term by 32 first, rounding
-// down, changes nothing and keeps it in 16 bits.
 FUSEGEN_SIMD_FUNCTION void down_warp(const int16_t* above, const int16_t* below, int fraction,
                                      uint8_t* to, int n) {
   const Ints weight = all16(fraction << (15 - kWarpBits));

@@ -1,0 +1,140 @@
+// Horizontal passes in plain C++.
+#ifndef FUSEGEN_CPU_PORTABLE_ACROSS_H_
+#define FUSEGEN_CPU_PORTABLE_ACROSS_H_
+
+#include <cstring>
+
+#include "tap_table.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+namespace portable {
+
+// A Count or Step of 0 stands for the one that is passed. Any other Step means interleaved pixels.
+template <class Sum, int Channels, int Count, int Step, class T>
+void across_with(const TapTable<typename Sum::Weight>& table, Row<const T> from, ptrdiff_t step,
+                 Row<typename Sum::Result> to) {
+  if (Step) step = Step, from.distance = 1;
+  const int count = Count ? Count : table.count, limit = table.limit;
+  const int* const first = table.first;
+  const typename Sum::Weight* weight = table.weights(0);
+  for (ptrdiff_t x = 0, width = table.width; x < width; ++x, weight += limit) {
+    Row<const T> tap = from + first[x] * step;
+    decltype(Sum::term(0, 0)) sum[Channels];
+    for (int c = 0; c < Channels; ++c) sum[c] = Sum::term(*tap.plane(c), weight[0]);
+    for (int k = 1; k < count; ++k) {
+      tap = tap + step;
+      for (int c = 0; c < Channels; ++c) sum[c] += Sum::term(*tap.plane(c), weight[k]);
+    }
+    for (int c = 0; c < Channels; ++c) to.plane(c)[x] = Sum::finish(sum[c]);
+  }
+}
+
+template <class Sum>
+class DirectAcross {
+  using Table = TapTable<typename Sum::Weight>;
+
+ public:
+  DirectAcross(const Table& table, int step, Arena&) : table_(table), step_(step) {}
+
+  void aim(const Table&) {}
+
+  template <class T>
+  void operator()(Row<const T> from, int channels, ptrdiff_t, Row<typename Sum::Result> to) const {
+    if (channels == 1) return across_with<Sum, 1, 0, 0>(table_, from, step_, to);
+    if (step_ != 3) return across_with<Sum, 3, 0, 0>(table_, from, step_, to);
+    if (from.distance < 0) from = from.swapped(), to = to.swapped();
+    switch (table_.count) {
+      case 1:
+        return across_with<Sum, 3, 1, 3>(table_, from, step_, to);
+      case 2:
+        return across_with<Sum, 3, 2, 3>(table_, from, step_, to);
+      case 3:
+        return across_with<Sum, 3, 3, 3>(table_, from, step_, to);
+      default:
+        return across_with<Sum, 3, 0, 3>(table_, from, step_, to);
+    }
+  }
+
+ private:
+  const Table& table_;
+  const int step_;
+};
+
+template <class Sum>
+struct Across : DirectAcross<Sum> {
+  using DirectAcross<Sum>::DirectAcross;
+};
+
+// Copies each column's two three-byte pixels out as three words, so that compilers can vectorise
+// the sums. With each weight split as 16 * coarse + fine, those fit 16 bits.
+template <>
+class Across<LinearSum> {
+ public:
+  Across(const TapTable<int32_t>& table, int step, Arena& arena)
+      : direct_(table, step, arena),
+        table_(table),
+        step_(step),
+        weights_(arena.take<Weights>(divide_up(table.width, kRun))) {}
+
+  void aim(const TapTable<int32_t>& table) {
+    for (int k = 0; k < table.count; ++k) {
+      for (int x = 0; x < table.width; ++x) {
+        weights_[x / kRun].coarse[k][x % kRun] = static_cast<uint16_t>(table.weights(x)[k] >> 4);
+        weights_[x / kRun].fine[k][x % kRun] = static_cast<uint16_t>(table.weights(x)[k] & 15);
+      }
+    }
+  }
+
+  void operator()(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Row<int16_t> to) const {
+    if (channels == 1 || step_ != 3 || table_.count != 2) return direct_(from, channels, ahead, to);
+    if (from.distance < 0) from = from.swapped(), to = to.swapped();
+    for (int x = 0; x < table_.width; x += kRun) {
+      run(from.first, ahead, table_.first + x, weights_[x / kRun], to + x,
+          minimum(kRun, table_.width - x));
+    }
+  }
+
+ private:
+  static constexpr int kRun = 128;
+  struct Weights {
+    uint16_t coarse[2][kRun], fine[2][kRun];
+  };
+
+  static void run(const uint8_t* pixels, ptrdiff_t ahead, const int* first, const Weights& w,
+                  Row<int16_t> to, int n) {
+    uint16_t words[3][kRun];
+    for (int x = 0; x < n; ++x) {
+      const uint8_t* pair = pixels + 3 * ptrdiff_t{first[x]};
+      for (int i = 0; i < 3; ++i) {
+        words[i][x] = static_cast<uint16_t>(pair[2 * i] | pair[2 * i + 1] << 8);
+      }
+    }
+    for (int x = 0; x < n; x += 8) prefetch(pixels, ahead + 3 * ptrdiff_t{first[x]});
+    int16_t sums[3][kRun];  // which nothing can alias
+    for (int x = 0; x < n; ++x) {
+      const auto sum = [&](uint16_t left, uint16_t right) {
+        const auto fine = static_cast<uint16_t>(left * w.fine[0][x] + right * w.fine[1][x]);
+        const auto coarse = static_cast<uint16_t>(left * w.coarse[0][x] + right * w.coarse[1][x]);
+        return static_cast<int16_t>(coarse + static_cast<uint16_t>(fine >> 4));
+      };
+      sums[0][x] = sum(words[0][x] & 255, words[1][x] >> 8);
+      sums[1][x] = sum(words[0][x] >> 8, words[2][x] & 255);
+      sums[2][x] = sum(words[1][x] & 255, words[2][x] >> 8);
+    }
+    for (int c = 0; c < 3; ++c) std::memcpy(to.plane(c), sums[c], n * sizeof(int16_t));
+  }
+
+  DirectAcross<LinearSum> direct_;
+  const TapTable<int32_t>& table_;
+  const int step_;
+  Weights* const weights_;
+};
+
+}  // namespace portable
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif
