@@ -23,7 +23,11 @@ FUSEGEN_SIMD_INLINE void write_row(T* to, int n, const Compute& compute) {
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < 4; ++i) store_floats(to + x + i * kFloats, compute(x + i * kFloats));
   }
-  for (; x + kFloats < n; x += kFloats) store_floats(to + x, compute(x));
+  for (; x + kFloats < n; x += kFloats) {
+    prefetch(to + x, kWriteAhead);
+    store_floats(to + x, compute(x));
+  }
+  prefetch(to + x, kWriteAhead);
   store_floats(to + n - kFloats, compute(n - kFloats));
 }
 
