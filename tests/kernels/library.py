@@ -69,18 +69,18 @@ class Library:
     def __init__(self, backend, folder, names=tuple(PROGRAMS)):
         self.names, self.device = names, backend.device
         self.driver = backend.build(folder, driver_source(names, backend.device))
-        self.launches = 0
+        self.launches = self.pool_tasks = 0
 
-    def run(self, name, program, items, threads=1, workspace=True, offset=0):
+    def run(self, name, program, items, threads=1, workspace=True, offset=0, own_pool=False):
         """Return the batch, or the status if the call fails."""
         numbers = plan(program).numbers
         parts = [
             struct.pack("i", self.names.index(name)),
-            struct.pack("4i", len(items), threads, workspace, offset),
+            struct.pack("5i", len(items), threads, workspace, offset, own_pool),
             struct.pack(f"{len(numbers)}d", *numbers),
             *(part for item in items for part in _parts(item)),
         ]
         answer, data = self.driver.ask(parts, 2)
-        status, self.launches, channels, *size = struct.unpack("5i", answer)
+        status, self.launches, self.pool_tasks, channels, *size = struct.unpack("6i", answer)
         shape = (channels, *size) if program.pipeline.layout is Layout.CHW else (*size, channels)
         return Status(status) if status else np.frombuffer(data, program.dtype).reshape(-1, *shape)

@@ -111,6 +111,16 @@ def test_a_bad_size_is_refused(library, target):
         assert got is Status.BAD_GEOMETRY
 
 
+@pytest.mark.parametrize(("threads", "count"), [(2, 1), (5, 1), (3, 4), (2, 19)])
+@pytest.mark.parametrize("name", ["letterbox", "pillow_bicubic", "box_warp"])
+def test_the_callers_pool_may_run_its_tasks_in_any_order(library, name, threads, count):
+    program = PROGRAMS[name]((40, 30), 4)
+    batch = [Item(noise((50 + i, 37), BGR, i)) for i in range(count)]
+    got = library.run(name, program, batch, threads, own_pool=True)
+    assert_same_bits(got, expected(program, batch))
+    assert library.pool_tasks == (threads if library.device == "cpu" else 0)
+
+
 def test_threads_do_not_race(tmp_path):
     library = Library(THREAD_SANITIZED, tmp_path, ("letterbox",))
     program = PROGRAMS["letterbox"]((70, 50), 4)

@@ -7,11 +7,11 @@
 #include "pipe.h"
 
 struct Request {
-  int32_t count, threads, uses_workspace, output_offset;
+  int32_t count, threads, uses_workspace, output_offset, uses_own_pool;
 };
 
 struct Answer {
-  int32_t status, launches;
+  int32_t status, launches, pool_tasks;
   fusegen_shape shape;
 };
 
@@ -24,6 +24,12 @@ inline fusegen_image receive_image(std::vector<Buffer>& buffers) {
     plane = buffer.size ? buffer.as<uint8_t>() + reinterpret_cast<uintptr_t>(plane) : nullptr;
   }
   return image;
+}
+
+// The least that a caller's pool may do: one task after another, in an order of its choosing.
+inline void run_backwards(void* tasks_run, int32_t count, void (*task)(void*, int32_t),
+                          void* argument) {
+  for (; count > 0; ++*static_cast<int32_t*>(tasks_run)) task(argument, --count);
 }
 
 template <class Pipeline>
@@ -40,6 +46,10 @@ void serve() {
   Answer answer = {};
   fusegen_options options = {};
   options.threads = request.threads;
+  if (request.uses_own_pool) {
+    options.parallel_for = run_backwards;
+    options.pool = &answer.pool_tasks;
+  }
   answer.status = fusegen::query_shape(pipeline, images, &answer.shape);
   if (request.uses_workspace) {
     device::query_workspace(pipeline, images, nullptr, &options, &options.workspace_bytes);

@@ -53,8 +53,7 @@ typedef struct fusegen_geometry {
   double from_source[6];
 } fusegen_geometry;
 
-/* Calls task(argument, i) once for each i below count, on any threads, and returns when all have.
- */
+/* Calls task(argument, i) once for each i below count, on any threads, and waits for them all. */
 typedef void (*fusegen_parallel_for)(void* pool, int32_t count,
                                      void (*task)(void* argument, int32_t i), void* argument);
 

@@ -42,6 +42,7 @@ class Call {
     // Several bands for each thread, since rows of padding cost less than others.
     const size_t bands = threads_ == 1 ? 1 : divide_up<size_t>(4 * threads_, images_.count);
     bands_ = minimum<size_t>(bands, canvas_.height);
+    for (int i = 0; i < threads_; ++i) taken_[i].store(0, std::memory_order_relaxed);
     const Task task = [](void* call, int32_t thread) { static_cast<Call*>(call)->work(thread); };
     if (threads_ == 1) {
       work(0);
@@ -57,10 +58,21 @@ class Call {
     return arena.make<ItemStore>(finished(pipeline_, image, canvas_), Context{arena, isa_});
   }
 
-  // Parts are dealt out in turn, so from call to call each stays in the cache of one core.
+  size_t parts() const { return images_.count * bands_; }
+
+  // Parts are dealt out in turn, so from call to call each stays in the cache of one core. A thread
+  // that has finished its own helps the others, since cores differ in speed.
+  size_t take_part(int thread) {
+    for (int i = 0; i < threads_; ++i) {
+      const int owner = (thread + i) % threads_;
+      const size_t part = taken_[owner].fetch_add(1, std::memory_order_relaxed) * threads_ + owner;
+      if (part < parts()) return part;
+    }
+    return parts();
+  }
+
   void work(int thread) {
-    const size_t parts = images_.count * bands_;
-    for (size_t part = thread; part < parts;) {
+    for (size_t part = take_part(thread); part < parts();) {
       const fusegen_status status = compute_item(part, thread);
       if (status != FUSEGEN_OK) return status_.store(status);
     }
@@ -79,7 +91,7 @@ class Call {
     const auto top_of = [&](size_t band) {
       return static_cast<int>(band * canvas_.height / bands_);
     };
-    for (; part / bands_ == item; part += threads_) {
+    for (; part / bands_ == item; part = take_part(thread)) {
       const int top = top_of(part % bands_), bottom = top_of(part % bands_ + 1);
       (*store_rows)(output_ + item * values_in<Pipeline>(canvas_), {top, bottom - top});
     }
@@ -94,6 +106,7 @@ class Call {
   const Isa isa_;
   Value* output_ = nullptr;
   size_t bands_ = 1;
+  std::atomic<size_t> taken_[kMaxThreads];  // of each thread's parts
   std::atomic<fusegen_status> status_{FUSEGEN_OK};
 };
 
