@@ -85,6 +85,17 @@ def test_fast_math_is_exact_or_refused(folder, tmp_path, compiler, flags):
         assert_exact(tmp_path / "program")
 
 
+def test_a_call_with_a_workspace_allocates_nothing(folder, tmp_path):
+    program, sources = (
+        tmp_path / "program",
+        [folder / "first.cpp", NATIVE / "count_allocations.cpp"],
+    )
+    run("g++", "-std=c++17", f"-I{folder}", *sources, "-pthread", "-o", program, check=True)
+    for threads in "1", "3":
+        without, given = map(int, subprocess.check_output([program, threads]).split())
+        assert without > 0 and given == 0
+
+
 def test_mingw_builds_them(folder, tmp_path):
     flags = [*STRICT, "-std=c++17", "-O2"]
     result = build(folder, tmp_path / "program.exe", "x86_64-w64-mingw32-g++", flags)
