@@ -4,10 +4,7 @@
 #define FUSEGEN_CPU_ROWS_H_
 
 #include "arena.h"
-
-#ifdef _M_X64
-#include <intrin.h>
-#endif
+#include "prefetch.h"
 
 namespace fusegen {
 namespace {
@@ -16,19 +13,6 @@ namespace cpu {
 // Row functions work in whole vectors. So this many values past the end of any row may be read,
 // and past the end of a scratch row, written. Only the caller's output is written exactly.
 constexpr int kSlack = 256;
-
-// The address need not be valid. GCC would drop a call that it had not inlined.
-#ifdef __GNUC__
-__attribute__((always_inline)) inline void prefetch(const void* base, ptrdiff_t bytes) {
-  __builtin_prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes));
-}
-#elif defined(_M_X64)
-inline void prefetch(const void* base, ptrdiff_t bytes) {
-  _mm_prefetch(static_cast<const char*>(base) + bytes, _MM_HINT_T0);
-}
-#else
-inline void prefetch(const void*, ptrdiff_t) {}
-#endif
 
 struct Span {
   int begin, size;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "../../cpu/prefetch.h"
 #include "blocks.h"
 #include "workspace.h"
 
@@ -77,9 +78,7 @@ class HardVoxels {
     size_t voxels = voxels_, firsts[kBlockPoints];
     for (size_t i = 0, n = block.size(); i < n; ++i) {
       firsts[i] = scratch.slots.first(block.key(i));
-#ifdef __GNUC__
-      __builtin_prefetch(scratch.table + firsts[i]);
-#endif
+      fusegen::cpu::prefetch(scratch.table + firsts[i], 0);
     }
     for (size_t i = 0, n = block.size(); i < n; ++i) {
       const Key key = scratch.keys[0] = block.key(i);

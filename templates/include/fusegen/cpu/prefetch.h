@@ -1,0 +1,33 @@
+// Asks for memory that is needed soon.
+#ifndef FUSEGEN_CPU_PREFETCH_H_
+#define FUSEGEN_CPU_PREFETCH_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#ifdef _M_X64
+#include <intrin.h>
+#endif
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+// The address need not be valid. GCC would drop a call that it had not inlined.
+#ifdef __GNUC__
+__attribute__((always_inline)) inline void prefetch(const void* base, ptrdiff_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes));
+}
+#elif defined(_M_X64)
+inline void prefetch(const void* base, ptrdiff_t bytes) {
+  _mm_prefetch(static_cast<const char*>(base) + bytes, _MM_HINT_T0);
+}
+#else
+inline void prefetch(const void*, ptrdiff_t) {}
+#endif
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif
