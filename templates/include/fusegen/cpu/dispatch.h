@@ -83,7 +83,9 @@ class Across {
 
   // Row y + `ahead` is fetched into the cache meanwhile.
   void operator()(int y, int ahead, Row<typename Sum::Result> to) const {
-    const Row<const T> from = source_.read(y);
+    Row<const T> from = source_.read(y);
+    // Every pass takes interleaved planes in the order of their bytes.
+    if (from.distance < 0) from = from.swapped(), to = to.swapped();
     pass_.visit([&](auto& pass) { pass(from, source_.channels, ahead * source_.stride, to); });
   }
 

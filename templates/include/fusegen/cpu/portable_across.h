@@ -44,7 +44,6 @@ class DirectAcross {
   void operator()(Row<const T> from, int channels, ptrdiff_t, Row<typename Sum::Result> to) const {
     if (channels == 1) return across_with<Sum, 1, 0, 0>(table_, from, step_, to);
     if (step_ != 3) return across_with<Sum, 3, 0, 0>(table_, from, step_, to);
-    if (from.distance < 0) from = from.swapped(), to = to.swapped();
     switch (table_.count) {
       case 1:
         return across_with<Sum, 3, 1, 3>(table_, from, step_, to);
@@ -57,7 +56,7 @@ class DirectAcross {
     }
   }
 
- private:
+ protected:
   const Table& table_;
   const int step_;
 };
@@ -70,16 +69,15 @@ struct Across : DirectAcross<Sum> {
 // Copies each column's two three-byte pixels out as three words, so that compilers can vectorise
 // the sums. With each weight split as 16 * coarse + fine, those fit 16 bits.
 template <>
-class Across<LinearSum> {
+class Across<LinearSum> : DirectAcross<LinearSum> {
  public:
   Across(const TapTable<int32_t>& table, int step, Arena& arena)
-      : direct_(table, step, arena),
-        table_(table),
-        step_(step),
+      : DirectAcross(table, step, arena),
         weights_(arena.take<Weights>(divide_up(table.width, kRun))) {}
 
   void aim(const TapTable<int32_t>& table) {
-    for (int k = 0; k < table.count; ++k) {
+    if (!has_pixel_pairs()) return;
+    for (int k = 0; k < 2; ++k) {
       for (int x = 0; x < table.width; ++x) {
         weights_[x / kRun].coarse[k][x % kRun] = static_cast<uint16_t>(table.weights(x)[k] >> 4);
         weights_[x / kRun].fine[k][x % kRun] = static_cast<uint16_t>(table.weights(x)[k] & 15);
@@ -88,8 +86,9 @@ class Across<LinearSum> {
   }
 
   void operator()(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Row<int16_t> to) const {
-    if (channels == 1 || step_ != 3 || table_.count != 2) return direct_(from, channels, ahead, to);
-    if (from.distance < 0) from = from.swapped(), to = to.swapped();
+    if (channels == 1 || !has_pixel_pairs()) {
+      return DirectAcross::operator()(from, channels, ahead, to);
+    }
     for (int x = 0; x < table_.width; x += kRun) {
       run(from.first, ahead, table_.first + x, weights_[x / kRun], to + x,
           minimum(kRun, table_.width - x));
@@ -101,6 +100,8 @@ class Across<LinearSum> {
   struct Weights {
     uint16_t coarse[2][kRun], fine[2][kRun];
   };
+
+  bool has_pixel_pairs() const { return step_ == 3 && table_.count == 2; }
 
   static void run(const uint8_t* pixels, ptrdiff_t ahead, const int* first, const Weights& w,
                   Row<int16_t> to, int n) {
@@ -126,9 +127,6 @@ class Across<LinearSum> {
     for (int c = 0; c < 3; ++c) std::memcpy(to.plane(c), sums[c], n * sizeof(int16_t));
   }
 
-  DirectAcross<LinearSum> direct_;
-  const TapTable<int32_t>& table_;
-  const int step_;
   Weights* const weights_;
 };
 

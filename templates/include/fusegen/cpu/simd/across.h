@@ -188,7 +188,6 @@ class Across {
   }
 
   void operator()(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Row<Result> to) const {
-    if (from.distance < 0) from = from.swapped(), to = to.swapped();
     windows_.with_gather(from, channels, ahead, [&](const auto& gather) { run(gather, to); });
   }
 

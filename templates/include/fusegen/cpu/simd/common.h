@@ -1,5 +1,5 @@
 // What follows from any set of vector operations.
-// rows.h includes this once for each instruction set.
+// It is included once for each instruction set, by vectors.h and by rows.h.
 
 namespace fusegen {
 namespace {
