@@ -97,7 +97,6 @@ def main():
     # On more threads, spconv's CPU convolution has a race.
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
-    torch.manual_seed(0)
     clock = time.thread_time if arguments.cpu_time else time.perf_counter
     timer = fusegen.Timer(samples=31, clock=clock)
 

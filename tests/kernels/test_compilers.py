@@ -86,10 +86,8 @@ def test_fast_math_is_exact_or_refused(folder, tmp_path, compiler, flags):
 
 
 def test_a_call_with_a_workspace_allocates_nothing(folder, tmp_path):
-    program, sources = (
-        tmp_path / "program",
-        [folder / "first.cpp", NATIVE / "count_allocations.cpp"],
-    )
+    program = tmp_path / "program"
+    sources = [folder / "first.cpp", NATIVE / "count_allocations.cpp"]
     run("g++", "-std=c++17", f"-I{folder}", *sources, "-pthread", "-o", program, check=True)
     for threads in "1", "3":
         without, given = map(int, subprocess.check_output([program, threads]).split())

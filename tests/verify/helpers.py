@@ -1,15 +1,3 @@
-import importlib
-
-from tests.tools import missing
-
-
-def require_module(name):
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        missing(f"{name} is not installed")
-
-
 def spoil(monkeypatch, owner, method):
     """Make a method that fills `out` get the batch's last value wrong by one bit."""
     right = getattr(owner, method)

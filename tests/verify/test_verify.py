@@ -15,7 +15,8 @@ from fusegen.verify.references import in_numpy
 from tests.cli.helpers import CASES, fusegen
 from tests.reference.helpers import noise, require_libraries
 from tests.runtime.helpers import DETECTOR, POSE, run_cuda_on_the_host, small
-from tests.verify.helpers import require_module, spoil
+from tests.tools import require_module
+from tests.verify.helpers import spoil
 
 
 def test_a_run_covers_sizes_formats_boxes_and_refusals():
