@@ -1,0 +1,60 @@
+"""A stamped model names its kernel by tag and passes numbers by position. Neither may change.
+
+data/tags.json is what release 8d836f8 gave. Never record it again: a difference means that models
+stamped with that release no longer load, or get wrong numbers.
+"""
+
+import hashlib
+import json
+from functools import cache, partial
+from pathlib import Path
+
+import pytest
+
+from fusegen.discover.configs import ModelConfig
+from fusegen.frontends.export import ExportOptions, export
+from fusegen.frontends.identity import Generation, identify
+from fusegen.sdk.routes import choose_kernel, evaluated_kernel
+from fusegen.sources import read_source
+from tests.cli.helpers import CASES
+from tests.evaluation.helpers import PATH, rows, values_of
+
+PINNED = json.loads((Path(__file__).parent / "data/tags.json").read_text())
+
+
+def of_config(config, route):
+    if route.startswith("eval"):
+        shape = (320, 256) if route == "eval static" else None
+        return evaluated_kernel(config, ExportOptions(input_shape=shape))
+    generation = identify(config.values).generation
+    return choose_kernel(export(config), generation, plugin=route == "sdk plugin")
+
+
+def of_case(path, route):
+    return of_config(read_source(path), route)
+
+
+@cache
+def kernels():
+    """Every config of cases/ by every route, and the recorded pipelines, which use every rule."""
+    found = {}
+    for path in CASES.glob("*/configs/*.py"):
+        for route in "eval", "eval static", "sdk", "sdk plugin":
+            found[f"{path.relative_to(CASES).as_posix()} {route}"] = partial(of_case, path, route)
+    for row in *rows("zoo.jsonl"), *rows("settings.jsonl"):
+        config = ModelConfig(PATH, values_of(row), ())
+        found[f"eval {digest(config.values)}"] = partial(of_config, config, "eval")
+    for row in rows("../sdk/recorded.jsonl"):
+        kernel = partial(choose_kernel, row["transforms"], Generation.V2, plugin=True)
+        found[f"sdk {digest(row['transforms'])}"] = kernel
+    return found
+
+
+def digest(value):
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_the_tag_and_the_order_of_the_numbers(name):
+    kernel = kernels()[name]()
+    assert [kernel.tag, list(getattr(kernel, "numbers", ()))] == PINNED[name]
