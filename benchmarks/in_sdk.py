@@ -13,10 +13,10 @@ from benchmarks import machine
 from benchmarks.compare import print_table
 from benchmarks.peers.sdk import open_sdk, preprocessor, write_model
 from benchmarks.workloads import CASES, picture
+from fusegen.discover.sources import read_source
 from fusegen.frontends.export import ExportOptions, export
 from fusegen.ir.geometry import Size
 from fusegen.sdk.stamp import enabling
-from fusegen.sources import read_source
 
 _MODELS = {
     "short edge 256, crop 224": ("mmpretrain/configs/resnet50.py", None),

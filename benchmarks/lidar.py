@@ -16,11 +16,11 @@ import torch
 from spconv.pytorch.utils import PointToVoxel
 
 import fusegen
-from fusegen.bench.sparse import contest
-from fusegen.bench.sparse_network import SparseInput, random_sites
 from fusegen.lidar.clouds import read_points
 from fusegen.lidar.ir import Caps, Grid, PointPipeline, Range, Rows, encode
-from fusegen.lidar.samples import street_scan
+from fusegen.lidar.tools.samples import street_scan
+from fusegen.lidar.tools.sparse_bench import contest
+from fusegen.lidar.tools.sparse_network import SparseInput, random_sites
 
 VOXEL_TARGET, NETWORK_TARGET = 4, 3
 

@@ -12,8 +12,8 @@ import fusegen
 from benchmarks import machine
 from benchmarks.compare import memset, ours, print_table
 from benchmarks.workloads import CASES, WORKLOADS, Job, picture
+from fusegen.emit.plan import plan
 from fusegen.ir.geometry import Size
-from fusegen.plan import plan
 from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, CpuLibrary
 
 _TIMER = fusegen.Timer(samples=21, sample_seconds=0.02)

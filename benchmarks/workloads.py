@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fusegen import reference
 from fusegen.ir.geometry import Box, Size, place
 from fusegen.ir.pipeline import Crop, Filter, Normalize, Pad, PixelFormat, Resize, SwapChannels
-from fusegen.lowering import lower_source
+from fusegen.resolve import lower_source
 
 CASES = Path(__file__).parents[1] / "cases"
 Image = NDArray[np.uint8]

@@ -17,7 +17,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from fusegen.discover.isolation import default_jobs
+from fusegen.discover.configs.isolation import default_jobs
 
 REPEATS = 5
 PLAIN_LOOP = """

@@ -14,12 +14,12 @@ from fusegen.errors import (
 )
 
 if TYPE_CHECKING:
-    from fusegen.bench.timer import Timer, Timing
-    from fusegen.cost.models import model_cost as model_cost
+    from fusegen.api import load
     from fusegen.lidar.voxelizer import Voxelizer
-    from fusegen.loading import load
     from fusegen.runtime.geometry import Geometry
     from fusegen.runtime.kernel import Kernel
+    from fusegen.tools.bench.timer import Timer, Timing
+    from fusegen.tools.macs.models import model_cost as model_cost
 
 __all__ = [
     "FusegenError",
@@ -39,13 +39,13 @@ __all__ = [
 
 # Imported on first use, so that the command line starts without NumPy.
 _MODULES = {
-    "Timer": "bench.timer",
-    "Timing": "bench.timer",
+    "Timer": "tools.bench.timer",
+    "Timing": "tools.bench.timer",
     "Geometry": "runtime.geometry",
     "Kernel": "runtime.kernel",
     "Voxelizer": "lidar.voxelizer",
-    "load": "loading",
-    "model_cost": "cost.models",  # Not in __all__, so that `import *` works without torch.
+    "load": "api",
+    "model_cost": "tools.macs.models",  # Not in __all__, so that `import *` works without torch.
 }
 
 

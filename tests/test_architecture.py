@@ -10,13 +10,14 @@ ROOT = Path(fusegen.__file__).parent
 # A part imports only from the layers above its own here, which is the way that data goes.
 LAYERS = [
     "_version errors locations",
-    "ir frontends.identity frontends.settings",
-    "discover plan reference frontends.sdk",
-    "emit sources frontends.evaluation frontends.export",
-    "lowering outputs runtime survey",
-    "explain lidar sdk verify",
-    "bench judging loading opfuse",
-    "cost extraction",
+    "ir",
+    "discover emit reference",
+    "frontends outputs runtime",
+    "lidar",
+    "resolve",
+    "survey",
+    "sdk tools",
+    "api",
     "cli __init__",
     "__main__",
 ]
@@ -27,9 +28,9 @@ def name_of(path):
 
 
 def part_of(module):
-    """A package or a top-level module. Each front end is a part by itself."""
+    """A package or a top-level module."""
     names = module.split(".")[1:] or ["__init__"]
-    return ".".join(names[: 2 if names[0] == "frontends" else 1])
+    return "tools" if names[:2] == ["lidar", "tools"] else names[0]
 
 
 def imports():
@@ -55,7 +56,7 @@ def test_no_module_imports_itself_by_any_way():
 def test_parts_import_only_from_earlier_layers():
     depth = {part: index for index, layer in enumerate(LAYERS) for part in layer.split()}
     graph = imports()
-    assert set(map(part_of, graph)) - {"frontends"} == set(depth)
+    assert set(map(part_of, graph)) == set(depth)
     against = [
         f"{module} imports {other}"
         for module, others in graph.items()

@@ -12,7 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from fusegen.cli import COMMANDS, main
-from tests.tools import require, require_module
+from tests.prerequisites import require, require_module
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

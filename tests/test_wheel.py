@@ -6,7 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from tests.tools import require, require_module
+from tests.prerequisites import require, require_module
 
 ROOT = Path(__file__).parents[1]
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from benchmarks.peers import Variants
 from benchmarks.workloads import Job
+from fusegen.discover.identity import Generation
+from fusegen.discover.sources import read_source
 from fusegen.errors import UnsupportedError
 from fusegen.frontends.export import export
-from fusegen.frontends.identity import Generation
-from fusegen.opfuse import OpFuseGenerator
 from fusegen.runtime.compiler import find_compiler, run_compiler
-from fusegen.sources import read_source
+from fusegen.sdk.opfuse import OpFuseGenerator
 
 _HERE = Path(__file__).parent
 _REGISTRY = _HERE.parents[1] / "tests/native/sdk_stub"

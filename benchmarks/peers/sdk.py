@@ -15,11 +15,11 @@ from benchmarks.peers import Variants
 from benchmarks.peers.opencv import bgr_source
 from benchmarks.workloads import Image, Job
 from fusegen import reference
+from fusegen.discover.sources import read_source
 from fusegen.frontends.export import export
 from fusegen.frontends.sdk import lower
 from fusegen.ir.geometry import Box
 from fusegen.sdk.plugin import find_runtime
-from fusegen.sources import read_source
 
 
 @cache

@@ -7,7 +7,7 @@ import click
 from fusegen._version import __version__
 from fusegen.cli.errors import reporting_errors
 
-# Each name is a module of this package, with `_` for `-`, that defines `command`. A module is
+# Each name is a module of commands/, with `_` for `-`, that defines `command`. A module is
 # imported only when its command runs, so the summaries for --help stand here.
 COMMANDS = {
     "extract": "Generate kernels for the MMDeploy SDK's build.",
@@ -30,7 +30,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
+        module = importlib.import_module(f"{__name__}.commands.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
         return command
 

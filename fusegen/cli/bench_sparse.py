@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from fusegen.bench.cpu import processor_name
-from fusegen.bench.sparse import contest
-from fusegen.bench.sparse_network import CHANNELS, random_sites, scanned_sites
-from fusegen.bench.timer import Timer
-from fusegen.bench.workloads import WrongResultError
 from fusegen.cli import options, terminal
 from fusegen.cli.bench_options import samples_option
 from fusegen.cli.errors import Status, fail
 from fusegen.cli.table import figure, show_table
 from fusegen.lidar.ir import DTYPES
+from fusegen.lidar.tools.sparse_bench import contest
+from fusegen.lidar.tools.sparse_network import CHANNELS, random_sites, scanned_sites
+from fusegen.tools.bench.cpu import processor_name
+from fusegen.tools.bench.timer import Timer
+from fusegen.tools.bench.workloads import WrongResultError
 
 _USUAL_SITES = 5000
 

@@ -9,11 +9,11 @@ import click
 from click.core import ParameterSource
 
 from fusegen.cli import options, terminal
+from fusegen.discover.sources import ExportedModel, ModelConfig
 from fusegen.errors import blaming
 from fusegen.lidar.ir import MAX_ROWS, ORDERS, OUTPUTS, VoxelProgram
 from fusegen.lidar.lowering import lower_cloud, refuse_options
 from fusegen.lidar.mmdet3d import takes_points
-from fusegen.sources import ExportedModel, ModelConfig
 
 _FOR_CLOUDS = ("voxel_output", "voxel_order", "max_voxels", "scans")
 # Options that mean the same for both kinds of model, and the values that a cloud allows.

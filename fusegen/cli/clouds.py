@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from fusegen.bench.cpu import processor_name
-from fusegen.bench.timer import Timer
 from fusegen.cli import terminal
 from fusegen.cli.cloud_options import CloudChoice
 from fusegen.cli.errors import Status, fail
-from fusegen.lidar import reference, samples
+from fusegen.lidar import reference
 from fusegen.lidar.clouds import read_points
+from fusegen.lidar.tools import samples
+from fusegen.lidar.tools.explain import describe
 from fusegen.lidar.voxelizer import Voxelizer, Voxels
-from fusegen.lidar.words import describe
+from fusegen.tools.bench.cpu import processor_name
+from fusegen.tools.bench.timer import Timer
 
 _SIZES = 0, 1, 255, 256, 257, 20_000
 _USUAL_POINTS = 30_000

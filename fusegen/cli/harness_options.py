@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from fusegen.bench.harness import BUILD_LINES
 from fusegen.cli import options, output_report, terminal
 from fusegen.errors import ToolError
 from fusegen.ir.geometry import Size
 from fusegen.outputs import OutputFolder
 from fusegen.runtime.cuda import driver
+from fusegen.tools.bench.harness import BUILD_LINES
 
 
 def _parse_sizes(context: object, option: object, values: tuple[str, ...]) -> tuple[Size, ...]:

@@ -9,11 +9,11 @@ import click
 
 from fusegen.cli import options, terminal
 from fusegen.cli.cloud_options import voxel_options
+from fusegen.discover.sources import ExportedModel, ModelConfig, read_source
 from fusegen.errors import blaming
 from fusegen.frontends.export import ExportOptions
 from fusegen.ir.encoding import DTYPES, Program, encode
-from fusegen.lowering import MATCHES, Lowered, lower_source
-from fusegen.sources import ExportedModel, ModelConfig, read_source
+from fusegen.resolve import MATCHES, Lowered, lower_source
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ def export_options(callback: Callback) -> Callback:
 def _export(
     deploy_cfg: Path | None, shape: tuple[int, int] | None, static: bool, frontend: "Frontend"
 ) -> "ExportOptions":
-    from fusegen.discover.configs import read_config
+    from fusegen.discover.configs.reader import read_config
     from fusegen.discover.entries import locate
     from fusegen.frontends.export import ExportOptions
 

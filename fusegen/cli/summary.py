@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fusegen.cli.terminal import command_line, counted, say
 from fusegen.discover.exported import PIPELINE_FILE
-from fusegen.extraction import Extraction
-from fusegen.judging import Verdict
 from fusegen.sdk.checkout import Checkout
+from fusegen.sdk.extraction import Extraction
+from fusegen.sdk.selection import Verdict
 from fusegen.survey import Model
 
 _REASONS_SHOWN = 12

@@ -52,7 +52,7 @@ class Cache:
 
 @cache
 def _version_of(code: tuple[Path, ...]) -> str:
-    sources = sorted([*Path(__file__).parent.glob("*.py"), *code])
+    sources = sorted([*Path(__file__).parent.rglob("*.py"), *code])
     # Asking mmengine for its version would take half a second.
     if mmengine := codebases.installed_folder("mmengine"):
         sources.append(mmengine / "version.py")

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from fusegen.discover import files, limits, stamps
+from fusegen.discover.identity import Generation
 from fusegen.discover.stamps import Choices
 from fusegen.errors import SourceError, blaming
-from fusegen.frontends.identity import Generation
 
 PIPELINE_FILE = "pipeline.json"
 DEPLOY_FILE = "deploy.json"

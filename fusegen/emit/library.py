@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from fusegen.emit.plan import Plan
 from fusegen.emit.render import SUFFIXES, headers_of, render
-from fusegen.plan import Plan
 
 # What the functions of a loadable library start with.
 LOADABLE_NAME = "fusegen_kernel"

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from fusegen.discover.sources import ModelConfig
 from fusegen.errors import InputError, blaming
 from fusegen.lidar import mmdet3d
 from fusegen.lidar.ir import VoxelProgram, encode
-from fusegen.sources import ModelConfig
 
 
 def lower_cloud(

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fusegen.discover.configs import ModelConfig
+from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.identity import Generation, identify
 from fusegen.errors import FusegenError, SourceError, UnsupportedError, blaming
-from fusegen.frontends.evaluation import datasets
-from fusegen.frontends.evaluation.datasets import section, type_of
-from fusegen.frontends.identity import Generation, identify
+from fusegen.frontends import datasets
+from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.settings import Settings, is_integer
 from fusegen.lidar.ir import (
     MAX_COLUMNS,

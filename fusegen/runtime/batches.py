@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
+from fusegen.emit.plan import Plan
 from fusegen.errors import InputError
 from fusegen.ir.geometry import place
 from fusegen.ir.pipeline import Layout
-from fusegen.plan import Plan
 from fusegen.runtime.arrays import Form, Image, packed
 from fusegen.runtime.native import CpuLibrary, Shape, Status
 

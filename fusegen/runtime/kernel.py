@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fusegen.emit.plan import plan
 from fusegen.errors import InputError
 from fusegen.ir.encoding import Program
-from fusegen.plan import plan
 from fusegen.runtime.arrays import (
     Form,
     Format,

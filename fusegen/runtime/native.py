@@ -10,7 +10,7 @@ from enum import IntEnum
 from typing import Any
 
 from fusegen.emit.library import LOADABLE_NAME, loadable_source
-from fusegen.plan import Plan
+from fusegen.emit.plan import Plan
 from fusegen.runtime.compiler import load_library
 
 # planes, strides, width, height, format, has_box, box

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from fusegen.emit.render import render
-from fusegen.emit.sdk import laid_out
 from fusegen.sdk.hook import HookKernel
+from fusegen.sdk.layout import laid_out
 from fusegen.sdk.transform import TransformKernel
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fusegen.discover.identity import Generation
 from fusegen.errors import UnsupportedError
-from fusegen.frontends.identity import Generation
 from fusegen.frontends.sdk import lower
 from fusegen.ir.pipeline import (
     Border,

@@ -1,6 +1,6 @@
 """The metadata that the SDK's post-processing reads, for a pipeline that the SDK never ran."""
 
-from fusegen.frontends.identity import Generation
+from fusegen.discover.identity import Generation
 from fusegen.frontends.sdk.pose import SCALE_UNIT
 from fusegen.frontends.sdk.state import State
 from fusegen.ir import sizes

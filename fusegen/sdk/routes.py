@@ -3,17 +3,17 @@
 from collections.abc import Collection
 from typing import Any, TypeAlias
 
+from fusegen.discover.identity import Generation
+from fusegen.discover.sources import ExportedModel, ModelConfig, read_source
 from fusegen.discover.stamps import Choices
 from fusegen.errors import SourceError
 from fusegen.frontends import sdk
 from fusegen.frontends.export import ExportOptions
-from fusegen.frontends.identity import Generation
-from fusegen.lowering import lower_source
+from fusegen.resolve import lower_source
 from fusegen.sdk import metadata
 from fusegen.sdk.emit import hook_files, transform_files
 from fusegen.sdk.hook import HookKernel, hook_kernel, hook_obstacle
 from fusegen.sdk.transform import TransformKernel, transform_kernel
-from fusegen.sources import ExportedModel, ModelConfig, read_source
 
 Kernel: TypeAlias = HookKernel | TransformKernel
 """One type for each route. Each has a `tag` and `ops`; equal tags mean equal sources."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fusegen.emit.plan import Block, Plan, Term, block_of, plan
 from fusegen.ir.encoding import encode
 from fusegen.ir.metadata import Annotated, Metadatum
 from fusegen.ir.pipeline import Border, Normalize, Pad, Resize, Step, Triangles, Warp
-from fusegen.plan import Block, Plan, Term, block_of, plan
 
 TYPE_PREFIX = "Fusegen_"
 # Post-processing cannot do without these, whether or not the export collects them.

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from fusegen import __version__
-from fusegen.cli import COMMANDS, cmake_dir, main
+from fusegen.cli import COMMANDS, main
+from fusegen.cli.commands import cmake_dir
 from tests.cli.helpers import CLASSIFIER, export, fusegen
 
 OWN_PAGES = {

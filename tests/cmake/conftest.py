@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.cli.helpers import fusegen
-from tests.opfuse.helpers import SDK_STUB, install_stand_in
-from tests.tools import require
+from tests.prerequisites import require
+from tests.sdk.opfuse.helpers import SDK_STUB, install_stand_in
 
 
 class Build:

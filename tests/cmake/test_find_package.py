@@ -9,7 +9,7 @@ from tests.cli.helpers import (
     detector_config,
     export,
 )
-from tests.tools import require
+from tests.prerequisites import require
 
 GENERATORS = ["Ninja", "Unix Makefiles"]
 UNSWAPPED_TAG = "41d1303a29cd52b1a2f614dc4bbfae84be364d9de947cd56c9c903830d1ddabb"

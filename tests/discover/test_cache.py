@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from fusegen.discover import cache
+from fusegen.discover.sources import read_source
 from fusegen.errors import SourceError
 from fusegen.frontends.export import ExportOptions
-from fusegen.sources import read_source
 from fusegen.survey import survey
 from tests.discover.zoo import CLASSIFIER, codebase, counting, metafile_text, write
 
@@ -41,7 +41,8 @@ def test_a_cached_config_needs_no_mmengine_and_no_worker(tmp_path):
     path = write(tmp_path / "a.py", "x = 1")
     read_source(path)
     program = (
-        "import sys; from fusegen.sources import read_source; sys.executable = '/no/python'\n"
+        "import sys; from fusegen.discover.sources import read_source\n"
+        "sys.executable = '/no/python'\n"
         "print(read_source(sys.argv[1]).values, 'mmengine' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program, path]) == b"{'x': 1} False\n"

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from mmengine import Config
 
 from fusegen.discover import limits
+from fusegen.discover.sources import read_source
 from fusegen.errors import SourceError
-from fusegen.sources import read_source
 from tests.discover.zoo import CASES, CLASSIFIER, write
 
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from fusegen.discover import exported
+from fusegen.discover.identity import Generation
+from fusegen.discover.sources import read_source
 from fusegen.errors import SourceError
-from fusegen.frontends.identity import Generation
-from fusegen.sources import read_source
 from tests.discover.zoo import CASES, write
 
 MODEL = CASES / "exported/resnet18-onnx"

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from fusegen.discover import isolation
+from fusegen.discover.configs import isolation
+from fusegen.discover.sources import read_source
 from fusegen.errors import FusegenError, ToolError
-from fusegen.sources import read_source
 from fusegen.survey import survey
 from tests.discover.zoo import CLASSIFIER, codebase, counting, write
 

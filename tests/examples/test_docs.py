@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.cli.helpers import CASES
-from tests.tools import require, require_module
+from tests.prerequisites import require, require_module
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -4,13 +4,13 @@ import os
 import subprocess
 
 from fusegen.emit.library import library_files
+from fusegen.emit.plan import plan
 from fusegen.frontends.export import ExportOptions
 from fusegen.ir.encoding import encode
-from fusegen.lowering import lower_source
-from fusegen.plan import plan
+from fusegen.resolve import lower_source
 from tests.cli.helpers import CASES
 from tests.kernels.backends import NATIVE
-from tests.tools import missing, require
+from tests.prerequisites import missing, require
 
 # Config, match, static shape and encoding. Small outputs make for more runs.
 LIBRARIES = {

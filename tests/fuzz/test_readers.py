@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from fusegen.discover.entries import list_entries
 from fusegen.errors import FusegenError
-from fusegen.lowering import lower_source
 from fusegen.outputs import OutputFolder
+from fusegen.resolve import lower_source
 from fusegen.sdk.stamp import disabling, enabling
 from tests.cli.helpers import CASES, export
 from tests.sdk.pipelines import PIPELINES

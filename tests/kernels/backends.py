@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from fusegen.emit.render import INCLUDE_DIR
-from tests.tools import missing, require
+from tests.prerequisites import missing, require
 
 NATIVE = Path(__file__).parents[1] / "native"
 ON_X86 = platform.machine() in ("x86_64", "AMD64")

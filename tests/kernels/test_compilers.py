@@ -8,17 +8,17 @@ import pytest
 
 from fusegen import reference
 from fusegen.emit.library import library_files
+from fusegen.emit.plan import plan
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.ir.encoding import encode
 from fusegen.ir.pipeline import PixelFormat
-from fusegen.lowering import lower_source
-from fusegen.plan import plan
+from fusegen.resolve import lower_source
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import HookKernel
 from tests.cli.helpers import CASES
 from tests.kernels.backends import NATIVE, ON_X86, WARNINGS
 from tests.kernels.inputs import noise
-from tests.tools import require
+from tests.prerequisites import require
 
 # Between them: float sums, true division, double-precision taps and a solved matrix.
 MODELS = {

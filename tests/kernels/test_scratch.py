@@ -4,12 +4,12 @@ import ctypes
 
 import pytest
 
+from fusegen.emit.plan import plan
 from fusegen.ir.encoding import encode
-from fusegen.lowering import lower_source
-from fusegen.plan import plan
+from fusegen.resolve import lower_source
 from fusegen.runtime.native import IMAGE, CpuLibrary
 from tests.cli.helpers import CASES
-from tests.tools import require
+from tests.prerequisites import require
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import subprocess
 
 from fusegen.emit.render import INCLUDE_DIR
 from tests.kernels.backends import NATIVE
-from tests.tools import require
+from tests.prerequisites import require
 
 
 def test_every_lanczos_weight_is_the_one_that_libm_gives(tmp_path):

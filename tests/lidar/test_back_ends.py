@@ -11,8 +11,8 @@ from fusegen.lidar.clouds import Sweep
 from fusegen.lidar.emit import library_files
 from fusegen.lidar.ir import Caps, Grid, Pillars, PointPipeline, Range, Rows, Sweeps, encode
 from fusegen.lidar.pooling import RoiCells
-from fusegen.lidar.samples import awkward_cloud
 from fusegen.lidar.sparse import BatchNorm, NeighbourMap, SubmanifoldConv
+from fusegen.lidar.tools.samples import awkward_cloud
 from tests.kernels.backends import BACKENDS
 
 GRID, ROWS = Grid(Range((-3, -3, -1), (3, 3, 1)), (0.3, 0.4, 0.5)), Rows(5, (0, 1, 2, 4))

@@ -9,7 +9,7 @@ from fusegen import load
 from fusegen.lidar import reference
 from tests.cli.helpers import CASES, fusegen
 from tests.lidar.helpers import CONFIGS, STREET
-from tests.tools import require
+from tests.prerequisites import require
 
 SECOND = CONFIGS / "second.py"
 PROGRAM = r"""

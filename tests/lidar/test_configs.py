@@ -5,9 +5,9 @@ import pytest
 
 import fusegen
 from fusegen import InputError, SourceError, UnsupportedError
+from fusegen.discover.sources import read_source
 from fusegen.lidar import mmdet3d
 from fusegen.lidar.ir import Caps, Grid, Mean, Pillars, Range, Rows, Sweeps
-from fusegen.sources import read_source
 from tests.cli.helpers import CASES
 from tests.lidar.helpers import CONFIGS, STREET, edited
 

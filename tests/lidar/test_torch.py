@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import fusegen
 from fusegen.lidar.ir import Caps, encode
-from fusegen.lidar.samples import awkward_cloud
 from fusegen.lidar.sparse import NeighbourMap, SubmanifoldConv
+from fusegen.lidar.tools.samples import awkward_cloud
 from tests.lidar.helpers import (
     CONFIGS,
     STREET,
@@ -20,7 +20,7 @@ from tests.lidar.helpers import (
     real_scan,
     recorded,
 )
-from tests.tools import require_module
+from tests.prerequisites import require_module
 
 CASE = recorded("roiaware")["cases"][1]
 

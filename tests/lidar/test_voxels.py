@@ -14,7 +14,7 @@ from fusegen.lidar.clouds import Sweep, read_points
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import Caps, Pillars, Rows, Sweeps, encode
 from fusegen.lidar.plan import plan
-from fusegen.lidar.samples import awkward_cloud
+from fusegen.lidar.tools.samples import awkward_cloud
 from tests.lidar.helpers import (
     CONFIGS,
     STREET,

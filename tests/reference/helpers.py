@@ -6,7 +6,7 @@ import pytest
 from fusegen import reference
 from fusegen.ir.pipeline import Color, Layout, Pipeline, PixelFormat
 from fusegen.reference import libraries
-from tests.tools import missing
+from tests.prerequisites import missing
 
 
 def noise(width, height, channels=3, seed=0):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.cli.helpers import CASES, DETECTOR, export, fusegen
-from tests.evaluation.helpers import picture
-from tests.tools import require
+from tests.frontends.evaluation.helpers import picture
+from tests.prerequisites import require
 
 DATA = Path(__file__).parent / "data"
 RTMDET = CASES / "mmdetection/configs/rtmdet-s.py"

@@ -9,7 +9,7 @@ import pytest
 
 from fusegen.cli import main
 from tests.cli.helpers import CASES
-from tests.tools import require_module
+from tests.prerequisites import require_module
 
 RELEASED = json.loads((Path(__file__).parent / "data/names.json").read_text())
 

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from fusegen.discover.configs import ModelConfig
+from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.identity import Generation, identify
+from fusegen.discover.sources import read_source
 from fusegen.frontends.export import ExportOptions, export
-from fusegen.frontends.identity import Generation, identify
 from fusegen.sdk.routes import choose_kernel, evaluated_kernel
-from fusegen.sources import read_source
 from tests.cli.helpers import CASES
-from tests.evaluation.helpers import PATH, rows, values_of
+from tests.frontends.evaluation.helpers import PATH, rows, values_of
 
 PINNED = json.loads((Path(__file__).parent / "data/tags.json").read_text())
 

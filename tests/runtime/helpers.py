@@ -11,7 +11,7 @@ from fusegen.ir.pipeline import Color, Filter, Normalize, Pipeline, PixelFormat,
 from fusegen.reference.encoding import store
 from fusegen.runtime.cuda import driver
 from tests.cli.helpers import CASES
-from tests.tools import require
+from tests.prerequisites import require
 
 POSE = CASES / "mmpose/configs/rtmpose-m.py"
 DETECTOR = CASES / "mmdetection/configs/rtmdet-s.py"

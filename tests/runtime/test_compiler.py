@@ -6,9 +6,9 @@ import pytest
 import fusegen
 from fusegen import ToolError
 from fusegen.runtime import compiler
+from tests.prerequisites import require
 from tests.reference.helpers import noise
 from tests.runtime.helpers import assert_same, expected, small
-from tests.tools import require
 
 SOURCE = 'extern "C" __attribute__((visibility("default"))) int answer() { return 42; }'
 LOAD = f"from fusegen.runtime.compiler import *; print(load_library({SOURCE!r}).answer())"

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from fusegen import InputError
+from fusegen.emit.plan import plan
 from fusegen.emit.render import INCLUDE_DIR
-from fusegen.plan import plan
 from fusegen.runtime.compiler import run_compiler
 from fusegen.runtime.cuda import dlpack
 from fusegen.runtime.cuda.library import source_for
 from fusegen.runtime.native import OPTIONS
+from tests.prerequisites import require
 from tests.reference.helpers import noise
 from tests.runtime.helpers import assert_same, expected, run_cuda_on_the_host, small
-from tests.tools import require
 
 IMAGE = noise(30, 20)
 DLPACK_CPU = 1

@@ -21,13 +21,13 @@ from hypothesis import strategies as st
 from fusegen import reference
 from fusegen.ir.geometry import place
 from fusegen.ir.pipeline import PixelFormat
-from fusegen.lowering import lower_source
+from fusegen.resolve import lower_source
 from fusegen.sdk import plugin
 from tests.cli.helpers import CASES, fusegen
 from tests.kernels.backends import NATIVE, Driver
 from tests.kernels.inputs import assert_same_bits, noise, seeds
+from tests.prerequisites import require
 from tests.sdk.pipelines import PIPELINES
-from tests.tools import require
 
 pytestmark = pytest.mark.xdist_group("real-sdk")
 

@@ -5,15 +5,15 @@ import subprocess
 
 import pytest
 
+from fusegen.discover.identity import Generation
 from fusegen.emit.render import INCLUDE_DIR
-from fusegen.frontends.identity import Generation
 from fusegen.sdk.emit import transform_source
 from fusegen.sdk.hook import HookKernel
 from fusegen.sdk.routes import choose_kernel
 from fusegen.sdk.tags import upstream_tag
 from tests.cli.helpers import CASES, export, fusegen, kernels
+from tests.prerequisites import require
 from tests.sdk.pipelines import BUNDLE, CHW, COLLECT, KEEP_RATIO, LOAD, NORMALIZE, PIPELINES
-from tests.tools import require
 
 YOLO = CASES / "mmyolo/configs/yolov8-s.py"
 PAD = {"type": "Pad", "size_divisor": 32}

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from fusegen import reference
+from fusegen.discover.sources import read_source
 from fusegen.frontends.export import ExportOptions
 from fusegen.ir.pipeline import PixelFormat
 from fusegen.sdk.emit import transform_source
 from fusegen.sdk.routes import evaluated_kernel
-from fusegen.sources import read_source
 from tests.cli.helpers import CASES
 from tests.kernels.backends import SANITIZED, Backend
 from tests.kernels.inputs import assert_same_bits, noise

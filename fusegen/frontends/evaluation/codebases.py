@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import ModuleType
 
+from fusegen.discover.identity import FORMER_NAMES, Generation
 from fusegen.errors import UnsupportedError
 from fusegen.frontends.evaluation import (
     mmagic,
@@ -19,7 +20,6 @@ from fusegen.frontends.evaluation import (
 )
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.draft import Transform
-from fusegen.frontends.identity import FORMER_NAMES, Generation
 
 # Each module has whichever of the tables V1, V2 and PREPROCESSORS its codebase needs.
 _MODULES: dict[str, ModuleType] = {

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fusegen.errors import SourceError, UnsupportedError
+from fusegen.frontends.datasets import Dataset
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.datasets import Dataset
 from fusegen.frontends.evaluation.extent import ANY_SIZE, Extent
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import (

@@ -8,9 +8,9 @@ shrinking it or adding noise, that is the making of a test set: the kernel start
 from functools import partial
 
 from fusegen.errors import UnsupportedError
+from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.evaluation import images, protocol
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.datasets import section, type_of
 from fusegen.frontends.evaluation.draft import Draft, Transform, bystanders, refusals
 from fusegen.frontends.evaluation.extent import Extent
 from fusegen.frontends.settings import is_number

@@ -1,9 +1,9 @@
 """The transforms that codebases share: mmcv's and mmengine's, and what the legacy ones copied."""
 
 from fusegen.errors import SourceError, UnsupportedError
+from fusegen.frontends.datasets import type_of
 from fusegen.frontends.evaluation import images, protocol
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.datasets import type_of
 from fusegen.frontends.evaluation.draft import Draft, Transform, bystanders
 from fusegen.frontends.evaluation.preprocessors import image_preprocessor
 from fusegen.frontends.settings import is_number

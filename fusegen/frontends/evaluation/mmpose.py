@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 
 from fusegen.errors import SourceError, UnsupportedError
+from fusegen.frontends.datasets import section
 from fusegen.frontends.evaluation import images, mmcv, protocol, warps
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.datasets import section
 from fusegen.frontends.evaluation.draft import Draft, Transform, bystanders, refusals
 from fusegen.frontends.evaluation.extent import ANY_SIZE, Extent
 from fusegen.frontends.evaluation.preprocessors import image_preprocessor

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from fusegen.discover.codebases import find_config
-from fusegen.discover.configs import ConfigError, ModelConfig, read_config
+from fusegen.discover.configs.reader import ConfigError, ModelConfig, read_config
 from fusegen.errors import SourceError
+from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.evaluation import images
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.datasets import section, type_of
 from fusegen.frontends.evaluation.draft import Draft, Transform
 
 # Only mmpretrain's models supply a type. Its three defaults differ in training alone.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fusegen.frontends.evaluation.datasets import section, type_of
+from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.evaluation.draft import Draft
 from fusegen.frontends.settings import is_number
 

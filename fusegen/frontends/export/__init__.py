@@ -2,13 +2,13 @@
 
 import json
 
-from fusegen.discover.configs import ModelConfig
+from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.identity import Identity, identify
 from fusegen.errors import UnsupportedError, blaming
 from fusegen.frontends.export import builtin, installed
 from fusegen.frontends.export import steps as passes
 from fusegen.frontends.export.options import ExportOptions
 from fusegen.frontends.export.steps import Step
-from fusegen.frontends.identity import Identity, identify
 
 __all__ = ["ExportOptions", "export", "export_as", "identify_for"]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from fusegen.discover.identity import Generation, Identity
 from fusegen.errors import UnsupportedError
 from fusegen.frontends.export import (
     mmagic,
@@ -16,7 +17,6 @@ from fusegen.frontends.export import (
 from fusegen.frontends.export import steps as passes
 from fusegen.frontends.export.options import ExportOptions, Shape
 from fusegen.frontends.export.steps import Step, Values
-from fusegen.frontends.identity import Generation, Identity
 
 _Exporter = Callable[[Values, Shape | None], list[Step]]
 

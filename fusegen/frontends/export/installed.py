@@ -2,12 +2,13 @@
 
 import json
 
-from fusegen.discover import codebases, isolation, limits
+from fusegen.discover import codebases, limits
+from fusegen.discover.configs import isolation
+from fusegen.discover.identity import Generation, Identity
 from fusegen.errors import ToolError, UnsupportedError
 from fusegen.frontends.export import steps as passes
 from fusegen.frontends.export.options import ExportOptions
 from fusegen.frontends.export.steps import Step, Values
-from fusegen.frontends.identity import Generation, Identity
 
 # The first request for a codebase imports it, and torch.
 _IMPORT_SECONDS = 100
@@ -23,7 +24,7 @@ _TASKS = {
     "text-recognition": "TextRecognition",
 }
 # One worker is enough, and each would hold its own copy of torch.
-_POOL = isolation.Pool("fusegen.frontends.export.installed_handler", 1)
+_POOL = isolation.Pool("fusegen.discover.configs.mmdeploy_handler", 1)
 
 
 def export(values: Values, identity: Identity | None, options: ExportOptions) -> list[Step]:

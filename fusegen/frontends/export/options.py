@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from fusegen.discover.configs import ModelConfig
+from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.identity import Identity
 from fusegen.errors import SourceError
-from fusegen.frontends.identity import Identity
 
 Shape = tuple[int, int]
 """Width, then height."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from fusegen.discover.identity import Generation
 from fusegen.errors import SourceError, UnsupportedError
-from fusegen.frontends.identity import Generation
 from fusegen.frontends.sdk import letterbox, pose, stock, text
 from fusegen.frontends.sdk.state import State
 from fusegen.frontends.settings import Settings

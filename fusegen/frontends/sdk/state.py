@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from fusegen.discover.identity import Generation
 from fusegen.errors import UnsupportedError
-from fusegen.frontends.identity import Generation
 from fusegen.frontends.settings import Settings
 from fusegen.ir.formula import (
     HEIGHT,

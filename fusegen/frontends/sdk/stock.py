@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fusegen.discover.identity import Generation
 from fusegen.errors import SourceError, UnsupportedError
-from fusegen.frontends.identity import Generation
 from fusegen.frontends.sdk.state import State, interpolation
 from fusegen.frontends.settings import Settings, is_number
 from fusegen.ir import sizes

@@ -8,9 +8,9 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any
 
 from fusegen.emit.library import LOADABLE_NAME, loadable_source
+from fusegen.emit.plan import Plan
 from fusegen.emit.render import render
 from fusegen.errors import ToolError
-from fusegen.plan import Plan
 from fusegen.runtime.compiler import load_library
 from fusegen.runtime.cuda import dlpack, driver
 from fusegen.runtime.native import Library

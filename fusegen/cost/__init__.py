@@ -1,1 +1,0 @@
-"""What a model and its preprocessing cost: operations, bytes and parameters."""

@@ -1,0 +1,1 @@
+"""Run configs in isolated worker processes, and cache their values."""

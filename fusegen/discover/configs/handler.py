@@ -1,0 +1,33 @@
+"""What a worker process does with a request to load a config."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from fusegen.discover import facts
+from fusegen.discover.configs.inheritance import Loader
+from fusegen.discover.configs.plain import to_plain
+from fusegen.discover.configs.worker import limit_memory
+from fusegen.errors import SourceError
+
+limit_memory()
+
+
+def handle(request: dict[str, Any]) -> dict[str, Any]:
+    """Return the config's values or its fault, and the facts that either rests on."""
+    path = Path(request["path"])
+    found: facts.Facts = {}
+    try:
+        values = to_plain(_loader(request["session"]).load(path, found))
+    except SourceError as error:
+        in_base = error.file is not None and Path(error.file) != path
+        fault = f"its base {error}" if in_base else error.cause
+        # These may go away with no change to any fact, so they are not for the cache.
+        lasting = not isinstance(error.__cause__, (ImportError, MemoryError, OSError))
+        return {"facts": found, "fault": fault, "lasting": lasting}
+    return {"facts": found, "values": values, "lasting": True}
+
+
+@lru_cache(maxsize=1)
+def _loader(_session: str) -> Loader:
+    return Loader()

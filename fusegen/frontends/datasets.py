@@ -1,0 +1,88 @@
+"""Find the transforms that a config's test data goes through."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fusegen.discover.identity import Generation
+from fusegen.errors import SourceError, UnsupportedError
+
+# These hand their pipeline to the members that have none. Any other wrapper runs its own pipeline
+# after the member's.
+_LENDERS = ("ConcatDataset", "UniformConcatDataset")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    transforms: list[Any]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    loader: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return type_of(self.settings)
+
+
+def type_of(part: object) -> str:
+    """Return the type of a config's part, without its scope."""
+    return str(section(part).get("type") or "").rpartition(".")[2]
+
+
+def section(values: object, *keys: str) -> Mapping[str, Any]:
+    """Return the dict under some keys, or an empty one."""
+    for key in keys:
+        values = section(values).get(key)
+    return values if isinstance(values, Mapping) else {}
+
+
+def find(values: Mapping[str, Any], generation: Generation) -> list[Dataset]:
+    """Return the test data sets; failing those the validation ones, and then `test_pipeline`."""
+    for split in "test", "val":
+        if generation is Generation.V1:
+            found = list(_members(section(values, "data").get(split)))
+        else:
+            found = [
+                replace(member, loader=loader)
+                for loader in map(section, _as_list(values.get(f"{split}_dataloader")))
+                for member in _members(loader.get("dataset"))
+            ]
+        if found := [dataset for dataset in found if dataset.transforms]:
+            return found
+    if transforms := _pipeline(values, "test_pipeline"):
+        return [Dataset(transforms, {"data_cfg": values.get("data_cfg")})]
+    raise UnsupportedError(
+        "it has no test pipeline, so nothing says how its images are prepared; "
+        "add a `test_pipeline`, or name a config that is evaluated"
+    )
+
+
+def _members(dataset: object) -> Iterator[Dataset]:
+    if isinstance(dataset, list):
+        for member in dataset:
+            yield from _members(member)
+        return
+    settings = section(dataset)
+    own = _pipeline(settings, "pipeline")
+    inner = settings.get("datasets") or settings.get("dataset")
+    if not isinstance(inner, list | Mapping):
+        yield Dataset(own, settings)
+    elif type_of(settings) not in _LENDERS:
+        yield from (replace(m, transforms=m.transforms + own) for m in _members(inner))
+    else:
+        # The legacy mmocr may give each group of data sets a pipeline of its own.
+        grouped = own and all(isinstance(item, list) for item in own)
+        for group, lent in zip(inner, own, strict=False) if grouped else [(inner, own)]:
+            for member in _members(group):
+                takes = lent and (settings.get("force_apply") or not member.transforms)
+                yield replace(member, transforms=lent) if takes else member
+
+
+def _pipeline(owner: Mapping[str, Any], key: str) -> list[Any]:
+    transforms = owner.get(key) or []
+    if not isinstance(transforms, list):
+        raise SourceError(f"`{key}` must be a list of transforms, not {transforms!r}")
+    return transforms
+
+
+def _as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]

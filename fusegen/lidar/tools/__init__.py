@@ -1,0 +1,1 @@
+"""What verify, bench, cost and explain need for point clouds."""

@@ -1,0 +1,181 @@
+"""Account for every model under some paths: its exported pipeline, or why it has none."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fusegen.discover import facts
+from fusegen.discover.configs import isolation
+from fusegen.discover.configs.reader import ConfigError, ConfigReader, ModelConfig, config_pool
+from fusegen.discover.entries import Entry, list_entries
+from fusegen.discover.exported import ExportedModel, read_exported
+from fusegen.discover.identity import Generation, Identity
+from fusegen.discover.sources import read_source
+from fusegen.errors import SourceError
+from fusegen.frontends.export import ExportOptions
+from fusegen.survey.filters import Filters, codebase_key
+from fusegen.survey.outcomes import Exporter, Outcome
+
+__all__ = ["Filters", "Model", "Progress", "Survey", "survey"]
+
+Progress = Callable[[int, int], None]
+"""Called on the caller's thread with the number of files done, and their total."""
+
+# Starting a worker takes as long as loading this many configs.
+_CONFIGS_PER_WORKER = 100
+
+
+@dataclass(frozen=True)
+class Model:
+    """One metafile entry, config or exported model. It has `transforms`, or else a `reason`."""
+
+    codebase: str
+    """The name of its codebase's folder."""
+    name: str
+    config: str
+    """As the metafile gives it."""
+    path: Path | None
+    """The config or pipeline.json, if it exists."""
+    identity: Identity | None
+    generation: Generation | None
+    transforms: list[dict[str, Any]] | None
+    reason: str | None
+    is_exported: bool = False
+
+    def read(self) -> ModelConfig | ExportedModel:
+        """Return the whole config. A survey leaves them in the cache, to stay small."""
+        if self.path is None:
+            raise SourceError(self.reason or "it has no config")
+        return read_source(self.path)
+
+
+@dataclass(frozen=True)
+class Survey:
+    models: tuple[Model, ...]
+    inputs: tuple[Path, ...]
+    """Every file that was read. All of them exist."""
+    warnings: tuple[str, ...]
+
+
+def survey(
+    paths: Iterable[str | PathLike[str]],
+    options: ExportOptions | None = None,
+    filters: Filters | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Survey:
+    """Raise SourceError only for a path with no models, or filters that leave none."""
+    options, filters = options or ExportOptions(), filters or Filters()
+    catalogue = list_entries(paths)
+    entries = filters.by_name(catalogue.entries)
+    to_read = {entry.path: entry.is_exported for entry in entries if entry.path}
+
+    outcomes: dict[Path | None, Outcome] = {}
+    with closing(_read_all(to_read, options, jobs or isolation.default_jobs())) as results:
+        for path, outcome in results:
+            outcomes[path] = outcome
+            if progress:
+                progress(len(outcomes), len(to_read))
+
+    def outcome_of(entry: Entry) -> Outcome:
+        return outcomes.get(entry.path) or Outcome(reason=entry.fault)
+
+    entries = filters.by_kind(entries, lambda entry: outcome_of(entry).identity)
+    models = [_model(entry, outcome_of(entry)) for entry in entries]
+    if not models:
+        raise _none_left(len(catalogue.entries), outcomes.values())
+
+    inputs = set(catalogue.metafiles).union(*(outcome.inputs for outcome in outcomes.values()))
+    inputs.update(options.deploy_config.inputs if options.deploy_config else ())
+    warnings = [
+        *catalogue.warnings,
+        *sorted(warning for outcome in outcomes.values() for warning in outcome.warnings),
+        *_deploy_warnings(models, options),
+    ]
+    return Survey(tuple(models), tuple(sorted(inputs, key=str)), tuple(warnings))
+
+
+def _read_all(
+    is_exported: dict[Path, bool], options: ExportOptions, jobs: int
+) -> Generator[tuple[Path, Outcome], None, None]:
+    snapshot = facts.Snapshot()
+    exporter = Exporter(options, snapshot)
+    with closing(config_pool(jobs)) as pool:
+        reader = ConfigReader(pool, snapshot)
+        uncached = []
+        for path in is_exported:
+            if is_exported[path]:
+                yield path, _exported_outcome(path)
+            elif outcome := exporter.recall(path) or _config_outcome(reader.cached, path, exporter):
+                yield path, outcome
+            else:
+                uncached.append(path)
+
+        threads = ThreadPoolExecutor(min(jobs, 1 + len(uncached) // _CONFIGS_PER_WORKER))
+        try:
+            futures = {
+                threads.submit(_config_outcome, reader.run, path, exporter): path
+                for path in uncached
+            }
+            for future in as_completed(futures):
+                if outcome := future.result():
+                    yield futures[future], outcome
+        finally:
+            # Closing the pool, next, releases any thread that still waits for a config.
+            threads.shutdown(wait=False, cancel_futures=True)
+    exporter.save()
+
+
+def _config_outcome(
+    read: Callable[[Path], ModelConfig | None], path: Path, exporter: Exporter
+) -> Outcome | None:
+    try:
+        config = read(path)
+    except ConfigError as error:
+        return Outcome(error.inputs, reason=str(error))
+    return exporter.export(config) if config else None
+
+
+def _exported_outcome(path: Path) -> Outcome:
+    try:
+        model = read_exported(path)
+    except SourceError as error:
+        at_fault = {path, Path(error.file or path)}
+        return Outcome(tuple(filter(Path.is_file, at_fault)), reason=str(error))
+    return Outcome(model.inputs, None, model.generation, model.transforms, None, model.warnings)
+
+
+def _model(entry: Entry, outcome: Outcome) -> Model:
+    return Model(
+        entry.codebase,
+        entry.name,
+        entry.config,
+        entry.path,
+        outcome.identity,
+        outcome.generation,
+        outcome.transforms,
+        outcome.reason,
+        entry.is_exported,
+    )
+
+
+def _none_left(count: int, outcomes: Iterable[Outcome]) -> SourceError:
+    identities = filter(None, (outcome.identity for outcome in outcomes))
+    kinds = sorted({f"{identity.codebase} {identity.task}" for identity in identities})
+    advice = f"there are: {', '.join(kinds)}" if kinds else "try a shorter part of the name"
+    return SourceError(f"the filters leave none of the {count} models; {advice}")
+
+
+def _deploy_warnings(models: list[Model], options: ExportOptions) -> Iterator[str]:
+    if options.deploy_config and options.deploy_codebase:
+        others = {model.identity.codebase for model in models if model.identity}
+        others.discard(codebase_key(options.deploy_codebase))
+        if others:
+            yield (
+                f"{options.deploy_config.path}: it is for {options.deploy_codebase}, but was also "
+                f"applied to {', '.join(sorted(others))}; --codebase narrows the models"
+            )

@@ -1,0 +1,82 @@
+"""What came of exporting each model, and a cache of that for the next survey."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fusegen.discover import facts
+from fusegen.discover.cache import Cache
+from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.identity import Generation, Identity
+from fusegen.errors import SourceError, UnsupportedError
+from fusegen.frontends.export import builtin, export_as, identify_for
+from fusegen.frontends.export.options import ExportOptions
+from fusegen.frontends.export.steps import Step
+
+_RULES = Path(builtin.__file__).parent
+
+
+@dataclass(frozen=True)
+class Outcome:
+    inputs: tuple[Path, ...] = ()
+    identity: Identity | None = None
+    generation: Generation | None = None
+    transforms: list[Step] | None = None
+    reason: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Exporter:
+    """Exports configs with one set of options, and remembers the outcomes by folder.
+
+    An outcome is far smaller than its config, so a repeat of a large survey has little to parse.
+    """
+
+    def __init__(self, options: ExportOptions, snapshot: facts.Snapshot) -> None:
+        self._options = options
+        self._snapshot = snapshot
+        self._settings = repr((options.input_shape, options.static, options.rknn, options.frontend))
+        self._cache = Cache("exports", [*_RULES.glob("*.py"), Path(__file__)])
+        self._folders: dict[str, dict[str, Any]] = {}
+        self._changed: set[str] = set()
+
+    def recall(self, path: Path) -> Outcome | None:
+        record = self._records(self._key(path)).get(path.name)
+        if record is None or not self._snapshot.confirms(record["facts"]):
+            return None
+        codebase, generation, task = record["identity"]
+        identity = Identity(codebase, Generation(generation), task)
+        inputs = facts.files_read(record["facts"])
+        return Outcome(inputs, identity, identity.generation, *record["result"])
+
+    def export(self, config: ModelConfig) -> Outcome:
+        identity = transforms = reason = None
+        try:
+            identity = identify_for(config, self._options)
+            transforms = export_as(identity, config, self._options)
+        except (SourceError, UnsupportedError) as error:
+            reason = str(error)
+        # What an installed MMDeploy makes of a config depends on more than the config's facts.
+        if identity and self._options.frontend == "builtin":
+            key = self._key(config.path)
+            self._records(key)[config.path.name] = {
+                "facts": config.facts,
+                "identity": [identity.codebase, identity.generation.value, identity.task],
+                "result": [transforms, reason],
+            }
+            self._changed.add(key)
+        generation = identity.generation if identity else Generation.V2 if transforms else None
+        return Outcome(config.inputs, identity, generation, transforms, reason)
+
+    def save(self) -> None:
+        for key in self._changed:
+            self._cache.put(key, json.dumps(self._folders[key], separators=(",", ":")).encode())
+
+    def _key(self, path: Path) -> str:
+        return f"{self._settings} {path.parent}"
+
+    def _records(self, key: str) -> dict[str, Any]:
+        if key not in self._folders:
+            self._folders.setdefault(key, json.loads(self._cache.get(key) or "{}"))
+        return self._folders[key]

@@ -1,0 +1,1 @@
+"""Tools that check, time, count and explain a kernel. They return results and print nothing."""

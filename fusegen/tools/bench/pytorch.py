@@ -1,0 +1,131 @@
+"""The path that a kernel replaces on a GPU: one PyTorch operator for each step, on a whole batch.
+
+It is a peer for speed alone. PyTorch's resamplers are not OpenCV's or Pillow's, so its values are
+only close.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fusegen.ir.affine import inverse
+from fusegen.ir.encoding import Program
+from fusegen.ir.geometry import Placement, place
+from fusegen.ir.pipeline import (
+    Border,
+    Color,
+    Crop,
+    Filter,
+    Layout,
+    Normalize,
+    Pad,
+    PixelFormat,
+    Resize,
+    SwapChannels,
+    Warp,
+)
+from fusegen.tools.verify.cases import Case
+
+_Operator = Callable[[Any], Any]
+_MODES = {
+    Filter.NEAREST: "nearest",
+    Filter.PILLOW_NEAREST: "nearest-exact",
+    **dict.fromkeys((Filter.AREA, Filter.AREA_OR_BILINEAR, Filter.PILLOW_BOX), "area"),
+    **dict.fromkeys((Filter.BILINEAR, Filter.PILLOW_BILINEAR, Filter.PILLOW_HAMMING), "bilinear"),
+}
+
+
+def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
+    """Return a function from a uint8 batch, each item as the case's image, to its tensor."""
+    pipeline = program.pipeline
+    placements = place(pipeline, case.size, case.box)
+    steps = [_step(torch, placement, device) for placement in placements]
+
+    def run(batch: Any) -> Any:
+        batch = _load(torch, batch, case.format, pipeline.color)
+        for step in steps:
+            batch = step(batch)
+        if quantization := program.quantization:
+            limits = np.iinfo(program.dtype)
+            batch = (batch / quantization.scale).round_().add_(quantization.zero_point)
+            batch = batch.clamp_(limits.min, limits.max)
+        batch = batch if pipeline.layout is Layout.CHW else batch.permute(0, 2, 3, 1)
+        return batch.to(getattr(torch, program.dtype)).contiguous()
+
+    return run
+
+
+def _load(torch: Any, batch: Any, format: PixelFormat, color: Color) -> Any:
+    """Return floats, [N, C, H, W]."""
+    if format in (PixelFormat.NV12, PixelFormat.NV21):
+        height = batch.shape[1] // 3 * 2
+        luma = batch[:, None, :height].float()
+        if color is Color.GRAY:
+            return luma
+        pairs = batch[:, height:].unflatten(2, (-1, 2)).permute(0, 3, 1, 2).float() - 128
+        chroma = torch.nn.functional.interpolate(pairs, scale_factor=2).split(1, 1)
+        u, v = chroma if format is PixelFormat.NV12 else chroma[::-1]
+        y = (luma - 16).clamp_(min=0) * 1.164
+        bgr = y + 2.018 * u, y - 0.391 * u - 0.813 * v, y + 1.596 * v
+        return torch.cat(bgr if color is Color.BGR else bgr[::-1], 1).clamp_(0, 255)
+    if format is PixelFormat.GRAY:
+        return batch[:, None].float().expand(-1, 1 if color is Color.GRAY else 3, -1, -1)
+    planes = batch[..., :3].permute(0, 3, 1, 2)
+    if (format is PixelFormat.RGB) != (color is Color.RGB):
+        planes = planes.flip(1)
+    if color is Color.GRAY:
+        return (0.114 * planes[:, 0] + 0.587 * planes[:, 1] + 0.299 * planes[:, 2])[:, None]
+    return planes.float()
+
+
+def _step(torch: Any, placement: Placement, device: str) -> _Operator:
+    functional = torch.nn.functional
+    (x, y), before, after = placement.corner, placement.before, placement.after
+
+    def by_channel(values: tuple[float, ...]) -> Any:
+        return torch.tensor(values, dtype=torch.float32, device=device).view(1, -1, 1, 1)
+
+    match placement.step:
+        case SwapChannels():
+            return lambda batch: batch.flip(1)
+        case Normalize() as step:
+            mean, std = by_channel(step.mean), by_channel(step.std)
+            return lambda batch: (batch - mean).div_(std)
+        case Crop():
+            return lambda batch: batch[..., y : y + after.height, x : x + after.width]
+        case Resize(filter=filter) if before != after:
+            mode = _MODES.get(filter, "bicubic")
+            antialias = filter.is_pillow and mode in ("bilinear", "bicubic")
+            size = after.height, after.width
+            return lambda batch: functional.interpolate(batch, size, mode=mode, antialias=antialias)
+        case Pad(border=Border.CONSTANT, value=value) if before != after:
+            fill = by_channel(value)
+
+            def pad(batch: Any) -> Any:
+                canvas = fill.expand(len(batch), -1, after.height, after.width).clone()
+                canvas[..., y : y + before.height, x : x + before.width] = batch
+                return canvas
+
+            return pad
+        case Pad(border=border) if before != after:
+            columns, rows = (
+                torch.from_numpy(np.pad(np.arange(n), (at, m - n - at), border.value)).to(device)
+                for n, m, at in zip(before, after, (x, y), strict=True)
+            )
+            return lambda batch: batch[..., rows[:, None], columns]
+        case Warp():
+            grid = torch.from_numpy(_grid(placement)).to(device)
+            return lambda batch: functional.grid_sample(
+                batch, grid.expand(len(batch), -1, -1, -1), align_corners=False
+            )
+    return lambda batch: batch
+
+
+def _grid(placement: Placement) -> Any:
+    """Where each output samples, from -1 to 1 across the source."""
+    back = placement.matrix and inverse(placement.matrix)
+    assert back
+    x, y = np.meshgrid(*map(np.arange, placement.after))
+    positions = np.stack([x, y, np.ones_like(x)], axis=-1) @ np.reshape(back, (2, 3)).T
+    return ((2 * positions + 1) / placement.before - 1).astype(np.float32)[None]

@@ -1,0 +1,103 @@
+"""Measure how far the SDK's tensor is from the evaluated one, as a whole and change by change."""
+
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from fusegen.errors import InputError, UnsupportedError
+from fusegen.ir.geometry import Size
+from fusegen.ir.pipeline import Layout, Pipeline
+from fusegen.reference.pixels import Pixels
+from fusegen.tools.explain import tones
+from fusegen.tools.explain.samples import Sample, probes, size_probes
+from fusegen.tools.explain.variants import Variant, variants
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Where two tensors overlap from their top left corner, in levels of the 8-bit source."""
+
+    source: Size
+    evaluated: Size
+    result: Size
+    largest: float
+    mean: float
+    share: float
+    """Of the values that are not equal."""
+
+    @property
+    def differs(self) -> bool:
+        return self.share > 0 or self.evaluated != self.result
+
+
+@dataclass(frozen=True)
+class Difference:
+    words: str
+    effect: Measurement | None
+    """Of this change alone, on the sample or else on the first other image that shows it."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    differences: list[Difference]
+    total: Measurement
+
+
+def tensor(pipeline: Pipeline, sample: Sample) -> Pixels:
+    return sample.run(replace(pipeline, layout=Layout.HWC))
+
+
+def gaps(evaluated: Pipeline, expected: Pixels, result: Pixels) -> Pixels:
+    """The absolute differences of two HWC tensors where they overlap, in 8-bit levels."""
+    height, width = np.minimum(expected.shape[:2], result.shape[:2])
+    _, std = tones.statistics(evaluated.steps, evaluated.channels)
+    gap = np.subtract(expected[:height, :width], result[:height, :width], dtype=np.float32)
+    levels: Pixels = abs(gap * std.astype(np.float32))
+    return levels
+
+
+def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
+    expected = cache(partial(tensor, evaluated))
+
+    def measure(pipeline: Pipeline, sample: Sample) -> Measurement:
+        ours, theirs = expected(sample), tensor(pipeline, sample)
+        levels = gaps(evaluated, ours, theirs)
+        return Measurement(
+            sample.size,
+            Size(*ours.shape[1::-1]),
+            Size(*theirs.shape[1::-1]),
+            float(levels.max()),
+            float(levels.mean(dtype=np.float64)),
+            np.count_nonzero(levels) / levels.size,
+        )
+
+    def isolate(variant: Variant) -> Difference | None:
+        if variant.pipeline is None:
+            return Difference(variant.say(sample), None)
+        for candidate in samples + size_probes() if variant.only_moves else samples:
+            try:
+                # Sizes and corners cost nothing to compare, so they go first.
+                if variant.only_moves and _layout(variant.pipeline, candidate) == _layout(
+                    evaluated, candidate
+                ):
+                    continue
+                effect = measure(variant.pipeline, candidate)
+            except InputError:
+                continue
+            except UnsupportedError:  # such as Pillow's resize of the SDK's floats
+                return Difference(variant.say(candidate), None)
+            if effect.differs:
+                return Difference(variant.say(candidate), effect)
+        return None
+
+    total, samples = measure(sdk, sample), [sample, *probes()]
+    differences = [found for v in variants(evaluated, sdk, samples) if (found := isolate(v))]
+    if total.differs and not differences:
+        differences = [Difference("The SDK does the same steps in another order.", total)]
+    return Comparison(differences, total)
+
+
+def _layout(pipeline: Pipeline, sample: Sample) -> list[object]:
+    placements = sample.place(pipeline)
+    return [(p.after, p.corner, p.matrix) for p in placements if p.before != p.after or p.matrix]

@@ -1,0 +1,1 @@
+"""The MACs and parameters of a torch model."""

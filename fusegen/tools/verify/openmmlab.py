@@ -1,0 +1,165 @@
+"""A config's own transforms, run by mmcv and by its codebase's package, as a reference.
+
+This checks fusegen's reading of the config too, which the other references take on trust.
+"""
+
+import importlib
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.identity import Generation, identify
+from fusegen.errors import InputError, ToolError, UnsupportedError
+from fusegen.frontends import datasets
+from fusegen.frontends.evaluation import preprocessors
+from fusegen.frontends.evaluation.arguments import Arguments
+from fusegen.frontends.evaluation.codebases import Registry
+from fusegen.frontends.evaluation.draft import Bystander, Draft
+from fusegen.ir.geometry import Box, checked_box
+from fusegen.ir.pipeline import Color, Layout, Pipeline, PixelFormat
+from fusegen.reference import libraries, padding
+from fusegen.reference.pixels import Pixels
+from fusegen.reference.walker import Operations, walk
+from fusegen.tools.verify.references import Reference, import_extra, libraries_in
+
+_Stage = Callable[[Any], Any]
+
+
+def in_mmcv(config: ModelConfig, pipeline: Pipeline) -> Reference:
+    identity = identify(config.values)
+    if identity.generation is not Generation.V2:
+        raise UnsupportedError(
+            "this config needs mmcv 1.x, which cannot be installed beside mmengine's mmcv 2; "
+            "use --reference libraries",
+            config.path,
+        )
+    words = f"mmcv {import_extra('mmcv', 'mmcv').__version__} on {libraries_in(pipeline)}"
+    # The codebases log to stdout, which may be taken by --json.
+    with redirect_stdout(sys.stderr):
+        chain = _Chain(config, identity.codebase, pipeline)
+    return Reference(words, chain.run, (*chain.caveats, *libraries.caveats(pipeline)))
+
+
+class _Chain:
+    def __init__(self, config: ModelConfig, codebase: str, pipeline: Pipeline) -> None:
+        self.caveats: list[str] = []
+        self._config, self._codebase, self._pipeline = config, codebase, pipeline
+        self._rules = Registry(codebase, Generation.V2)
+        self._dataset = datasets.find(config.values, Generation.V2)[0]
+        self._from_mmcv: dict[tuple[str, str], list[str]] = {}
+        idle = [t for t in self._dataset.transforms if self._is_idle(t)]
+        self._transforms = [self._transform(t) for t in self._dataset.transforms if t not in idle]
+        self.caveats += [
+            f"{scope}'s {', '.join(names)} cannot be built ({why}), so mmcv's ran instead"
+            for (scope, why), names in self._from_mmcv.items()
+        ]
+        if idle:
+            names = ", ".join(transform["type"] for transform in idle)
+            self.caveats.append(f"not run, since they leave the pixels as they are: {names}")
+        self._preprocess = self._preprocessor(preprocessors.find(config, codebase))
+
+    def _is_idle(self, settings: Mapping[str, Any]) -> bool:
+        is_bystander = isinstance(self._rules.transform(Arguments(settings)), Bystander)
+        return is_bystander or datasets.type_of(settings).startswith("Pack")
+
+    def _transform(self, settings: Mapping[str, Any]) -> _Stage:
+        name = datasets.type_of(settings)
+        scope = str(settings["type"]).rpartition(".")[0] or self._codebase
+        try:
+            return _build(scope, "TRANSFORMS", settings)
+        except Exception as error:
+            why = f"{type(error).__name__}: {error}"
+        try:
+            transform: _Stage = getattr(importlib.import_module("mmcv.transforms"), name)(
+                **{key: value for key, value in _as_config(settings).items() if key != "type"}
+            )
+        except Exception:
+            raise ToolError(
+                f"{scope}'s {name} cannot be built ({why}), and mmcv has none like it; "
+                f"install {scope} with all that it needs, or use --reference libraries",
+                self._config.path,
+            ) from None
+        self._from_mmcv.setdefault((scope, why), []).append(name)
+        return transform
+
+    def _preprocessor(self, settings: Mapping[str, Any]) -> _Stage:
+        """Return a function from an image [H, W, C] to its tensor [C, H, W]."""
+        try:
+            torch = importlib.import_module("torch")
+            module = _build(self._codebase, "MODELS", settings)
+        except Exception as error:
+            self.caveats.append(
+                f"{settings['type']} cannot be built ({type(error).__name__}: {error}), so "
+                "fusegen's reading of it ran instead, in NumPy"
+            )
+            return self._own_preprocessor(settings)
+
+        def run(image: Pixels) -> Any:
+            planes = torch.from_numpy(np.ascontiguousarray(image.transpose(2, 0, 1)))
+            sample = importlib.import_module("mmengine.structures").BaseDataElement()
+            samples = None if self._codebase == "mmpretrain" else [sample]
+            return module({"inputs": [planes], "data_samples": samples})["inputs"][0].numpy()
+
+        return run
+
+    def _own_preprocessor(self, settings: Mapping[str, Any]) -> _Stage:
+        draft = Draft(self._rules.transform, self._dataset)
+        draft.load(self._pipeline.color)
+        draft.apply(settings, self._rules.preprocessor)
+
+        def run(image: Pixels) -> Pixels:
+            # The image may be float by now, so it comes in as what loading gives.
+            operations = Operations(lambda *_: image, _unreached, padding.pad, _unreached)
+            blank = np.empty(image.shape[:2], np.uint8)
+            return walk(operations, draft.pipeline(), blank, PixelFormat.GRAY, None)
+
+        return run
+
+    def run(self, image: Pixels, format: PixelFormat, box: Box | None) -> Pixels:
+        """The transforms read a lossless file, which holds the image as OpenCV converts it."""
+        color = self._pipeline.color
+        stored = Color.GRAY if color is Color.GRAY else Color.BGR
+        decoded = libraries.run(Pipeline(stored, (), Layout.HWC), image, format)
+        corners = checked_box(box or (0, 0, *decoded.shape[1::-1]))
+        results = {"bbox": np.array([corners], np.float32), "bbox_score": np.ones(1, np.float32)}
+        with tempfile.TemporaryDirectory() as folder, libraries.without_ipp():
+            path = Path(folder, "image.bmp")
+            path.write_bytes(libraries.import_opencv().imencode(".bmp", decoded)[1].tobytes())
+            sample: dict[str, Any] = {"img_path": str(path), **results}
+            if not datasets.type_of(self._dataset.transforms[0]).startswith("Load"):
+                sample["img"] = decoded[..., ::-1].copy() if color is Color.RGB else decoded
+            try:
+                for transform in self._transforms:
+                    sample = transform(sample)
+                result = sample["img"][0] if isinstance(sample["img"], list) else sample["img"]
+                tensor: Pixels = self._preprocess(np.atleast_3d(result))
+            except Exception as error:  # whatever the codebase raises is its refusal
+                raise InputError(f"{type(error).__name__}: {error}".strip()) from None
+        return tensor if self._pipeline.layout is Layout.CHW else tensor.transpose(1, 2, 0)
+
+
+def _build(scope: str, registry: str, settings: Mapping[str, Any]) -> _Stage:
+    table = getattr(importlib.import_module(f"{scope}.registry"), registry)
+    with importlib.import_module("mmengine.registry").DefaultScope.overwrite_default_scope(scope):
+        built: _Stage = table.build(_as_config(settings))
+    return built
+
+
+def _as_config(value: Any) -> Any:
+    """A loaded config has lost its tuples, and the transforms insist on them for sizes."""
+    if isinstance(value, Mapping):
+        return {key: _as_config(item) for key, item in value.items()}
+    if isinstance(value, list):
+        is_numbers = value and all(isinstance(item, int | float) for item in value)
+        return tuple(value) if is_numbers else list(map(_as_config, value))
+    return value
+
+
+def _unreached(*_: object) -> Pixels:
+    raise AssertionError("a data preprocessor neither resizes nor warps")

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.opfuse.helpers import install_stand_in
-
-
-@pytest.fixture
-def stand_in(tmp_path):
-    return install_stand_in(tmp_path / "a b; $(c)" / "OpFuse")

@@ -1,0 +1,126 @@
+import sys
+
+import numpy as np
+import pytest
+
+from fusegen import InputError, Kernel, ToolError
+from fusegen.emit.plan import plan
+from fusegen.ir.encoding import encode
+from fusegen.ir.pipeline import PixelFormat
+from fusegen.resolve import lower_source
+from fusegen.runtime.cuda import driver
+from fusegen.tools.verify import cases
+from fusegen.tools.verify.comparison import back_ends, how_they_differ, verify
+from fusegen.tools.verify.references import in_numpy
+from tests.cli.helpers import CASES, fusegen
+from tests.prerequisites import require_module
+from tests.reference.helpers import noise, require_libraries
+from tests.runtime.helpers import DETECTOR, POSE, run_cuda_on_the_host, small
+from tests.tools.verify.helpers import spoil
+
+
+def test_a_run_covers_sizes_formats_boxes_and_refusals():
+    report = fusegen("verify", POSE, "--count", 17, "--json").json
+    compared = report["compared"]
+    assert report["passed"] and report["batches"] == 1 and "portable" in report["back_ends"]
+    assert {case["format"] for case in compared} == set(PixelFormat.__members__)
+    assert {(1, 1), (1920, 1080)} <= {(case["width"], case["height"]) for case in compared}
+    assert any(case["box"] and min(case["box"]) < 0 for case in compared)
+    assert ["is empty" in case["reason"] for case in report["refused"]] == [True]
+    assert report["values"] >= 16 * 3 * 256 * 192
+
+
+def test_the_seed_decides_the_cases():
+    def made(seed):
+        found = cases.made_up(plan(small()), 20, seed)
+        return [(str(case), case.image().tobytes()[:64]) for case in found]
+
+    assert made(1) == made(1) != made(2)
+
+
+def test_whole_ratios_follow_the_pipeline_and_boxes_go_only_where_read():
+    found = cases.made_up(plan(encode(lower_source(DETECTOR).pipeline)), 20, 0)
+    assert {(640, 480), (1280, 960), (1920, 1440), (320, 240)} <= {case.size for case in found}
+    assert not any(case.box for case in found)
+
+
+def test_one_wrong_bit_fails_the_run(monkeypatch):
+    spoil(monkeypatch, Kernel, "batch")
+    result = fusegen("verify", POSE, "--count", 2, status=4)
+    assert "DIFFERS on 2 inputs" in result.stdout and "Exact" not in result.stdout
+    assert "on 1x1 BGR: 1 of 147,456 values differ; at [0, 2, 255, 191]" in result.stderr
+    assert not fusegen("verify", POSE, "--count", 2, "--json", status=4).json["passed"]
+
+
+def test_a_kernel_that_writes_nothing_fails(monkeypatch):
+    monkeypatch.setattr(Kernel, "batch", lambda *_: None)
+    fusegen("verify", POSE, "--count", 1, status=4)
+
+
+def test_refusals_and_shapes_must_agree():
+    tensor, refusal = np.zeros(3, np.float32), InputError("no")
+    assert how_they_differ(refusal, refusal) is how_they_differ(-tensor, tensor) is None
+    assert "the kernel does not" in how_they_differ(tensor, refusal)
+    assert "the reference does not" in how_they_differ(refusal, tensor)
+    assert "float32 [1]" in how_they_differ(tensor[:1], tensor)
+    assert "float16" in how_they_differ(tensor.astype(np.float16), tensor)
+    assert "3 of 3" in how_they_differ(tensor * np.nan, tensor)
+
+
+def test_a_run_that_compared_nothing_is_no_pass():
+    result = fusegen("verify", DETECTOR, "--sizes", "4001x1", status=4)
+    assert "nothing was compared" in result.stderr and "rounds to zero" in result.stderr
+
+
+def test_a_size_that_would_exhaust_memory_is_an_error():
+    assert "no room" in fusegen("verify", POSE, "--sizes", "90000x90000", status=1).stderr
+
+
+def test_a_photo_is_held_against_the_libraries(tmp_path):
+    require_libraries()
+    require_module("cv2").imwrite(str(tmp_path / "photo.png"), noise(77, 55))
+    options = "--image", tmp_path / "photo.png", "--reference", "libraries", "--json"
+    report = fusegen("verify", POSE, *options).json
+    assert report["reference"].startswith("OpenCV")
+    assert {(case["width"], case["height"]) for case in report["compared"]} == {(77, 55)}
+
+
+def test_cuda_is_compared_through_the_stand_in(monkeypatch):
+    run_cuda_on_the_host(monkeypatch)
+    program = small()
+    made = cases.made_up(plan(program), 9, 0)
+    verdict = verify(program, made, in_numpy(program.pipeline), back_ends(program, "cuda"))
+    assert verdict.passed and verdict.refused and verdict.batches
+    assert verdict.back_ends == ["CUDA on stand-in on the host"]
+
+
+@pytest.mark.parametrize("command", ["verify", "bench"])
+def test_cuda_without_a_gpu_is_a_clear_error(command):
+    try:
+        driver.architectures()
+    except ToolError:
+        assert "--harness" in fusegen(command, POSE, "--device", "cuda", status=1).stderr
+    else:
+        pytest.skip("this machine has a GPU")
+
+
+def test_mmcv_runs_the_configs_own_transforms():
+    require_module("mmcv.transforms")
+    report = fusegen("verify", DETECTOR, "--reference", "mmcv", "--count", 9, "--json").json
+    assert report["passed"] and report["reference"].startswith("mmcv") and report["refused"]
+    assert any("PackDetInputs" in caveat for caveat in report["caveats"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([DETECTOR], 'pip install "fusegen[mmcv]"'),
+        ([DETECTOR, "--match", "sdk"], "evaluated tensor"),
+        ([DETECTOR, "--input-shape", "320x320"], "evaluated tensor"),
+        ([DETECTOR, "--dtype", "uint8"], "evaluated tensor"),
+        ([CASES / "mmclassification/configs/deit-small-legacy.py"], "mmcv 1.x"),
+    ],
+)
+def test_what_mmcv_cannot_run_is_named(monkeypatch, arguments, words):
+    monkeypatch.setitem(sys.modules, "mmcv", None)
+    assert words in fusegen("verify", *arguments, "--reference", "mmcv", status=1).stderr
