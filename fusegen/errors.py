@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
+from typing import NoReturn
 
 
 class FusegenError(Exception):
@@ -46,3 +47,8 @@ def blaming(file: str | PathLike[str] | None) -> Iterator[None]:
         if error.file is None:
             error.file = file
         raise
+
+
+def assert_never(value: NoReturn) -> NoReturn:
+    """End a dispatch, so that mypy rejects it if a case is missing. `typing` has this from 3.11."""
+    raise AssertionError(f"no case handles {value!r}")

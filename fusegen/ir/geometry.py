@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from fusegen.errors import InputError
+from fusegen.errors import InputError, assert_never
 from fusegen.ir.affine import Affine, Triangle, inverse, through_triangles
+from fusegen.ir.formats import Family, PixelFormat
 from fusegen.ir.formula import (
     BOX_X0,
     BOX_X1,
@@ -26,7 +27,6 @@ from fusegen.ir.pipeline import (
     Matrix,
     Pad,
     Pipeline,
-    PixelFormat,
     Resize,
     Step,
     Warp,
@@ -61,20 +61,20 @@ class Placement:
 
 def source_size(shape: Sequence[int], format: PixelFormat) -> Size:
     """Return the size of the picture in an array, which is held as OpenCV holds it."""
-    planar = format in (PixelFormat.NV12, PixelFormat.NV21)
-    channels = {PixelFormat.BGR: 3, PixelFormat.RGB: 3, PixelFormat.BGRA: 4}.get(format, 1)
-    if len(shape) < 2 or (tuple(shape[2:]) or (1,)) != (channels,):
-        wanted = (
-            f"[H, W, {channels}]" if channels > 1 else "[H * 3 // 2, W]" if planar else "[H, W]"
-        )
+    height, width = (*shape, 0, 0)[:2]
+    match family := format.info.family:
+        case Family.GRAY:
+            wanted = "[H, W]"
+        case Family.RGB:
+            wanted = f"[H, W, {format.info.pixel_bytes}]"
+        case Family.YUV_SEMI_PLANAR:
+            wanted, height = "[H * 3 // 2, W] and an even width and height", height // 3 * 2
+        case _:
+            assert_never(family)
+    expected = format.array_shape(width, height)
+    if tuple(shape) not in (expected, (*expected, 1)[:3]) or not format.can_hold(width, height):
         raise InputError(f"an image in {format.name} has the shape {wanted}, not {list(shape)}")
-    rows, columns = shape[:2]
-    if planar and (rows % 3 or columns % 2):
-        raise InputError(
-            f"an image in {format.name} has an even width and height and the shape "
-            f"[H * 3 // 2, W], which {list(shape)} is not"
-        )
-    return Size(columns, rows // 3 * 2 if planar else rows)
+    return Size(width, height)
 
 
 def place(

@@ -3,21 +3,11 @@
 from dataclasses import dataclass, field
 from enum import Enum
 
+from fusegen.ir.formats import PixelFormat as PixelFormat
 from fusegen.ir.formula import Formula
 
 # No side of a source, an intermediate image or an output may be longer.
 MAX_SIDE = 1 << 20
-
-
-class PixelFormat(Enum):
-    """How the caller's image is stored. The values are those of the C interface."""
-
-    BGR = 0
-    RGB = 1
-    GRAY = 2
-    NV12 = 3
-    NV21 = 4
-    BGRA = 5
 
 
 class Color(Enum):

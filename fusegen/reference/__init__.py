@@ -6,7 +6,8 @@ through OpenCV and Pillow themselves.
 
 from collections.abc import Sequence
 
-from fusegen.ir.pipeline import Filter, Pipeline, PixelFormat
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.pipeline import Filter, Pipeline
 from fusegen.reference import colors, opencv, padding, pillow, warp
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Operations, walk

@@ -2,23 +2,27 @@
 
 import numpy as np
 
-from fusegen.ir.pipeline import Color, PixelFormat
+from fusegen.errors import assert_never
+from fusegen.ir.formats import Family, PixelFormat
+from fusegen.ir.pipeline import Color
 from fusegen.reference.pixels import Pixels, from_fixed_point
 
 
 def load(image: Pixels, format: PixelFormat, color: Color) -> Pixels:
-    """Gray is replicated and alpha dropped. The gray of NV12 and NV21 is their luma, unscaled."""
-    if format in (PixelFormat.NV12, PixelFormat.NV21):
-        luma, chroma = np.split(image, [len(image) // 3 * 2])
-        if color is Color.GRAY:
-            return luma
-        first, second = chroma[:, 0::2], chroma[:, 1::2]
-        u, v = (first, second) if format is PixelFormat.NV12 else (second, first)
-        bgr = _bgr_from_yuv(luma, u, v)
-    elif format is PixelFormat.GRAY:
-        return image if color is Color.GRAY else image.repeat(3, axis=2)
-    else:
-        bgr = image[..., ::-1] if format is PixelFormat.RGB else image[..., :3]
+    """Gray is replicated and alpha dropped. The gray of a YUV image is its luma, unscaled."""
+    family, order, _ = format.info
+    match family:
+        case Family.GRAY:
+            return image if color is Color.GRAY else image.repeat(3, axis=2)
+        case Family.RGB:
+            bgr = image[..., [order.index(channel) for channel in "BGR"]]
+        case Family.YUV_SEMI_PLANAR:
+            luma, chroma = np.split(image, [len(image) // 3 * 2])
+            if color is Color.GRAY:
+                return luma
+            bgr = _bgr_from_yuv(luma, *(chroma[:, order.index(c) - 1 :: 2] for c in "UV"))
+        case _:
+            assert_never(family)
 
     if color is Color.GRAY:
         b, g, r = np.split(bgr.astype(np.int32), 3, axis=2)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from fusegen.errors import InputError, ToolError
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Placement
-from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, PixelFormat, Resize, Warp
+from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, Resize, Warp
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Margins, Operations, walk
 
@@ -104,8 +105,8 @@ def _load(image: Pixels, format: PixelFormat, color: Color) -> Pixels:
     if format.name == color.name:
         return image
     cv2 = import_opencv()
-    yuv = format in (PixelFormat.NV12, PixelFormat.NV21)
-    code = f"COLOR_YUV2{color.name}_{format.name}" if yuv else f"COLOR_{format.name}2{color.name}"
+    source, target = format.name, color.name
+    code = f"COLOR_YUV2{target}_{source}" if format.is_yuv else f"COLOR_{source}2{target}"
     return np.atleast_3d(cv2.cvtColor(image, getattr(cv2, code)))
 
 

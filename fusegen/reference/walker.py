@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusegen.errors import InputError, UnsupportedError
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Placement, place, source_size
 from fusegen.ir.pipeline import (
     Border,
@@ -16,7 +17,6 @@ from fusegen.ir.pipeline import (
     Normalize,
     Pad,
     Pipeline,
-    PixelFormat,
     Resize,
     SwapChannels,
     ToFloat,

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusegen.errors import InputError
+from fusegen.ir.formats import Family, PixelFormat
 from fusegen.ir.geometry import checked_box, source_size
-from fusegen.ir.pipeline import MAX_SIDE, PixelFormat
+from fusegen.ir.pipeline import MAX_SIDE
 from fusegen.runtime.native import IMAGE
 
 Format = str | PixelFormat | None
@@ -22,7 +23,6 @@ _FORMATS: dict[Any, PixelFormat] = {
 }
 _BY_CHANNELS = {(): PixelFormat.GRAY, (1,): PixelFormat.GRAY, (4,): PixelFormat.BGRA}
 _REVERSED = {PixelFormat.BGR: PixelFormat.RGB, PixelFormat.RGB: PixelFormat.BGR}
-_YUV = (PixelFormat.NV12, PixelFormat.NV21)
 _DLPACK_CUDA_DEVICES = 2, 13  # its own memory, and managed
 _UINT8 = np.dtype(np.uint8)
 _Strided = tuple[tuple[int, ...], tuple[int, ...]]  # a shape and its strides
@@ -146,7 +146,7 @@ def _form_of(format: Format, planes: Sequence[_Strided]) -> tuple[int, Form] | N
 
 def _two_planes(planes: Sequence[_Strided], format: Format) -> tuple[int, Form] | None:
     known = pixel_format(format, ())
-    if len(planes) != 2 or known not in _YUV:
+    if len(planes) != 2 or known.info.family is not Family.YUV_SEMI_PLANAR:
         raise InputError("a tuple of planes must be (luma, chroma), with the format NV12 or NV21")
     (luma, _), (chroma, _) = planes
     width, height = _checked(source_size(luma, PixelFormat.GRAY))
