@@ -1,4 +1,4 @@
-"""Scans as users hold them: arrays, .bin files, and sweeps with a pose."""
+"""Point cloud input: arrays, .bin files, and sweeps with a pose."""
 
 from dataclasses import dataclass
 from os import PathLike
@@ -12,7 +12,7 @@ from fusegen.lidar.native import CPU, checked_rows
 
 __all__ = ["Sweep", "read_points"]
 
-# Files that a header gives away. Read as floats, they would be nonsense.
+# The magic numbers of formats that would be garbage if read as raw floats.
 _OTHER_FORMATS = {
     b"\x93NUMPY": "a NumPy file",
     b"# .PCD": "a PCD file",
@@ -38,7 +38,7 @@ class Sweep:
 
     @classmethod
     def from_mmdet3d(cls, points: Any, lidar2sensor: Any, time_lag: float) -> "Sweep":
-        """Take mmdetection3d 1.x's pose, and undo it as it does: not quite by its inverse."""
+        """Return a sweep with mmdetection3d 1.x's pose, inverted as it does: approximately."""
         pose = checked_matrix(lidar2sensor)
         return cls(points, np.column_stack([pose[:, :3].T, -pose[:, 3]]), time_lag)
 
@@ -46,7 +46,7 @@ class Sweep:
     def from_bevfusion(
         cls, points: Any, rotation: Any, translation: Any, time_lag: float
     ) -> "Sweep":
-        """Take the sensor2lidar_rotation and _translation of BEVFusion and mmdetection3d 0.x."""
+        """Return a sweep with the sensor2lidar pose of BEVFusion and mmdetection3d 0.x."""
         if np.shape(rotation) != (3, 3) or np.shape(translation) != (3,):
             raise InputError("a sweep's rotation must be 3x3, and its translation 3 numbers")
         return cls(points, np.column_stack([rotation, translation]), time_lag)
@@ -62,7 +62,7 @@ def checked_matrix(matrix: Any) -> Any:
 
 
 def read_points(path: str | PathLike[str], width: int) -> Any:
-    """Return a .bin file, which is rows of `width` float32 values and nothing else."""
+    """Return the points of a headerless .bin file, as float32 [N, width]."""
     try:
         data = Path(path).read_bytes()
     except OSError as error:
@@ -72,7 +72,7 @@ def read_points(path: str | PathLike[str], width: int) -> Any:
             raise InputError(f"this is {kind}, not raw float32 points; convert it to a .bin", path)
     if len(data) % (4 * width):
         raise InputError(
-            f"{len(data):,} bytes are no whole number of points of {width} float32 values; "
+            f"{len(data):,} bytes are not a whole number of points of {width} float32 values; "
             "the file is truncated, or its points have another number of columns",
             path,
         )

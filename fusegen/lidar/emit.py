@@ -1,4 +1,4 @@
-"""Sources for the point cloud kernels. Their parts are voxels, sparse and pooling."""
+"""Sources for the point cloud kernels, in three parts: voxels, sparse and pooling."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""What is done to a point cloud. Every triple is (x, y, z)."""
+"""The IR of point cloud pipelines. Every triple is (x, y, z)."""
 
 import math
 import struct
@@ -19,8 +19,8 @@ MAX_CELLS = 1 << 21
 MAX_ROWS = (1 << 30) - 1
 
 
-def narrowed(value: float) -> float:
-    """Round to float32."""
+def to_float32(value: float) -> float:
+    """Return the nearest float32."""
     try:
         return float(struct.unpack("<f", struct.pack("<f", value))[0])
     except OverflowError:
@@ -45,7 +45,7 @@ class Sweeps:
     """Which of the used columns becomes the time lag."""
     remove_close: bool = False
     pad_empty: bool = False
-    """Without sweeps, the key frame stands in for each of them."""
+    """If no sweeps are given, the key frame is repeated `count` times."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Grid:
     size: Triple
 
     def __post_init__(self) -> None:
-        if not all(narrowed(size) > 0 for size in self.size) or not all(
+        if not all(to_float32(size) > 0 for size in self.size) or not all(
             0.5 <= count <= MAX_CELLS for count in self._quotients()
         ):
             raise UnsupportedError(
@@ -70,13 +70,13 @@ class Grid:
 
     def _quotients(self) -> list[float]:
         return [
-            narrowed(narrowed(narrowed(high) - narrowed(low)) / narrowed(size))
+            to_float32(to_float32(to_float32(high) - to_float32(low)) / to_float32(size))
             for low, high, size in zip(self.range.low, self.range.high, self.size, strict=True)
         ]
 
     @property
     def cells(self) -> tuple[int, ...]:
-        """As mmcv's kernel counts them: in float32, with halves going up."""
+        """The cells along each axis, as mmcv computes them: in float32, rounding half up."""
         return tuple(math.floor(count + 0.5) for count in self._quotients())
 
 
@@ -95,7 +95,7 @@ class Mean:
 
 @dataclass(frozen=True)
 class Pillars:
-    """What an encoder appends to each point. It has its own idea of the grid."""
+    """The features that a pillar encoder appends to each point, from its own grid settings."""
 
     size: Triple
     low: Triple
@@ -122,7 +122,7 @@ class PointPipeline:
 
 @dataclass(frozen=True)
 class VoxelProgram:
-    """A pipeline, and the form of its result."""
+    """A pipeline and its output options."""
 
     pipeline: PointPipeline
     encoder: Mean | Pillars | None = None
@@ -154,8 +154,8 @@ def encode(
     dtype: str | None = None,
     max_voxels: int | None = None,
 ) -> VoxelProgram:
-    """Choose the result's form. The default is the three tensors of MMDeploy's networks."""
-    output = chosen("output", output, OUTPUTS)
+    """Return the program for these output options. The default suits MMDeploy's networks."""
+    output = one_of("output", output, OUTPUTS)
     if max_voxels is not None:
         if type(max_voxels) is not int or not 0 < max_voxels <= MAX_ROWS:
             raise InputError(f"max_voxels must be from 1 to {MAX_ROWS:,}, not {max_voxels!r}")
@@ -163,12 +163,12 @@ def encode(
             raise UnsupportedError("dynamic voxelization has no max_voxels to replace")
         pipeline = replace(pipeline, caps=Caps(pipeline.caps.points, max_voxels))
     encoder = None if output == "voxels" else _encoder(pipeline, output)
-    order, dtype = chosen("order", order, ORDERS), chosen("dtype", dtype, DTYPES)
+    order, dtype = one_of("order", order, ORDERS), one_of("dtype", dtype, DTYPES)
     return VoxelProgram(pipeline, encoder, order, dtype)
 
 
-def chosen(name: str, value: str | None, choices: tuple[str, ...]) -> str:
-    """The first choice is the default."""
+def one_of(name: str, value: str | None, choices: tuple[str, ...]) -> str:
+    """Return `value` if it is a choice, and for None the first choice."""
     if value is not None and value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return value or choices[0]

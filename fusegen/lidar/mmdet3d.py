@@ -1,4 +1,4 @@
-"""From an mmdetection3d config to what it does to a point cloud at test time."""
+"""The front end for point clouds: from an mmdetection3d config to its test pipeline's IR."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -21,18 +21,16 @@ from fusegen.lidar.ir import (
     Rows,
     Sweeps,
     Triple,
-    narrowed,
+    to_float32,
 )
-
-__all__ = ["lower", "takes_points"]
 
 _LOAD, _SWEEPS, _FILTER = "LoadPointsFromFile", "LoadPointsFromMultiSweeps", "PointsRangeFilter"
 # These touch only labels, or a camera's image.
-_BYSTANDERS = {
+_NO_OP_TRANSFORMS = {
     *("Pack3DDetInputs", "LoadAnnotations3D", "PointSegClassMapping"),
     *("DefaultFormatBundle3D", "Collect3D", "LoadImageFromFile", "Resize", "Normalize", "Pad"),
 }
-_STORAGE = ("backend_args", "file_client_args")
+_STORAGE_KEYS = ("backend_args", "file_client_args")
 _TIME = 4
 _MAX_SWEEPS = 1000
 
@@ -86,7 +84,7 @@ def _voxel_layer(model: Mapping[str, Any]) -> tuple[Grid, Caps | None]:
     layer = Settings(values, "voxel_layer")
     grid = Grid(_range(layer), _triple(layer, "voxel_size"))
     caps = _cap(layer, "max_num_points", None), _cap(layer, "max_voxels", 20000)
-    # Without `deterministic` any order will do, and so does this one.
+    # deterministic=False allows any order, so the deterministic one is valid too.
     layer.refuse_unread(["deterministic"])
     if preprocessor.get("voxel") and (kind == "dynamic") != (-1 in caps):
         raise SourceError(
@@ -109,7 +107,7 @@ def _floats(
     settings: Settings, key: str, count: int, default: tuple[float, ...] | None
 ) -> tuple[float, ...]:
     values = settings.numbers(key, default)
-    if len(values) != count or any(abs(narrowed(value)) > 1e30 for value in values):
+    if len(values) != count or any(abs(to_float32(value)) > 1e30 for value in values):
         raise settings.invalid(key, f"{count} numbers of metres")
     return values
 
@@ -122,7 +120,7 @@ def _triple(settings: Settings, key: str, default: Triple | None = None) -> Trip
 def _range(settings: Settings, default: tuple[float, ...] | None = None) -> Range:
     x0, y0, z0, x1, y1, z1 = _floats(settings, "point_cloud_range", 6, default)
     if x0 >= x1 or y0 >= y1 or z0 >= z1:
-        raise settings.invalid("point_cloud_range", "the least x, y and z, and then the greatest")
+        raise settings.invalid("point_cloud_range", "the minimum x, y and z, then the maximum")
     return Range((x0, y0, z0), (x1, y1, z1))
 
 
@@ -140,7 +138,7 @@ def _points(transforms: Sequence[Any]) -> tuple[Rows, Sweeps | None, Range | Non
         key, sweeps = _sweeps(by_name[_SWEEPS], key)
     keep = _range(by_name[_FILTER]) if _FILTER in by_name else None
     for step in steps:
-        step.refuse_unread((*_STORAGE, "coord_type", "use_color", "test_mode"))
+        step.refuse_unread((*_STORAGE_KEYS, "coord_type", "use_color", "test_mode"))
     return key, sweeps, keep
 
 
@@ -153,25 +151,25 @@ def _steps(transforms: object, is_wrapped: bool) -> Iterator[Settings]:
         if step.name in (_LOAD, _SWEEPS, _FILTER):
             yield step
         elif step.name == "MultiScaleFlipAug3D":
-            _require_idle(step, "flip", False, False)
-            _require_idle(step, "pts_scale_ratio", 1, 1)
+            _require_disabled(step, "flip", False, False)
+            _require_disabled(step, "pts_scale_ratio", 1, 1)
             yield from _steps(step.require("transforms"), is_wrapped=True)
         elif step.name == "GlobalRotScaleTrans":
-            _require_idle(step, "rot_range", 0, None)
-            _require_idle(step, "translation_std", 0, 0)
+            _require_disabled(step, "rot_range", 0, None)
+            _require_disabled(step, "translation_std", 0, 0)
             if not is_wrapped:  # The wrapper fixes the scale, and the flips.
-                _require_idle(step, "scale_ratio_range", 1, None)
+                _require_disabled(step, "scale_ratio_range", 1, None)
         elif step.name == "RandomFlip3D":
             for direction in () if is_wrapped else ("horizontal", "vertical"):
-                _require_idle(step, f"flip_ratio_bev_{direction}", 0, 0)
-        elif step.name not in _BYSTANDERS:
+                _require_disabled(step, f"flip_ratio_bev_{direction}", 0, 0)
+        elif step.name not in _NO_OP_TRANSFORMS:
             raise UnsupportedError(f"{step.name} is not supported in a point cloud's pipeline")
 
 
-def _require_idle(step: Settings, key: str, idle: float, default: float | None) -> None:
+def _require_disabled(step: Settings, key: str, neutral: float, default: float | None) -> None:
     value = step.get(key, default)
-    if value not in (idle, *([idle] * count for count in (1, 2, 3))):
-        raise step.unsupported(key, f"it augments the points; set it to {idle}")
+    if value not in (neutral, *([neutral] * count for count in (1, 2, 3))):
+        raise step.unsupported(key, f"it augments the points; set it to {neutral}")
 
 
 def _rows(step: Settings, width: int, columns: list[int]) -> Rows:
@@ -199,7 +197,7 @@ def _load(step: Settings) -> Rows:
 
 
 def _sweeps(step: Settings, key: Rows) -> tuple[Rows, Sweeps]:
-    """Return the key frame's columns after this step's own choice, and the sweeps."""
+    """Return the key frame's columns after this step's `use_dim`, and the sweeps."""
     rows = _rows(step, 5, [0, 1, 2, _TIME])
     if rows.width != len(key.columns) or rows.width <= _TIME:
         raise SourceError(

@@ -1,4 +1,4 @@
-"""The C interface of lidar/types.h, and the device whose memory it works on."""
+"""The structs of lidar/types.h, and the devices that run the point cloud kernels."""
 
 import ctypes
 import struct
@@ -15,7 +15,7 @@ from fusegen.lidar.emit import loadable_source
 from fusegen.runtime.compiler import load_library
 from fusegen.runtime.native import OPTIONS, Status
 
-# Each ends with the padding that C gives it.
+# A last "0P" adds the tail padding that C gives the struct.
 SWEEP = struct.Struct("PN13d")
 CLOUD = struct.Struct("PNPNi0P")
 VOXELS = struct.Struct("PPPNP")
@@ -32,7 +32,7 @@ POOLING = struct.Struct("PPPii")
 
 @dataclass(frozen=True)
 class Device:
-    """The CPU, with NumPy's arrays. A subclass brings another kind of memory."""
+    """The CPU, with NumPy arrays. Subclasses use other memory, such as torch tensors."""
 
     portable: bool = False
     name: ClassVar[str] = "cpu"
@@ -60,17 +60,17 @@ class Device:
     def call(
         self, library: ctypes.CDLL, function: str, *arguments: Any, workspace: Any = None
     ) -> Status:
-        """Return the status if it is about the data. Any other failure is raised."""
+        """Return OK, BAD_SITES or SMALL_OUTPUT. Any other status is raised."""
         memory = (0, 0) if workspace is None else (self.address(workspace), len(workspace))
         options = OPTIONS.pack(*memory, 1, self.portable, 0, 0, self.stream())
-        return invoke(library, self._named(function), *arguments, options)
+        return invoke(library, self._symbol(function), *arguments, options)
 
     def workspace(self, library: ctypes.CDLL, query: str, *arguments: Any) -> Any:
         size = ctypes.c_size_t()
-        invoke(library, self._named(query), *arguments, ctypes.byref(size))
+        invoke(library, self._symbol(query), *arguments, ctypes.byref(size))
         return self.empty((size.value,), "uint8")
 
-    def _named(self, function: str) -> str:
+    def _symbol(self, function: str) -> str:
         return function if self.name == "cpu" else f"{function}_{self.name}"
 
 
@@ -78,12 +78,12 @@ CPU = Device()
 
 
 @cache
-def part_library(device: Device, part: str) -> ctypes.CDLL:
+def library_for(device: Device, part: str) -> ctypes.CDLL:
     return device.load(loadable_source(part, device.name))
 
 
 def invoke(library: ctypes.CDLL, function: str, *arguments: Any) -> Status:
-    """Structs go as bytes. The call releases the GIL."""
+    """Return the status of a C call, whose structs are packed bytes. It releases the GIL."""
     status = Status(getattr(library, f"{LOADABLE_NAME}_{function}")(*arguments))
     if status in (Status.OK, Status.BAD_SITES, Status.SMALL_OUTPUT):
         return status
@@ -103,7 +103,7 @@ def as_array(thing: Any, name: str) -> Any:
 
 
 def checked_rows(array: Any, width: int, name: str) -> Any:
-    """Return an array that is [N, width]. An empty list will do for no rows."""
+    """Return the array if it is [N, width]. An empty list counts as [0, width]."""
     if tuple(array.shape) == (0,):
         return array.reshape(0, width)
     if array.ndim != 2 or array.shape[1] != width:
@@ -111,7 +111,7 @@ def checked_rows(array: Any, width: int, name: str) -> Any:
     return array
 
 
-def whole(value: Any, name: str, least: int = 1) -> int:
+def as_int(value: Any, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise InputError(f"{name} must be a whole number, not {value!r}")
     if not least <= value < 1 << 31:
@@ -119,9 +119,9 @@ def whole(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
-def triple(value: Any, name: str) -> tuple[int, ...]:
-    """One number stands for three."""
+def as_triple(value: Any, name: str) -> tuple[int, ...]:
+    """Return three positive integers. A single one is repeated."""
     values = value if isinstance(value, list | tuple) or np.ndim(value) else (value,) * 3
     if len(values) != 3:
         raise InputError(f"{name} must be one whole number or three, not {value!r}")
-    return tuple(whole(each, name) for each in values)
+    return tuple(as_int(each, name) for each in values)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from fusegen.errors import InputError, ToolError
-from fusegen.lidar.ir import chosen
+from fusegen.lidar.ir import one_of
 from fusegen.lidar.native import Device
 from fusegen.lidar.pooling import CONVENTIONS, MODES, RoiCells, checked_cells
 from fusegen.runtime.cuda.library import load_for_gpus
@@ -72,7 +72,7 @@ class _Pool(torch.autograd.Function):
 
 
 class RoIAwarePool3d(torch.nn.Module):
-    """mmcv's module of this name, on a CPU too. It computes in float32."""
+    """A replacement for mmcv's module that also runs on a CPU. It computes in float32."""
 
     def __init__(
         self,
@@ -83,8 +83,8 @@ class RoIAwarePool3d(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.out_size, self.max_pts_per_voxel = checked_cells(out_size, max_pts_per_voxel)
-        self.mode = chosen("mode", mode, MODES)
-        self.convention = chosen("convention", convention, CONVENTIONS)
+        self.mode = one_of("mode", mode, MODES)
+        self.convention = one_of("convention", convention, CONVENTIONS)
 
     def forward(self, rois: Any, pts: Any, pts_feature: Any) -> Any:
         """Return [N, X, Y, Z, C] for boxes [N, 7], points [P, 3] and their features [P, C]."""
@@ -102,7 +102,7 @@ class RoIAwarePool3d(torch.nn.Module):
         return RoiCells(rois, pts, self.out_size, self.max_pts_per_voxel, self.convention, device)
 
     def pool(self, cells: RoiCells, pts_feature: Any) -> Any:
-        """Pool over an assignment that `assign` has made."""
+        """Return [N, X, Y, Z, C], pooled over an assignment from `assign`."""
         own = self.out_size, self.max_pts_per_voxel, self.convention
         if (cells.out_size, cells.max_pts_per_voxel, cells.convention) != own:
             raise InputError("these cells were assigned with another size, cap or convention")

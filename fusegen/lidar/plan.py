@@ -1,6 +1,6 @@
-"""A program as the templates write it: the kernel's form, and its numbers.
+"""A voxel program, split into template arguments and run-time settings.
 
-Programs of one form share a compiled library.
+Programs with the same template arguments share a compiled library.
 """
 
 import struct
@@ -14,7 +14,7 @@ from fusegen.lidar.ir import (
     Rows,
     Sweeps,
     VoxelProgram,
-    narrowed,
+    to_float32,
 )
 
 Setting = int | tuple[int, ...] | tuple[float, ...]
@@ -84,4 +84,4 @@ def _columns(rows: Rows) -> tuple[int, ...]:
 
 
 def _floats(*values: float) -> tuple[float, ...]:
-    return tuple(map(narrowed, values))
+    return tuple(map(to_float32, values))

@@ -5,8 +5,8 @@ from typing import Any
 
 from fusegen.errors import InputError
 from fusegen.lidar import native
-from fusegen.lidar.ir import chosen
-from fusegen.lidar.native import CPU, Device, checked_rows, part_library, triple, whole
+from fusegen.lidar.ir import one_of
+from fusegen.lidar.native import CPU, Device, as_int, as_triple, checked_rows, library_for
 
 __all__ = ["CONVENTIONS", "MODES", "RoiCells"]
 
@@ -16,14 +16,14 @@ _MAX_SIDE = 256
 
 
 def checked_cells(out_size: Any, max_pts_per_voxel: Any) -> tuple[tuple[int, ...], int]:
-    sides = triple(out_size, "out_size")
+    sides = as_triple(out_size, "out_size")
     if max(sides) > _MAX_SIDE:
         raise InputError(f"out_size must be at most {_MAX_SIDE}, as in mmcv, not {out_size!r}")
-    return sides, whole(max_pts_per_voxel, "max_pts_per_voxel", least=2)
+    return sides, as_int(max_pts_per_voxel, "max_pts_per_voxel", least=2)
 
 
 class RoiCells:
-    """Which points each cell of each box holds. Any number of pools may share it.
+    """The assignment of points to the cells of boxes. Any number of pools may share it.
 
     `boxes` is [N, 7] and `points` [P, 3]. As in mmcv, a cell keeps its first
     `max_pts_per_voxel` - 1 points.
@@ -39,13 +39,13 @@ class RoiCells:
         device: Device = CPU,
     ) -> None:
         self.out_size, self.max_pts_per_voxel = checked_cells(out_size, max_pts_per_voxel)
-        self.convention = chosen("convention", convention, CONVENTIONS)
+        self.convention = one_of("convention", convention, CONVENTIONS)
         self._device = device
         self._boxes = checked_rows(device.array(boxes, "float32", "boxes"), 7, "boxes")
         self._points = checked_rows(device.array(points, "float32", "points"), 3, "points")
         self.shape = (len(self._boxes), *self.out_size)
 
-        library = part_library(device, "pooling")
+        library = library_for(device, "pooling")
         workspace = device.workspace(library, "assign_workspace", self._rois())
         self._rotations = device.empty((len(self._boxes), 2), "float32")
         self.starts = device.empty((math.prod(self.shape) + 1,), "int32")
@@ -62,14 +62,14 @@ class RoiCells:
 
     def pool(self, features: Any, mode: str = "max") -> Any:
         """Return [N, X, Y, Z, C] for features [P, C]. An empty cell gives 0."""
-        return self._forward(features, chosen("mode", mode, MODES) == "avg", with_argmax=False)[0]
+        return self._forward(features, one_of("mode", mode, MODES) == "avg", with_argmax=False)[0]
 
     def max_with_argmax(self, features: Any) -> tuple[Any, Any]:
         """Return the maxima, and the point that gave each, or -1."""
         return self._forward(features, is_average=False, with_argmax=True)
 
     def backward(self, gradient: Any, argmax: Any = None) -> Any:
-        """Return the features' gradient: for the maximum given `argmax`, else the average."""
+        """Return the features' gradient: of max pooling if `argmax` is given, else of average."""
         device = self._device
         gradient = device.array(gradient, "float32", "the gradient")
         shape = tuple(gradient.shape)
@@ -100,7 +100,7 @@ class RoiCells:
             0 if each is None else device.address(each) for each in (input, output, argmax)
         )
         pooling = native.POOLING.pack(*addresses, input.shape[-1], is_average)
-        library = part_library(device, "pooling")
+        library = library_for(device, "pooling")
         device.call(library, function, self._rois(), self._assignment(), pooling)
 
     def _rois(self) -> bytes:

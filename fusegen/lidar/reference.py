@@ -9,8 +9,6 @@ from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
 from fusegen.lidar.ir import Caps, Grid, Mean, Pillars, PointPipeline, VoxelProgram
 from fusegen.lidar.voxelizer import Dropped, Voxels
 
-__all__ = ["difference", "merge", "voxelize"]
-
 
 def voxelize(
     program: VoxelProgram, points: Any, sweeps: Sequence[Sweep] = (), batch_index: int = 0
@@ -81,16 +79,16 @@ def _group(caps: Caps, cloud: Any, cells: Any) -> tuple[Any, Any, Any, tuple[int
     has_voxel = numbers < caps.voxels
     kept = has_voxel & (ranks < caps.points)
 
-    openers = np.sort(firsts)[: caps.voxels]
-    voxels = np.zeros((len(openers), caps.points, cloud.shape[1]), np.float32)
+    firsts = np.sort(firsts)[: caps.voxels]
+    voxels = np.zeros((len(firsts), caps.points, cloud.shape[1]), np.float32)
     voxels[numbers[kept], ranks[kept]] = cloud[by_voxel[kept]]
     counts = np.bincount(numbers[kept]).astype(np.int32)
-    return voxels, counts, cells[openers], (int((~has_voxel).sum()), int((has_voxel & ~kept).sum()))
+    return voxels, counts, cells[firsts], (int((~has_voxel).sum()), int((has_voxel & ~kept).sum()))
 
 
 def _mean(voxels: Any, counts: Any) -> Any:
     total = np.zeros_like(voxels[:, 0])
-    for rank in range(voxels.shape[1]):  # np.sum chooses an order of its own.
+    for rank in range(voxels.shape[1]):  # np.sum would add in another order.
         total += voxels[:, rank]
     return total / _floats(counts)[:, None]
 
@@ -114,7 +112,7 @@ def _decorate(pillars: Pillars, voxels: Any, counts: Any, cells: Any) -> Any:
 
 
 def difference(found: Voxels, expected: Voxels) -> str | None:
-    """Say where two results first differ. Bits count, except which NaN a NaN is."""
+    """Return the first bitwise difference in words, or None. All NaNs count as equal."""
     for name in "coors", "num_points", "voxels":
         ours, theirs = getattr(found, name), getattr(expected, name)
         if ours is None and theirs is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusegen.errors import InputError
 from fusegen.lidar import native
-from fusegen.lidar.native import CPU, Device, as_array, checked_rows, part_library, triple, whole
+from fusegen.lidar.native import CPU, Device, as_array, as_int, as_triple, checked_rows, library_for
 
 __all__ = ["BatchNorm", "NeighbourMap", "SubmanifoldConv"]
 
@@ -17,7 +17,7 @@ _PACKED_MULTIPLE = 16
 
 
 class NeighbourMap:
-    """For each site, the row at each of a kernel's taps. Layers with that kernel share it.
+    """The rulebook: each site's neighbour at each tap. Layers with one kernel size share it.
 
     `indices` is [M, 4]: a batch index, then a cell of `spatial_shape`. Without `batch_size`, it is
     one more than the greatest batch index.
@@ -36,12 +36,12 @@ class NeighbourMap:
         if given.size and given.dtype.kind == "f":
             raise InputError(f"indices must be whole numbers, not {given.dtype}")
         self.indices = np.array(given, np.int32, order="C")
-        self.spatial_shape = triple(spatial_shape, "spatial_shape")
+        self.spatial_shape = as_triple(spatial_shape, "spatial_shape")
         self.kernel_size = _kernel(kernel_size)
-        self.dilation = triple(dilation, "dilation")
+        self.dilation = as_triple(dilation, "dilation")
         if batch_size is None:
             batch_size = int(self.indices[:, 0].max(initial=0)) + 1
-        self.batch_size = whole(batch_size, "batch_size")
+        self.batch_size = as_int(batch_size, "batch_size")
         self.device = device
         if given.dtype != np.int32 and (given != self.indices).any():
             raise self._bad_site(given)
@@ -49,15 +49,15 @@ class NeighbourMap:
         self.table = np.empty((len(given), math.prod(self.kernel_size)), np.int32)
         """int32 [M, taps]; -1 where there is no neighbour."""
         self._counts = np.empty(2, np.uint64)
-        library, (sites, map) = part_library(device, "sparse"), self.structs()
+        library, (sites, map) = library_for(device, "sparse"), self.structs()
         workspace = device.workspace(library, "neighbours_workspace", sites)
         device.call(library, "neighbours", sites, map, workspace=workspace)
         pairs, duplicates, outside = native.MAP_COUNTS.unpack(self._counts.tobytes())
         if duplicates or outside:
             raise self._bad_site(given)
         self.pairs: int = pairs
-        """The neighbours of all sites, themselves included."""
-        # The kernels trust both.
+        """The number of (site, neighbour) pairs, counting each site as its own neighbour."""
+        # The kernels index with both, unchecked.
         self.indices.flags.writeable = self.table.flags.writeable = False
 
     def __len__(self) -> int:
@@ -76,8 +76,8 @@ class NeighbourMap:
         features = _features(features, len(self), None)
         channels = features.shape[1]
         dense = np.empty((self.batch_size, channels, *self.spatial_shape), features.dtype)
-        library = part_library(self.device, "sparse")
-        self.device.call(library, "densify", self.structs()[0], channels, _pair(features, dense))
+        library = library_for(self.device, "sparse")
+        self.device.call(library, "densify", self.structs()[0], channels, _in_out(features, dense))
         return dense
 
     def _bad_site(self, indices: Any) -> InputError:
@@ -136,7 +136,7 @@ class SubmanifoldConv:
         self._packed = _aligned_floats((weight[0].size + 1) * width)
         addresses = (0 if array is None else CPU.address(array) for array in (weight, *vectors))
         weights = native.WEIGHTS.pack(*addresses, norm.eps)
-        native.invoke(part_library(CPU, "sparse"), "pack_layer", weights, self._struct())
+        native.invoke(library_for(CPU, "sparse"), "pack_layer", weights, self._struct())
 
     def __call__(self, features: Any, neighbours: NeighbourMap) -> Any:
         """Return [M, out] for features [M, in]. float16 stays float16; sums are float32."""
@@ -147,8 +147,8 @@ class SubmanifoldConv:
             )
         features = _features(features, len(neighbours), self.in_channels)
         result = np.empty((len(features), self.out_channels), features.dtype)
-        arguments = *neighbours.structs(), self._struct(), _pair(features, result)
-        neighbours.device.call(part_library(neighbours.device, "sparse"), "convolve", *arguments)
+        arguments = *neighbours.structs(), self._struct(), _in_out(features, result)
+        neighbours.device.call(library_for(neighbours.device, "sparse"), "convolve", *arguments)
         return result
 
     def _struct(self) -> bytes:
@@ -171,7 +171,7 @@ def _aligned_floats(count: int) -> Any:
 
 
 def _kernel(size: Any) -> tuple[int, ...]:
-    sides = triple(size, "kernel_size")
+    sides = as_triple(size, "kernel_size")
     if not all(side % 2 for side in sides) or math.prod(sides) > _MAX_TAPS:
         raise InputError(
             f"a kernel's sides must be odd, with at most {_MAX_TAPS} taps, not {sides}; "
@@ -187,5 +187,5 @@ def _features(features: Any, rows: int, channels: int | None) -> Any:
     return CPU.array(array, "float16" if array.dtype == np.float16 else "float32", "features")
 
 
-def _pair(input: Any, output: Any) -> bytes:
+def _in_out(input: Any, output: Any) -> bytes:
     return native.FEATURES.pack(CPU.address(input), CPU.address(output), input.dtype == np.float16)

@@ -12,7 +12,7 @@ from fusegen.errors import InputError
 from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import MAX_ROWS, VoxelProgram
-from fusegen.lidar.native import CLOUD, CPU, SWEEP, VOXELS, Device, whole
+from fusegen.lidar.native import CLOUD, CPU, SWEEP, VOXELS, Device, as_int
 from fusegen.lidar.plan import plan
 
 
@@ -67,10 +67,10 @@ class Voxelizer:
         return (cells.astype(np.float32) + np.float32(0.5)) * size + low
 
     def __call__(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> Voxels:
-        """Voxelize an array [N, load_dim] or a .bin file, with its sweeps, the latest first."""
+        """Return the voxels of an array [N, load_dim] or a .bin file. Sweeps go newest first."""
         pipeline, device, library = self.program.pipeline, self._device, self._library
         key = as_points(points, pipeline.key.width)
-        scans, described = self._sweeps(list(sweeps))
+        scans, structs = self._sweeps(list(sweeps))
         total = len(key) + sum(map(len, scans))
         if pipeline.sweeps and pipeline.sweeps.pad_empty and not scans:
             total *= 1 + pipeline.sweeps.count
@@ -79,9 +79,9 @@ class Voxelizer:
         cloud = CLOUD.pack(
             device.address(key),
             len(key),
-            device.address(described) if scans else 0,
+            device.address(structs) if scans else 0,
             len(scans),
-            whole(batch_index, "batch_index", least=0),
+            as_int(batch_index, "batch_index", least=0),
         )
 
         capacity = min(total, pipeline.caps.voxels) if pipeline.caps else total
@@ -97,14 +97,14 @@ class Voxelizer:
         return Voxels(voxels[:rows], kept, coors[:rows], Dropped(*dropped))
 
     def _sweeps(self, sweeps: list[Sweep]) -> tuple[list[Any], Any]:
-        """Return the points of the sweeps that count, and the C array that describes them."""
+        """Return the points of the sweeps that are used, and the C array that describes them."""
         rule = self.program.pipeline.sweeps
         if not sweeps:
             return [], None
         if not rule:
             raise InputError("this model's config merges no sweeps; give the key frame alone")
         scans: list[Any] = []
-        described = b""
+        structs = b""
         for index, sweep in enumerate(sweeps[: rule.count]):
             if not isinstance(sweep, Sweep):
                 raise InputError(f"sweep {index} must be a Sweep, not {type(sweep).__name__}")
@@ -112,5 +112,5 @@ class Voxelizer:
                 raise InputError(f"sweep {index}: time_lag must be seconds, not {sweep.time_lag!r}")
             scans.append(as_points(sweep.points, rule.rows.width, f"the points of sweep {index}"))
             pose = (*checked_matrix(sweep.matrix).flat, sweep.time_lag)
-            described += SWEEP.pack(self._device.address(scans[-1]), len(scans[-1]), *pose)
-        return scans, np.frombuffer(described, np.uint8).copy()
+            structs += SWEEP.pack(self._device.address(scans[-1]), len(scans[-1]), *pose)
+        return scans, np.frombuffer(structs, np.uint8).copy()

@@ -1,4 +1,4 @@
-"""Compile a generated source to a shared library, once for all processes."""
+"""Compile generated sources to shared libraries, in a cache that processes share."""
 
 import atexit
 import ctypes
@@ -25,65 +25,65 @@ _FLAGS = {
 }
 _VARIABLES = {"cpu": "CXX", "cuda": "CUDACXX"}
 _PROGRAMS = {"cpu": ("c++", "g++", "clang++"), "cuda": ("nvcc", "/usr/local/cuda/bin/nvcc")}
-_ADVICE = {
+_HINTS = {
     "cpu": "fusegen needs a C++17 compiler: install g++ or clang++ (apt install g++, "
     "dnf install gcc-c++, xcode-select --install), or set CXX to one",
     "cuda": "fusegen needs nvcc for CUDA: install the CUDA toolkit, or set CUDACXX to its nvcc",
 }
-_LINES_SHOWN = 20
+_MAX_ERROR_LINES = 20
 
 
 def find_compiler(device: str) -> list[str]:
-    """Return the command, with any flags that its variable gives."""
+    """Return the compiler's command line, with any flags from CXX or CUDACXX."""
     variable = _VARIABLES[device]
     try:
         command = shlex.split(os.environ.get(variable, ""), posix=os.name != "nt")
     except ValueError as error:
-        raise ToolError(f"{variable} is not a command ({error}); mend its quotes") from None
+        raise ToolError(f"{variable} is not a command ({error}); fix its quotes") from None
     if command:
         if shutil.which(command[0]):
             return command
-        raise ToolError(f"{variable} names {command[0]}, which is not there. {_ADVICE[device]}")
+        raise ToolError(f"{variable} names {command[0]}, which is missing. {_HINTS[device]}")
     for program in _PROGRAMS[device]:
         if path := shutil.which(program):
             return [path]
-    raise ToolError(_ADVICE[device])
+    raise ToolError(_HINTS[device])
 
 
 def run_compiler(command: Sequence[str | Path]) -> None:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
-        lines = (result.stderr or result.stdout).splitlines()[:_LINES_SHOWN]
+        lines = (result.stderr or result.stdout).splitlines()[:_MAX_ERROR_LINES]
         raise ToolError("\n".join([f"{command[0]} could not compile the kernel:", *lines]))
 
 
 def load_library(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> ctypes.CDLL:
     """Return the library of a source that includes fusegen's headers.
 
-    A cached library needs no compiler, so an image can be built with one and run without.
+    A cached library needs no compiler, so a container can be built with one and run without.
     """
-    chosen = os.environ.get(_VARIABLES[device], "")
-    return _load(source, device, (*_FLAGS[device], *flags), chosen, cache_dir() / "kernels")
+    setting = os.environ.get(_VARIABLES[device], "")
+    return _load(source, device, (*_FLAGS[device], *flags), setting, cache_dir() / "kernels")
 
 
 @cache
 def _load(
-    source: str, device: str, flags: tuple[str, ...], chosen: str, folder: Path
+    source: str, device: str, flags: tuple[str, ...], setting: str, folder: Path
 ) -> ctypes.CDLL:
-    # Machines may share a home folder.
+    # The platform is in the key, because machines may share a home folder.
     system = (sys.platform, platform.machine(), *platform.libc_ver())
-    parts = (source, *headers_of(source).values(), *flags, chosen, *system)
+    parts = (source, *headers_of(source).values(), *flags, setting, *system)
     name = hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
     path = folder / f"{name}.so"
-    if not _is_whole(path):
-        path = _writable(folder) / path.name
+    if not _is_intact(path):
+        path = _writable_folder(folder) / path.name
         _compile(source, device, flags, path)
     try:
         return ctypes.CDLL(str(path))
     except OSError as error:
         raise ToolError(
             f"the compiled kernel does not load ({error}); remove it, or set XDG_CACHE_HOME to a "
-            "folder that may hold programs",
+            "folder that is not mounted noexec",
             path,
         ) from None
 
@@ -92,7 +92,7 @@ def _digest(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).hexdigest().encode()
 
 
-def _is_whole(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     """Loading a truncated library kills the process, so each has its digest beside it."""
     try:
         return _digest(path) == path.with_suffix(".sha256").read_bytes()
@@ -101,8 +101,8 @@ def _is_whole(path: Path) -> bool:
 
 
 @cache
-def _writable(folder: Path) -> Path:
-    """Return the folder, or for a read-only home one that lasts as long as this process."""
+def _writable_folder(folder: Path) -> Path:
+    """Return the folder if it is writable, else a temporary one that is removed at exit."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -112,8 +112,8 @@ def _writable(folder: Path) -> Path:
     return folder
 
 
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:
+def _remove(folder: Path, creator_pid: int) -> None:
+    if os.getpid() == creator_pid:
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -127,7 +127,7 @@ def _compile(source: str, device: str, flags: Sequence[str], path: Path) -> None
             FileLock(path.with_suffix(".lock")),
             tempfile.TemporaryDirectory(dir=path.parent) as work,
         ):
-            if _is_whole(path):
+            if _is_intact(path):
                 return
             text, built = Path(work, "kernel" + SUFFIXES[device]), Path(work, path.name)
             text.write_text(source, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Coordinates, from a kernel's result back to its source image."""
+"""Map a model's predictions from tensor coordinates back to the source image."""
 
 from dataclasses import dataclass
 
@@ -10,17 +10,17 @@ from fusegen.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """Two affine maps, each a 2x3 matrix that takes (x, y, 1)."""
+    """The affine maps between an image and its tensor: 2x3 matrices that multiply (x, y, 1)."""
 
     to_source: NDArray[np.float64]
     from_source: NDArray[np.float64]
 
     def points_to_source(self, points: ArrayLike) -> NDArray[np.float64]:
-        """Map [..., 2] points of the result, such as keypoints."""
+        """Return [..., 2] points of the tensor, such as keypoints, in source pixels."""
         return _with_last_axis(points, 2) @ self.to_source[:, :2].T + self.to_source[:, 2]
 
     def boxes_to_source(self, boxes: ArrayLike) -> NDArray[np.float64]:
-        """Map [..., 4] boxes of the result, each (x0, y0, x1, y1). They are not clipped."""
+        """Return [..., 4] boxes (x0, y0, x1, y1) of the tensor in source pixels, unclipped."""
         corners = _with_last_axis(boxes, 4)
         return self.points_to_source(corners.reshape(-1, 2)).reshape(corners.shape)
 

@@ -45,7 +45,7 @@ class Kernel:
 
     @property
     def instruction_set(self) -> str:
-        """AVX-512, AVX2, NEON or portable."""
+        """The instruction set in use: AVX-512, AVX2, NEON or portable."""
         return "portable" if self._settings[1] else self._library.instruction_set
 
     @cached_property
@@ -70,7 +70,7 @@ class Kernel:
         [H * 3 // 2, W], or a tuple (luma, chroma). `box` is (x0, y0, x1, y1). `stream` is the
         CUDA stream to queue on, by default the current one of the image's library.
         """
-        if _goes_to_cuda(image, stream):
+        if _runs_on_cuda(image, stream):
             return self.cuda.run([image], format, [box], out, stream, axis=False)
         described = host_image(image, format)
         return self._run([(described, box)], packed(described, box), (), out)
@@ -89,18 +89,18 @@ class Kernel:
         `boxes` has a box for each image, or any number of them for a list of one image.
         """
         images = listed(images, "images")
-        if images and _goes_to_cuda(images[0], stream):
+        if images and _runs_on_cuda(images[0], stream):
             return self.cuda.run(images, format, boxes, out, stream, axis=True)
         items, structs = paired([host_image(image, format) for image in images], boxes)
         return self._run(items, structs, (len(items),), out)
 
     def shape(self, width: int, height: int, box: Box | None = None) -> tuple[int, ...]:
         """Return the shape of the tensor for an image of this size."""
-        return self._queries.shape(*paired([_sized(width, height)], [box]))
+        return self._queries.shape(*paired([_image_of_size(width, height)], [box]))
 
     def geometry(self, width: int, height: int, box: Box | None = None) -> Geometry:
         """Return the maps between an image of this size and its tensor."""
-        image, maps = _sized(width, height), Maps()
+        image, maps = _image_of_size(width, height), Maps()
         if status := self._library.geometry(self._library.numbers, packed(image, box), maps):
             self._queries.fail(status, [(image, box)])
         return Geometry(*np.array(maps).reshape(2, 2, 3))
@@ -124,23 +124,23 @@ class Kernel:
         return out
 
 
-def _goes_to_cuda(image: Any, stream: Any) -> bool:
+def _runs_on_cuda(image: Any, stream: Any) -> bool:
     first = image[0] if isinstance(image, tuple) and image else image
     if type(first) is not np.ndarray and is_on_cuda(first):
         return True
     if stream is not None:
-        raise InputError("a stream goes with images on a GPU, and these are on the CPU")
+        raise InputError("stream is only for images on a GPU, and these are on the CPU")
     return False
 
 
 def _host_out(out: Any) -> Any:
-    # `__array__` may hand over a copy, and the result would be lost with it.
+    # `__array__` may return a copy, and writes to that would be lost.
     if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__") or is_on_cuda(out)):
         raise InputError(f"out must be an array, not {type(out).__name__}")
     return host_array(out, "out")
 
 
-def _sized(width: int, height: int) -> Image:
+def _image_of_size(width: int, height: int) -> Image:
     if not all(isinstance(n, int | np.integer) and abs(int(n)) < 1 << 31 for n in (width, height)):
         raise InputError(f"{width!r} by {height!r} is not the size of an image")
     return 0, 0, Form(0, 0, width, height, 0), ()

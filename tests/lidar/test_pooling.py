@@ -64,7 +64,7 @@ def test_cuda_gives_the_cpus_bits(boxes, points, size, cap):
 def test_the_gradient_is_the_numerical_one(mode):
     rng = np.random.default_rng(0)
     cells = RoiCells(*scene(rng, 5, 60), 2, 4)
-    # Values are further apart than the step, so no maximum changes hands.
+    # Values are further apart than the step, so no argmax changes.
     features, step = rng.permutation(120).reshape(60, 2) / 8, 1 / 32
     gradient = rng.normal(size=(*cells.shape, 2))
     numerical = np.zeros_like(features)
@@ -85,7 +85,7 @@ def test_many_boxes_over_the_same_points(device):
 
 
 @on_each_device
-def test_what_is_not_finite_is_in_no_cell_and_wins_nothing(device):
+def test_nan_and_infinity_are_in_no_cell_and_never_the_maximum(device):
     boxes = [CUBE, [*CUBE[:6], np.nan], [*CUBE[:6], 1e30], [0, 0, 1, 2, 2, 0, 0], [np.inf] * 7]
     points = [[np.nan, 0, 1], [0, 0, np.nan], [0, -np.inf, 1], [0, 0, 1], [0, 0, 1]]
     cells = RoiCells(boxes, points, 1, device=device)

@@ -44,7 +44,7 @@ def test_concurrent_first_loads_compile_once(cache, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("suffix", [".so", ".sha256"])
-def test_a_damaged_cache_is_mended(cache, suffix):
+def test_a_damaged_cache_is_rebuilt(cache, suffix):
     load_in_processes()
     (path,) = cache.glob(f"*{suffix}")
     whole = path.read_bytes()
@@ -59,7 +59,7 @@ def test_a_cached_library_needs_no_compiler(cache, monkeypatch):
     assert compiler.load_library(SOURCE).answer() == 42
 
 
-def test_a_cache_that_cannot_be_written_is_done_without(cache, tmp_path):
+def test_a_read_only_cache_falls_back_to_a_temporary_folder(cache, tmp_path):
     (tmp_path / "cache").write_text("a file, which stops even the superuser")
     assert compiler.load_library(SOURCE).answer() == 42
 
