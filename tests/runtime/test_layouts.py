@@ -24,7 +24,7 @@ from fusegen.lidar.voxelizer import Dropped
 from fusegen.runtime.native import Status
 from tests.kernels.backends import NATIVE
 from tests.lidar.helpers import pipeline
-from tests.tools import require
+from tests.prerequisites import require
 
 SETTINGS, COUNTS = "fusegen::lidar::Settings", "fusegen_voxel_counts"
 # Every struct of these headers is shared with Python.
