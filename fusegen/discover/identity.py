@@ -1,6 +1,6 @@
-"""Tell a config's codebase, generation and task from its content.
+"""Infer a config's codebase, generation and task from its content.
 
-Its path says nothing: users rename checkouts, and keep dumped configs in work directories.
+Its path is not used: users rename checkouts, and keep dumped configs in work directories.
 """
 
 from collections.abc import Iterator, Mapping
@@ -27,7 +27,7 @@ class Identity:
     """Such as classification, detection or text-recognition: see docs/configs.md."""
 
 
-_MAIN_TASKS = {
+_DEFAULT_TASKS = {
     "mmagic": "super-resolution",
     "mmdet": "detection",
     "mmdet3d": "monocular-3d",
@@ -38,11 +38,11 @@ _MAIN_TASKS = {
     "mmseg": "segmentation",
     "mmyolo": "detection",
 }
-CODEBASES = tuple(_MAIN_TASKS)
+CODEBASES = tuple(_DEFAULT_TASKS)
 FORMER_NAMES = {"mmcls": "mmpretrain", "mmedit": "mmagic"}
 
-# In the tables below, the first row that shares a mark with the config decides. A mark is the
-# type of a step, a data set, the model or one of its parts, or else `model.KEY` or `.KEY`.
+# In the tables below, the first row that shares a feature with the config decides. A feature is
+# the type of a step, a data set, the model or one of its parts, or else `model.KEY` or `.KEY`.
 _V2_CODEBASES = (
     ("mmdet3d", "Pack3DDetInputs"),
     ("mmocr", "PackTextDetInputs PackTextRecogInputs PackKIEInputs"),
@@ -67,7 +67,7 @@ _V1_CODEBASES = (
     ("mmpretrain", "ImageClassifier model.head"),
     ("mmdet", "CocoDataset VOCDataset"),
 )
-_SIDE_TASKS = {
+_OTHER_TASKS = {
     "mmagic": (
         ("inpainting", "LoadMask model.encdec"),
         ("matting", "DIM GCA IndexNet model.loss_alpha"),
@@ -96,38 +96,38 @@ _DATA_KEYS = ("test_pipeline", "val_pipeline", "test_dataloader", "data")
 
 def identify(values: Mapping[str, Any]) -> Identity:
     """Raise UnsupportedError if the config belongs to no codebase that fusegen knows."""
-    marks = _marks(values)
-    generation = _generation(values, marks)
+    features = _features(values)
+    generation = _generation(values, features)
     if generation is Generation.V1:
-        codebase = _first_match(_V1_CODEBASES, marks)
+        codebase = _first_match(_V1_CODEBASES, features)
     else:
-        codebase = _v2_codebase(values.get("default_scope"), marks)
+        codebase = _v2_codebase(values.get("default_scope"), features)
     if codebase is None:
         raise UnsupportedError(_why_unknown(values))
-    task = _first_match(_SIDE_TASKS.get(codebase, ()), marks) or _MAIN_TASKS[codebase]
+    task = _first_match(_OTHER_TASKS.get(codebase, ()), features) or _DEFAULT_TASKS[codebase]
     return Identity(codebase, generation, task)
 
 
-def _generation(values: Mapping[str, Any], marks: set[str]) -> Generation:
+def _generation(values: Mapping[str, Any], features: set[str]) -> Generation:
     # Some current configs still carry a `data` that nothing reads.
-    packs = any(mark.startswith("Pack") and mark.endswith("Inputs") for mark in marks)
-    if packs or "model.data_preprocessor" in marks or not _V2_KEYS.isdisjoint(values):
+    packs = any(feature.startswith("Pack") and feature.endswith("Inputs") for feature in features)
+    if packs or "model.data_preprocessor" in features or not _V2_KEYS.isdisjoint(values):
         return Generation.V2
     return Generation.V1 if "data" in values or "test_pipeline" in values else Generation.V2
 
 
-def _v2_codebase(scope: Any, marks: set[str]) -> str | None:
+def _v2_codebase(scope: Any, features: set[str]) -> str | None:
     scope = FORMER_NAMES.get(str(scope), str(scope))
-    if scope == "mmdet3d" and "PackDetInputs" in marks:
+    if scope == "mmdet3d" and "PackDetInputs" in features:
         return "mmdet"  # Its nuImages models are plain 2D detectors.
-    return scope if scope in CODEBASES else _first_match(_V2_CODEBASES, marks)
+    return scope if scope in CODEBASES else _first_match(_V2_CODEBASES, features)
 
 
-def _first_match(table: tuple[tuple[str | None, str], ...], marks: set[str]) -> str | None:
-    return next((name for name, signs in table if not marks.isdisjoint(signs.split())), None)
+def _first_match(table: tuple[tuple[str | None, str], ...], features: set[str]) -> str | None:
+    return next((name for name, row in table if not features.isdisjoint(row.split())), None)
 
 
-def _marks(values: Mapping[str, Any]) -> set[str]:
+def _features(values: Mapping[str, Any]) -> set[str]:
     model = values.get("model")
     model = model if isinstance(model, dict) else {}
     if isinstance(model.get("architecture"), dict):  # mmrazor wraps the model that it compresses.

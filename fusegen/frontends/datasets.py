@@ -7,9 +7,9 @@ from typing import Any
 from fusegen.discover.identity import Generation
 from fusegen.errors import SourceError, UnsupportedError
 
-# These hand their pipeline to the members that have none. Any other wrapper runs its own pipeline
+# These pass their pipeline to the members that have none. Any other wrapper runs its own pipeline
 # after the member's.
-_LENDERS = ("ConcatDataset", "UniformConcatDataset")
+_CONCAT_DATASETS = ("ConcatDataset", "UniformConcatDataset")
 
 
 @dataclass(frozen=True)
@@ -66,15 +66,15 @@ def _members(dataset: object) -> Iterator[Dataset]:
     inner = settings.get("datasets") or settings.get("dataset")
     if not isinstance(inner, list | Mapping):
         yield Dataset(own, settings)
-    elif type_of(settings) not in _LENDERS:
+    elif type_of(settings) not in _CONCAT_DATASETS:
         yield from (replace(m, transforms=m.transforms + own) for m in _members(inner))
     else:
         # The legacy mmocr may give each group of data sets a pipeline of its own.
         grouped = own and all(isinstance(item, list) for item in own)
-        for group, lent in zip(inner, own, strict=False) if grouped else [(inner, own)]:
+        for group, inherited in zip(inner, own, strict=False) if grouped else [(inner, own)]:
             for member in _members(group):
-                takes = lent and (settings.get("force_apply") or not member.transforms)
-                yield replace(member, transforms=lent) if takes else member
+                inherits = inherited and (settings.get("force_apply") or not member.transforms)
+                yield replace(member, transforms=inherited) if inherits else member
 
 
 def _pipeline(owner: Mapping[str, Any], key: str) -> list[Any]:

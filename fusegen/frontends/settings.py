@@ -90,7 +90,7 @@ class Settings:
         )
 
     def refuse_unread(self, harmless: Collection[str] = ()) -> None:
-        """Refuse any key that nothing has asked for, since it might change the pixels."""
+        """Refuse any key that was never read, since it might change the pixels."""
         for key, value in self._values.items():
             if key not in self._read and key not in harmless and value is not None:
                 raise self.unsupported(key, "fusegen does not know this setting")

@@ -5,8 +5,8 @@ from fusegen.discover.identity import Generation, Identity, identify
 from fusegen.errors import FusegenError, UnsupportedError, blaming
 from fusegen.frontends import datasets
 from fusegen.frontends.evaluation import preprocessors, protocol, static
+from fusegen.frontends.evaluation.builder import Builder
 from fusegen.frontends.evaluation.codebases import Registry
-from fusegen.frontends.evaluation.draft import Draft
 from fusegen.frontends.evaluation.preprocessors import inputs
 from fusegen.ir.pipeline import Pipeline
 
@@ -25,29 +25,29 @@ def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pi
                 "this model generates images; its test pipeline only prepares real ones to score it"
             )
         first, *others = datasets.find(config.values, identity.generation)
-        draft = _draft(config, identity, first)
-        protocol.describe(config.values, draft)
-        if any(_disagrees(config, identity, other, draft.pipeline()) for other in others):
-            draft.note(
+        builder = _build(config, identity, first)
+        protocol.describe(config.values, builder)
+        if any(_differs(config, identity, other, builder.pipeline()) for other in others):
+            builder.note(
                 "The test data sets have different pipelines; this is the first one's"
                 + (f" ({first.name})." if first.name else ".")
             )
-        return draft.pipeline() if input_shape is None else static.fit(draft, input_shape)
+        return builder.pipeline() if input_shape is None else static.fit(builder, input_shape)
 
 
-def _draft(config: ModelConfig, identity: Identity, dataset: datasets.Dataset) -> Draft:
+def _build(config: ModelConfig, identity: Identity, dataset: datasets.Dataset) -> Builder:
     registry = Registry(identity.codebase, identity.generation)
-    draft = Draft(registry.transform, dataset)
-    draft.run(dataset.transforms)
+    builder = Builder(registry.transform, dataset)
+    builder.run(dataset.transforms)
     if identity.generation is Generation.V2:
-        draft.apply(preprocessors.find(config, identity.codebase), registry.preprocessor)
-    return draft
+        builder.apply(preprocessors.find(config, identity.codebase), registry.preprocessor)
+    return builder
 
 
-def _disagrees(
+def _differs(
     config: ModelConfig, identity: Identity, dataset: datasets.Dataset, pipeline: Pipeline
 ) -> bool:
     try:
-        return _draft(config, identity, dataset).pipeline() != pipeline
+        return _build(config, identity, dataset).pipeline() != pipeline
     except FusegenError:
         return True

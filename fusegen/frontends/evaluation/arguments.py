@@ -4,7 +4,7 @@ from fusegen.frontends.settings import Settings
 
 
 class Arguments(Settings):
-    """Unlike in the SDK's JSON, a None that is written out does not bring the default back."""
+    """Unlike in the SDK's JSON, an explicit None does not select the default."""
 
     def is_none(self, key: str) -> bool:
         return key in self._values and not self.has(key)

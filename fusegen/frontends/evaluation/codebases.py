@@ -19,7 +19,7 @@ from fusegen.frontends.evaluation import (
     mmyolo,
 )
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.draft import Transform
+from fusegen.frontends.evaluation.builder import Transform
 
 # Each module has whichever of the tables V1, V2 and PREPROCESSORS its codebase needs.
 _MODULES: dict[str, ModuleType] = {
@@ -42,16 +42,16 @@ class Registry:
     codebase: str
     generation: Generation
 
-    def transform(self, settings: Arguments) -> Transform:
-        return self._find(settings, self.generation.name, "transform")
+    def transform(self, args: Arguments) -> Transform:
+        return self._find(args, self.generation.name, "transform")
 
-    def preprocessor(self, settings: Arguments) -> Transform:
-        return self._find(settings, "PREPROCESSORS", "data preprocessor")
+    def preprocessor(self, args: Arguments) -> Transform:
+        return self._find(args, "PREPROCESSORS", "data preprocessor")
 
-    def _find(self, settings: Arguments, table: str, kind: str) -> Transform:
+    def _find(self, args: Arguments, table: str, kind: str) -> Transform:
         """A type may name another codebase, as `mmdet.Resize` does. All fall back on mmcv."""
-        prefix, _, name = settings.name.rpartition(".")
-        scope = str(settings.get("_scope_", self.codebase))
+        prefix, _, name = args.name.rpartition(".")
+        scope = str(args.get("_scope_", self.codebase))
         scope = prefix.partition(".")[0] or scope
         module = _MODULES.get(FORMER_NAMES.get(scope, scope))
         for owner in (module, mmcv) if module else ():
@@ -59,6 +59,6 @@ class Registry:
             if name in known:
                 return known[name]
         raise UnsupportedError(
-            f"{settings.name} is not a {kind} of {scope} that fusegen knows; if it leaves the "
+            f"{args.name} is not a {kind} of {scope} that fusegen knows; if it leaves the "
             "image as it is, take it out in a config that inherits from this one"
         )

@@ -8,8 +8,8 @@ from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.datasets import section
 from fusegen.frontends.evaluation import images, mmcv, protocol, warps
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.draft import Draft, Transform, bystanders, refusals
-from fusegen.frontends.evaluation.extent import ANY_SIZE, Extent
+from fusegen.frontends.evaluation.bounds import ANY_SIZE, SizeBounds
+from fusegen.frontends.evaluation.builder import Builder, Transform, no_ops, unsupported
 from fusegen.frontends.evaluation.preprocessors import image_preprocessor
 from fusegen.ir import sizes
 from fusegen.ir.formula import (
@@ -32,21 +32,22 @@ from fusegen.ir.pipeline import Crop, Matrix, Pad, Point, Resize, SizeRule, Tria
 # The legacy generation keeps a box's size in these units, and rounds on the way in and out.
 _PIXEL_STD = 200
 # Data sets whose annotations hold a centre and a scale.
-_WITHOUT_BOXES = ("Mpii", "WFLW", "AFLW", "Face300", "H36M", "Mesh")
+_CENTRE_SCALE_DATASETS = ("Mpii", "WFLW", "AFLW", "Face300", "H36M", "Mesh")
 
 
-def _box_padding(settings: Arguments, draft: Draft) -> None:
-    if "padding" in draft.results:
-        raise UnsupportedError(f"{settings.name} occurs twice; multiply the paddings instead")
-    draft.results["padding"] = settings.positive("padding", 1.25)
+def _box_padding(args: Arguments, builder: Builder) -> None:
+    if "padding" in builder.results:
+        raise UnsupportedError(f"{args.name} occurs twice; multiply the paddings instead")
+    builder.results["padding"] = args.positive("padding", 1.25)
 
 
-def _cut_out(
-    draft: Draft, size: Size, mapping: Callable[[Size, float], Matrix | Triangles], udp: bool
+def _warp_box(
+    builder: Builder, size: Size, mapping: Callable[[Size, float], Matrix | Triangles], udp: bool
 ) -> None:
-    padding = draft.results.get("padding", 1.0)
-    if any(name in draft.dataset.name for name in _WITHOUT_BOXES) or "padding" not in draft.results:
-        draft.note(
+    padding = builder.results.get("padding", 1.0)
+    is_annotated = any(name in builder.dataset.name for name in _CENTRE_SCALE_DATASETS)
+    if is_annotated or "padding" not in builder.results:
+        builder.note(
             "Evaluation took each centre and scale from the data set, not from a box. The kernel "
             f"takes them from the caller's box, enlarged {padding:g} times."
         )
@@ -54,14 +55,14 @@ def _cut_out(
     def warp(shape: Size) -> Warp:
         words = f"{shape}, from the box enlarged {padding:g} times" + (", unbiased" if udp else "")
         rule = sizes.fixed(*shape)
-        fill = (0.0,) * draft.channels
+        fill = (0.0,) * builder.channels
         return Warp(SizeRule(rule.width, rule.height, words), mapping(shape, padding), fill)
 
-    draft.reshape(warp(size), Extent(size, size), refit=warp)
+    builder.add_step(warp(size), SizeBounds(size, size), refit=warp)
 
 
-def _top_down(settings: Arguments, draft: Draft) -> None:
-    udp = settings.flag("use_udp", False)
+def _top_down(args: Arguments, builder: Builder) -> None:
+    udp = args.flag("use_udp", False)
 
     def mapping(size: Size, padding: float) -> Matrix | Triangles:
         x0, y0, x1, y1 = map(float32, (BOX_X0, BOX_Y0, BOX_X1, BOX_Y1))
@@ -75,89 +76,89 @@ def _top_down(settings: Arguments, draft: Draft) -> None:
         )
         if udp:
             return warps.unbiased(centre, region, sizes.fixed(*size))
-        return warps.centre_to_centre(centre, region[0], sizes.fixed(*size), upwards=False)
+        return warps.centre_to_centre(centre, region[0], sizes.fixed(*size), vertical=False)
 
-    _cut_out(draft, Size(*settings.pair("input_size")), mapping, udp)
+    _warp_box(builder, Size(*args.pair("input_size")), mapping, udp)
 
 
-def _legacy_top_down(settings: Arguments, draft: Draft) -> None:
-    udp = settings.flag("use_udp", False)
+def _legacy_top_down(args: Arguments, builder: Builder) -> None:
+    udp = args.flag("use_udp", False)
 
     def mapping(size: Size, padding: float) -> Matrix | Triangles:
         width, height, ratio = BOX_X1 - BOX_X0, BOX_Y1 - BOX_Y0, size.width / size.height
         centre = Point(float32(BOX_X0 + width * 0.5), float32(BOX_Y0 + height * 0.5))
         widened = ratio * height
-        across, down = (
+        src_w, src_h = (
             float32(float32(float32(float32(side) / _PIXEL_STD) * float32(padding)) * _PIXEL_STD)
             for side in (maximum(width, widened), if_less(widened, width, width / ratio, height))
         )
         if udp:
-            return warps.unbiased(centre, (across, down), sizes.fixed(*size))
-        return warps.centre_to_centre(centre, across, sizes.fixed(*size), upwards=True)
+            return warps.unbiased(centre, (src_w, src_h), sizes.fixed(*size))
+        return warps.centre_to_centre(centre, src_w, sizes.fixed(*size), vertical=True)
 
-    _cut_out(draft, _image_size(draft), mapping, udp)
+    _warp_box(builder, _image_size(builder), mapping, udp)
 
 
-def _image_size(draft: Draft) -> Size:
-    data_cfg = section(draft.dataset.settings, "data_cfg")
+def _image_size(builder: Builder) -> Size:
+    data_cfg = section(builder.dataset.settings, "data_cfg")
     return Size(*Arguments(data_cfg, "the test data set's data_cfg").pair("image_size"))
 
 
-def _bottom_up(settings: Arguments, draft: Draft) -> None:
-    _require_whole_image(settings, draft)
-    size, factor = Size(*settings.pair("input_size")), settings.integer("size_factor", 32)
-    expands = settings.choice("resize_mode", {"fit": False, "expand": True}, "fit")
-    udp = settings.flag("use_udp", False)
-    fill = images.fill_of(settings, draft, "pad_val", spreads_integers=False)
-    if settings.get("aug_scales"):
-        count = len(settings.numbers("aug_scales")) + 1
-        draft.note(protocol.several_scales(count, "the one at input_size"))
+def _bottom_up(args: Arguments, builder: Builder) -> None:
+    _require_whole_image(args, builder)
+    size, factor = Size(*args.pair("input_size")), args.integer("size_factor", 32)
+    expands = args.choice("resize_mode", {"fit": False, "expand": True}, "fit")
+    udp = args.flag("use_udp", False)
+    fill = images.fill_of(args, builder, "pad_val", spreads_integers=False)
+    if args.get("aug_scales"):
+        count = len(args.numbers("aug_scales")) + 1
+        builder.note(protocol.several_scales(count, "the one at input_size"))
     rounded = Size(*(math.ceil(side / factor) * factor for side in size))
     if not expands and rounded != size:
-        raise settings.invalid("input_size", f"a multiple of size_factor, {factor}")
+        raise args.invalid("input_size", f"a multiple of size_factor, {factor}")
 
     def warp(size: Size, expands: bool = False) -> Warp:
         ratio, bound = WIDTH / HEIGHT, maximum if expands else minimum
-        picture = SizeRule(
+        content = SizeRule(
             bound(size.width, size.height * ratio), bound(size.height, size.width / ratio), ""
         )
         output = sizes.fixed(*size)
         if expands:
             width, height = (
-                sizes.up_to_multiple(s, factor) for s in (picture.width, picture.height)
+                sizes.up_to_multiple(s, factor) for s in (content.width, content.height)
             )
             output = SizeRule(width, height, f"cover {size}, in multiples of {factor}")
         if udp:
             centre = Point((WIDTH - 1) / 2, (HEIGHT - 1) / 2)
-            return Warp(output, warps.unbiased(centre, (WIDTH, HEIGHT), picture), fill)
-        centre, across = Point(WIDTH / 2, HEIGHT / 2), float32(WIDTH * output.width / picture.width)
-        return Warp(output, warps.centre_to_centre(centre, across, output, upwards=False), fill)
+            return Warp(output, warps.unbiased(centre, (WIDTH, HEIGHT), content), fill)
+        centre, src_w = Point(WIDTH / 2, HEIGHT / 2), float32(WIDTH * output.width / content.width)
+        return Warp(output, warps.centre_to_centre(centre, src_w, output, vertical=False), fill)
 
-    extent = Extent(smallest=rounded, divisor=factor) if expands else Extent(size, size)
-    draft.reshape(warp(rounded, expands), extent, refit=warp)
-
-
-def _require_whole_image(settings: Arguments, draft: Draft) -> None:
-    if any(isinstance(entry.step, Resize | Crop | Pad | Warp) for entry in draft.entries):
-        raise UnsupportedError(f"{settings.name} works from the loaded size; put it after the load")
+    bounds = SizeBounds(smallest=rounded, divisor=factor) if expands else SizeBounds(size, size)
+    builder.add_step(warp(rounded, expands), bounds, refit=warp)
 
 
-def _legacy_scales(settings: Arguments, draft: Draft) -> None:
+def _require_whole_image(args: Arguments, builder: Builder) -> None:
+    if any(isinstance(entry.step, Resize | Crop | Pad | Warp) for entry in builder.entries):
+        raise UnsupportedError(f"{args.name} works from the loaded size; put it after the load")
+
+
+def _legacy_scales(args: Arguments, builder: Builder) -> None:
     """BottomUpGetImgSize. The rest of it is for mapping results back."""
-    settings.skip("current_scale", "base_length", "use_udp")
-    draft.results["scales"] = scales = settings.numbers("test_scale_factor")
+    args.skip("current_scale", "base_length", "use_udp")
+    builder.results["scales"] = scales = args.numbers("test_scale_factor")
     if min(scales) <= 0:
-        raise settings.invalid("test_scale_factor", "above zero")
+        raise args.invalid("test_scale_factor", "above zero")
 
 
-def _legacy_bottom_up(settings: Arguments, draft: Draft) -> None:
-    if "scales" not in draft.results:
-        raise SourceError(f"{settings.name} needs a BottomUpGetImgSize before it")
-    scales, base = draft.results["scales"], settings.integer("base_length", 64)
+def _legacy_bottom_up(args: Arguments, builder: Builder) -> None:
+    if "scales" not in builder.results:
+        raise SourceError(f"{args.name} needs a BottomUpGetImgSize before it")
+    scales, base = builder.results["scales"], args.integer("base_length", 64)
     scale, least = 1.0 if 1 in scales else max(scales), min(scales)
     if len(scales) > 1:
-        draft.note(protocol.several_scales(len(scales), f"the one at {scale:g}"))
-    short = Size(*(math.ceil(least * side / base) * base for side in _image_size(draft)))
+        builder.note(protocol.several_scales(len(scales), f"the one at {scale:g}"))
+    short = Size(*(math.ceil(least * side / base) * base for side in _image_size(builder)))
 
     def output(scale: float) -> SizeRule:
         width = sizes.up_to_multiple(short.height / HEIGHT * WIDTH, base)
@@ -168,36 +169,36 @@ def _legacy_bottom_up(settings: Arguments, draft: Draft) -> None:
             f"short edge {min(short) * scale / least:g}, the long one rounded up",
         )
 
-    udp, fill = settings.flag("use_udp", False), (0.0,) * draft.channels
+    udp, fill = args.flag("use_udp", False), (0.0,) * builder.channels
     centre = Point(round_half_even(WIDTH / 2), round_half_even(HEIGHT / 2))
     size = output(scale)
     mapping: Matrix | Triangles
-    if udp:  # The short side's ends meet the output's, and the proportions are the least scale's.
+    if udp:  # Align the short side's corners, and take the smallest scale's aspect ratio.
         last_x, last_y = output(least).width - 1, output(least).height - 1
-        across = if_less(WIDTH, HEIGHT, WIDTH - 1, last_x / last_y * (HEIGHT - 1))
-        down = if_less(WIDTH, HEIGHT, last_y / last_x * (WIDTH - 1), HEIGHT - 1)
-        kx, ky = (size.width - 1) / float32(across), (size.height - 1) / float32(down)
+        src_w = if_less(WIDTH, HEIGHT, WIDTH - 1, last_x / last_y * (HEIGHT - 1))
+        src_h = if_less(WIDTH, HEIGHT, last_y / last_x * (WIDTH - 1), HEIGHT - 1)
+        kx, ky = (size.width - 1) / float32(src_w), (size.height - 1) / float32(src_h)
         mapping = warps.scale_and_shift(kx, ky, 0, 0)
     else:
-        across = if_less(WIDTH, HEIGHT, WIDTH, size.width / size.height * HEIGHT)
-        across = across / _PIXEL_STD * _PIXEL_STD
-        mapping = warps.centre_to_centre(centre, across, size, upwards=True)
+        src_w = if_less(WIDTH, HEIGHT, WIDTH, size.width / size.height * HEIGHT)
+        src_w = src_w / _PIXEL_STD * _PIXEL_STD
+        mapping = warps.centre_to_centre(centre, src_w, size, vertical=True)
 
     def refit(shape: Size) -> Warp:
         canvas = sizes.fixed(*shape)
         if udp:
             x, y = (shape.width - 1) / (WIDTH - 1), (shape.height - 1) / (HEIGHT - 1)
             return Warp(canvas, warps.scale_and_shift(minimum(x, y), minimum(x, y), 0, 0), fill)
-        across = maximum(WIDTH, shape.width / shape.height * HEIGHT)
-        return Warp(canvas, warps.centre_to_centre(centre, across, canvas, upwards=True), fill)
+        src_w = maximum(WIDTH, shape.width / shape.height * HEIGHT)
+        return Warp(canvas, warps.centre_to_centre(centre, src_w, canvas, vertical=True), fill)
 
-    draft.reshape(Warp(size, mapping, fill), ANY_SIZE, refit=refit)
-    mmcv.compose(settings, draft)
+    builder.add_step(Warp(size, mapping, fill), ANY_SIZE, refit=refit)
+    mmcv.compose(args, builder)
 
 
-def _to_tensor(settings: Arguments, draft: Draft) -> None:
-    settings.skip("device")
-    images.to_unit_range(draft)
+def _to_tensor(args: Arguments, builder: Builder) -> None:
+    args.skip("device")
+    images.to_unit_range(builder)
 
 
 V2: dict[str, Transform] = {
@@ -205,7 +206,7 @@ V2: dict[str, Transform] = {
     "GetBBoxCenterScale": _box_padding,
     "TopdownAffine": _top_down,
     "BottomupResize": _bottom_up,
-    **bystanders("KeypointConverter GenerateTarget FilterAnnotations PackPoseInputs"),
+    **no_ops("KeypointConverter GenerateTarget FilterAnnotations PackPoseInputs"),
 }
 V1: dict[str, Transform] = {
     "LoadImageFromFile": partial(mmcv.load, order="rgb"),
@@ -216,9 +217,9 @@ V1: dict[str, Transform] = {
     "BottomUpResizeAlign": _legacy_bottom_up,
     "ToTensor": _to_tensor,
     "NormalizeTensor": mmcv.normalize_tensor,
-    **bystanders("TopDownGenerateTarget"),
-    **refusals("GetRootCenteredPose", "the model takes keypoints, not an image"),
-    **refusals("MultiItemProcess", "the model takes several cameras' views"),
-    **refusals("LoadVideoFromFile", "the model takes a video clip"),
+    **no_ops("TopDownGenerateTarget"),
+    **unsupported("GetRootCenteredPose", "the model takes keypoints, not an image"),
+    **unsupported("MultiItemProcess", "the model takes several cameras' views"),
+    **unsupported("LoadVideoFromFile", "the model takes a video clip"),
 }
 PREPROCESSORS: dict[str, Transform] = {"PoseDataPreprocessor": image_preprocessor()}

@@ -2,8 +2,8 @@
 
 from fusegen.frontends.evaluation import images
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.draft import Draft, Transform, bystanders
-from fusegen.frontends.evaluation.extent import ANY_SIZE, Extent
+from fusegen.frontends.evaluation.bounds import ANY_SIZE, SizeBounds
+from fusegen.frontends.evaluation.builder import Builder, Transform, no_ops
 from fusegen.frontends.evaluation.mmcv import each_frame
 from fusegen.frontends.evaluation.preprocessors import image_preprocessor
 from fusegen.ir import sizes
@@ -14,70 +14,70 @@ from fusegen.ir.pipeline import MAX_SIDE, Crop, Filter, Point, SizeRule
 _EDGES = {edge: edge for edge in ("short", "long", "width", "height")}
 
 
-def _resize_edge(settings: Arguments, draft: Draft) -> None:
-    edge = settings.choice("edge", _EDGES, "short")
-    _set_edge(draft, edge, settings.integer("scale"), images.filter_of(settings))
+def _resize_edge(args: Arguments, builder: Builder) -> None:
+    edge = args.choice("edge", _EDGES, "short")
+    _set_edge(builder, edge, args.integer("scale"), images.filter_of(args))
 
 
-def _set_edge(draft: Draft, edge: str, length: int, filter: Filter) -> None:
+def _set_edge(builder: Builder, edge: str, length: int, filter: Filter) -> None:
     """One edge becomes `length`; the other follows, truncated."""
     width, height = round_down(length * WIDTH / HEIGHT), round_down(length * HEIGHT / WIDTH)
     square = Size(length, length)
     if edge == "short":
-        rule, extent = sizes.short_edge(length), Extent(smallest=square)
+        rule, bounds = sizes.short_edge(length), SizeBounds(smallest=square)
     elif edge == "long":
         sides = if_less(HEIGHT, WIDTH, length, width), if_less(HEIGHT, WIDTH, height, length)
         rule = SizeRule(*sides, f"long edge {length}")
-        extent = Extent(largest=square, long_side=length)
+        bounds = SizeBounds(largest=square, long_side=length)
     elif edge == "width":
         rule = SizeRule(formula(length), height, f"width {length}")
-        extent = Extent(Size(length, 1), Size(length, MAX_SIDE))
+        bounds = SizeBounds(Size(length, 1), Size(length, MAX_SIDE))
     else:
         rule = SizeRule(width, formula(length), f"height {length}")
-        extent = Extent(Size(1, length), Size(MAX_SIDE, length))
-    images.resize_by_rule(draft, rule, filter, extent)
+        bounds = SizeBounds(Size(1, length), Size(MAX_SIDE, length))
+    images.resize_by_rule(builder, rule, filter, bounds)
 
 
-def _efficientnet_crop(settings: Arguments, draft: Draft, interpolation: str = "bicubic") -> None:
+def _efficientnet_crop(args: Arguments, builder: Builder, interpolation: str = "bicubic") -> None:
     """Crop a share of the short side, which need not be whole pixels, then resize."""
-    length, padding = settings.integer("crop_size"), settings.integer("crop_padding", 32, least=0)
+    length, padding = args.integer("crop_size"), args.integer("crop_padding", 32, least=0)
     side = length / (length + padding) * sizes.SHORT_SIDE
-    left, top = (round_half_even((extent - side) / 2) for extent in (WIDTH, HEIGHT))
+    left, top = (round_half_even((full - side) / 2) for full in (WIDTH, HEIGHT))
     # The last index is truncated towards zero, so a crop of less than one pixel takes one.
     width, height = (
         if_less(first + side, 1, 1, round_down(first + side - 1) - first + 1)
         for first in (left, top)
     )
     words = f"the middle square, {length}/{length + padding} of the short edge"
-    draft.reshape(Crop(SizeRule(width, height, words), Point(left, top)), ANY_SIZE)
-    images.resize(draft, Size(length, length), images.filter_of(settings, interpolation))
+    builder.add_step(Crop(SizeRule(width, height, words), Point(left, top)), ANY_SIZE)
+    images.resize(builder, Size(length, length), images.filter_of(args, interpolation))
 
 
-def _legacy_resize(settings: Arguments, draft: Draft) -> None:
-    height, width = settings.pair("size", least=-1)
+def _legacy_resize(args: Arguments, builder: Builder) -> None:
+    height, width = args.pair("size", least=-1)
     if height < 1 or width == 0:
-        raise settings.invalid("size", "(height, width), or (length, -1)")
-    edge, filter = settings.choice("adaptive_side", _EDGES, "short"), images.filter_of(settings)
+        raise args.invalid("size", "(height, width), or (length, -1)")
+    edge, filter = args.choice("adaptive_side", _EDGES, "short"), images.filter_of(args)
     if width == -1:
-        _set_edge(draft, edge, height, filter)
+        _set_edge(builder, edge, height, filter)
     else:
-        images.resize(draft, Size(width, height), filter)
+        images.resize(builder, Size(width, height), filter)
 
 
-def _legacy_centre_crop(settings: Arguments, draft: Draft) -> None:
-    if settings.flag("efficientnet_style", False):
-        _efficientnet_crop(settings, draft, "bilinear")
+def _legacy_centre_crop(args: Arguments, builder: Builder) -> None:
+    if args.flag("efficientnet_style", False):
+        _efficientnet_crop(args, builder, "bilinear")
     else:
-        settings.skip("crop_padding", "interpolation", "backend")
-        height, width = settings.pair("crop_size")
-        images.centre_crop(draft, Size(width, height))
+        args.skip("crop_padding", "interpolation", "backend")
+        height, width = args.pair("crop_size")
+        images.centre_crop(builder, Size(width, height))
 
 
 V2: dict[str, Transform] = {
     "ResizeEdge": _resize_edge,
     "EfficientNetCenterCrop": _efficientnet_crop,
     "ApplyToList": each_frame,
-    **bystanders("PackInputs PackClsInputs PackMultiTaskInputs CleanCaption OFAAddObjects"),
+    **no_ops("PackInputs PackClsInputs PackMultiTaskInputs CleanCaption OFAAddObjects"),
 }
 V1: dict[str, Transform] = {"Resize": _legacy_resize, "CenterCrop": _legacy_centre_crop}
 PREPROCESSORS: dict[str, Transform] = {

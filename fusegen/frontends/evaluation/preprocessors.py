@@ -11,7 +11,7 @@ from fusegen.errors import SourceError
 from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.evaluation import images
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.draft import Draft, Transform
+from fusegen.frontends.evaluation.builder import Builder, Transform
 
 # Only mmpretrain's models supply a type. Its three defaults differ in training alone.
 _DEFAULT_TYPES = {"mmpretrain": "ClsDataPreprocessor"}
@@ -23,13 +23,13 @@ def find(config: ModelConfig, codebase: str) -> Mapping[str, Any]:
     if not isinstance(found or {}, Mapping):
         raise SourceError(f"`data_preprocessor` must be a dict, not {found!r}")
     default = _DEFAULT_TYPES.get(codebase, None if found else "BaseDataPreprocessor")
-    settings = {"type": default, **(found or {})}
-    if settings["type"] is None:
+    args = {"type": default, **(found or {})}
+    if args["type"] is None:
         raise SourceError("`data_preprocessor` has no type; add one")
     # Semi-supervised models wrap the one that they test with.
-    while type_of(settings) == "MultiBranchDataPreprocessor":
-        settings = dict(section(settings, "data_preprocessor"))
-    return settings
+    while type_of(args) == "MultiBranchDataPreprocessor":
+        args = dict(section(args, "data_preprocessor"))
+    return args
 
 
 def inputs(config: ModelConfig) -> tuple[Path, ...]:
@@ -64,16 +64,16 @@ def _find(config: ModelConfig, visited: dict[Path, tuple[Path, ...]]) -> Any:
     return _find(named, visited)
 
 
-def cast_and_normalize(settings: Arguments, draft: Draft, swap_keys: tuple[str, ...]) -> None:
-    settings.skip("non_blocking", "batch_augments")
-    swaps = [key for key in swap_keys if settings.flag(key, False)]
+def cast_and_normalize(args: Arguments, builder: Builder, swap_keys: tuple[str, ...]) -> None:
+    args.skip("non_blocking", "batch_augments")
+    swaps = [key for key in swap_keys if args.flag(key, False)]
     if len(swaps) > 1:
-        raise SourceError(f"{settings.name}: set only one of {' and '.join(swaps)}")
+        raise SourceError(f"{args.name}: set only one of {' and '.join(swaps)}")
     if swaps:
-        draft.swap_channels()
-    if settings.has("mean") or settings.has("std"):
-        images.normalize(settings, draft, settings.numbers("mean"), settings.numbers("std"))
-    draft.to_float()
+        builder.swap_channels()
+    if args.has("mean") or args.has("std"):
+        images.normalize(args, builder, args.numbers("mean"), args.numbers("std"))
+    builder.to_float()
 
 
 def image_preprocessor(
@@ -81,11 +81,11 @@ def image_preprocessor(
 ) -> Transform:
     """mmengine's ImgDataPreprocessor, or a kind of it whose other keys serve training."""
 
-    def preprocess(settings: Arguments, draft: Draft) -> None:
-        settings.skip(*for_training.split())
-        cast_and_normalize(settings, draft, swap_keys)
-        draft.batch_fill = settings.number("pad_value", 0)
-        fill = (draft.batch_fill,) * draft.channels
-        images.pad_to_multiple(draft, settings.integer("pad_size_divisor", 1), fill)
+    def preprocess(args: Arguments, builder: Builder) -> None:
+        args.skip(*for_training.split())
+        cast_and_normalize(args, builder, swap_keys)
+        builder.batch_fill = args.number("pad_value", 0)
+        fill = (builder.batch_fill,) * builder.channels
+        images.pad_to_multiple(builder, args.integer("pad_size_divisor", 1), fill)
 
     return preprocess

@@ -1,13 +1,13 @@
-"""What evaluation did beyond preparing one image: windows, flips and batches."""
+"""Notes on the evaluation protocol, beyond preparing one image: windows, flips and batches."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from fusegen.frontends.datasets import section, type_of
-from fusegen.frontends.evaluation.draft import Draft
+from fusegen.frontends.evaluation.builder import Builder
 from fusegen.frontends.settings import is_number
 
-FLIPS = "Evaluation also ran the mirrored image and merged the results; this is the plain one."
+FLIPS = "Evaluation also ran the mirrored image and merged the results; this is the unflipped one."
 FRAMES = "The model takes a sequence of frames; the kernel prepares one frame."
 
 
@@ -20,27 +20,27 @@ def several_scales(count: int, chosen: str) -> str:
     return f"Evaluation ran {count} scales and merged the results; this is {chosen}."
 
 
-def describe(values: Mapping[str, Any], draft: Draft) -> None:
+def describe(values: Mapping[str, Any], builder: Builder) -> None:
     test_cfg = section(values, "model", "test_cfg") or section(values, "test_cfg")
     if str(test_cfg.get("mode")).startswith("slide"):
         window, stride = (_width_by_height(test_cfg.get(key)) for key in ("crop_size", "stride"))
-        draft.note(
+        builder.note(
             f"Evaluation cut sliding windows of {window}, at a stride of {stride}, from this "
             "tensor and ran the model on each."
         )
     if test_cfg.get("flip_test") or test_cfg.get("mode") == "slide_flip":
-        draft.note(FLIPS)
-    if draft.dataset.name == "BasicFramesDataset":
-        draft.note(FRAMES)
+        builder.note(FLIPS)
+    if builder.dataset.name == "BasicFramesDataset":
+        builder.note(FRAMES)
 
-    batch_size = draft.dataset.loader.get("batch_size")
-    if draft.dataset.settings.get("batch_shapes_cfg"):
-        draft.note(
+    batch_size = builder.dataset.loader.get("batch_size")
+    if builder.dataset.settings.get("batch_shapes_cfg"):
+        builder.note(
             "Evaluation letterboxed each batch to a shape of its own (batch_shapes_cfg); this is "
             "the letterbox that a single image gets."
         )
-    elif is_number(batch_size) and batch_size != 1 and not draft.extent.fixed:
-        draft.note(f"Evaluation padded each batch of {batch_size} to its largest member.")
+    elif is_number(batch_size) and batch_size != 1 and not builder.bounds.fixed:
+        builder.note(f"Evaluation padded each batch of {batch_size} to its largest member.")
 
 
 def _width_by_height(pair: object) -> str:

@@ -1,13 +1,13 @@
 """Fit an evaluated pipeline to the one input shape of a static engine.
 
-The last resize or warp takes the new size, or fits inside it if it keeps the image's proportions.
+The last resize or warp takes the new size, or fits inside it if it keeps the aspect ratio.
 The pipeline's own pad then fills the rest. Steps before that resize stay as they were evaluated.
 """
 
 from dataclasses import replace
 
 from fusegen.errors import InputError
-from fusegen.frontends.evaluation.draft import Draft, Entry
+from fusegen.frontends.evaluation.builder import Builder, Entry
 from fusegen.frontends.settings import is_integer
 from fusegen.ir import sizes
 from fusegen.ir.formula import (
@@ -26,18 +26,18 @@ from fusegen.ir.sizes import Rounding
 
 # The largest stride that the zoos' networks pad their input to.
 _LARGEST_DIVISOR = 128
-_AS_IT_IS = SizeRule(WIDTH, HEIGHT, "its own size")
+_UNCHANGED = SizeRule(WIDTH, HEIGHT, "its own size")
 
 
-def inside(shape: Size, rounding: Rounding = round_half_up) -> SizeRule:
-    """The largest size with the image's proportions that fits `shape` as it stands."""
+def fit_inside(shape: Size, rounding: Rounding = round_half_up) -> SizeRule:
+    """The largest size with the image's aspect ratio that fits `shape`, orientation kept."""
     factor = minimum(shape.width / WIDTH, shape.height / HEIGHT)
     return sizes.scaled(factor, lambda side: maximum(rounding(side), 1), f"fit inside {shape}")
 
 
-def unless_outside(rule: SizeRule, shape: Size) -> SizeRule:
-    """`rule` for the images that it brings inside `shape`; the others shrink to fit."""
-    shrunk = inside(shape)
+def shrink_if_larger(rule: SizeRule, shape: Size) -> SizeRule:
+    """Use `rule` where its result fits inside `shape`; else shrink the image to fit."""
+    shrunk = fit_inside(shape)
     excess = maximum(rule.width - shape.width, rule.height - shape.height)
 
     def side(own: Formula, otherwise: Formula) -> Formula:
@@ -47,54 +47,54 @@ def unless_outside(rule: SizeRule, shape: Size) -> SizeRule:
     return SizeRule(side(rule.width, shrunk.width), side(rule.height, shrunk.height), words)
 
 
-def is_padded(bounds: Size, shape: Size) -> bool:
-    """Whether `shape` is `bounds` with its sides rounded up, as 1344x800 is 1333x800."""
+def is_padded(scale: Size, shape: Size) -> bool:
+    """Whether `shape` is `scale` with its sides rounded up, as 1344x800 is 1333x800."""
     divisors = [d for d in range(1, _LARGEST_DIVISOR + 1) if d & (d - 1) == 0]
-    return any(sorted(-(-side // d) * d for side in bounds) == sorted(shape) for d in divisors)
+    return any(sorted(-(-side // d) * d for side in scale) == sorted(shape) for d in divisors)
 
 
-def fit(draft: Draft, input_shape: tuple[int, int]) -> Pipeline:
+def fit(builder: Builder, input_shape: tuple[int, int]) -> Pipeline:
     if len(input_shape) != 2 or not all(is_integer(n) and 0 < n <= MAX_SIDE for n in input_shape):
         raise InputError(
             f"an input shape is (width, height), each from 1 to {MAX_SIDE}, not {input_shape!r}"
         )
-    shape, evaluated = Size(*input_shape), draft.pipeline()
-    if draft.extent.fixed == shape:
+    shape, evaluated = Size(*input_shape), builder.pipeline()
+    if builder.bounds.fixed == shape:
         return evaluated
-    head, tail = _bring_inside(draft.entries, shape)
-    steps = _fill_up(head, tail, shape, (draft.batch_fill,) * draft.channels)
+    head, tail = _refit_last_resize(builder.entries, shape)
+    steps = _pad(head, tail, shape, (builder.batch_fill,) * builder.channels)
     note = (
-        f"Fitted to a static {shape} input: {_in_words(steps)}. "
-        f"Evaluation had: {_in_words(list(evaluated.steps))}."
+        f"Fitted to a static {shape} input: {_describe(steps)}. "
+        f"Evaluation had: {_describe(list(evaluated.steps))}."
     )
     return replace(evaluated, steps=tuple(steps), notes=(*evaluated.notes, note))
 
 
-def _bring_inside(entries: list[Entry], shape: Size) -> tuple[list[Step], list[Step]]:
+def _refit_last_resize(entries: list[Entry], shape: Size) -> tuple[list[Step], list[Step]]:
     """Return the steps after which the image fits `shape`, and those that follow."""
     steps = [entry.step for entry in entries]
-    decisive = [i for i, entry in enumerate(entries) if entry.refit or entry.window]
-    if not decisive:
-        return [Resize(unless_outside(_AS_IT_IS, shape), Filter.BILINEAR)], steps
-    last = decisive[-1]
+    sizing = [i for i, entry in enumerate(entries) if entry.refit or entry.crop_size]
+    if not sizing:
+        return [Resize(shrink_if_larger(_UNCHANGED, shape), Filter.BILINEAR)], steps
+    last = sizing[-1]
     entry, head = entries[last], steps[:last]
-    if entry.window:
-        head = _with_new_window(head, entry.window, shape)
+    if entry.crop_size:
+        head = _refit_centre_crop(head, entry.crop_size, shape)
     elif entry.refit:
-        # A letterbox may be fed by a resize of its own, which must not undo the new size.
-        feeder = entries[last - 1].refit if last else None
-        if feeder and isinstance(entry.step, Resize) and isinstance(head[-1], Resize):
-            head[-1] = feeder(shape)
+        # A letterbox may follow another resize, which must get the new size too.
+        previous = entries[last - 1].refit if last else None
+        if previous and isinstance(entry.step, Resize) and isinstance(head[-1], Resize):
+            head[-1] = previous(shape)
         head.append(entry.refit(shape))
     return head, steps[last + 1 :]
 
 
-def _with_new_window(head: list[Step], window: Size, shape: Size) -> list[Step]:
-    """The resize before a centre crop grows with it, so the crop keeps its share of the picture."""
+def _refit_centre_crop(head: list[Step], crop_size: Size, shape: Size) -> list[Step]:
+    """The resize before a centre crop grows with it, so the crop covers the same region."""
     crop = sizes.centre_crop(*shape, round_half_even)
     if not head or not isinstance(resize := head[-1], Resize):
         return [*head, crop]
-    zoom = max(shape.width / window.width, shape.height / window.height)
+    zoom = max(shape.width / crop_size.width, shape.height / crop_size.height)
     rule = SizeRule(
         maximum(round_half_up(resize.size.width * zoom), shape.width),
         maximum(round_half_up(resize.size.height * zoom), shape.height),
@@ -104,9 +104,7 @@ def _with_new_window(head: list[Step], window: Size, shape: Size) -> list[Step]:
     return [*head[:-1], replace(resize, size=rule), replace(crop, size=covered)]
 
 
-def _fill_up(
-    head: list[Step], tail: list[Step], shape: Size, fill: tuple[float, ...]
-) -> list[Step]:
+def _pad(head: list[Step], tail: list[Step], shape: Size, fill: tuple[float, ...]) -> list[Step]:
     """The first pad in `tail` fills `shape`; if there is none, a last one does, with `fill`."""
     canvas, last = sizes.fixed(*shape), head[-1]
     assert isinstance(last, Resize | Crop | Warp)
@@ -125,7 +123,7 @@ def _fill_up(
     return steps if is_full else [*steps, Pad(canvas, sizes.TOP_LEFT, fill)]
 
 
-def _in_words(steps: list[Step]) -> str:
+def _describe(steps: list[Step]) -> str:
     shaping = [step for step in steps if isinstance(step, Resize | Crop | Pad | Warp)]
     words = [f"{type(step).__name__.lower()} to {step.size.words}" for step in shaping]
     return "; ".join(words) or "no change of size"

@@ -1,24 +1,24 @@
-"""The affine maps that pose models are cut out by, with mmpose's roundings to float32."""
+"""The affine maps of pose models' crops, with mmpose's roundings to float32."""
 
 from fusegen.ir.formula import Formula, Operand, float32, formula
 from fusegen.ir.pipeline import Matrix, Point, SizeRule, Triangles
 
 
 def centre_to_centre(
-    centre: Point, width: Operand, output: SizeRule, *, upwards: bool
+    centre: Point, width: Operand, output: SizeRule, *, vertical: bool
 ) -> Triangles:
-    """Take `centre` to the output's middle, and `width` source pixels to its width.
+    """Map `centre` to the output's middle, and `width` source pixels to its width.
 
-    The second point of each triangle lies to the left of the first, or with `upwards` above it.
-    The map is the same on paper, but not in its last bits.
+    The second point of each triangle is left of the first, or above it with `vertical`.
+    The two are equal in exact arithmetic, but round differently.
     """
     middle = Point(output.width * 0.5, output.height * 0.5)
-    return Triangles(_triangle(centre, width, upwards), _triangle(middle, output.width, upwards))
+    return Triangles(_triangle(centre, width, vertical), _triangle(middle, output.width, vertical))
 
 
-def _triangle(centre: Point, width: Operand, upwards: bool) -> tuple[Point, Point, Point]:
+def _triangle(centre: Point, width: Operand, vertical: bool) -> tuple[Point, Point, Point]:
     first = Point(float32(centre.x), float32(centre.y))
-    if upwards:
+    if vertical:
         second = Point(first.x, float32(centre.y - width * 0.5))
     else:
         second = Point(float32(centre.x - width * 0.5), first.y)

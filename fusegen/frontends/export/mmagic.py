@@ -36,7 +36,7 @@ def _input_only(steps: list[Step], shape: Shape | None, image_key: str) -> list[
         steps.insert(1, {"type": "Resize", "scale": list(shape), "keys": [image_key]})
     for step in steps:
         for key in ("keys", "meta_keys"):
-            # A lone name passes through, unless MMDeploy would try to remove from it.
+            # A single name passes through, unless MMDeploy would try to remove from it.
             lone = isinstance(step.get(key), str) and "gt" not in step[key]
             if key in step and not lone:
                 step[key] = [name for name in passes.names(step, key) if name not in _GROUND_TRUTH]

@@ -13,7 +13,7 @@ def export(values: Values, shape: Shape | None) -> list[Step]:
 
 
 def edit_steps(values: Values, shape: Shape | None) -> list[Step]:
-    """Put the test pipeline in the SDK's terms. Steps that only training needs stay as they are."""
+    """Translate the test pipeline to SDK transforms. Training-only steps stay as they are."""
     steps = passes.pipeline(values, "test_pipeline")
     if shape:
         _fix_shape(steps, shape)

@@ -19,7 +19,7 @@ def unexportable(cause: str) -> UnsupportedError:
 
 
 def lookup(values: Values, dotted: str) -> Any:
-    """Return a value that the exporter insists on, such as `model.data_preprocessor`."""
+    """Return a value that the exporter requires, such as `model.data_preprocessor`."""
     value: Any = values
     for key in dotted.split("."):
         if not isinstance(value, dict) or value.get(key) is None:
@@ -129,7 +129,7 @@ def image_to_tensor() -> Step:
 
 
 def with_detector_tail(steps: list[Step], preprocessor: Values) -> list[Step]:
-    """Spell out a detector's data preprocessor, before the last step."""
+    """Insert a detector's data preprocessor as transforms, before the last step."""
     pad = {"type": "Pad", "size_divisor": preprocessor.get("pad_size_divisor", 1)}
     return [*steps[:-1], normalize(preprocessor), pad, {"type": "DefaultFormatBundle"}, *steps[-1:]]
 

@@ -19,8 +19,8 @@ from fusegen.errors import InputError, ToolError, UnsupportedError
 from fusegen.frontends import datasets
 from fusegen.frontends.evaluation import preprocessors
 from fusegen.frontends.evaluation.arguments import Arguments
+from fusegen.frontends.evaluation.builder import Builder, NoOp
 from fusegen.frontends.evaluation.codebases import Registry
-from fusegen.frontends.evaluation.draft import Bystander, Draft
 from fusegen.ir.geometry import Box, checked_box
 from fusegen.ir.pipeline import Color, Layout, Pipeline, PixelFormat
 from fusegen.reference import libraries, padding
@@ -53,20 +53,20 @@ class _Chain:
         self._rules = Registry(codebase, Generation.V2)
         self._dataset = datasets.find(config.values, Generation.V2)[0]
         self._from_mmcv: dict[tuple[str, str], list[str]] = {}
-        idle = [t for t in self._dataset.transforms if self._is_idle(t)]
-        self._transforms = [self._transform(t) for t in self._dataset.transforms if t not in idle]
+        no_ops = [t for t in self._dataset.transforms if self._is_no_op(t)]
+        self._transforms = [self._transform(t) for t in self._dataset.transforms if t not in no_ops]
         self.caveats += [
             f"{scope}'s {', '.join(names)} cannot be built ({why}), so mmcv's ran instead"
             for (scope, why), names in self._from_mmcv.items()
         ]
-        if idle:
-            names = ", ".join(transform["type"] for transform in idle)
+        if no_ops:
+            names = ", ".join(transform["type"] for transform in no_ops)
             self.caveats.append(f"not run, since they leave the pixels as they are: {names}")
         self._preprocess = self._preprocessor(preprocessors.find(config, codebase))
 
-    def _is_idle(self, settings: Mapping[str, Any]) -> bool:
-        is_bystander = isinstance(self._rules.transform(Arguments(settings)), Bystander)
-        return is_bystander or datasets.type_of(settings).startswith("Pack")
+    def _is_no_op(self, settings: Mapping[str, Any]) -> bool:
+        is_no_op = isinstance(self._rules.transform(Arguments(settings)), NoOp)
+        return is_no_op or datasets.type_of(settings).startswith("Pack")
 
     def _transform(self, settings: Mapping[str, Any]) -> _Stage:
         name = datasets.type_of(settings)
@@ -109,15 +109,15 @@ class _Chain:
         return run
 
     def _own_preprocessor(self, settings: Mapping[str, Any]) -> _Stage:
-        draft = Draft(self._rules.transform, self._dataset)
-        draft.load(self._pipeline.color)
-        draft.apply(settings, self._rules.preprocessor)
+        builder = Builder(self._rules.transform, self._dataset)
+        builder.load(self._pipeline.color)
+        builder.apply(settings, self._rules.preprocessor)
 
         def run(image: Pixels) -> Pixels:
             # The image may be float by now, so it comes in as what loading gives.
             operations = Operations(lambda *_: image, _unreached, padding.pad, _unreached)
             blank = np.empty(image.shape[:2], np.uint8)
-            return walk(operations, draft.pipeline(), blank, PixelFormat.GRAY, None)
+            return walk(operations, builder.pipeline(), blank, PixelFormat.GRAY, None)
 
         return run
 

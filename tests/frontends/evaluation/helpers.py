@@ -9,7 +9,7 @@ from fusegen.frontends.evaluation import lower
 
 LOAD = {"type": "LoadImageFromFile"}
 PATH = Path("/zoo/model.py")
-# A legacy config has no scope, so its codebase is told by a part of its model.
+# A legacy config has no scope, so its codebase is inferred from a part of its model.
 LEGACY_MODELS = {
     "mmagic": {"type": "BasicRestorer"},
     "mmdet": {"bbox_head": {}},

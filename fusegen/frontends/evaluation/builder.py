@@ -1,4 +1,4 @@
-"""A pipeline while its transforms are being read."""
+"""Build an IR pipeline from a config's transforms, one transform at a time."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.datasets import Dataset
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.extent import ANY_SIZE, Extent
+from fusegen.frontends.evaluation.bounds import ANY_SIZE, SizeBounds
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import (
     Color,
@@ -24,9 +24,9 @@ from fusegen.ir.pipeline import (
     Warp,
 )
 
-Transform = Callable[[Arguments, "Draft"], None]
+Transform = Callable[[Arguments, "Builder"], None]
 Lookup = Callable[[Arguments], Transform]
-# The step that stands in for a resize or a warp when the output must fit a given size.
+# Gives the step that replaces a resize or a warp under a static input shape.
 Refit = Callable[[Size], Resize | Warp]
 
 # These data sets hold arrays, so their pipelines load nothing.
@@ -44,59 +44,59 @@ class Entry:
 
     step: Step
     refit: Refit | None = None
-    window: Size | None = None  # of a centre crop
+    crop_size: Size | None = None  # of a centre crop
 
 
 @dataclass(frozen=True)
-class Bystander:
-    """A transform that leaves the image alone, whatever its settings."""
+class NoOp:
+    """A transform that does not change the image, whatever its settings."""
 
     note: str | None = None
 
-    def __call__(self, settings: Arguments, draft: Draft) -> None:
+    def __call__(self, args: Arguments, builder: Builder) -> None:
         if self.note:
-            draft.note(self.note)
+            builder.note(self.note)
 
 
-def bystanders(names: str, note: str | None = None) -> dict[str, Transform]:
-    return dict.fromkeys(names.split(), Bystander(note))
+def no_ops(names: str, note: str | None = None) -> dict[str, Transform]:
+    return dict.fromkeys(names.split(), NoOp(note))
 
 
-def refusals(names: str, why: str) -> dict[str, Transform]:
-    """Transforms that are understood well enough to say why no kernel can stand in for them."""
+def unsupported(names: str, why: str) -> dict[str, Transform]:
+    """Return table entries that refuse these transforms, with the reason."""
 
-    def refuse(settings: Arguments, draft: Draft) -> None:
-        raise UnsupportedError(f"{settings.name} is not supported: {why}")
+    def refuse(args: Arguments, builder: Builder) -> None:
+        raise UnsupportedError(f"{args.name} is not supported: {why}")
 
     return dict.fromkeys(names.split(), refuse)
 
 
-class Draft:
+class Builder:
     def __init__(self, lookup: Lookup, dataset: Dataset) -> None:
         self._lookup = lookup
         self._color = _ARRAY_DATASETS.get(dataset.name)
         self._notes: dict[str, None] = {}
         self.dataset = dataset
         self.entries: list[Entry] = []
-        self.extent = ANY_SIZE
+        self.bounds = ANY_SIZE
         self.batch_fill = 0.0
-        # What a transform leaves for a later one, as the codebases do in their `results`.
+        # State passed from one transform to a later one, like the codebases' `results`.
         self.results: dict[str, Any] = {}
 
-    def sibling(self) -> Draft:
-        """Return an empty draft for another image of the same sample."""
-        return Draft(self._lookup, self.dataset)
+    def for_other_image(self) -> Builder:
+        """Return an empty builder for another image of the same sample."""
+        return Builder(self._lookup, self.dataset)
 
     def run(self, transforms: object) -> None:
         for values in transforms if isinstance(transforms, list) else [transforms]:
             self.apply(values, self._lookup)
 
     def apply(self, values: object, lookup: Lookup) -> None:
-        settings = Arguments(values)
-        transform = lookup(settings)
-        transform(settings, self)
-        if not isinstance(transform, Bystander):
-            settings.refuse_unread()
+        args = Arguments(values)
+        transform = lookup(args)
+        transform(args, self)
+        if not isinstance(transform, NoOp):
+            args.refuse_unread()
 
     @property
     def color(self) -> Color:
@@ -113,8 +113,8 @@ class Draft:
         return self.pipeline().is_float
 
     def load(self, color: Color) -> None:
-        """Start from the caller's image. Whatever was done before made that image."""
-        self._color, self.entries, self.extent = color, [], ANY_SIZE
+        """Start from the caller's image, and drop the earlier steps, which only produced it."""
+        self._color, self.entries, self.bounds = color, [], ANY_SIZE
 
     def to_float(self) -> None:
         if not self.is_float:
@@ -133,15 +133,15 @@ class Draft:
             self.entries = [entry for entry in self.entries if entry.step != ToFloat()]
         self.entries.append(Entry(Normalize(mean, std)))
 
-    def reshape(
+    def add_step(
         self,
         step: Resize | Crop | Pad | Warp,
-        extent: Extent,
+        bounds: SizeBounds,
         *,
         refit: Refit | None = None,
-        window: Size | None = None,
+        crop_size: Size | None = None,
     ) -> None:
-        """Add a step after which the image has `extent`, unless it can never do anything."""
+        """Add a step after which the image has `bounds`, unless it is a no-op for every image."""
         eight_bit = isinstance(step, Warp) or (isinstance(step, Resize) and step.filter.is_pillow)
         if self.is_float and eight_bit:
             what = f"a {step.filter.value} resize" if isinstance(step, Resize) else "a warp"
@@ -149,12 +149,12 @@ class Draft:
                 f"{what} takes 8-bit images, but this pipeline has cast to float32 before it; "
                 "leave out `to_float32`, or normalise later"
             )
-        if isinstance(step, Warp) or not extent.fixed or extent.fixed != self.extent.fixed:
-            self.entries.append(Entry(step, refit, window))
-        self.extent = extent
+        if isinstance(step, Warp) or not bounds.fixed or bounds.fixed != self.bounds.fixed:
+            self.entries.append(Entry(step, refit, crop_size))
+        self.bounds = bounds
 
-    def note(self, words: str) -> None:
-        self._notes[words] = None
+    def note(self, text: str) -> None:
+        self._notes[text] = None
 
     def pipeline(self) -> Pipeline:
         steps = tuple(entry.step for entry in self.entries)
@@ -162,11 +162,11 @@ class Draft:
 
 
 def per_channel(
-    settings: Arguments, key: str, values: tuple[float, ...], draft: Draft
+    args: Arguments, key: str, values: tuple[float, ...], builder: Builder
 ) -> tuple[float, ...]:
-    """One value stands for every channel."""
-    if len(values) not in (1, draft.channels):
+    """Return one value for each channel. A single value is broadcast."""
+    if len(values) not in (1, builder.channels):
         raise SourceError(
-            f"{settings.name}: {key} has {len(values)} values, but the image is {draft.color.value}"
+            f"{args.name}: {key} has {len(values)} values, but the image is {builder.color.value}"
         )
-    return values * draft.channels if len(values) == 1 else values
+    return values * builder.channels if len(values) == 1 else values

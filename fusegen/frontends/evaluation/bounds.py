@@ -1,4 +1,4 @@
-"""What is known of an image's size before any image is seen."""
+"""Compile-time bounds on an image's size."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,15 @@ from fusegen.ir.formula import HEIGHT, WIDTH, evaluate
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import MAX_SIDE, SizeRule
 
-_ONE_PIXEL, _THE_LIMIT = Size(1, 1), Size(MAX_SIDE, MAX_SIDE)
+_MIN_SIZE, _MAX_SIZE = Size(1, 1), Size(MAX_SIDE, MAX_SIDE)
 
 
 @dataclass(frozen=True)
-class Extent:
-    """Bounds that hold for every image. They show which steps can never do anything."""
+class SizeBounds:
+    """Bounds that hold for every image. They let steps that are always no-ops be dropped."""
 
-    smallest: Size = _ONE_PIXEL
-    largest: Size = _THE_LIMIT
+    smallest: Size = _MIN_SIZE
+    largest: Size = _MAX_SIZE
     divisor: int = 1  # of both sides
     long_side: int | None = None
 
@@ -30,12 +30,12 @@ class Extent:
     def is_multiple_of(self, divisor: int) -> bool:
         return all(side % divisor == 0 for side in self.fixed or (self.divisor,))
 
-    def through(self, rule: SizeRule) -> "Extent":
-        """The extent after a rule that never gives a larger image a smaller size."""
-        return Extent(_size(rule, self.smallest), _size(rule, self.largest))
+    def after(self, rule: SizeRule) -> "SizeBounds":
+        """Return the bounds after a monotonic size rule."""
+        return SizeBounds(_size(rule, self.smallest), _size(rule, self.largest))
 
 
-ANY_SIZE = Extent()
+ANY_SIZE = SizeBounds()
 
 
 def _size(rule: SizeRule, size: Size) -> Size:
