@@ -17,6 +17,7 @@ DEPLOY_FILE = "deploy.json"
 DETAIL_FILE = "detail.json"
 
 KeyPath = tuple[str | int, ...]
+"""The keys and indices that lead from the top of a document to one value."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,11 @@ class JsonFile:
     path: Path
     text: str
     document: Any
-    mark: bytes
+    bom: bytes
     codec: str
 
     def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.codec)
+        return self.bom + text.encode(self.codec)
 
 
 def read_json(path: Path) -> JsonFile:
@@ -52,7 +53,7 @@ def read_json(path: Path) -> JsonFile:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SourceError(f"not valid JSON: {error}; mend it or export again", path) from None
+        raise SourceError(f"not valid JSON: {error}; fix it or export again", path) from None
     return JsonFile(path, text, document, *files.sniff_encoding(data))
 
 
@@ -70,7 +71,7 @@ def is_pipeline_file(path: Path) -> bool:
     try:
         document = read_json(path).document
     except SourceError:
-        return True  # Reading it as one will report the fault.
+        return True  # Reading it as a pipeline will report the error.
     return isinstance(document, dict) and (
         isinstance(document.get("pipeline"), dict)
         or "tasks" in document

@@ -7,7 +7,7 @@ from pathlib import Path
 from fusegen.errors import OutputError
 
 _FUSION_MODULE = "csrc/mmdeploy/preprocess/elena"
-_LANDMARK = f"{_FUSION_MODULE}/elena_registry.h"
+_REGISTRY_HEADER = f"{_FUSION_MODULE}/elena_registry.h"
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Checkout:
 
 
 def open_checkout(root: Path) -> Checkout:
-    if not (root / _LANDMARK).is_file():
+    if not (root / _REGISTRY_HEADER).is_file():
         raise OutputError(
-            f"not an MMDeploy checkout: it has no {_LANDMARK}; "
+            f"not an MMDeploy checkout: it has no {_REGISTRY_HEADER}; "
             "name the top folder of MMDeploy's source, or write elsewhere with -o",
             root,
         )
@@ -39,7 +39,7 @@ def find_checkouts(roots: Iterable[Path]) -> list[Checkout]:
     """Return the checkouts that lie directly in these folders, whatever they are named."""
     found: dict[Path, Checkout] = {}
     for root in roots:
-        for header in sorted(root.glob(f"*/{_LANDMARK}")):
+        for header in sorted(root.glob(f"*/{_REGISTRY_HEADER}")):
             folder = root / header.relative_to(root).parts[0]
             found.setdefault(folder.resolve(), Checkout(folder))
     return list(found.values())

@@ -1,4 +1,4 @@
-"""Kernels for the SDK's 28-argument hook. The SDK passes every number; the tag says the rest."""
+"""Kernels for the SDK's 28-argument hook. The SDK passes the numbers; the tag fixes the ops."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,43 +6,26 @@ from dataclasses import dataclass
 from typing import Any
 
 from fusegen.discover.identity import Generation
-from fusegen.errors import UnsupportedError
+from fusegen.errors import UnsupportedError, assert_never
 from fusegen.frontends.sdk import lower
-from fusegen.ir.pipeline import (
-    Border,
-    Color,
-    Crop,
-    Layout,
-    Normalize,
-    Pad,
-    Pipeline,
-    Resize,
-    SwapChannels,
-    ToFloat,
-)
+from fusegen.ir import pipeline as ir
 from fusegen.sdk.tags import TRACED, tag_of
 
-_LOADS = {Color.BGR: "cvtColorBGR", Color.GRAY: "cvtColorGray", Color.RGB: "LoadRGB"}
+_LOADS = {ir.Color.BGR: "cvtColorBGR", ir.Color.GRAY: "cvtColorGray", ir.Color.RGB: "LoadRGB"}
 _PADS = {
-    Border.CONSTANT: "Pad",
-    Border.EDGE: "PadEdge",
-    Border.REFLECT: "PadReflect",
-    Border.SYMMETRIC: "PadSymmetric",
-}
-_STEPS: dict[type, str] = {
-    ToFloat: "CastFloat",
-    Resize: "Resize",
-    Crop: "CenterCrop",
-    Normalize: "Normalize",
+    ir.Border.CONSTANT: "Pad",
+    ir.Border.EDGE: "PadEdge",
+    ir.Border.REFLECT: "PadReflect",
+    ir.Border.SYMMETRIC: "PadSymmetric",
 }
 
 
 @dataclass(frozen=True)
 class HookKernel:
-    """The source follows from the ops alone, and so does the tag.
+    """The ops determine both the source and the tag.
 
-    An op has upstream's name where it has upstream's meaning. So the tag is upstream's exactly when
-    upstream's hides nothing.
+    An op keeps MMDeploy's name only if it computes the same, so the tag differs from MMDeploy's
+    only where that one omits a setting which changes the result.
     """
 
     ops: tuple[str, ...]
@@ -61,8 +44,8 @@ def hook_kernel(
     return HookKernel(tuple(_ops(pipeline)))
 
 
-def hook_obstacle(transforms: Sequence[Mapping[str, Any]], pipeline: Pipeline) -> str | None:
-    """Say why the hook cannot carry a pipeline that the SDK can run."""
+def hook_obstacle(transforms: Sequence[Mapping[str, Any]], pipeline: ir.Pipeline) -> str | None:
+    """Return why the hook cannot run this SDK pipeline, or None if it can."""
     types = [transform["type"] for transform in transforms]
     for name, count in Counter(types).items():
         if name not in TRACED:
@@ -72,17 +55,28 @@ def hook_obstacle(transforms: Sequence[Mapping[str, Any]], pipeline: Pipeline) -
     if "Collect" in types[:-1]:
         return f"the SDK fuses up to Collect, and {types[-1]} comes after it"
     if not pipeline.is_float:
-        return "the SDK does not tell a fused kernel whether its 8-bit output is 8-bit"
+        return "the SDK does not pass a fused kernel the element type, which an 8-bit output needs"
     return None
 
 
-def _ops(pipeline: Pipeline) -> Iterator[str]:
+def _ops(pipeline: ir.Pipeline) -> Iterator[str]:
     yield _LOADS[pipeline.color]
-    normalizes = any(isinstance(step, Normalize) for step in pipeline.steps)
+    normalizes = any(isinstance(step, ir.Normalize) for step in pipeline.steps)
     for step in pipeline.steps:
-        if isinstance(step, SwapChannels):
-            yield "cvtColorRGB" if normalizes else "SwapChannels"
-        else:
-            yield _PADS[step.border] if isinstance(step, Pad) else _STEPS[type(step)]
-    if pipeline.layout is Layout.CHW:
+        match step:
+            case ir.ToFloat():
+                yield "CastFloat"
+            case ir.SwapChannels():
+                yield "cvtColorRGB" if normalizes else "SwapChannels"
+            case ir.Resize() | ir.Normalize():
+                yield type(step).__name__
+            case ir.Crop():
+                yield "CenterCrop"
+            case ir.Pad():
+                yield _PADS[step.border]
+            case ir.Warp():
+                raise UnsupportedError("the SDK's hook has no arguments for a warp")
+            case _:
+                assert_never(step)
+    if pipeline.layout is ir.Layout.CHW:
         yield "HWC2CHW"

@@ -5,11 +5,9 @@ Loading and dumping would respell numbers, escapes and spacing. The text must be
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-Route = Sequence[str | int]
-"""The keys and indices that lead from the top of a document to one value."""
+from fusegen.discover.exported import KeyPath
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -29,24 +27,24 @@ class _Item:
     end: int
 
 
-def spelling(text: str, route: Route, key: str) -> str | None:
+def raw_value(text: str, path: KeyPath, key: str) -> str | None:
     """Return the value of a member as it is written, or None if there is no such member."""
-    item = _find(_items_at(text, route), key)
+    item = _find(_items_at(text, path), key)
     return None if item is None else text[item.value_start : item.end]
 
 
-def put(text: str, route: Route, key: str, value: str) -> str:
+def put(text: str, path: KeyPath, key: str, value: str) -> str:
     """Give a member this JSON text as its value. A new one goes last, spaced like its neighbour."""
-    items = _items_at(text, route)
+    items = _items_at(text, path)
     if item := _find(items, key):
         return text[: item.value_start] + value + text[item.end :]
     last = items[-1]
     return f"{text[: last.end]},{last.lead}{json.dumps(key)}{last.colon}{value}{text[last.end :]}"
 
 
-def drop(text: str, route: Route, key: str) -> str:
+def drop(text: str, path: KeyPath, key: str) -> str:
     """Remove a member, if it is there, from an object that has others. This undoes `put`."""
-    items = _items_at(text, route)
+    items = _items_at(text, path)
     item = _find(items, key)
     if item is None:
         return text
@@ -61,9 +59,9 @@ def _find(items: list[_Item], key: str | int) -> _Item | None:
     return next((item for item in reversed(items) if item.key == key), None)
 
 
-def _items_at(text: str, route: Route) -> list[_Item]:
+def _items_at(text: str, path: KeyPath) -> list[_Item]:
     items = _items(text, _skip_space(text, 0))
-    for key in route:
+    for key in path:
         items = _items(text, {item.key: item.value_start for item in items}[key])
     return items
 

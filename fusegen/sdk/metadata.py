@@ -1,15 +1,17 @@
-"""The metadata that the SDK's post-processing reads, for a pipeline that the SDK never ran."""
+"""The metadata that the SDK's post-processing reads, for an evaluation pipeline."""
 
 from fusegen.discover.identity import Generation
+from fusegen.errors import assert_never
 from fusegen.frontends.sdk.pose import SCALE_UNIT
 from fusegen.frontends.sdk.state import State
+from fusegen.ir import pipeline as ir
 from fusegen.ir import sizes
 from fusegen.ir.formula import HEIGHT, WIDTH, Formula, formula, maximum
 from fusegen.ir.metadata import Annotated
-from fusegen.ir.pipeline import Crop, Matrix, Pad, Pipeline, Point, Resize, Warp
+from fusegen.ir.pipeline import Point
 
 
-def annotate(pipeline: Pipeline) -> Annotated:
+def annotate(pipeline: ir.Pipeline) -> Annotated:
     """Post-processing takes a box back to the source as (box - pad_param) / scale_factor."""
     state = State(Generation.V2, pipeline.color)
     scale_x = scale_y = formula(1)
@@ -18,25 +20,31 @@ def annotate(pipeline: Pipeline) -> Annotated:
     content_width, content_height = state.width, state.height
     state.record("img_shape", int, *state.shape)
     for step in pipeline.steps:
-        is_margin = isinstance(step, Pad) and step.corner == sizes.TOP_LEFT
         width, height = state.width, state.height
-        if isinstance(step, Pad) and not is_margin:
-            left, top = left + state.closed(step.corner.x), top + state.closed(step.corner.y)
-            is_shifted = True
-        elif isinstance(step, Warp):
-            centre, region = _region(step)
-            state.record("center", float, centre.x, centre.y)
-            state.record("scale", float, region.x / SCALE_UNIT, region.y / SCALE_UNIT)
+        match step:
+            case ir.Pad() if step.corner != sizes.TOP_LEFT:
+                left, top = left + state.bind(step.corner.x), top + state.bind(step.corner.y)
+                is_shifted = True
+            case ir.Warp():
+                centre, region = _region(step)
+                state.record("center", float, centre.x, centre.y)
+                state.record("scale", float, region.x / SCALE_UNIT, region.y / SCALE_UNIT)
+            case ir.Resize() | ir.Crop():
+                pass
+            case ir.Pad() | ir.ToFloat() | ir.SwapChannels() | ir.Normalize():
+                state.add(step)  # `img_shape` leaves out padding on the right and below
+                continue
+            case _:
+                assert_never(step)
         state.add(step)
-        if isinstance(step, Resize):
+        state.record("img_shape", int, *state.shape)
+        if not isinstance(step, ir.Pad):
+            content_width, content_height = state.width, state.height
+        if isinstance(step, ir.Resize):
             x, y = state.width / width, state.height / height
             scale_x, scale_y = scale_x * x, scale_y * y
             if is_shifted:
                 left, top = left * x, top * y
-        if isinstance(step, Resize | Crop | Warp):
-            content_width, content_height = state.width, state.height
-        if isinstance(step, Resize | Crop | Warp | Pad) and not is_margin:
-            state.record("img_shape", int, *state.shape)
 
     state.record("pad_shape", int, *state.shape)
     state.record("scale_factor", float, scale_x, scale_y, scale_x, scale_y)
@@ -47,11 +55,11 @@ def annotate(pipeline: Pipeline) -> Annotated:
     return Annotated(pipeline, state.metadata)
 
 
-def _region(warp: Warp) -> tuple[Point, Point]:
+def _region(warp: ir.Warp) -> tuple[Point, Point]:
     """Return the centre and the size of the part of the source that a warp shows."""
     width, height = warp.size.width, warp.size.height
-    if isinstance(warp.mapping, Matrix):
-        # Matrices are UDP's, which measures between the centres of the corner pixels.
+    if isinstance(warp.mapping, ir.Matrix):
+        # Only UDP gives a matrix. It measures between the centres of the corner pixels.
         kx, _, x, _, ky, y = warp.mapping.entries
         centre = Point(((width - 1) / 2 - x) / kx, ((height - 1) / 2 - y) / ky)
         return centre, Point((width - 1) / kx, (height - 1) / ky)
@@ -62,5 +70,5 @@ def _region(warp: Warp) -> tuple[Point, Point]:
 
 
 def _distance(a: Point, b: Point) -> Formula:
-    """Between two points on one row or one column."""
+    """The Chebyshev distance, which is exact for points on one row or one column."""
     return maximum(maximum(a.x - b.x, b.x - a.x), maximum(a.y - b.y, b.y - a.y))

@@ -90,6 +90,6 @@ def disabling(model_dir: Path) -> Edit:
     task = find_preprocess(file)
     with blaming(file.path):
         text = unstamped(file.text, task)
-    if jsontext.spelling(text, task, "fuse_transform") not in (None, "false", "0", "null"):
+    if jsontext.raw_value(text, task, "fuse_transform") not in (None, "false", "0", "null"):
         text = jsontext.put(text, task, "fuse_transform", "false")
     return Edit(file, text)

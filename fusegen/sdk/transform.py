@@ -1,7 +1,7 @@
 """Kernels that enter the SDK as a Transform of fusegen's own, in place of the stock ones.
 
-This route carries any pipeline. The numbers travel in pipeline.json, so one kernel serves all the
-models that differ only in those.
+This route runs any pipeline. Its constants are read from pipeline.json, so models that differ only
+in those share one kernel.
 """
 
 import hashlib
@@ -12,12 +12,13 @@ from functools import cached_property
 from typing import Any
 
 from fusegen.emit.plan import Block, Plan, Term, block_of, plan
+from fusegen.errors import assert_never
+from fusegen.ir import pipeline as ir
 from fusegen.ir.encoding import encode
 from fusegen.ir.metadata import Annotated, Metadatum
-from fusegen.ir.pipeline import Border, Normalize, Pad, Resize, Step, Triangles, Warp
 
 TYPE_PREFIX = "Fusegen_"
-# Post-processing cannot do without these, whether or not the export collects them.
+# Post-processing reads these, so they are collected even if the export omits them.
 _NEEDED_KEYS = ("ori_shape", "img_shape", "scale_factor", "pad_param", "center", "scale")
 
 
@@ -37,14 +38,14 @@ class TransformKernel:
 
     @cached_property
     def tag(self) -> str:
-        """A digest of everything in the source, and so of none of the numbers."""
+        """A digest of the ops and the formula trees, without their constants."""
         blocks = [*(step.block for step in self.plan.steps), self.metadata_block]
         entries = [
             (key, entry.kind.__name__, entry.is_list, len(entry.values))
             for key, entry in self.metadata.items()
         ]
-        shape = [self.ops, entries, [list(_shape(block)) for block in blocks]]
-        return hashlib.sha256(json.dumps(shape).encode()).hexdigest()
+        structure = [self.ops, entries, [list(_structure(block)) for block in blocks]]
+        return hashlib.sha256(json.dumps(structure).encode()).hexdigest()
 
     @property
     def type_name(self) -> str:
@@ -71,22 +72,27 @@ def transform_kernel(annotated: Annotated) -> TransformKernel:
     return TransformKernel(planned, annotated.metadata, block, tuple(numbers))
 
 
-def _op(step: Step) -> str:
-    name = type(step).__name__
-    if isinstance(step, Resize):
-        return f"{name}({step.filter.value})"
-    if isinstance(step, Pad) and step.border is not Border.CONSTANT:
-        return f"{name}({step.border.value})"
-    if isinstance(step, Normalize) and not step.reciprocal:
-        return f"{name}(divide)"
-    if isinstance(step, Warp) and not isinstance(step.mapping, Triangles):
-        return f"{name}(UDP)"
-    return name
+def _op(step: ir.Step) -> str:
+    """Name the step, with each setting that is compiled into the source."""
+    match step:
+        case ir.Resize():
+            variant = step.filter.value
+        case ir.Pad():
+            variant = "" if step.border is ir.Border.CONSTANT else step.border.value
+        case ir.Normalize():
+            variant = "" if step.reciprocal else "divide"
+        case ir.Warp():
+            variant = "" if isinstance(step.mapping, ir.Triangles) else "UDP"
+        case ir.ToFloat() | ir.SwapChannels() | ir.Crop():
+            variant = ""
+        case _:
+            assert_never(step)
+    return type(step).__name__ + (variant and f"({variant})")
 
 
-def _shape(block: Block) -> Iterator[object]:
-    def shape(term: Term) -> object:
-        return [term.kind, term.name, term.slot, *map(shape, term.operands)]
+def _structure(block: Block) -> Iterator[object]:
+    def tree(term: Term) -> object:
+        return [term.kind, term.name, term.slot, *map(tree, term.operands)]
 
-    yield from (shape(term) for _, term in block.locals)
-    yield from map(shape, block.terms)
+    yield from (tree(term) for _, term in block.locals)
+    yield from map(tree, block.terms)

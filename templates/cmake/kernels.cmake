@@ -35,15 +35,15 @@ function(_fusegen_run variable command output)
     COMMAND "${FUSEGEN_EXECUTABLE}" ${command} --output "${output}"
       --cmake-list "${output}/sources.cmake" ${ARGN}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
-    RESULT_VARIABLE status OUTPUT_VARIABLE summary ERROR_VARIABLE complaints ENCODING UTF8
+    RESULT_VARIABLE status OUTPUT_VARIABLE summary ERROR_VARIABLE errors ENCODING UTF8
     OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_STRIP_TRAILING_WHITESPACE)
   if(NOT summary STREQUAL "")
     message(STATUS "fusegen: ${summary}")
   endif()
   if(NOT status EQUAL 0)
-    message(FATAL_ERROR "${FUSEGEN_EXECUTABLE} ${command} failed (${status}):\n${complaints}")
-  elseif(NOT complaints STREQUAL "")
-    message(WARNING "${complaints}")
+    message(FATAL_ERROR "${FUSEGEN_EXECUTABLE} ${command} failed (${status}):\n${errors}")
+  elseif(NOT errors STREQUAL "")
+    message(WARNING "${errors}")
   endif()
 
   include("${output}/sources.cmake")

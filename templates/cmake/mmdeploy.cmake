@@ -18,5 +18,5 @@ set(fusegen_DIR "${CMAKE_CURRENT_LIST_DIR}")
 find_package(fusegen REQUIRED CONFIG NO_CMAKE_FIND_ROOT_PATH)
 
 # The kernels join a target that does not exist yet, and CMake 3.14 cannot defer a call. So the
-# second half rides on the project() call of a module that every SDK build adds later.
+# second half runs from the project() call of a module that every SDK build adds later.
 set(CMAKE_PROJECT_mmdeploy_net_module_INCLUDE "${CMAKE_CURRENT_LIST_DIR}/mmdeploy_module.cmake")

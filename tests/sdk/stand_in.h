@@ -17,7 +17,12 @@ namespace mmdeploy {
 
 enum ErrorCode { eSuccess, eInvalidArgument };
 enum class DataType { kFLOAT, kINT8 };
-enum class PixelFormat { kBGR, kRGB, kGRAYSCALE };
+enum class PixelFormat { kBGR, kRGB, kGRAYSCALE, kUnheardOf = 6 };
+inline std::string to_string(PixelFormat format) {
+  const char* const names[] = {"BGR", "RGB", "GRAYSCALE"};
+  return format == PixelFormat::kUnheardOf ? "invalid_format_enum"
+                                           : names[static_cast<int>(format)];
+}
 
 template <class T>
 using Result = ErrorCode;
@@ -137,7 +142,11 @@ inline Mat Secure(const Mat& mat, const Device&, Context&) { return mat; }
 }  // namespace operation
 }  // namespace mmdeploy
 
-#define MMDEPLOY_ERROR(...) std::fputs("logged\n", stderr), (void)std::make_tuple(__VA_ARGS__)
+inline void log_error(const std::string& format, const std::string& argument = "") {
+  std::fprintf(stderr, "%s %s\n", format.c_str(), argument.c_str());
+}
+
+#define MMDEPLOY_ERROR ::log_error
 #define TRY_WITH(_1, _2, chosen, ...) chosen
 #define TRY_ASSIGN(declaration, value) declaration = value
 #define TRY_CHECK(result) \

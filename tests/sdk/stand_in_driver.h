@@ -14,9 +14,9 @@ int main() {
     mmdeploy::Value config, data;
     config["numbers"] = list_of<double>(numbers);
     data["bbox"] = list_of<double>(box);
-    data["ori_img"] =
-        mmdeploy::Mat{size.as<int>()[0],         size.as<int>()[1], mmdeploy::PixelFormat::kBGR,
-                      mmdeploy::DataType::kINT8, pixels.as<void>(), mmdeploy::Device("cpu")};
+    data["ori_img"] = mmdeploy::Mat{
+        size.as<int>()[0],         size.as<int>()[1], size.as<mmdeploy::PixelFormat>()[2],
+        mmdeploy::DataType::kINT8, pixels.as<void>(), mmdeploy::Device("cpu")};
     if (mmdeploy::transforms.at(type.as<char>())(config)->Apply(data)) return 1;
 
     const auto tensor = data["img"].get<mmdeploy::Tensor>();

@@ -42,14 +42,15 @@ def apply(tmp_path_factory):
         folder, source, folder / "cuda.cpp", f"-I{here}"
     )
 
-    def apply(name, device, key, box):
+    def apply(name, device, key, box, format=0):
         kernel = kernels[name]
         parts = [text.encode() + b"\0" for text in (kernel.type_name, device, key)]
-        parts += [np.float64(kernel.numbers), np.float64(box), np.int32(IMAGE.shape), IMAGE]
+        parts += [np.float64(kernel.numbers), np.float64(box), np.int32([90, 160, format]), IMAGE]
         tensor, where, entry = driver.ask(list(map(bytes, parts)), 3)
         assert where.decode() == device
         return kernel.plan.program.pipeline, np.frombuffer(tensor, np.float32), np.frombuffer(entry)
 
+    apply.restart = driver.close
     yield apply
     assert driver.close()[0] == 0
 
@@ -76,3 +77,15 @@ def test_the_tensor_and_its_metadata(apply, device, name, key, value):
 def test_a_stray_box_is_read_as_black(apply, device):
     pipeline, tensor, _ = apply("pose", device, "center", (10, 20, np.nan, 0))
     assert_same_bits(tensor, reference.run(pipeline, np.zeros_like(IMAGE)).ravel())
+
+
+def test_an_unknown_pixel_format_is_refused(apply):
+    with pytest.raises(AssertionError, match="the pixel format is unknown"):
+        apply("yolo", "cpu", "img_shape", (), format=6)
+
+
+def test_a_refused_launch_gives_cudas_text_and_the_remedy(apply, monkeypatch):
+    apply.restart()
+    monkeypatch.setenv("CUDA_STUB_WRONG_GPU", "1")
+    with pytest.raises(AssertionError, match=r"no kernel image.*CMAKE_CUDA_ARCHITECTURES"):
+        apply("yolo", "cuda", "img_shape", ())

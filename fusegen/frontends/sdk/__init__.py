@@ -11,8 +11,6 @@ from fusegen.frontends.settings import Settings
 from fusegen.ir.metadata import Annotated
 from fusegen.ir.pipeline import Layout, Pipeline
 
-__all__ = ["annotate", "lower"]
-
 # The SDK ignores settings that it does not know, so these do too.
 _TRANSFORMS: dict[str, Callable[[State, Settings], None]] = {
     "CenterCrop": stock.centre_crop,

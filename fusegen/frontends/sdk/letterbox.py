@@ -14,7 +14,7 @@ def _pad_value(settings: Settings) -> float:
     if isinstance(value, Mapping):
         value = value.get("img", 0)
     elif isinstance(value, list | tuple):
-        value = 0  # the SDK passes over a list
+        value = 0  # the SDK ignores a list
     if not is_number(value):
         raise settings.unsupported("pad_val", 'the SDK takes a number or {"img": number}')
     return float(value)

@@ -1,6 +1,6 @@
 """The SDK's top-down pose transforms, which work in float32.
 
-TopDownAffine is no warp here. It crops a rectangle of whole pixels, resizes that and pads it.
+TopDownAffine does not warp: it crops a rectangle of whole pixels, resizes that and pads it.
 """
 
 from typing import NamedTuple
@@ -30,15 +30,15 @@ from fusegen.ir.pipeline import Crop, Filter, Pad, Point, Resize, SizeRule
 SCALE_UNIT = 200
 
 
-class _Stretch(NamedTuple):
+class _Interval(NamedTuple):
     start: Formula
     length: Formula
 
-    def within(self, limit: Operand) -> "_Stretch":
+    def clipped(self, limit: Operand) -> "_Interval":
         start = maximum(self.start, 0)
-        return _Stretch(start, minimum(self.start + self.length, limit) - start)
+        return _Interval(start, minimum(self.start + self.length, limit) - start)
 
-    def middle(self) -> Formula:
+    def centre(self) -> Formula:
         return self.start + (self.length - 1) / 2
 
 
@@ -79,15 +79,15 @@ def top_down_affine(state: State, settings: Settings) -> None:
     for centre, extent, side, limit in zip(
         state.recorded("center"), extents, size, (SOURCE_WIDTH, SOURCE_HEIGHT), strict=True
     ):
-        wanted = _Stretch(_round_half_away(float32(centre - extent / 2)), round_half_up(extent))
-        source = wanted.within(limit)
-        target = _Stretch(
+        wanted = _Interval(_round_half_away(float32(centre - extent / 2)), round_half_up(extent))
+        source = wanted.clipped(limit)
+        target = _Interval(
             round_half_up(float32((source.start - wanted.start) * factor)),
             round_half_up(float32(source.length * factor)),
-        ).within(side)
+        ).clipped(side)
         # Rounding has moved the box, so the SDK tells post-processing where it really was.
         zoom = float32(target.length / source.length)
-        centres.append(float32(source.middle() + float32((side / 2 - target.middle()) / zoom)))
+        centres.append(float32(source.centre() + float32((side / 2 - target.centre()) / zoom)))
         scales.append(float32(float32(side / zoom) / SCALE_UNIT))
         sources.append(source)
         targets.append(target)

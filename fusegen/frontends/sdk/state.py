@@ -1,10 +1,11 @@
-"""The SDK's running data, as formulas: the image so far and its metadata."""
+"""The dict that the SDK passes from transform to transform: the steps so far, and the metadata."""
 
 from dataclasses import dataclass, field
 
 from fusegen.discover.identity import Generation
-from fusegen.errors import UnsupportedError
+from fusegen.errors import UnsupportedError, assert_never
 from fusegen.frontends.settings import Settings
+from fusegen.ir import pipeline as ir
 from fusegen.ir.formula import (
     HEIGHT,
     SOURCE_HEIGHT,
@@ -16,7 +17,7 @@ from fusegen.ir.formula import (
     substitute,
 )
 from fusegen.ir.metadata import Metadatum, size_after
-from fusegen.ir.pipeline import Color, Crop, Filter, Layout, Pad, Pipeline, Resize, Step, Warp
+from fusegen.ir.pipeline import Color, Filter, Layout, Pipeline, Step
 
 _FILTERS = {
     kind.value: kind
@@ -35,7 +36,7 @@ class State:
     steps: list[Step] = field(default_factory=list)
     layout: Layout = Layout.HWC
     metadata: dict[str, Metadatum] = field(default_factory=dict)
-    # The current size, as later steps can name it.
+    # Variables that stand for the current size.
     width: Formula = SOURCE_WIDTH
     height: Formula = SOURCE_HEIGHT
 
@@ -51,20 +52,25 @@ class State:
     def shape(self) -> tuple[Operand, ...]:
         return 1, self.height, self.width, self.channels
 
-    def closed(self, value: Operand) -> Formula:
-        """Restate a formula of the current size so that it holds after later steps too."""
+    def bind(self, value: Operand) -> Formula:
+        """Bind WIDTH and HEIGHT to the current size, so that later steps do not change them."""
         return substitute(formula(value), {WIDTH: self.width, HEIGHT: self.height})
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
-        if isinstance(step, Resize | Crop | Pad | Warp):
-            self.width, self.height = size_after(len(self.steps))
+        match step:
+            case ir.Resize() | ir.Crop() | ir.Pad() | ir.Warp():
+                self.width, self.height = size_after(len(self.steps))
+            case ir.ToFloat() | ir.SwapChannels() | ir.Normalize():
+                pass
+            case _:
+                assert_never(step)
 
     def record(self, key: str, kind: type[int | float], *values: Operand) -> None:
-        self.metadata[key] = Metadatum(tuple(map(self.closed, values)), kind)
+        self.metadata[key] = Metadatum(tuple(map(self.bind, values)), kind)
 
     def record_one(self, key: str, kind: type[int | float], value: Operand) -> None:
-        self.metadata[key] = Metadatum((self.closed(value),), kind, is_list=False)
+        self.metadata[key] = Metadatum((self.bind(value),), kind, is_list=False)
 
     def append(self, key: str, kind: type[int | float], *values: Operand) -> None:
         """The SDK appends to some entries, so a second Pad leaves a `pad_shape` of eight."""

@@ -1,4 +1,4 @@
-"""The transforms that the SDK traces."""
+"""The SDK's basic transforms, which its fusion hook supports."""
 
 from collections.abc import Mapping
 
@@ -8,20 +8,10 @@ from fusegen.discover.identity import Generation
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.sdk.state import State, interpolation
 from fusegen.frontends.settings import Settings, is_number
+from fusegen.ir import pipeline as ir
 from fusegen.ir import sizes
 from fusegen.ir.formula import HEIGHT, WIDTH, float32, if_less, round_half_up
-from fusegen.ir.pipeline import (
-    Border,
-    Color,
-    Layout,
-    Normalize,
-    Pad,
-    Point,
-    Resize,
-    SizeRule,
-    SwapChannels,
-    ToFloat,
-)
+from fusegen.ir.pipeline import Border, Color, Layout, Point, SizeRule
 
 COLOR_TYPES = ("color", "color_ignore_orientation")
 _BORDERS = {border.value: border for border in Border}
@@ -36,7 +26,7 @@ def load(settings: Settings, generation: Generation) -> State:
         color = Color.BGR
     state = State(generation, color)
     if settings.flag("to_float32", False):
-        state.add(ToFloat())
+        state.add(ir.ToFloat())
     state.record("img_shape", int, *state.shape)
     return state
 
@@ -61,7 +51,7 @@ def resize(state: State, settings: Settings) -> None:
     if keeps_ratio:
         size = sizes.keep_ratio(size, single=True)
     width, height = state.width, state.height
-    state.add(Resize(size, interpolation(settings)))
+    state.add(ir.Resize(size, interpolation(settings)))
     state.record("scale_factor", float, *(state.width / width, state.height / height) * 2)
     state.record_one("keep_ratio", bool, keeps_ratio)
     state.record("img_shape", int, *state.shape)
@@ -91,7 +81,7 @@ def _pad_value(settings: Settings) -> float:
 
 
 def _canvas(state: State, settings: Settings) -> tuple[SizeRule, Point]:
-    """The first rule that applies decides."""
+    """Return the padded size and the corner. The SDK takes the first setting that is given."""
     if settings.flag("pad_to_square", False):
         return sizes.square(), sizes.TOP_LEFT
     if settings.has("size") and all(pair := settings.pair("size", least=0)):
@@ -115,7 +105,7 @@ def pad(state: State, settings: Settings) -> None:
     if corner is not sizes.TOP_LEFT:
         state.append("border", int, corner.y, corner.x, corner.y + HEIGHT, corner.x + WIDTH)
     border = settings.choice("padding_mode", _BORDERS, "constant")
-    state.add(Pad(canvas, corner, (_pad_value(settings),) * state.channels, border))
+    state.add(ir.Pad(canvas, corner, (_pad_value(settings),) * state.channels, border))
     state.append("pad_shape", int, *state.shape)
     if corner is sizes.TOP_LEFT:
         state.append("pad_fixed_size", int, HEIGHT, WIDTH)
@@ -143,12 +133,12 @@ def normalize(state: State, settings: Settings) -> None:
         raise settings.unsupported("to_float", "the SDK would swap the channels of a gray image")
 
     if to_float and not state.is_float:
-        state.add(ToFloat())
+        state.add(ir.ToFloat())
     if to_rgb:
-        state.add(SwapChannels())
+        state.add(ir.SwapChannels())
     if to_float:
         mean_each, std_each = _for_each_channel(state, mean), _for_each_channel(state, std)
-        state.add(Normalize(mean_each, std_each, reciprocal=True))
+        state.add(ir.Normalize(mean_each, std_each, reciprocal=True))
     state.append("img_norm_cfg.mean", float, *map(float32, mean))
     state.append("img_norm_cfg.std", float, *map(float32, std))
     state.record_one("img_norm_cfg.to_rgb", bool, to_rgb)
@@ -161,9 +151,9 @@ def image_to_tensor(state: State, settings: Settings) -> None:
 
 
 def format_bundle(state: State, settings: Settings) -> None:
-    # The SDK passes over a value that is not a boolean.
+    # The SDK ignores a value that is not a boolean.
     if settings.get("img_to_float") is not False and not state.is_float:
-        state.add(ToFloat())
+        state.add(ir.ToFloat())
     state.layout = Layout.CHW
     if not state.recorded("pad_shape"):
         state.record("pad_shape", int, *state.shape)

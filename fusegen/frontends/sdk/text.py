@@ -22,7 +22,7 @@ from fusegen.ir.pipeline import Filter, Pad, Resize, SizeRule
 
 
 def _optional(settings: Settings, key: str) -> int | None:
-    """The SDK passes over anything but a whole number above 0."""
+    """The SDK ignores anything but a whole number above 0."""
     value = settings.get(key)
     return value if is_integer(value) and value > 0 else None
 

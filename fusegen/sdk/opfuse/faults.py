@@ -19,7 +19,7 @@ _INTERPOLATIONS = ("nearest", "bilinear")
 
 
 def faults(transforms: list[dict[str, Any]], ops: Sequence[str]) -> Iterator[str]:
-    """Yield what goes wrong on every device, for a pipeline that the SDK's hook can carry."""
+    """Yield what goes wrong on every device, for a pipeline that the SDK's hook can run."""
     traced = upstream_ops(transforms)
     if _precedes("Pad", "CastFloat", ops):
         yield "it has no Pad for 8-bit images"

@@ -25,7 +25,7 @@ _ENTRY_POINTS = {"cpu": "FuseKernel", "cuda": "FuseKernelCU"}
 class OpFuseGenerator:
     devices: Collection[str]
     program: Path | None
-    """Judging models needs no program, so a dry run has none."""
+    """None in a dry run, which only selects kernels."""
 
     def kernel(self, transforms: list[dict[str, Any]], generation: Generation) -> Kernel:
         kernel = hook_kernel(transforms, generation)

@@ -52,13 +52,13 @@ def run_opfuse(program: Path, op_list: str, device: str) -> Output:
         scratch = Path(name)
         (scratch / "ops.json").write_text(op_list, "utf-8")
         log = scratch / "log"
-        fault = _run([str(program), str(scratch / "ops.json"), device, name], log)
+        failure = _run([str(program), str(scratch / "ops.json"), device, name], log)
         source, header = scratch / _SOURCES[device], scratch / HEADER
         for path in (source, header):
-            if not fault and not (path.is_file() and path.stat().st_size):
-                fault = f"exited with status 0 but wrote no {path.name}"
-        if fault:
-            raise ToolError(f"{fault}{_last_words(log)}", program)
+            if not failure and not (path.is_file() and path.stat().st_size):
+                failure = f"exited with status 0 but wrote no {path.name}"
+        if failure:
+            raise ToolError(f"{failure}{_log_tail(log)}", program)
         return Output(source.read_text("utf-8", "replace"), header.read_text("utf-8", "replace"))
 
 
@@ -97,7 +97,7 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def _last_words(log: Path) -> str:
+def _log_tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
         words = " ".join(_COLOUR.sub("", file.read().decode(errors="replace")).split())

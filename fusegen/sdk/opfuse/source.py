@@ -1,4 +1,4 @@
-"""Prepare OpFuse's source to stand in a namespace, and to be the same on every run."""
+"""Make OpFuse's source deterministic, and safe to wrap in a namespace."""
 
 import re
 

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #define __global__
@@ -31,15 +32,19 @@ enum cudaError_t {
   cudaSuccess = 0,
   cudaErrorMemoryAllocation = 2,
   cudaErrorInvalidConfiguration = 9,
+  cudaErrorNoKernelImageForDevice = 209,
   cudaErrorStreamCaptureUnsupported = 900
 };
 
 inline const char* cudaGetErrorString(cudaError_t error) {
+  if (error == cudaErrorNoKernelImageForDevice) return "no kernel image is available";
   return error == cudaErrorMemoryAllocation       ? "out of memory"
          : error == cudaErrorInvalidConfiguration ? "invalid configuration argument"
                                                   : "operation not permitted while capturing";
 }
-inline cudaError_t cudaGetLastError() { return cudaSuccess; }
+
+inline thread_local cudaError_t cuda_stub_last_error = cudaSuccess;
+inline cudaError_t cudaGetLastError() { return std::exchange(cuda_stub_last_error, cudaSuccess); }
 
 // Work is done at once, unless a graph is being captured. Then it is only recorded, and whatever
 // would allocate or wait fails, as it does on a GPU.
@@ -87,7 +92,11 @@ cudaError_t cudaLaunchKernel(Kernel<Parameters> kernel, dim3 grid, dim3 block, v
   static_assert(sizeof(Parameters) <= 4096, "CUDA 11 allows 4 KiB of parameters");
   const uint64_t threads = grid.count() * block.count();
   if (threads == 0 || block.count() > 1024 || grid.y > 65535 || grid.z > 65535) {
-    return cudaErrorInvalidConfiguration;
+    return cuda_stub_last_error = cudaErrorInvalidConfiguration;
+  }
+  // As on a GPU that the program was not compiled for.
+  if (std::getenv("CUDA_STUB_WRONG_GPU")) {
+    return cuda_stub_last_error = cudaErrorNoKernelImageForDevice;
   }
   ++cuda_stub_launches();
   return cuda_stub_enqueue([=, parameters = *static_cast<Parameters*>(arguments[0])] {

@@ -1,5 +1,5 @@
-// Where a Transform finds its CUDA kernel. The SDK's headers are C++17 and its nvcc gets C++14, so
-// the two live in separate files, and either can be built without the other.
+// The registry of CUDA kernels for Transforms. The SDK's headers are C++17 and its nvcc gets C++14,
+// so the two live in separate files, and either can be built without the other.
 #ifndef FUSEGEN_SDK_DEVICES_H_
 #define FUSEGEN_SDK_DEVICES_H_
 
@@ -8,13 +8,14 @@
 
 #include "../types.h"
 
-// Unlike the rest, this is shared by all sources.
+// Not in the anonymous namespace: all translation units share it.
 namespace fusegen_devices {
 
 struct Kernel {
   fusegen_status (*workspace)(const double* numbers, const fusegen_image* image, size_t* bytes);
   fusegen_status (*run)(const double* numbers, const fusegen_image* image,
                         const fusegen_tensor* output, const fusegen_options* options);
+  std::string (*last_error)();  // after FUSEGEN_CUDA_ERROR
 };
 
 // By tag. Filled before main, and only read after.

@@ -1,27 +1,29 @@
-// What the MMDeploy SDK tells a fused kernel, in the terms of stages.h.
+// Converts the arguments of the MMDeploy SDK's fusion hook to those of stages.h.
 #ifndef FUSEGEN_SDK_HOOK_H_
 #define FUSEGEN_SDK_HOOK_H_
 
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <stdexcept>
+#include <string>
 
 #include "../stages.h"
+#include "formats.h"
 
 namespace fusegen {
 namespace {
 namespace sdk {
 
-// The hook returns nothing, so this is all that a kernel can do about a fault.
-inline void complain(const char* tag, const char* fault) {
-  std::fprintf(stderr, "fusegen kernel %s: %s\n", tag, fault);
-}
-
-inline int format_named(const char* name) {
-  const char* const names[] = {"BGR", "RGB", "GRAYSCALE", "NV12", "NV21", "BGRA"};
-  for (int format = FUSEGEN_BGR; format <= FUSEGEN_BGRA; ++format) {
-    if (std::strcmp(name, names[format]) == 0) return format;
-  }
-  return -1;
+// The hook has no return value, and after a return the model would run on an unwritten tensor.
+[[noreturn]] inline void fail(const char* tag, const std::string& error) {
+  const std::string message = "fusegen kernel " + std::string(tag) + ": " + error;
+  std::fprintf(stderr, "%s\n", message.c_str());
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+  throw std::runtime_error(message);
+#else
+  std::abort();
+#endif
 }
 
 inline fusegen_image image_of(const uint8_t* pixels, int height, int width, const char* format) {
@@ -45,9 +47,10 @@ inline Channels per_channel(float first, float second, float third, float second
 }
 
 template <Filter F>
-using FilterIs = std::integral_constant<Filter, F>;
+using FilterConstant = std::integral_constant<Filter, F>;
 
-// Calls run(FilterIs<...>) for the SDK's name of a filter. False if there is none of that name.
+// Calls run(FilterConstant<...>) for the SDK's name of a filter. False if there is none of that
+// name.
 template <class Run>
 bool with_filter(const char* name, const Run& run) {
   const auto run_if = [&](const char* known, auto filter) {
@@ -55,23 +58,24 @@ bool with_filter(const char* name, const Run& run) {
     run(filter);
     return true;
   };
-  return run_if("bilinear", FilterIs<Filter::kBilinear>{}) ||
-         run_if("nearest", FilterIs<Filter::kNearest>{}) ||
-         run_if("bicubic", FilterIs<Filter::kBicubic>{}) ||
-         run_if("area", FilterIs<Filter::kArea>{}) ||
-         run_if("lanczos", FilterIs<Filter::kLanczos>{});
+  return run_if("bilinear", FilterConstant<Filter::kBilinear>{}) ||
+         run_if("nearest", FilterConstant<Filter::kNearest>{}) ||
+         run_if("bicubic", FilterConstant<Filter::kBicubic>{}) ||
+         run_if("area", FilterConstant<Filter::kArea>{}) ||
+         run_if("lanczos", FilterConstant<Filter::kLanczos>{});
 }
 
-// Why a stage cannot be stored in the SDK's tensor, whose last two dimensions are given; or null.
+// Checks the stage against the last two dimensions of the SDK's tensor. Returns an error, or "".
 template <Layout L, class Stage>
-const char* fault_in(const fusegen_image& image, const Stage& stage, int dimension2,
+std::string validate(const fusegen_image& image, const Stage& stage, int dimension2,
                      int dimension3) {
+  if (image.format == kUnknownFormat) return kUnknownFormatError;
   if (!is_valid(image)) return fusegen_status_text(FUSEGEN_BAD_IMAGE);
   if (stage.size.is_empty()) return fusegen_status_text(FUSEGEN_BAD_GEOMETRY);
-  const bool agrees = L == Layout::kChw
-                          ? stage.size.height == dimension2 && stage.size.width == dimension3
-                          : stage.size.width == dimension2 && Stage::kChannels == dimension3;
-  return agrees ? nullptr : "the pipeline is not the one that this tag stands for";
+  const bool matches = L == Layout::kChw
+                           ? stage.size.height == dimension2 && stage.size.width == dimension3
+                           : stage.size.width == dimension2 && Stage::kChannels == dimension3;
+  return matches ? "" : "the transforms do not match this tag; run `fusegen enable` again";
 }
 
 }  // namespace sdk

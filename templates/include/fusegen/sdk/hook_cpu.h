@@ -9,11 +9,11 @@ namespace fusegen {
 namespace {
 namespace sdk {
 
-// Returns a fault, or null.
+// Returns an error, or "".
 template <Layout L, class Stage>
-const char* run(const Stage& stage, const fusegen_image&, float* tensor, void* /*stream*/) {
+std::string run(const Stage& stage, const fusegen_image&, float* tensor, void* /*stream*/) {
   cpu::store<L>(stage, tensor);
-  return nullptr;
+  return "";
 }
 
 }  // namespace sdk

@@ -3,18 +3,19 @@
 #define FUSEGEN_SDK_HOOK_CUDA_H_
 
 #include "../cuda/launch.h"
+#include "cuda_error.h"
 #include "hook.h"
 
 namespace fusegen {
 namespace {
 namespace sdk {
 
-// Returns a fault, or null.
+// Returns an error, or "".
 template <Layout L, class Stage>
-const char* run(const Stage& stage, const fusegen_image& image, float* tensor, void* stream) {
+std::string run(const Stage& stage, const fusegen_image& image, float* tensor, void* stream) {
   const cudaError_t error =
       cuda::store<L>(stage, source_of(image), tensor, static_cast<cudaStream_t>(stream));
-  return error == cudaSuccess ? nullptr : cudaGetErrorString(error);
+  return error == cudaSuccess ? "" : launch_error(error);
 }
 
 }  // namespace sdk

@@ -1,4 +1,4 @@
-// The SDK's own headers. Included from a system header, their warnings are not the kernel's.
+// The SDK's own headers. The pragma silences their warnings.
 #ifndef FUSEGEN_SDK_MMDEPLOY_H_
 #define FUSEGEN_SDK_MMDEPLOY_H_
 
@@ -9,6 +9,7 @@
 #include "mmdeploy/core/logger.h"
 #include "mmdeploy/core/mat.h"
 #include "mmdeploy/core/tensor.h"
+#include "mmdeploy/core/utils/formatter.h"
 #include "mmdeploy/operation/managed.h"
 #include "mmdeploy/preprocess/transform/transform.h"
 

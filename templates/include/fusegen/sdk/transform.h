@@ -1,6 +1,7 @@
-// A Transform for the MMDeploy SDK that does a whole pipeline: the tensor and its metadata.
+// A Transform for the MMDeploy SDK that runs a whole pipeline and sets its metadata.
 //
-// Besides what library.h asks, its Pipeline has kNumbers, `tag()` and `annotate(image, metadata)`.
+// Besides what library.h requires, its Pipeline has kNumbers, `tag()` and `annotate(image,
+// metadata)`.
 #ifndef FUSEGEN_SDK_TRANSFORM_H_
 #define FUSEGEN_SDK_TRANSFORM_H_
 
@@ -10,6 +11,7 @@
 
 #include "../cpu/library.h"
 #include "devices.h"
+#include "formats.h"
 #include "mmdeploy.h"
 
 namespace fusegen {
@@ -18,13 +20,13 @@ namespace sdk {
 
 // The size as loaded, and after each step.
 template <Color C>
-std::vector<Extent> sizes_along(const Load<C>& stage) {
+std::vector<Extent> step_sizes(const Load<C>& stage) {
   return {extent_of(stage.size)};
 }
 
 template <class In, class T>
-std::vector<Extent> sizes_along(const After<In, T>& stage) {
-  std::vector<Extent> sizes = sizes_along(stage.in);
+std::vector<Extent> step_sizes(const After<In, T>& stage) {
+  std::vector<Extent> sizes = step_sizes(stage.in);
   sizes.push_back(extent_of(stage.size));
   return sizes;
 }
@@ -34,12 +36,12 @@ class Metadata {
   explicit Metadata(mmdeploy::Value& data) : data_(data) {}
 
   template <class T>
-  void one(const std::string& key, double value) {
+  void set(const std::string& key, double value) {
     entry(key) = static_cast<T>(value);
   }
 
   template <class T>
-  void list(const std::string& key, std::initializer_list<double> values) {
+  void set_list(const std::string& key, std::initializer_list<double> values) {
     mmdeploy::Value::Array items;
     for (const double value : values) items.emplace_back(static_cast<T>(value));
     entry(key) = std::move(items);
@@ -84,6 +86,7 @@ class FusedTransform : public mmdeploy::Transform {
     if (original.type() != mmdeploy::DataType::kINT8) return failure("the image is not 8-bit");
     const Pipeline pipeline = {numbers_.data()};
     fusegen_image image = image_of(original, data);
+    if (image.format == kUnknownFormat) return failure(kUnknownFormatError);
     mmdeploy::Mat pixels = original;
     fusegen_shape shape = {};
     // The SDK ends the process on any error, and one detector's stray box should not do that. Its
@@ -96,18 +99,18 @@ class FusedTransform : public mmdeploy::Transform {
     OUTCOME_TRY(auto source, mmdeploy::operation::Secure(pixels, device_, context.stream()));
     image.planes[0] = source.template data<uint8_t>();
 
-    OUTCOME_TRY(outcome(query_shape(pipeline, {&image, 1}, &shape)));
-    mmdeploy::Tensor tensor(description(shape));
+    OUTCOME_TRY(to_result(query_shape(pipeline, {&image, 1}, &shape)));
+    mmdeploy::Tensor tensor(tensor_desc(shape));
     context.Track(tensor);
     const fusegen_tensor output = {tensor.data(), static_cast<size_t>(tensor.byte_size()), 0, 0};
     if (cuda_) {
-      OUTCOME_TRY(queue(image, output));
+      OUTCOME_TRY(enqueue(image, output));
     } else {
       // A download from the device may still be under way.
       if (pixels.device() != device_) {
         OUTCOME_TRY(context.stream().Wait());
       }
-      OUTCOME_TRY(outcome(cpu::run(pipeline, {&image, 1}, &output, nullptr)));
+      OUTCOME_TRY(to_result(cpu::run(pipeline, {&image, 1}, &output, nullptr)));
     }
 
     data["img"] = std::move(tensor);
@@ -119,12 +122,12 @@ class FusedTransform : public mmdeploy::Transform {
   }
 
  private:
-  static mmdeploy::Result<void> failure(const char* cause) {
+  static mmdeploy::Result<void> failure(const std::string& cause) {
     MMDEPLOY_ERROR("fusegen: {}", cause);
     return mmdeploy::Status(mmdeploy::eInvalidArgument);
   }
 
-  static mmdeploy::Result<void> outcome(fusegen_status status) {
+  static mmdeploy::Result<void> to_result(fusegen_status status) {
     if (status == FUSEGEN_OK) return mmdeploy::success();
     return failure(fusegen_status_text(status));
   }
@@ -139,12 +142,12 @@ class FusedTransform : public mmdeploy::Transform {
             mmdeploy::Device("cpu")};
   }
 
-  // The SDK numbers its pixel formats as types.h does. Its boxes are x, y, width and height.
+  // The SDK's boxes are x, y, width and height.
   static fusegen_image image_of(const mmdeploy::Mat& mat, const mmdeploy::Value& data) {
     fusegen_image image = {};
     image.width = mat.width();
     image.height = mat.height();
-    image.format = static_cast<int32_t>(mat.pixel_format());
+    image.format = format_named(mmdeploy::to_string(mat.pixel_format()).c_str());
     if (Pipeline::kUsesBox && data.contains("bbox") && data["bbox"].size() >= 4) {
       const auto at = [&](int i) { return double{data["bbox"][i].get<float>()}; };
       image.has_box = 1;
@@ -153,7 +156,7 @@ class FusedTransform : public mmdeploy::Transform {
     return image;
   }
 
-  mmdeploy::TensorDesc description(const fusegen_shape& shape) const {
+  mmdeploy::TensorDesc tensor_desc(const fusegen_shape& shape) const {
     using mmdeploy::DataType;
     using mmdeploy::TensorShape;
     return {device_, std::is_same_v<Element, float> ? DataType::kFLOAT : DataType::kINT8,
@@ -163,17 +166,18 @@ class FusedTransform : public mmdeploy::Transform {
             ""};
   }
 
-  mmdeploy::Result<void> queue(const fusegen_image& image, const fusegen_tensor& output) const {
+  mmdeploy::Result<void> enqueue(const fusegen_image& image, const fusegen_tensor& output) const {
     auto& context = mmdeploy::operation::gContext();
     fusegen_options options = {};
     options.stream = context.stream().GetNative();
-    OUTCOME_TRY(outcome(cuda_->workspace(numbers_.data(), &image, &options.workspace_bytes)));
+    OUTCOME_TRY(to_result(cuda_->workspace(numbers_.data(), &image, &options.workspace_bytes)));
     if (options.workspace_bytes > 0) {
       const mmdeploy::Buffer workspace(device_, options.workspace_bytes);
       context.Track(workspace);  // kept until the stream has been waited for
       options.workspace = workspace.GetNative();
     }
-    return outcome(cuda_->run(numbers_.data(), &image, &output, &options));
+    const fusegen_status status = cuda_->run(numbers_.data(), &image, &output, &options);
+    return status == FUSEGEN_CUDA_ERROR ? failure(cuda_->last_error()) : to_result(status);
   }
 
   std::vector<double> numbers_;

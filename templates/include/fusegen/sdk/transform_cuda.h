@@ -1,8 +1,9 @@
-// Offers a Pipeline's CUDA kernel to its Transform.
+// Registers a Pipeline's CUDA kernel for its Transform.
 #ifndef FUSEGEN_SDK_TRANSFORM_CUDA_H_
 #define FUSEGEN_SDK_TRANSFORM_CUDA_H_
 
 #include "../cuda/library.h"
+#include "cuda_error.h"
 #include "devices.h"
 
 namespace fusegen {
@@ -12,7 +13,7 @@ namespace sdk {
 template <class Pipeline>
 struct CudaRegistration {
   explicit CudaRegistration(const char* tag) {
-    fusegen_devices::cuda_kernels()[tag] = {workspace, run};
+    fusegen_devices::cuda_kernels()[tag] = {workspace, run, last_error};
   }
 
   static fusegen_status workspace(const double* numbers, const fusegen_image* image,
@@ -24,6 +25,8 @@ struct CudaRegistration {
                             const fusegen_tensor* output, const fusegen_options* options) {
     return cuda::run(Pipeline{numbers}, {image, 1}, output, options);
   }
+
+  static std::string last_error() { return launch_error(cudaGetLastError()); }
 };
 
 }  // namespace sdk
