@@ -19,7 +19,7 @@ import fusegen
 from fusegen.lidar.clouds import read_points
 from fusegen.lidar.ir import Caps, Grid, PointPipeline, Range, Rows, encode
 from fusegen.lidar.tools.samples import street_scan
-from fusegen.lidar.tools.sparse_bench import contest
+from fusegen.lidar.tools.sparse_bench import checked_actions
 from fusegen.lidar.tools.sparse_network import SparseInput, random_sites
 
 VOXEL_TARGET, NETWORK_TARGET = 4, 3
@@ -83,7 +83,7 @@ def contests(kitti, nuscenes):
         ("a 64-cube", random_sites(5000)),
         ("KITTI" if kitti else "made-up", scanned),
     ):
-        with contest(sites, skip_dense=True) as checked:
+        with checked_actions(sites, skip_dense=True) as checked:
             title = f"two layers, {name}, {len(sites.indices):,} sites"
             yield title, NETWORK_TARGET, checked.actions
 

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusegen import reference
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Box, Size, place
-from fusegen.ir.pipeline import Crop, Filter, Normalize, Pad, PixelFormat, Resize, SwapChannels
-from fusegen.resolve import lower_source
+from fusegen.ir.pipeline import Crop, Filter, Normalize, Pad, Resize, SwapChannels
+from fusegen.resolve import resolve_image
 
 CASES = Path(__file__).parents[1] / "cases"
 Image = NDArray[np.uint8]
@@ -69,7 +70,7 @@ class Job:
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
         self.image = picture(workload.source, workload.format)
-        self.pipeline = lower_source(workload.path, "eval").pipeline
+        self.pipeline = resolve_image(workload.path).pipeline
         self.filter = Filter.BILINEAR
         self.swaps = False
         self.resized = workload.source

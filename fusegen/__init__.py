@@ -1,55 +1,54 @@
-"""Exact, fused preprocessing kernels for OpenMMLab models."""
+"""Exact, fused preprocessing kernels for OpenMMLab models.
+
+`load` returns a model's kernel, `build` writes it as C++ and CUDA, and `extract` writes the kernels
+of many models for the MMDeploy SDK. `model_cost` counts a torch model's MACs, and needs torch.
+"""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from fusegen._version import __version__
-from fusegen.errors import (
-    FusegenError,
-    InputError,
-    OutputError,
-    SourceError,
-    ToolError,
-    UnsupportedError,
-)
+from fusegen._version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from fusegen.api import load
-    from fusegen.lidar.voxelizer import Voxelizer
-    from fusegen.runtime.geometry import Geometry
-    from fusegen.runtime.kernel import Kernel
-    from fusegen.tools.bench.timer import Timer, Timing
-    from fusegen.tools.macs.models import model_cost as model_cost
-
-__all__ = [
-    "FusegenError",
-    "Geometry",
-    "InputError",
-    "Kernel",
-    "OutputError",
-    "SourceError",
-    "Timer",
-    "Timing",
-    "ToolError",
-    "UnsupportedError",
-    "Voxelizer",
-    "__version__",
-    "load",
-]
-
-# Imported on first use, so that the command line starts without NumPy.
-_MODULES = {
-    "Timer": "tools.bench.timer",
-    "Timing": "tools.bench.timer",
-    "Geometry": "runtime.geometry",
-    "Kernel": "runtime.kernel",
-    "Voxelizer": "lidar.voxelizer",
-    "load": "api",
-    "model_cost": "tools.macs.models",  # Not in __all__, so that `import *` works without torch.
+# The public names, with their modules. Each is imported on first use, so that the command line and
+# the config workers start without NumPy.
+_PUBLIC = {
+    "api": ("load", "build", "extract", "Build"),
+    "errors": (
+        *("FusegenError", "InputError", "OutputError"),
+        *("SourceError", "ToolError", "UnsupportedError"),
+    ),
+    "lidar.voxelizer": ("Voxelizer",),
+    "runtime.geometry": ("Geometry",),
+    "runtime.kernel": ("Kernel",),
+    "sdk.extraction": ("Extraction",),
+    "tools.bench.timer": ("Timer", "Timing"),
+    "tools.macs": ("model_cost",),
 }
 
+if TYPE_CHECKING:  # A test keeps these equal to the table.
+    from fusegen.api import Build as Build, build as build, extract as extract, load as load
+    from fusegen.errors import (
+        FusegenError as FusegenError,
+        InputError as InputError,
+        OutputError as OutputError,
+        SourceError as SourceError,
+        ToolError as ToolError,
+        UnsupportedError as UnsupportedError,
+    )
+    from fusegen.lidar.voxelizer import Voxelizer as Voxelizer
+    from fusegen.runtime.geometry import Geometry as Geometry
+    from fusegen.runtime.kernel import Kernel as Kernel
+    from fusegen.sdk.extraction import Extraction as Extraction
+    from fusegen.tools.bench.timer import Timer as Timer, Timing as Timing
+    from fusegen.tools.macs import model_cost as model_cost
+else:  # A type checker that saw __getattr__ would accept any name.
+    _MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
+    __all__ = ["__version__", *_MODULES]
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return {*__all__, *(name for name in globals() if name.startswith("__"))}

@@ -1,20 +1,39 @@
-"""`fusegen.load`."""
+"""`load`, `build` and `extract`. Each imports what only it needs, so that `load` starts quickly."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
-from fusegen.discover.sources import ModelConfig, read_source
-from fusegen.errors import InputError, blaming
-from fusegen.frontends.export import ExportOptions
-from fusegen.frontends.settings import is_integer
-from fusegen.ir.encoding import encode
-from fusegen.lidar.lowering import lower_cloud, refuse_options
-from fusegen.lidar.mmdet3d import takes_points
+from fusegen.discover import files
+from fusegen.discover.sources import Source
+from fusegen.emit.library import library_files
+from fusegen.emit.plan import plan
+from fusegen.emit.render import SUFFIXES
+from fusegen.errors import UsageError, assert_never, blaming
+from fusegen.frontends.export.options import Frontend
+from fusegen.lidar import emit as lidar_emit
 from fusegen.lidar.native import Device
 from fusegen.lidar.voxelizer import Voxelizer
-from fusegen.resolve import Source, lower_source
+from fusegen.resolve import (
+    CloudJob,
+    ImageJob,
+    Job,
+    Options,
+    refuse_options,
+    require_choice,
+    resolve,
+)
 from fusegen.runtime.kernel import Kernel
+
+if TYPE_CHECKING:
+    from fusegen.outputs import Changes
+    from fusegen.sdk.extraction import Extraction
+
+StrPath = str | PathLike[str]
+Devices = Literal["cpu", "cuda", "both"]
 
 
 def load(
@@ -22,6 +41,9 @@ def load(
     match: str | None = None,
     *,
     input_shape: Sequence[int] | None = None,
+    static: bool = False,
+    deploy_cfg: StrPath | None = None,
+    frontend: Frontend = "builtin",
     dtype: str | None = None,
     layout: str | None = None,
     scale: float | None = None,
@@ -42,6 +64,9 @@ def load(
         match: "eval" for the tensor that the model was evaluated with, "sdk" for that of the
             unfused MMDeploy SDK. A config's default is "eval"; an export has only "sdk".
         input_shape: (width, height) of a static engine's input.
+        static: Without `input_shape`, take MMDeploy's usual static shape for the model's task.
+        deploy_cfg: The MMDeploy deploy config that the model is exported with.
+        frontend: With match="sdk", "mmdeploy" takes the pipeline from an installed MMDeploy.
         dtype: "float32", "float16", "int8" or "uint8". The last two are quantised by `scale` and
             `zero_point`; "uint8" without a scale gives the pixels before normalisation.
         layout: "NCHW" or "NHWC".
@@ -49,31 +74,178 @@ def load(
         portable: Use no SIMD. The result is the same.
         output: For point clouds: "voxels", "mean" or "pillars".
         order: For point clouds: "zyx" or "xyz", the order of a cell's coordinates.
-        max_voxels: For point clouds: replaces the config's cap.
+        max_voxels: For point clouds: replaces the config's limit.
     """
-    model = read_source(source) if isinstance(source, str | PathLike) else source
-    if isinstance(model, ModelConfig) and takes_points(model):
-        for_images = {
-            f"match={match!r}": match not in (None, "eval"),
-            "input_shape": input_shape,
-            "layout": layout,
-            "scale": scale,
-            "zero_point": zero_point != 0,
-            "threads": threads != 1,
-        }
-        refuse_options(for_images, "a point cloud")
-        return Voxelizer(lower_cloud(model, output, order, dtype, max_voxels), Device(portable))
-    refuse_options({"output": output, "order": order, "max_voxels": max_voxels}, "images")
-    lowered = lower_source(model, match, ExportOptions(input_shape=_checked(input_shape)))
-    with blaming(lowered.path):
-        program = encode(lowered.pipeline, dtype, layout, scale, zero_point)
-        return Kernel(program, threads, portable)
+    options = Options.of(locals() | {"voxel_output": output, "voxel_order": order})
+    job = resolve(source, options)
+    for warning in job.warnings:
+        warnings.warn(warning, stacklevel=2)
+    with blaming(job.model.path):
+        match job:
+            case ImageJob():
+                return Kernel(job.program, threads, portable)
+            case CloudJob():
+                refuse_options("a point cloud", {"threads": threads != 1})
+                return Voxelizer(job.program, Device(portable))
+            case _:
+                assert_never(job)
 
 
-def _checked(shape: Sequence[int] | None) -> tuple[int, int] | None:
-    match shape:
-        case None:
-            return None
-        case (width, height) if all(is_integer(side) and side > 0 for side in shape):
-            return width, height
-    raise InputError(f"input_shape must be (width, height) in pixels, not {shape!r}")
+@dataclass(frozen=True)
+class Build:
+    """What `fusegen.build` wrote."""
+
+    job: Job
+    """The kernel: `str(job)` sums it up, and it has the `notes`, `warnings` and `inputs`."""
+    name: str
+    output: Path
+    sources: tuple[str, ...]
+    """The files to compile, relative to `output`."""
+    changes: "Changes"
+    """What happened to the files, or with `check` what would."""
+
+
+def build(
+    source: Source,
+    output: StrPath,
+    *,
+    name: str | None = None,
+    device: Devices = "both",
+    check: bool = False,
+    force: bool = False,
+    match: str | None = None,
+    input_shape: Sequence[int] | None = None,
+    static: bool = False,
+    deploy_cfg: StrPath | None = None,
+    frontend: Frontend = "builtin",
+    dtype: str | None = None,
+    layout: str | None = None,
+    scale: float | None = None,
+    zero_point: int = 0,
+    voxel_output: str | None = None,
+    voxel_order: str | None = None,
+    max_voxels: int | None = None,
+) -> Build:
+    """Write a model's kernel to the folder `output`, as C++ and CUDA sources with a C header.
+
+    Return what `fusegen build` prints. The keywords are that command's options.
+    """
+    options = Options.of(locals())
+    from fusegen.outputs.library import check_name, default_name, write_sets
+
+    devices, root = _devices(device), _path(output)
+    if name is not None:
+        check_name(name)
+    job = resolve(source, options)
+    name = name or default_name(job.title)
+    # The shared headers are those of every device, so that no run removes what another needs.
+    match job:
+        case ImageJob():
+            with blaming(job.model.path):
+                planned = plan(job.program)
+            generated, manifest = library_files(planned, name, devices), "fusegen-headers.json"
+            headers = library_files(planned, name, SUFFIXES)
+        case CloudJob():
+            generated = lidar_emit.library_files(job.program, name, devices)
+            headers, manifest = lidar_emit.all_headers(), "fusegen-lidar-headers.json"
+        case _:
+            assert_never(job)
+    sets = {
+        f"{name}.fusegen.json": {path: text for path, text in generated.items() if "/" not in path},
+        manifest: {path: text for path, text in headers.items() if "/" in path},
+    }
+    changes = write_sets(root, sets, check=check, force=force)
+    return Build(job, name, root, _sources(generated), changes)
+
+
+def extract(
+    paths: StrPath | Iterable[StrPath],
+    output: StrPath | None = None,
+    *,
+    mmdeploy: StrPath | None = None,
+    match: str = "sdk",
+    device: Devices = "both",
+    keep: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+    check: bool = False,
+    codebases: str | Iterable[str] = (),
+    tasks: str | Iterable[str] = (),
+    models: str | Iterable[str] = (),
+    input_shape: Sequence[int] | None = None,
+    static: bool = False,
+    deploy_cfg: StrPath | None = None,
+    frontend: Frontend = "builtin",
+    generator: Literal["builtin", "opfuse"] = "builtin",
+    opfuse: StrPath | None = None,
+    jobs: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> "Extraction":
+    """Write one kernel for each distinct pipeline under `paths`, for the MMDeploy SDK's build.
+
+    Return what `fusegen extract` prints; its `report()` is the JSON document. The keywords are
+    that command's options. `progress` is called with the number of files read, and their total.
+    """
+    options = Options.of(locals())
+    from fusegen.outputs import OutputFolder
+    from fusegen.sdk import extraction
+    from fusegen.sdk.checkout import find_checkouts, only_checkout, open_checkout
+    from fusegen.sdk.opfuse import OpFuseGenerator, find_opfuse
+    from fusegen.sdk.selection import BuiltinGenerator, Generator, select_kernels
+    from fusegen.survey import Filters, survey
+
+    require_choice("generator", generator, ("builtin", "opfuse"))
+    for is_wrong, cause in (
+        (output and mmdeploy, "`output` and `mmdeploy` exclude each other; give one of them"),
+        (dry_run and check, "`dry_run` and `check` exclude each other; give one of them"),
+        (match == "eval" and generator == "opfuse", "OpFuse cannot `match='eval'`"),
+        (opfuse and generator != "opfuse", "`opfuse` has no effect without `generator='opfuse'`"),
+    ):
+        if is_wrong:
+            raise UsageError(cause)
+    paths = _several(paths)
+    roots = [files.absolute(path) for path in paths]
+    checkouts = [open_checkout(_path(mmdeploy))] if mmdeploy else find_checkouts(roots)
+    checkout = None if output or dry_run else only_checkout(checkouts)
+    root = _path(output or (checkout.kernels if checkout else "fusegen-out"))
+
+    chosen: Generator = BuiltinGenerator(_devices(device))
+    program = None
+    if generator == "opfuse":
+        program = None if dry_run else find_opfuse(_path(opfuse) if opfuse else None, checkouts)
+        chosen = OpFuseGenerator(_devices(device), program)
+
+    filters = Filters(_several(codebases), _several(tasks), _several(models))
+    found = survey(paths, options.export, filters, jobs, progress)
+    selections = tuple(select_kernels(found.models, chosen, options))
+    kernels = extraction.group_by_tag(selections)
+    warned = *found.warnings, *chosen.warnings([shared.kernel for shared in kernels])
+    inputs = [*found.inputs, *(path for each in selections for path in each.inputs)]
+    inputs += [*extraction.watched_folders(roots, found.inputs), *([program] if program else [])]
+
+    generated, changes = {}, None
+    if not dry_run:
+        folder = OutputFolder(root, keep=keep, force=force)
+        generated = extraction.generate(kernels, chosen)
+        changes = folder.compare(generated) if check else folder.update(generated)
+    read = tuple(dict.fromkeys(inputs))
+    return extraction.Extraction(
+        selections, kernels, warned, read, root, checkout, _sources(generated), changes
+    )
+
+
+def _devices(device: str) -> tuple[str, ...]:
+    require_choice("device", device, (*SUFFIXES, "both"))
+    return tuple(SUFFIXES) if device == "both" else (device,)
+
+
+def _path(path: StrPath) -> Path:
+    return Path(path).expanduser() if Path(path).parts[:1] == ("~",) else Path(path)
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    return (value,) if isinstance(value, str | PathLike) else tuple(value)
+
+
+def _sources(generated: Iterable[str]) -> tuple[str, ...]:
+    return tuple(path for path in generated if path.endswith(tuple(SUFFIXES.values())))

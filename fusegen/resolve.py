@@ -1,78 +1,236 @@
-"""From a SOURCE to the pipeline that matches one of the two references."""
+"""The one path from a source and its options to the program that a kernel computes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
+from fusegen.discover.configs.mmdeploy import run_exporter
+from fusegen.discover.configs.model import ModelConfig
+from fusegen.discover.configs.reader import read_config
+from fusegen.discover.entries import locate
+from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation
-from fusegen.discover.sources import ExportedModel, ModelConfig, read_source
-from fusegen.errors import InputError, SourceError, UnsupportedError, blaming
+from fusegen.discover.sources import LoadedModel, Source, read_source
+from fusegen.discover.stamps import Choices
+from fusegen.errors import (
+    InputError,
+    OptionError,
+    SourceError,
+    UnsupportedError,
+    assert_never,
+    blaming,
+)
 from fusegen.frontends import evaluation, sdk
-from fusegen.frontends.export import ExportOptions, export_as, identify_for
+from fusegen.frontends.export import ExportOptions, export, identify_for
+from fusegen.frontends.export.options import Frontend
+from fusegen.frontends.settings import is_integer
+from fusegen.ir.encoding import Program, encode
 from fusegen.ir.pipeline import Pipeline
+from fusegen.lidar import ir as lidar_ir, mmdet3d
 
-MATCHES = ("eval", "sdk")
-Transforms = Sequence[Mapping[str, Any]]
-Source = str | PathLike[str] | Transforms
+Match: TypeAlias = Literal["eval", "sdk"]
 
 
 @dataclass(frozen=True)
-class Lowered:
-    pipeline: Pipeline
-    match: str
-    path: Path | None
-    inputs: tuple[Path, ...]
-    """Every file that was read."""
+class Options:
+    """Everything besides the source that decides a kernel. `fusegen.load` describes each field."""
 
+    match: str | None = None
+    input_shape: Sequence[int] | None = None
+    static: bool = False
+    deploy_cfg: str | PathLike[str] | None = None
+    frontend: Frontend = "builtin"
+    dtype: str | None = None
+    layout: str | None = None
+    scale: float | None = None
+    zero_point: int = 0
+    voxel_output: str | None = None
+    voxel_order: str | None = None
+    max_voxels: int | None = None
 
-def lower_source(
-    source: Source | ModelConfig | ExportedModel,
-    match: str | None = None,
-    options: ExportOptions | None = None,
-) -> Lowered:
-    """Without `match`, a config is matched as it was evaluated, and an SDK pipeline as the SDK."""
-    if match not in (None, *MATCHES):
-        raise InputError(f'match must be "eval" or "sdk", not {match!r}')
-    options = options or ExportOptions()
-    if isinstance(source, str | PathLike):
-        source = read_source(source)
-    if isinstance(source, ModelConfig):
-        with blaming(source.path):
-            pipeline = _from_config(source, match, options)
-        inputs = source.inputs if match == "sdk" else evaluation.inputs(source)
-        return Lowered(pipeline, match or "eval", source.path, inputs)
-    if isinstance(source, ExportedModel):
-        with blaming(source.path):
-            pipeline = _from_export(source.transforms, source.generation, match, options)
-        return Lowered(pipeline, "sdk", source.path, source.inputs)
-    if not isinstance(source, list | tuple):
-        raise SourceError(
-            f"a source is a path or a list of MMDeploy transforms, not {type(source).__name__}"
+    def __post_init__(self) -> None:
+        require_choice("match", self.match or "eval", ("eval", "sdk"))
+        require_choice("frontend", self.frontend, ("builtin", "mmdeploy"))
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> "Options":
+        """Pick the options out of a function's arguments."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+    @cached_property
+    def export(self) -> ExportOptions:
+        """How MMDeploy exports a config. The deploy config is read once for all models."""
+        shape = _checked_shape(self.input_shape)
+        if self.deploy_cfg is None:
+            return ExportOptions(shape, self.static, frontend=self.frontend)
+        config = read_config(locate(self.deploy_cfg))
+        return ExportOptions.from_deploy_config(
+            config, input_shape=shape, static=self.static, frontend=self.frontend
         )
-    return Lowered(_from_export(source, Generation.V2, match, options), "sdk", None, ())
 
 
-def _from_config(config: ModelConfig, match: str | None, options: ExportOptions) -> Pipeline:
+_IMAGE_OPTIONS = "input_shape", "static", "deploy_cfg", "frontend", "layout", "scale", "zero_point"
+_CLOUD_OPTIONS = "voxel_output", "voxel_order", "max_voxels"
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: LoadedModel
+    options: Options
+
+    @property
+    def title(self) -> str:
+        """The config's name, or that of the exported model's folder."""
+        path = self.model.path
+        return path.parent.name if isinstance(self.model, ExportedModel) else path.stem
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """Every file that was read."""
+        deploy = self.options.export.deploy_config
+        return (*self.model.inputs, *(deploy.inputs if deploy else ()))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.model.warnings if isinstance(self.model, ExportedModel) else ()
+
+
+@dataclass(frozen=True)
+class ImageJob(_Job):
+    program: Program
+    pipeline: Pipeline
+    """As the front end gave it, before `dtype` and `layout` were applied."""
+    export: ExportedModel | None
+    """The SDK's transforms that it matches, or None if it matches the evaluated tensor."""
+
+    @property
+    def match(self) -> Match:
+        return "sdk" if self.export else "eval"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.pipeline.notes
+
+    def report(self) -> dict[str, Any]:
+        """Return the keys that every JSON report about this kernel starts with."""
+        output = {"dtype": self.program.dtype, "layout": f"N{self.program.pipeline.layout.name}"}
+        return {"version": 1, "source": str(self.model.path), "match": self.match, **output}
+
+    def __str__(self) -> str:
+        reference = "as the SDK runs it" if self.export else "as evaluated"
+        return "{}, {}: {dtype} {layout}".format(self.title, reference, **self.report())
+
+
+@dataclass(frozen=True)
+class CloudJob(_Job):
+    program: lidar_ir.VoxelProgram
+    notes: tuple[str, ...] = ()
+
+    def report(self) -> dict[str, Any]:
+        program = self.program
+        output = {"voxel_output": program.output, "voxel_order": program.order}
+        source = {"source": str(self.model.path), "match": "eval"}
+        return {"version": 1, **source, "dtype": program.dtype, **output}
+
+    def __str__(self) -> str:
+        text = "{}, a point cloud as evaluated: {dtype} {voxel_output}, {voxel_order}"
+        return text.format(self.title, **self.report())
+
+
+Job: TypeAlias = ImageJob | CloudJob
+
+
+def resolve(source: Source, options: Options | None = None) -> Job:
+    """Return the program for a source. The model decides whether it takes images or points."""
+    model, options = read_source(source), options or Options()
+    if isinstance(model, ModelConfig) and mmdet3d.takes_points(model):
+        with blaming(model.path, model.inputs):
+            return _resolve_cloud(model, options)
+    return resolve_image(model, options)
+
+
+def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
+    """As `resolve`, for a caller that has no use for point clouds. It refuses those."""
+    model, options = read_source(source), options or Options()
+    export_options = options.export
+    with blaming(model.path, model.inputs):
+        refuse_options("images", changed_fields(options, _CLOUD_OPTIONS))
+        match model:
+            case ModelConfig():
+                pipeline, exported = _lower_config(model, options.match, export_options)
+            case ExportedModel():
+                pipeline, exported = _lower_export(model, options.match, export_options), model
+            case _:
+                assert_never(model)
+        program = encode(pipeline, options.dtype, options.layout, options.scale, options.zero_point)
+    return ImageJob(model, options, program, pipeline, exported)
+
+
+def resolve_stamp(model: ExportedModel, choices: Choices) -> ImageJob:
+    """Return what a stamp with these choices makes the SDK run."""
+    if (name := choices.config) is None:
+        return resolve_image(model)
+    config = read_source(name if "::" in name else model.path.parent / name)
+    if isinstance(config, ExportedModel):
+        raise SourceError("this is an exported model, not the config of one", config.path)
+    return resolve_image(config, Options("eval", choices.input_shape))
+
+
+def _resolve_cloud(config: ModelConfig, options: Options) -> CloudJob:
+    match = {"match='sdk'": options.match == "sdk"}
+    refuse_options("a point cloud", match | changed_fields(options, _IMAGE_OPTIONS))
+    form = options.voxel_output, options.voxel_order, options.dtype, options.max_voxels
+    return CloudJob(config, options, lidar_ir.encode(mmdet3d.lower(config), *form))
+
+
+def _lower_config(
+    config: ModelConfig, match: str | None, options: ExportOptions
+) -> tuple[Pipeline, ExportedModel | None]:
     identity = identify_for(config, options)
     if match == "sdk":
+        transforms = export(config, options, run_exporter, identity)
         generation = identity.generation if identity else Generation.V2
-        return sdk.lower(export_as(identity, config, options), generation)
-    if options.frontend != "builtin":
+        exported = ExportedModel(config.path, transforms, generation, config.inputs)
+        return sdk.lower(transforms, generation), exported
+    if identity is None or options.frontend != "builtin":
         raise UnsupportedError("MMDeploy's front end gives the SDK's pipeline; add --match sdk")
-    return evaluation.lower(
-        config, options.shape_for(identity) if identity else options.input_shape
-    )
+    return evaluation.lower(config, options.shape_for(identity)), None
 
 
-def _from_export(
-    transforms: Transforms, generation: Generation, match: str | None, options: ExportOptions
-) -> Pipeline:
+def _lower_export(model: ExportedModel, match: str | None, options: ExportOptions) -> Pipeline:
     if match == "eval":
         raise UnsupportedError(
-            "an export no longer says how the model was evaluated; give its config, or match sdk"
+            "an export does not say how the model was evaluated; name its config, or first "
+            "run fusegen enable with --match eval --config CONFIG"
         )
     if options != ExportOptions():
         raise UnsupportedError("this pipeline is exported already; only a config can take a shape")
-    return sdk.lower(transforms, generation)
+    return sdk.lower(model.transforms, model.generation)
+
+
+def changed_fields(options: object, names: Sequence[str]) -> dict[str, bool]:
+    """Return, for some fields of a dataclass, whether each differs from its default."""
+    return {name: getattr(options, name) != getattr(type(options), name) for name in names}
+
+
+def refuse_options(takes: str, given: Mapping[str, bool]) -> None:
+    """Raise OptionError for the options that were given, though only other models use them."""
+    if names := [f"`{name}`" for name in given if given[name]]:
+        raise OptionError(f"this model takes {takes}, for which there is no {' or '.join(names)}")
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+
+
+def _checked_shape(shape: Sequence[int] | None) -> tuple[int, int] | None:
+    match shape:
+        case None:
+            return None
+        case (width, height) if all(is_integer(side) and side > 0 for side in shape):
+            return width, height
+    raise InputError(f"input_shape must be (width, height) in pixels, not {shape!r}")

@@ -1,13 +1,14 @@
-"""Imports run one way. docs/architecture.md has the layers."""
+"""Imports run one way, and each layer keeps to its job. docs/architecture.md has the layers."""
 
 import ast
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import fusegen
 
 ROOT = Path(fusegen.__file__).parent
-# A part imports only from the layers above its own here, which is the way that data goes.
+# A part imports only itself and the rows above its own. A module belongs to the longest name.
 LAYERS = [
     "_version errors locations",
     "ir",
@@ -17,50 +18,85 @@ LAYERS = [
     "resolve",
     "survey",
     "sdk tools",
+    "lidar.tools",
+    "tools.macs tools.subjects",
     "api",
     "cli __init__",
     "__main__",
 ]
+DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
 
 
-def name_of(path):
-    return ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
+@cache
+def trees():
+    paths = {
+        ".".join(p.relative_to(ROOT.parent).with_suffix("").parts): p for p in ROOT.rglob("*.py")
+    }
+    return {name.removesuffix(".__init__"): ast.parse(p.read_bytes()) for name, p in paths.items()}
 
 
 def part_of(module):
-    """A package or a top-level module."""
     names = module.split(".")[1:] or ["__init__"]
-    return "tools" if names[:2] == ["lidar", "tools"] else names[0]
+    return ".".join(names[:2]) if ".".join(names[:2]) in DEPTH else names[0]
 
 
-def imports():
-    """For each module, the modules of fusegen that it imports, also inside functions."""
-    paths = {name_of(path): path for path in ROOT.rglob("*.py")}
-    graph = {}
-    for name, path in paths.items():
-        graph[name] = set()
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module in paths:
-                inner = (f"{node.module}.{alias.name}" for alias in node.names)
-                graph[name] |= {each if each in paths else node.module for each in inner}
-            elif isinstance(node, ast.Import):
-                graph[name] |= {alias.name for alias in node.names} & paths.keys()
-    return graph
+def imports(module):
+    """Every module that one imports, also inside functions and for type checking."""
+    found = set()
+    for node in ast.walk(trees()[module]):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{module} has a relative import"
+            inner = (f"{node.module}.{alias.name}" for alias in node.names)
+            found |= {each if each in trees() else node.module for each in inner}
+        elif isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+    return found
 
 
-def test_no_module_imports_itself_by_any_way():
-    graph = imports()
+def calls(module):
+    functions = (node.func for node in ast.walk(trees()[module]) if isinstance(node, ast.Call))
+    return {getattr(function, "id", getattr(function, "attr", "")) for function in functions}
+
+
+def test_there_is_no_import_cycle():
+    graph = {module: imports(module) & trees().keys() for module in trees()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(graph) > 100
 
 
 def test_parts_import_only_from_earlier_layers():
-    depth = {part: index for index, layer in enumerate(LAYERS) for part in layer.split()}
-    graph = imports()
-    assert set(map(part_of, graph)) == set(depth)
+    assert set(map(part_of, trees())) == set(DEPTH)
     against = [
         f"{module} imports {other}"
-        for module, others in graph.items()
-        for other in others
-        if part_of(other) != part_of(module) and depth[part_of(other)] >= depth[part_of(module)]
+        for module in trees()
+        for other in imports(module) & trees().keys()
+        if part_of(other) != part_of(module) and DEPTH[part_of(other)] >= DEPTH[part_of(module)]
     ]
     assert against == []
+
+
+def test_the_top_of_the_package_is_small():
+    names = {"__init__", "__main__", "_version", "api", "errors", "locations", "resolve"}
+    assert {path.stem for path in ROOT.glob("*.py")} == names
+
+
+def test_front_ends_touch_no_disk():
+    data = {"fusegen.discover.configs.model", "fusegen.discover.identity"}
+    outside = {"os", "io", "pathlib", "glob", "shutil", "subprocess", "tempfile", "importlib"}
+    front_ends = [module for module in trees() if part_of(module) == "frontends"]
+    for module in *front_ends, "fusegen.lidar.mmdet3d", "fusegen.discover.identity":
+        others = imports(module) - data
+        assert not {other for other in others if other.startswith("fusegen.discover")}, module
+        assert not {other.partition(".")[0] for other in others} & outside, module
+        assert not calls(module) & {"open", "read_text", "read_bytes", "exists"}, module
+
+
+def test_only_the_command_line_prints():
+    for module in trees():
+        if part_of(module) != "cli":
+            assert "print" not in calls(module), module
+            assert not {name.partition(".")[0] for name in imports(module)} & {"click", "rich"}
+
+
+def test_only_resolve_calls_the_front_ends_of_a_config():
+    entry_points = {"fusegen.frontends.evaluation", "fusegen.lidar.mmdet3d"}
+    assert [module for module in trees() if imports(module) & entry_points] == ["fusegen.resolve"]

@@ -13,7 +13,8 @@ import numpy as np
 from benchmarks.peers import Variants
 from benchmarks.workloads import Image, Job, Tensor
 from fusegen.errors import ToolError
-from fusegen.ir.pipeline import Filter, PixelFormat
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.pipeline import Filter
 from fusegen.locations import cache_dir
 from fusegen.runtime.compiler import find_compiler, run_compiler
 

@@ -8,7 +8,8 @@ import numpy as np
 from benchmarks.peers import Variants
 from benchmarks.peers.opencv import bgr_source, finished
 from benchmarks.workloads import Image, Job, Tensor
-from fusegen.ir.pipeline import Filter, PixelFormat
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.pipeline import Filter
 
 _KINDS = {
     Filter.BILINEAR: "bilinear",

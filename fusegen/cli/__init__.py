@@ -16,7 +16,7 @@ COMMANDS = {
     "build": "Generate a kernel with a C header, for any program.",
     "explain": "Show a model's preprocessing, and how the SDK's differs.",
     "plugin": "Compile kernels into a plug-in for the mmdeploy-runtime wheel.",
-    "verify": "Hold a kernel against its reference, bit for bit.",
+    "verify": "Compare a kernel with its reference, bit for bit.",
     "bench": "Time a kernel beside the unfused path.",
     "cost": "Count operations and bytes, and a sparse encoder's MACs.",
     "cmake-dir": "Print the folder where find_package(fusegen) looks.",

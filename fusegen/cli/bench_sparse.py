@@ -1,121 +1,64 @@
 """fusegen bench --sparse"""
 
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from fusegen.cli import options, terminal
-from fusegen.cli.bench_options import samples_option
-from fusegen.cli.errors import Status, fail
 from fusegen.cli.table import figure, show_table
 from fusegen.lidar.ir import DTYPES
-from fusegen.lidar.tools.sparse_bench import contest
+from fusegen.lidar.tools.sparse_bench import bench_sparse
 from fusegen.lidar.tools.sparse_network import CHANNELS, random_sites, scanned_sites
-from fusegen.tools.bench.cpu import processor_name
 from fusegen.tools.bench.timer import Timer
-from fusegen.tools.bench.workloads import WrongResultError
 
-_USUAL_SITES = 5000
+_DEFAULT_SITES = 5000
+_OWN = {"sparse", "num_points", "skip_dense"}
+_SHARED = {"dtype", "points", "samples", "as_json"}
 
-sparse_option = click.option(
-    "--sparse",
-    is_flag=True,
-    expose_value=False,
-    help="Time a sparse network, with no SOURCE. Its options: fusegen bench --sparse --help",
+sparse_options = options.stacked(
+    click.option(
+        "--sparse",
+        is_flag=True,
+        help="With no SOURCE, time two submanifold layers beside spconv and the same layers dense.",
+    ),
+    click.option(
+        "--num-points",
+        type=click.IntRange(1, 4_000_000),
+        metavar="N",
+        help=f"With --sparse: how many random sites, in a 64-cube.  [default: {_DEFAULT_SITES}]",
+    ),
+    click.option("--skip-dense", is_flag=True, help="With --sparse: skip the slow dense layers."),
 )
 
 
-class OrSparse(click.Command):
-    """With --sparse, `bench` is another command: it has no SOURCE, and options of its own."""
+def refuse_misplaced(context: click.Context, sparse: bool) -> None:
+    """Only --sparse takes its own options, and it takes few of the others."""
+    for option in context.command.params:
+        name = option.name or ""
+        is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if is_given and name not in _SHARED and sparse != (name in _OWN):
+            hint = option.get_error_hint(context)
+            raise click.UsageError(
+                f"{hint} has no effect {'with' if sparse else 'without'} --sparse"
+            )
+    if not (sparse or context.params["source"]):
+        raise click.UsageError("Missing argument 'SOURCE'.")
 
-    def make_context(
-        self,
-        info_name: str | None,
-        args: list[str],
-        parent: click.Context | None = None,
-        **extra: Any,
-    ) -> click.Context:
-        if "--sparse" in args:
-            return _command.make_context(info_name, args, parent, **extra)
-        return super().make_context(info_name, args, parent, **extra)
 
-
-@click.command(
-    "bench",
-    epilog="""\b
-Examples:
-  fusegen bench --sparse --num-points 20000 --dtype float16
-  fusegen bench --sparse --points 000008.bin --skip-dense
-""",
-)
-@sparse_option
-@click.option(
-    "--dtype",
-    type=click.Choice(DTYPES, case_sensitive=False),
-    default="float32",
-    show_default=True,
-    help="The features' type.",
-)
-@click.option(
-    "--num-points",
-    type=click.IntRange(1, 4_000_000),
-    metavar="N",
-    help=f"How many distinct random sites to draw in a 64-cube.  [default: {_USUAL_SITES}]",
-)
-@click.option(
-    "--points",
-    type=options.UserPath(dir_okay=False),
-    help="Take the sites from this scan: KITTI's .bin, or nuScenes' .pcd.bin.",
-)
-@click.option("--skip-dense", is_flag=True, help="Leave out the dense layers, which are slow.")
-@samples_option
-@options.json_option
-def _command(
-    *,
-    dtype: str,
-    num_points: int | None,
-    points: Path | None,
-    skip_dense: bool,
-    samples: int,
-    as_json: bool,
-) -> None:
-    """Check two submanifold layers, then time them beside spconv and the same layers dense.
-
-    The exit status is 4, and nothing is reported, if a result is wrong.
-    """
-    if points and num_points:
+def run(timer: Timer, as_json: bool, arguments: Mapping[str, Any]) -> None:
+    scans, count = arguments["points"], arguments["num_points"]
+    if (dtype := arguments["dtype"] or DTYPES[0]) not in DTYPES:
+        raise click.UsageError(f"with --sparse, --dtype is {' or '.join(DTYPES)}")
+    if scans and count:
         raise click.UsageError("--points and --num-points both choose the sites; give one")
+    if len(scans) > 1:
+        raise click.UsageError("--sparse times one scan; give --points once")
     input = (
-        scanned_sites(points, dtype) if points else random_sites(num_points or _USUAL_SITES, dtype)
+        scanned_sites(scans[0], dtype) if scans else random_sites(count or _DEFAULT_SITES, dtype)
     )
-    try:
-        with contest(input, skip_dense=skip_dense) as checked:
-            timings = Timer(samples).compare(checked.actions)
-    except WrongResultError as error:
-        fail(str(error), Status.CHECK_FAILED)
-    report = {
-        "version": 1,
-        "processor": processor_name(),
-        "dtype": dtype,
-        "channels": CHANNELS,
-        "parameters": checked.parameters,
-        "shape": input.shape,
-        "sites": len(input.indices),
-        "sparsity": 1 - len(input.indices) / input.cells,
-        "pairs": checked.pairs,
-        "macs": checked.macs,
-        "results": {
-            name: {
-                "about": checked.about[name],
-                "error": checked.errors[name],
-                "ratio": timing.median / timings["fusegen"].median,
-                **timing.report(),
-            }
-            for name, timing in timings.items()
-        },
-        "skipped": checked.skipped,
-    }
+    report = bench_sparse(input, timer, skip_dense=arguments["skip_dense"])
     if as_json:
         terminal.print_json(report)
     else:

@@ -1,6 +1,7 @@
 """How a command ends: its exit status, and errors without a traceback."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -9,7 +10,7 @@ from typing import NoReturn
 import click
 
 from fusegen.cli import terminal
-from fusegen.errors import FusegenError
+from fusegen.errors import FusegenError, OptionError, UsageError, WrongResultError
 
 
 class Status(IntEnum):
@@ -32,6 +33,10 @@ def reporting_errors() -> Iterator[None]:
         yield
     except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
         raise  # Click knows what to do with these
+    except UsageError as error:
+        raise click.UsageError(_with_flags(error.cause)) from None
+    except WrongResultError as error:
+        fail(str(error), Status.CHECK_FAILED)
     except KeyboardInterrupt:
         fail("interrupted", Status.INTERRUPTED)
     except Exception as error:
@@ -41,11 +46,19 @@ def reporting_errors() -> Iterator[None]:
 
 
 def _describe(error: Exception) -> str:
+    if isinstance(error, OptionError):
+        return str(FusegenError(_with_flags(error.cause), error.file))
     if isinstance(error, FusegenError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return str(FusegenError(error.strerror, error.filename))
     return (
-        f"a fault in fusegen itself ({type(error).__name__}: {error}); "
+        f"a bug in fusegen ({type(error).__name__}: {error}); "
         "run again with FUSEGEN_DEBUG=1 for a traceback to report"
     )
+
+
+def _with_flags(cause: str) -> str:
+    """Respell `dry_run` as --dry-run, and `match='sdk'` as --match sdk."""
+    flag = re.compile(r"`(\w+)(?:='(\w+)')?`")
+    return flag.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".strip(), cause)

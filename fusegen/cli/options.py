@@ -4,19 +4,21 @@ import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from fusegen.errors import SourceError
 
-if TYPE_CHECKING:
-    from fusegen.frontends.export import ExportOptions
-    from fusegen.frontends.export.options import Frontend
-
 Callback = Callable[..., None]
+Decorator = Callable[[Callback], Callback]
 
 DEVICES = ("cpu", "cuda")
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    """Return one decorator that adds these options, in this order."""
+    return lambda callback: functools.reduce(lambda f, add: add(f), decorators[::-1], callback)
 
 
 class UserPath(click.Path):
@@ -60,11 +62,9 @@ json_option = click.option(
 )
 device_option = click.option(
     "--device",
-    "devices",
     type=click.Choice([*DEVICES, "both"], case_sensitive=False),
     default="both",
     show_default=True,
-    callback=lambda _context, _option, device: DEVICES if device == "both" else (device,),
     help="Which kernels to generate.",
 )
 check_option = click.option(
@@ -81,53 +81,4 @@ model_dirs_argument = click.argument(
     type=UserPath(),
     callback=_require_exports,
 )
-
-
-def export_options(callback: Callback) -> Callback:
-    """Add the options that say how MMDeploy exports a config. They arrive as one, `export`."""
-
-    @click.option(
-        "--deploy-cfg",
-        type=UserPath(dir_okay=False),
-        help="The MMDeploy deploy config that the models are exported with.",
-    )
-    @click.option(
-        "--input-shape",
-        callback=parse_size,
-        metavar="WxH",
-        help="The input shape of a static engine.  [default: dynamic]",
-    )
-    @click.option("--static", is_flag=True, help="Take each task's usual static shape.")
-    @click.option(
-        "--frontend",
-        type=click.Choice(["builtin", "mmdeploy"], case_sensitive=False),
-        default="builtin",
-        show_default=True,
-        help="Derive pipelines by fusegen's rules, or with an installed MMDeploy.",
-    )
-    @functools.wraps(callback)
-    def wrapper(
-        *,
-        deploy_cfg: Path | None,
-        input_shape: tuple[int, int] | None,
-        static: bool,
-        frontend: "Frontend",
-        **others: Any,
-    ) -> None:
-        callback(export=_export(deploy_cfg, input_shape, static, frontend), **others)
-
-    return wrapper
-
-
-def _export(
-    deploy_cfg: Path | None, shape: tuple[int, int] | None, static: bool, frontend: "Frontend"
-) -> "ExportOptions":
-    from fusegen.discover.configs.reader import read_config
-    from fusegen.discover.entries import locate
-    from fusegen.frontends.export import ExportOptions
-
-    if deploy_cfg is None:
-        return ExportOptions(input_shape=shape, static=static, frontend=frontend)
-    return ExportOptions.from_deploy_config(
-        read_config(locate(deploy_cfg)), input_shape=shape, static=static, frontend=frontend
-    )
+cmake_list_option = click.option("--cmake-list", type=UserPath(dir_okay=False), hidden=True)

@@ -5,30 +5,31 @@ from pathlib import Path
 
 from fusegen.cli import terminal
 from fusegen.cli.errors import Status, fail
+from fusegen.errors import counted
 from fusegen.outputs import Changes
 
 _FILES_SHOWN = 8
 
 
-def show(root: Path, changes: Changes, *, verbose: bool, aside: bool = False) -> None:
-    """Report an update. With `aside`, stdout is taken, and only losses are told, on stderr."""
+def show(root: Path, changes: Changes, *, verbose: bool, as_json: bool = False) -> None:
+    """Report an update. With `as_json`, only removals are reported, on stderr."""
     for name in changes.released:
         terminal.warn(
             f"{root / name}: no longer generated, but edited, so it stays; "
             "delete it unless you need it"
         )
     removal = [
-        f"Removed {terminal.counted(len(changes.removed), 'file')} of earlier runs "
+        f"Removed {counted(len(changes.removed), 'file')} of earlier runs "
         "(--keep would have kept them):",
         *_listing(changes.removed, verbose),
     ]
-    if aside:
+    if as_json:
         if changes.removed:
             terminal.warn("\n".join([f"{root}:", *removal]))
         return
 
     counts = {"written": changes.written, "unchanged": changes.unchanged, "kept": changes.kept}
-    parts = [f"{terminal.counted(len(names), 'file')} {k}" for k, names in counts.items() if names]
+    parts = [f"{counted(len(names), 'file')} {k}" for k, names in counts.items() if names]
     terminal.say()
     terminal.say(f"{root}: {', '.join(parts) or 'nothing to write'}.", bold=True)
     lines = list(_listing(changes.written, verbose)) if verbose else []
@@ -36,10 +37,12 @@ def show(root: Path, changes: Changes, *, verbose: bool, aside: bool = False) ->
         terminal.say(line)
 
 
-def require_up_to_date(root: Path, changes: Changes, *, verbose: bool, aside: bool = False) -> None:
+def require_up_to_date(
+    root: Path, changes: Changes, *, verbose: bool, as_json: bool = False
+) -> None:
     """End with Status.CHECK_FAILED if a run without --check would change anything."""
     if changes.up_to_date:
-        if not aside:
+        if not as_json:
             terminal.say()
             terminal.say(f"{root} is up to date.", bold=True)
         return

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from pathlib import Path
 
-from fusegen.cli.terminal import command_line, counted, say
+from fusegen.cli.terminal import command_line, say
 from fusegen.discover.exported import PIPELINE_FILE
-from fusegen.sdk.checkout import Checkout
+from fusegen.errors import counted
 from fusegen.sdk.extraction import Extraction
-from fusegen.sdk.selection import Verdict
+from fusegen.sdk.selection import Selection
 from fusegen.survey import Model
 
 _REASONS_SHOWN = 12
@@ -17,7 +17,7 @@ _SDK_OPTIONS = ("-DMMDEPLOY_BUILD_SDK=ON", "-DMMDEPLOY_ELENA_FUSION=ON")
 
 def show(extraction: Extraction, *, verbose: bool) -> None:
     refused = extraction.refused
-    total = len(extraction.verdicts)
+    total = len(extraction.models)
     fused = f"Fused {total - len(refused):,} of {counted(total, 'model')}"
     if extraction.kernels:
         say(f"{fused} with {counted(len(extraction.kernels), 'kernel')}:", bold=True)
@@ -35,17 +35,14 @@ def show(extraction: Extraction, *, verbose: bool) -> None:
         _show_reasons(refused, verbose)
 
 
-def show_next_steps(
-    extraction: Extraction, destination: Checkout | Path | None, match: str
-) -> None:
-    """`destination` is where the kernels went, or None after a dry run."""
+def show_next_steps(extraction: Extraction, match: str) -> None:
     say()
-    if destination is None:
+    if extraction.changes is None:
         say("This was a dry run. Leave out --dry-run to write the kernels.")
         return
     say("Next:", bold=True)
-    if isinstance(destination, Checkout):
-        source, build = destination.root, destination.root / "build"
+    if checkout := extraction.checkout:
+        source, build = checkout.root, checkout.root / "build"
         say("  1. Configure the SDK again, with your usual options too, and build it:")
         say(f"       {command_line('cmake', '-S', source, '-B', build, *_SDK_OPTIONS)}")
         say(f"       {command_line('cmake', '--build', build)}")
@@ -58,21 +55,21 @@ def show_next_steps(
     say(f"       {command_line('fusegen', 'enable', export or 'MODEL_DIR', *rest)}")
 
 
-def _show_reasons(refused: list[Verdict], verbose: bool) -> None:
+def _show_reasons(refused: list[Selection], verbose: bool) -> None:
     by_cause = defaultdict(list)
-    for verdict in refused:
-        by_cause[_cause(verdict)].append(verdict)
+    for selection in refused:
+        by_cause[_cause(selection)].append(selection)
     groups = sorted(by_cause.items(), key=lambda group: (-len(group[1]), group[0]))
 
     # A short list needs no summing up, and each reason in it names its file.
     if verbose or len(refused) <= _REASONS_SHOWN:
-        for verdict in (verdict for _, verdicts in groups for verdict in verdicts):
-            say(f"  {_label(verdict.model)}")
-            say(f"    {verdict.reason}")
+        for selection in (selection for _, selections in groups for selection in selections):
+            say(f"  {_label(selection.model)}")
+            say(f"    {selection.reason}")
         return
-    for cause, verdicts in groups[:_REASONS_SHOWN]:
-        say(f"  {len(verdicts):5,}  {cause if len(verdicts) > 1 else verdicts[0].reason}")
-        say(f"         {'such as ' if len(verdicts) > 1 else ''}{_label(verdicts[0].model)}")
+    for cause, selections in groups[:_REASONS_SHOWN]:
+        say(f"  {len(selections):5,}  {cause if len(selections) > 1 else selections[0].reason}")
+        say(f"         {'such as ' if len(selections) > 1 else ''}{_label(selections[0].model)}")
     if rest := groups[_REASONS_SHOWN:]:
         say(
             f"  {sum(len(group) for _, group in rest):5,}  for {counted(len(rest), 'other reason')}"
@@ -80,11 +77,11 @@ def _show_reasons(refused: list[Verdict], verbose: bool) -> None:
     say("  --verbose lists every model with its file and reason.")
 
 
-def _cause(verdict: Verdict) -> str:
+def _cause(selection: Selection) -> str:
     """The reason without what is particular to one model."""
-    if verdict.model.path is None:
+    if selection.model.path is None:
         return _NO_CONFIG
-    return (verdict.reason or "").removeprefix(f"{verdict.model.path}: ")
+    return (selection.reason or "").removeprefix(f"{selection.model.path}: ")
 
 
 def _label(model: Model) -> str:
@@ -92,6 +89,6 @@ def _label(model: Model) -> str:
 
 
 def _only_export(extraction: Extraction) -> Path | None:
-    paths = [verdict.model.path for verdict in extraction.verdicts if verdict.kernel]
+    paths = [selection.model.path for selection in extraction.models if selection.kernel]
     only = paths[0] if len(paths) == 1 else None
     return only.parent if only and only.name == PIPELINE_FILE else None

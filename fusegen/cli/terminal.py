@@ -22,11 +22,11 @@ def say(text: str = "", *, bold: bool = False) -> None:
 
 
 def warn(message: str) -> None:
-    _complain("warning", "yellow", message)
+    _to_stderr("warning", "yellow", message)
 
 
 def error(message: str) -> None:
-    _complain("error", "red", message)
+    _to_stderr("error", "red", message)
 
 
 def print_json(document: object) -> None:
@@ -36,10 +36,6 @@ def print_json(document: object) -> None:
     except ValueError:  # Python reads NaN and Infinity in users' files, but they are not JSON
         text = json.dumps(json.loads(json.dumps(document), parse_constant=str), indent=indent)
     click.echo(text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def command_line(*words: object) -> str:
@@ -70,7 +66,7 @@ def progress(description: str) -> Iterator[Callable[[int, int], None] | None]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _complain(label: str, colour: str, message: str) -> None:
+def _to_stderr(label: str, colour: str, message: str) -> None:
     # A compiler's output spans lines. The indent keeps any of them from posing as a new message.
     lines = (_printable(line, sys.stderr.encoding) for line in message.split("\n"))
     prefix = click.style(f"{label}:", fg=colour, bold=True)

@@ -8,22 +8,23 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from fusegen.discover import codebases, exported, files, metafiles, walk
+from fusegen.discover import codebases, files, metafiles, walk
 from fusegen.discover.cache import Cache
-from fusegen.errors import SourceError
+from fusegen.discover.kinds import SourceKind, kind_of
+from fusegen.errors import SourceError, assert_never
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A model that is yet to be read. It has a path, or else a fault."""
+    """A model that is yet to be read. It has a path, or else a reason."""
 
     codebase: str
     name: str
     config: str
     path: Path | None = None
-    fault: str | None = None
+    reason: str | None = None
     tasks: tuple[str, ...] = ()
     is_exported: bool = False
 
@@ -83,12 +84,24 @@ class _Lister:
         real = os.path.realpath(path)
         if real not in self._has_models:
             self._has_models[real] = False  # An index may import itself.
-            if is_imported or metafiles.is_metafile(path):
-                self._has_models[real] = self._add_metafile(path)
-            else:
-                self.catalogue.entries.append(_single_entry(path))
-                self._has_models[real] = True
+            kind = SourceKind.METAFILE if is_imported else kind_of(path)
+            self._has_models[real] = self._add_kind(path, kind)
         return self._has_models[real]
+
+    def _add_kind(self, path: Path, kind: SourceKind) -> bool:
+        match kind:
+            case SourceKind.METAFILE:
+                return self._add_metafile(path)
+            case SourceKind.EXPORT:
+                entry = Entry(path.parent.name, path.parent.name, path.name, path, is_exported=True)
+            case SourceKind.CONFIG:
+                root = codebases.root_of(path.parent)
+                config = path.relative_to(root).as_posix()
+                entry = Entry(codebases.display_name(root), path.stem, config, path)
+            case _:
+                assert_never(kind)
+        self.catalogue.entries.append(entry)
+        return True
 
     def _add_metafile(self, path: Path) -> bool:
         root = codebases.root_of(path.parent)
@@ -98,18 +111,18 @@ class _Lister:
         try:
             metafile = metafiles.read_metafile(path, self._cache)
         except SourceError as error:
-            self.catalogue.entries.append(Entry(codebase, own_name, own_name, fault=str(error)))
+            self.catalogue.entries.append(Entry(codebase, own_name, own_name, reason=str(error)))
             return True
 
         for number, listing in enumerate(metafile.models, 1):
-            config, fault = None, None
+            config, reason = None, None
             try:
                 config = self._find_config(listing.config, path, root)
             except SourceError as error:
-                fault = f"{path}: model {number}: {error}"
+                reason = f"{path}: model {number}: {error}"
             name = listing.name or (config.stem if config else f"{own_name} #{number}")
             self.catalogue.entries.append(
-                Entry(codebase, name, listing.config, config, fault, listing.tasks)
+                Entry(codebase, name, listing.config, config, reason, listing.tasks)
             )
         imported = sum(self._add_import(name, path) for name in metafile.imports)
         return bool(metafile.models or imported)
@@ -142,19 +155,11 @@ class _Lister:
         ):
             if path := _existing(folder, relative):
                 return path
-        namesake = self._configs_by_name(root).get(relative.rpartition("/")[2])
-        advice = f"it may mean {namesake.relative_to(root).as_posix()}" if namesake else "mend it"
+        same_name = self._configs_by_name(root).get(relative.rpartition("/")[2])
+        advice = f"it may mean {same_name.relative_to(root).as_posix()}" if same_name else "fix it"
         raise SourceError(f"`Config` names {config}, which is not a file; {advice}")
 
 
 def _existing(folder: Path, relative: str) -> Path | None:
     path = files.absolute(os.path.join(folder, relative))  # noqa: PTH118
     return path if files.is_file(path) else files.find_file(path.parent, path.name)
-
-
-def _single_entry(path: Path) -> Entry:
-    if exported.is_pipeline_file(path):
-        name = path.parent.name
-        return Entry(name, name, path.name, path, is_exported=True)
-    root = codebases.root_of(path.parent)
-    return Entry(codebases.display_name(root), path.stem, path.relative_to(root).as_posix(), path)

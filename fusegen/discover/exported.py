@@ -89,7 +89,8 @@ def locate_pipeline(path: Path) -> Path:
     found = files.find_file(folder, PIPELINE_FILE)
     if found is None:
         raise SourceError(
-            f"there is no {PIPELINE_FILE} here; export the model with MMDeploy's --dump-info",
+            f"there is no {PIPELINE_FILE} here; name one model's config, or a folder that "
+            "MMDeploy exported with --dump-info",
             folder,
         )
     return found

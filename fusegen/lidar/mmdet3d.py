@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import Generation, identify
 from fusegen.errors import FusegenError, SourceError, UnsupportedError, blaming
 from fusegen.frontends import datasets

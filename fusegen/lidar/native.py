@@ -51,6 +51,13 @@ class Device:
         with np.errstate(over="ignore"):
             return np.array(array, dtype, order="C")
 
+    def upload(self, array: Any) -> Any:
+        """Return a contiguous NumPy array in this device's memory."""
+        return array
+
+    def download(self, array: Any) -> Any:
+        return array
+
     def address(self, array: Any) -> int:
         return int(array.ctypes.data)
 
@@ -61,7 +68,7 @@ class Device:
         self, library: ctypes.CDLL, function: str, *arguments: Any, workspace: Any = None
     ) -> Status:
         """Return OK, BAD_SITES or SMALL_OUTPUT. Any other status is raised."""
-        memory = (0, 0) if workspace is None else (self.address(workspace), len(workspace))
+        memory = (0, 0) if workspace is None else (self.address(workspace), workspace.shape[0])
         options = OPTIONS.pack(*memory, 1, self.portable, 0, 0, self.stream())
         return invoke(library, self._symbol(function), *arguments, options)
 

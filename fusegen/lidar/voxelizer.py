@@ -1,7 +1,7 @@
 """A compiled voxel kernel, as a Python callable."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -37,6 +37,16 @@ class Voxels:
     dropped: Dropped
 
 
+class VoxelCall(NamedTuple):
+    """A cloud with its buffers allocated. A benchmark runs one many times."""
+
+    run: Callable[[Device], object]
+    result: Callable[[], Voxels]
+    scans: list[Any]
+    sweep_structs: Any
+    """Only held, because `run` passes its address."""
+
+
 class Voxelizer:
     """Made by `fusegen.load`. It may be called from several threads at once, and pickled."""
 
@@ -68,18 +78,23 @@ class Voxelizer:
 
     def __call__(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> Voxels:
         """Return the voxels of an array [N, load_dim] or a .bin file. Sweeps go newest first."""
+        call = self.prepare(points, sweeps, batch_index)
+        call.run(self._device)
+        return call.result()
+
+    def prepare(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> VoxelCall:
         pipeline, device, library = self.program.pipeline, self._device, self._library
-        key = as_points(points, pipeline.key.width)
+        key = device.upload(as_points(points, pipeline.key.width))
         scans, structs = self._sweeps(list(sweeps))
-        total = len(key) + sum(map(len, scans))
+        total = sum(scan.shape[0] for scan in (key, *scans))
         if pipeline.sweeps and pipeline.sweeps.pad_empty and not scans:
             total *= 1 + pipeline.sweeps.count
         if total > MAX_ROWS:
             raise InputError(f"the cloud has {total:,} points; the limit is {MAX_ROWS:,}")
         cloud = CLOUD.pack(
             device.address(key),
-            len(key),
-            device.address(structs) if scans else 0,
+            key.shape[0],
+            CPU.address(structs) if scans else 0,
             len(scans),
             as_int(batch_index, "batch_index", least=0),
         )
@@ -91,10 +106,16 @@ class Voxelizer:
         addresses = map(device.address, (voxels, num_points, coors))
         out = VOXELS.pack(*addresses, capacity, device.address(counts))
         workspace = device.workspace(library, "workspace", self._settings, cloud)
-        device.call(library, "run", self._settings, cloud, out, workspace=workspace)
-        rows, *dropped = counts.tolist()
-        kept = num_points[:rows] if pipeline.caps else None
-        return Voxels(voxels[:rows], kept, coors[:rows], Dropped(*dropped))
+
+        def run(on: Device) -> None:
+            on.call(library, "run", self._settings, cloud, out, workspace=workspace)
+
+        def result() -> Voxels:
+            rows, *dropped = device.download(counts).tolist()
+            values, kept, cells = (device.download(a)[:rows] for a in (voxels, num_points, coors))
+            return Voxels(values, kept if pipeline.caps else None, cells, Dropped(*dropped))
+
+        return VoxelCall(run, result, [key, *scans], structs)
 
     def _sweeps(self, sweeps: list[Sweep]) -> tuple[list[Any], Any]:
         """Return the points of the sweeps that are used, and the C array that describes them."""
@@ -110,7 +131,8 @@ class Voxelizer:
                 raise InputError(f"sweep {index} must be a Sweep, not {type(sweep).__name__}")
             if not isinstance(sweep.time_lag, Real) or not math.isfinite(sweep.time_lag):
                 raise InputError(f"sweep {index}: time_lag must be seconds, not {sweep.time_lag!r}")
-            scans.append(as_points(sweep.points, rule.rows.width, f"the points of sweep {index}"))
+            scan = as_points(sweep.points, rule.rows.width, f"the points of sweep {index}")
+            scans.append(self._device.upload(scan))
             pose = (*checked_matrix(sweep.matrix).flat, sweep.time_lag)
-            structs += SWEEP.pack(self._device.address(scans[-1]), len(scans[-1]), *pose)
+            structs += SWEEP.pack(self._device.address(scans[-1]), len(scan), *pose)
         return scans, np.frombuffer(structs, np.uint8).copy()

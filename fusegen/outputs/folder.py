@@ -32,11 +32,11 @@ class OutputFolder:
     force: bool = False
     """Overwrite generated files that someone has edited."""
 
-    def compare(self, files: Mapping[str, str]) -> Changes:
+    def compare(self, files: Mapping[str, str | bytes]) -> Changes:
         """Return what `update` would do, and write nothing."""
         return self._plan(files).changes
 
-    def update(self, files: Mapping[str, str]) -> Changes:
+    def update(self, files: Mapping[str, str | bytes]) -> Changes:
         """Write the files, by relative POSIX path, that differ, and remove the stale ones."""
         # Looking first lets a read-only folder pass. What looks wrong may be another run's
         # unfinished work, so it is looked at again under the lock.
@@ -49,11 +49,11 @@ class OutputFolder:
             self._carry_out(plan, files)
         return plan.changes
 
-    def _plan(self, files: Mapping[str, str]) -> Plan:
+    def _plan(self, files: Mapping[str, str | bytes]) -> Plan:
         for name in files:
             if not is_plain_name(name):
                 raise OutputError(f"{name!r} is not a plain path inside this folder", self.root)
-        wanted = {name: digest(text.encode()) for name, text in files.items()}
+        wanted = {name: digest(_encoded(text)) for name, text in files.items()}
         try:
             before = read_manifest(self.root / self.manifest)
             plan = plan_update(self.root, wanted, before, keep=self.keep, force=self.force)
@@ -99,13 +99,13 @@ class OutputFolder:
                     ) from None
             yield
 
-    def _carry_out(self, plan: Plan, files: Mapping[str, str]) -> None:
+    def _carry_out(self, plan: Plan, files: Mapping[str, str | bytes]) -> None:
         """Stage everything before the first rename, so that a full disk changes nothing."""
         staging = self.root / STAGING
         shutil.rmtree(staging, ignore_errors=True)  # a killed run leaves it
         steps = [
             (self.manifest, plan.during.to_bytes()),
-            *((name, files[name].encode()) for name in plan.changes.written),
+            *((name, _encoded(files[name])) for name in plan.changes.written),
             (self.manifest, plan.after.to_bytes()),
         ]
         moves = [(staging / str(index), self.root / name) for index, (name, _) in enumerate(steps)]
@@ -129,6 +129,10 @@ class OutputFolder:
         with suppress(OSError):  # rmdir stops at the first folder that holds something
             for folder in PurePosixPath(name).parents[:-1]:
                 (self.root / folder).rmdir()
+
+
+def _encoded(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
 
 
 def _move(draft: Path, path: Path) -> None:

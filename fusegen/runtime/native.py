@@ -40,16 +40,11 @@ class Status(IntEnum):
 _BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
 
 
-class Library:
-    """A plan's functions on one device. Each takes `numbers` first, and releases the GIL."""
+class Symbols:
+    """The functions of a loadable library. Each releases the GIL."""
 
-    def __init__(self, plan: Plan, handle: ctypes.CDLL, suffix: str = "") -> None:
+    def __init__(self, handle: ctypes.CDLL) -> None:
         self.handle = handle
-        self.numbers = struct.pack(f"{len(plan.numbers)}d", *plan.numbers)
-        self.run = self.function(f"run{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES)
-        self.workspace = self.function(
-            f"workspace{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES, _POINTER
-        )
 
     def function(
         self, name: str, *arguments: Any, result: Any = ctypes.c_int
@@ -57,6 +52,18 @@ class Library:
         function = self.handle[f"{LOADABLE_NAME}_{name}"]
         function.argtypes, function.restype = arguments, result
         return function
+
+
+class Library(Symbols):
+    """A plan's functions on one device. Each takes `numbers` first."""
+
+    def __init__(self, plan: Plan, handle: ctypes.CDLL, suffix: str = "") -> None:
+        super().__init__(handle)
+        self.numbers = struct.pack(f"{len(plan.numbers)}d", *plan.numbers)
+        self.run = self.function(f"run{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES)
+        self.workspace = self.function(
+            f"workspace{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES, _POINTER
+        )
 
 
 class CpuLibrary(Library):

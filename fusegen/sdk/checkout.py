@@ -43,3 +43,12 @@ def find_checkouts(roots: Iterable[Path]) -> list[Checkout]:
             folder = root / header.relative_to(root).parts[0]
             found.setdefault(folder.resolve(), Checkout(folder))
     return list(found.values())
+
+
+def only_checkout(checkouts: list[Checkout]) -> Checkout | None:
+    if len(checkouts) > 1:
+        raise OutputError(
+            f"found several MMDeploy checkouts ({', '.join(str(c.root) for c in checkouts)}); "
+            "choose one with --mmdeploy, or write elsewhere with -o"
+        )
+    return checkouts[0] if checkouts else None

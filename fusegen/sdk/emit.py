@@ -1,10 +1,9 @@
 """The sources of a kernel, for each route into the SDK."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from fusegen.emit.render import render
+from fusegen.emit.render import SUFFIXES, headers_of, render
 from fusegen.sdk.hook import HookKernel
-from fusegen.sdk.layout import laid_out
 from fusegen.sdk.transform import TransformKernel
 
 
@@ -21,10 +20,24 @@ def transform_source(kernel: TransformKernel, device: str) -> str:
 
 def hook_files(kernel: HookKernel, devices: Collection[str]) -> dict[str, str]:
     """Return the kernel's sources and their headers, by their paths in the output folder."""
-    return laid_out(kernel.tag, {device: hook_source(kernel, device) for device in devices})
+    return _with_headers(kernel.tag, {device: hook_source(kernel, device) for device in devices})
 
 
 def transform_files(kernel: TransformKernel, devices: Collection[str]) -> dict[str, str]:
     """The Transform itself is in the C++ source, so that is there for CUDA too."""
     sources = {device: transform_source(kernel, device) for device in sorted({"cpu", *devices})}
-    return laid_out(kernel.tag, sources)
+    return _with_headers(kernel.tag, sources)
+
+
+def path_for(device: str, name: str) -> str:
+    """Return where the SDK's build looks for a device's file."""
+    return f"{device}_kernel/{name}"
+
+
+def _with_headers(tag: str, sources: Mapping[str, str]) -> dict[str, str]:
+    """Return each device's source and its headers, by their paths in the output folder."""
+    return {
+        path_for(device, name): text
+        for device, source in sources.items()
+        for name, text in {tag + SUFFIXES[device]: source, **headers_of(source)}.items()
+    }

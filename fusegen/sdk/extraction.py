@@ -1,14 +1,15 @@
 """The kernels that some surveyed models share, with their files and their report."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusegen.frontends.export import ExportOptions
+from fusegen.outputs import Changes
+from fusegen.sdk.checkout import Checkout
 from fusegen.sdk.routes import Kernel
-from fusegen.sdk.selection import Generator, Judge, Verdict
+from fusegen.sdk.selection import Generator, Selection
 from fusegen.sdk.tags import static_description, upstream_tag
 from fusegen.survey import Model
 
@@ -23,32 +24,31 @@ class SharedKernel:
 
 @dataclass(frozen=True)
 class Extraction:
-    generator: Generator
-    verdicts: tuple[Verdict, ...]
+    """What `fusegen.extract` found and wrote."""
+
+    models: tuple[Selection, ...]
     kernels: tuple[SharedKernel, ...]
     """One for each tag, the most used first."""
+    warnings: tuple[str, ...]
     inputs: tuple[Path, ...]
-    """The files that were read besides the survey's."""
+    """Every file that was read, and the folders where new models would appear."""
+    output: Path
+    checkout: Checkout | None
+    """The MMDeploy checkout that `output` lies in."""
+    sources: tuple[str, ...]
+    """The files to compile, relative to `output`."""
+    changes: Changes | None
+    """What happened to the files, or with `check` what would. None after a dry run."""
 
     @property
-    def refused(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.kernel is None]
-
-    def warnings(self) -> list[str]:
-        return self.generator.warnings([shared.kernel for shared in self.kernels])
-
-    def files(self) -> dict[str, str]:
-        """Generate everything that the output folder is to hold."""
-        files: dict[str, str] = {}
-        for shared in self.kernels:
-            files |= self.generator.files(shared.kernel) | _descriptions(shared)
-        return files
+    def refused(self) -> list[Selection]:
+        return [selection for selection in self.models if selection.kernel is None]
 
     def report(self) -> dict[str, Any]:
         """Return the document that --json prints. See docs/formats.md."""
         return {
             "version": REPORT_VERSION,
-            "models": [_model_report(verdict) for verdict in self.verdicts],
+            "models": [_model_report(selection) for selection in self.models],
             "kernels": [
                 {"tag": each.kernel.tag, "ops": list(each.kernel.ops), "models": len(each.models)}
                 for each in self.kernels
@@ -56,22 +56,31 @@ class Extraction:
         }
 
 
-def extract(
-    models: Sequence[Model], generator: Generator, evaluated: ExportOptions | None = None
-) -> Extraction:
-    """Judge every model; no code is generated yet. With `evaluated`, configs match eval."""
-    judge = Judge(generator, evaluated)
-    verdicts = list(map(judge, models))
+def group_by_tag(selections: Iterable[Selection]) -> tuple[SharedKernel, ...]:
     kernels: dict[str, Kernel] = {}
     users: dict[str, list[Model]] = {}
-    for verdict in verdicts:
-        if kernel := verdict.kernel:
+    for selection in selections:
+        if kernel := selection.kernel:
             kernels.setdefault(kernel.tag, kernel)
-            users.setdefault(kernel.tag, []).append(verdict.model)
-
+            users.setdefault(kernel.tag, []).append(selection.model)
     tags = sorted(kernels, key=lambda tag: (-len(users[tag]), tag))
-    shared = tuple(SharedKernel(kernels[tag], tuple(users[tag])) for tag in tags)
-    return Extraction(generator, tuple(verdicts), shared, tuple(dict.fromkeys(judge.inputs)))
+    return tuple(SharedKernel(kernels[tag], tuple(users[tag])) for tag in tags)
+
+
+def generate(kernels: Iterable[SharedKernel], generator: Generator) -> dict[str, str]:
+    """Return everything that the output folder is to hold, by relative path."""
+    files: dict[str, str] = {}
+    for shared in kernels:
+        files |= generator.files(shared.kernel) | _descriptions(shared)
+    return files
+
+
+def watched_folders(roots: Sequence[Path], inputs: Iterable[Path]) -> list[Path]:
+    """Return the folders that change when a model is added beside the known ones."""
+    folders = {
+        up for folder in {path.parent for path in inputs} for up in (folder, *folder.parents)
+    }
+    return [folder for folder in folders if any(map(folder.is_relative_to, roots))]
 
 
 def _descriptions(shared: SharedKernel) -> dict[str, str]:
@@ -94,14 +103,14 @@ def _descriptions(shared: SharedKernel) -> dict[str, str]:
     }
 
 
-def _model_report(verdict: Verdict) -> dict[str, Any]:
-    model = verdict.model
+def _model_report(selection: Selection) -> dict[str, Any]:
+    model = selection.model
     return {
         "codebase": model.codebase,
         "name": model.name,
         "config": model.config,
         "transforms": model.transforms,
         "upstream_tag": None if model.transforms is None else upstream_tag(model.transforms),
-        "tag": None if verdict.kernel is None else verdict.kernel.tag,
-        "reason": verdict.reason,
+        "tag": None if selection.kernel is None else selection.kernel.tag,
+        "reason": selection.reason,
     }

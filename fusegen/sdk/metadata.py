@@ -4,8 +4,7 @@ from fusegen.discover.identity import Generation
 from fusegen.errors import assert_never
 from fusegen.frontends.sdk.pose import SCALE_UNIT
 from fusegen.frontends.sdk.state import State
-from fusegen.ir import pipeline as ir
-from fusegen.ir import sizes
+from fusegen.ir import pipeline as ir, sizes
 from fusegen.ir.formula import HEIGHT, WIDTH, Formula, formula, maximum
 from fusegen.ir.metadata import Annotated
 from fusegen.ir.pipeline import Point

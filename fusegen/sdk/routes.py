@@ -4,12 +4,8 @@ from collections.abc import Collection
 from typing import Any, TypeAlias
 
 from fusegen.discover.identity import Generation
-from fusegen.discover.sources import ExportedModel, ModelConfig, read_source
-from fusegen.discover.stamps import Choices
-from fusegen.errors import SourceError
 from fusegen.frontends import sdk
-from fusegen.frontends.export import ExportOptions
-from fusegen.resolve import lower_source
+from fusegen.resolve import ImageJob
 from fusegen.sdk import metadata
 from fusegen.sdk.emit import hook_files, transform_files
 from fusegen.sdk.hook import HookKernel, hook_kernel, hook_obstacle
@@ -29,26 +25,11 @@ def choose_kernel(
     return hook_kernel(transforms, generation)
 
 
-def evaluated_kernel(config: ModelConfig, options: ExportOptions) -> TransformKernel:
-    """Return the kernel that equals what the model was evaluated with."""
-    return transform_kernel(metadata.annotate(lower_source(config, "eval", options).pipeline))
-
-
-def chosen_config(model: ExportedModel, name: str) -> ModelConfig:
-    """Return the config that a stamp names: a package's, or one by its path from the model."""
-    config = read_source(name if "::" in name else model.path.parent / name)
-    if not isinstance(config, ModelConfig):
-        raise SourceError("this is an exported model, not the config of one", config.path)
-    return config
-
-
-def chosen_kernel(model: ExportedModel, choices: Choices) -> Kernel:
-    """Return the kernel that a stamp with these choices names."""
-    if choices.config is None:
-        return choose_kernel(model.transforms, model.generation, plugin=choices.plugin)
-    config = chosen_config(model, choices.config)
-    options = ExportOptions(input_shape=choices.input_shape)
-    return evaluated_kernel(config, options)
+def kernel_for(job: ImageJob, *, plugin: bool = False) -> Kernel:
+    """Return the kernel that computes a job inside the SDK."""
+    if job.export:
+        return choose_kernel(job.export.transforms, job.export.generation, plugin=plugin)
+    return transform_kernel(metadata.annotate(job.pipeline))
 
 
 def kernel_files(kernel: Kernel, devices: Collection[str]) -> dict[str, str]:

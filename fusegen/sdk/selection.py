@@ -1,32 +1,22 @@
-"""Which kernel serves a surveyed model in the SDK, or why none does."""
+"""Select each surveyed model's kernel for the SDK, or give the reason why it has none."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
-from fusegen.discover.configs.reader import ConfigError, read_config
-from fusegen.discover.exported import read_exported
-from fusegen.discover.identity import Generation
+from fusegen.discover.exported import ExportedModel
 from fusegen.discover.stamps import Choices
-from fusegen.errors import FusegenError, SourceError, UnsupportedError
-from fusegen.frontends import evaluation
-from fusegen.frontends.export import ExportOptions
-from fusegen.sdk.routes import (
-    Kernel,
-    choose_kernel,
-    chosen_config,
-    chosen_kernel,
-    evaluated_kernel,
-    kernel_files,
-)
+from fusegen.errors import FusegenError, SourceError, UnsupportedError, blaming
+from fusegen.resolve import ImageJob, Options, resolve_image, resolve_stamp
+from fusegen.sdk.routes import Kernel, kernel_files, kernel_for
 from fusegen.survey import Model
 
 
 class Generator(Protocol):
-    def kernel(self, transforms: list[dict[str, Any]], generation: Generation) -> Kernel:
-        """Raise UnsupportedError or SourceError with the reason if there is none."""
+    def kernel(self, job: ImageJob, plugin: bool) -> Kernel:
+        """Raise UnsupportedError with the reason if there is none."""
 
     def files(self, kernel: Kernel) -> dict[str, str]:
         """Return the kernel's sources and headers, by relative POSIX path."""
@@ -39,8 +29,8 @@ class Generator(Protocol):
 class BuiltinGenerator:
     devices: Collection[str]
 
-    def kernel(self, transforms: list[dict[str, Any]], generation: Generation) -> Kernel:
-        return choose_kernel(transforms, generation)
+    def kernel(self, job: ImageJob, plugin: bool) -> Kernel:
+        return kernel_for(job, plugin=plugin)
 
     def files(self, kernel: Kernel) -> dict[str, str]:
         return kernel_files(kernel, self.devices)
@@ -50,54 +40,43 @@ class BuiltinGenerator:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """A model with the kernel that serves it, or else the reason why none does."""
+class Selection:
+    """A model with its `kernel`, or else the `reason` why it has none."""
 
     model: Model
     kernel: Kernel | None
-    reason: str | None
+    reason: str | None = None
+    inputs: tuple[Path, ...] = ()
+    """The files that were read besides the survey's, for CMake to watch."""
 
 
-class Judge:
-    """Gives verdicts, and keeps the `inputs` that they needed besides the survey's."""
+def select_kernels(
+    models: Iterable[Model], generator: Generator, options: Options
+) -> Iterator[Selection]:
+    # A zoo has far fewer exported pipelines than models.
+    by_pipeline: dict[str, Kernel] = {}
 
-    def __init__(self, generator: Generator, evaluated: ExportOptions | None) -> None:
-        self._generator, self._evaluated = generator, evaluated
-        # A zoo has far fewer pipelines than models.
-        self._known: dict[tuple[str, Generation], Kernel] = {}
-        self.inputs: list[Path] = []
+    def select(model: Model) -> Selection:
+        export = model.exported
+        if export and export.choices and export.choices != Choices():
+            return of_job(model, resolve_stamp(export, export.choices), export.choices.plugin)
+        if model.path and options.match == "eval":
+            return of_job(model, resolve_image(model.read(), options))
+        if not (model.path and model.transforms and model.generation):
+            return Selection(model, None, model.reason)
+        key = json.dumps([model.transforms, model.generation.value])
+        if key not in by_pipeline:
+            job = resolve_image(ExportedModel(model.path, model.transforms, model.generation, ()))
+            by_pipeline[key] = generator.kernel(job, False)
+        return Selection(model, by_pipeline[key])
 
-    def __call__(self, model: Model) -> Verdict:
+    def of_job(model: Model, job: ImageJob, plugin: bool = False) -> Selection:
+        with blaming(model.path, job.inputs):
+            return Selection(model, generator.kernel(job, plugin), inputs=job.inputs)
+
+    for model in models:
         try:
-            kernel = self._kernel(model)
+            yield select(model)
         except (SourceError, UnsupportedError) as error:
-            self.inputs += error.inputs if isinstance(error, ConfigError) else ()
-            return Verdict(model, None, str(FusegenError(error.cause, error.file or model.path)))
-        return Verdict(model, kernel, None if kernel else model.reason)
-
-    def _kernel(self, model: Model) -> Kernel | None:
-        source = None
-        if model.is_exported and model.path and model.transforms:
-            source = read_exported(model.path)
-        if source and source.choices not in (None, Choices()):
-            if not isinstance(self._generator, BuiltinGenerator):
-                raise UnsupportedError("it is enabled for a kernel that only fusegen generates")
-            choices = source.choices or Choices()
-            if choices.config is not None:  # First, because an edit to it may lift a refusal.
-                self.inputs += evaluation.inputs(chosen_config(source, choices.config))
-            return chosen_kernel(source, choices)
-        if self._evaluated and source:
-            raise UnsupportedError(
-                "an export does not say how the model was evaluated; name its config, or first "
-                "run fusegen enable with --match eval --config CONFIG"
-            )
-        if self._evaluated and model.path and not model.is_exported:
-            config = read_config(model.path)
-            self.inputs += evaluation.inputs(config)
-            return evaluated_kernel(config, self._evaluated)
-        if self._evaluated or model.transforms is None or model.generation is None:
-            return None
-        key = (json.dumps(model.transforms), model.generation)
-        if key not in self._known:
-            self._known[key] = self._generator.kernel(model.transforms, model.generation)
-        return self._known[key]
+            reason = str(FusegenError(error.cause, error.file or model.path))
+            yield Selection(model, None, reason, error.inputs)

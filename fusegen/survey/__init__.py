@@ -10,17 +10,18 @@ from typing import Any
 
 from fusegen.discover import facts
 from fusegen.discover.configs import isolation
-from fusegen.discover.configs.reader import ConfigError, ConfigReader, ModelConfig, config_pool
+from fusegen.discover.configs.model import ModelConfig
+from fusegen.discover.configs.reader import ConfigReader, config_pool
 from fusegen.discover.entries import Entry, list_entries
 from fusegen.discover.exported import ExportedModel, read_exported
 from fusegen.discover.identity import Generation, Identity
-from fusegen.discover.sources import read_source
+from fusegen.discover.sources import LoadedModel, read_source
 from fusegen.errors import SourceError
 from fusegen.frontends.export import ExportOptions
 from fusegen.survey.filters import Filters, codebase_key
 from fusegen.survey.outcomes import Exporter, Outcome
 
-__all__ = ["Filters", "Model", "Progress", "Survey", "survey"]
+__all__ = ["Filters", "survey"]
 
 Progress = Callable[[int, int], None]
 """Called on the caller's thread with the number of files done, and their total."""
@@ -44,13 +45,17 @@ class Model:
     generation: Generation | None
     transforms: list[dict[str, Any]] | None
     reason: str | None
-    is_exported: bool = False
+    exported: ExportedModel | None = None
 
-    def read(self) -> ModelConfig | ExportedModel:
+    @property
+    def is_exported(self) -> bool:
+        return self.exported is not None
+
+    def read(self) -> LoadedModel:
         """Return the whole config. A survey leaves them in the cache, to stay small."""
         if self.path is None:
             raise SourceError(self.reason or "it has no config")
-        return read_source(self.path)
+        return self.exported or read_source(self.path)
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,10 @@ def survey(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Survey:
-    """Raise SourceError only for a path with no models, or filters that leave none."""
+    """Return every model under the paths, each with its transforms or a reason.
+
+    Raise SourceError only for a path with no models, or filters that leave none.
+    """
     options, filters = options or ExportOptions(), filters or Filters()
     catalogue = list_entries(paths)
     entries = filters.by_name(catalogue.entries)
@@ -82,7 +90,7 @@ def survey(
                 progress(len(outcomes), len(to_read))
 
     def outcome_of(entry: Entry) -> Outcome:
-        return outcomes.get(entry.path) or Outcome(reason=entry.fault)
+        return outcomes.get(entry.path) or Outcome(reason=entry.reason)
 
     entries = filters.by_kind(entries, lambda entry: outcome_of(entry).identity)
     models = [_model(entry, outcome_of(entry)) for entry in entries]
@@ -93,7 +101,7 @@ def survey(
     inputs.update(options.deploy_config.inputs if options.deploy_config else ())
     warnings = [
         *catalogue.warnings,
-        *sorted(warning for outcome in outcomes.values() for warning in outcome.warnings),
+        *sorted(text for model in models if model.exported for text in model.exported.warnings),
         *_deploy_warnings(models, options),
     ]
     return Survey(tuple(models), tuple(sorted(inputs, key=str)), tuple(warnings))
@@ -135,7 +143,7 @@ def _config_outcome(
 ) -> Outcome | None:
     try:
         config = read(path)
-    except ConfigError as error:
+    except SourceError as error:
         return Outcome(error.inputs, reason=str(error))
     return exporter.export(config) if config else None
 
@@ -144,9 +152,9 @@ def _exported_outcome(path: Path) -> Outcome:
     try:
         model = read_exported(path)
     except SourceError as error:
-        at_fault = {path, Path(error.file or path)}
-        return Outcome(tuple(filter(Path.is_file, at_fault)), reason=str(error))
-    return Outcome(model.inputs, None, model.generation, model.transforms, None, model.warnings)
+        culprits = {path, Path(error.file or path)}
+        return Outcome(tuple(filter(Path.is_file, culprits)), reason=str(error))
+    return Outcome(model.inputs, None, model.generation, model.transforms, None, model)
 
 
 def _model(entry: Entry, outcome: Outcome) -> Model:
@@ -159,7 +167,7 @@ def _model(entry: Entry, outcome: Outcome) -> Model:
         outcome.generation,
         outcome.transforms,
         outcome.reason,
-        entry.is_exported,
+        outcome.exported,
     )
 
 

@@ -1,4 +1,4 @@
-"""What came of exporting each model, and a cache of that for the next survey."""
+"""The result of exporting each config, cached for the next survey."""
 
 import json
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ from typing import Any
 
 from fusegen.discover import facts
 from fusegen.discover.cache import Cache
-from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.configs.mmdeploy import run_exporter
+from fusegen.discover.configs.model import ModelConfig
+from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation, Identity
 from fusegen.errors import SourceError, UnsupportedError
-from fusegen.frontends.export import builtin, export_as, identify_for
+from fusegen.frontends.export import builtin, export, identify_for
 from fusegen.frontends.export.options import ExportOptions
 from fusegen.frontends.export.steps import Step
 
@@ -24,7 +26,7 @@ class Outcome:
     generation: Generation | None = None
     transforms: list[Step] | None = None
     reason: str | None = None
-    warnings: tuple[str, ...] = ()
+    exported: ExportedModel | None = None
 
 
 class Exporter:
@@ -54,7 +56,7 @@ class Exporter:
         identity = transforms = reason = None
         try:
             identity = identify_for(config, self._options)
-            transforms = export_as(identity, config, self._options)
+            transforms = export(config, self._options, run_exporter, identity)
         except (SourceError, UnsupportedError) as error:
             reason = str(error)
         # What an installed MMDeploy makes of a config depends on more than the config's facts.

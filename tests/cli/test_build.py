@@ -2,10 +2,9 @@ import shutil
 import subprocess
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from fusegen.cli.commands.build import default_name
+from fusegen.outputs.library import default_name
 from tests.cli.helpers import CASES, detector_config, fusegen
 from tests.prerequisites import require
 from tests.runtime.helpers import DETECTOR, POSE

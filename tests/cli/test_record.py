@@ -3,12 +3,11 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fusegen.errors import SourceError
 from fusegen.sdk import jsontext
-from fusegen.sdk.record import stamped, unstamped
+from fusegen.sdk.stamp import stamped, unstamped
 
 TASK = ("tasks", 0)
 space = st.sampled_from(["", " ", "\n    ", "\r\n\t", "\r"])

@@ -5,9 +5,8 @@ import subprocess
 
 from fusegen.emit.library import library_files
 from fusegen.emit.plan import plan
-from fusegen.frontends.export import ExportOptions
 from fusegen.ir.encoding import encode
-from fusegen.resolve import lower_source
+from fusegen.resolve import Options, resolve_image
 from tests.cli.helpers import CASES
 from tests.kernels.backends import NATIVE
 from tests.prerequisites import missing, require
@@ -31,7 +30,7 @@ def test_no_call_crashes_or_leaves_its_arrays(tmp_path):
         missing("Clang's libFuzzer and sanitizer runtimes are not installed")
 
     for name, (config, match, shape, encoding) in LIBRARIES.items():
-        pipeline = lower_source(CASES / config, match, ExportOptions(shape)).pipeline
+        pipeline = resolve_image(CASES / config, Options(match, shape)).pipeline
         for path, text in library_files(plan(encode(pipeline, **encoding)), name, ["cpu"]).items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)

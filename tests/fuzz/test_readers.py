@@ -10,13 +10,12 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fusegen.discover.entries import list_entries
 from fusegen.errors import FusegenError
 from fusegen.outputs import OutputFolder
-from fusegen.resolve import lower_source
+from fusegen.resolve import resolve_image
 from fusegen.sdk.stamp import disabling, enabling
 from tests.cli.helpers import CASES, export
 from tests.sdk.pipelines import PIPELINES
@@ -94,7 +93,7 @@ def test_pipelines(data, name, is_stamped):
             enabling(folder).apply()
         file.write_bytes(before := damaged(data, json.loads(file.read_text()), json.dumps))
         with contextlib.suppress(FusegenError):
-            lower_source(folder)
+            resolve_image(folder)
         try:
             enabling(folder).apply()
         except FusegenError as error:

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fusegen import reference
-from fusegen.ir.pipeline import PixelFormat
+from fusegen.ir.formats import PixelFormat
 from fusegen.reference import libraries
 from tests.kernels.backends import ON_X86
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from fusegen.emit.library import loadable_source
 from fusegen.emit.plan import plan
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import source_size
-from fusegen.ir.pipeline import Layout, PixelFormat
+from fusegen.ir.pipeline import Layout
 from fusegen.runtime.native import IMAGE, Status
 from tests.kernels.inputs import YUV
 from tests.kernels.programs import PROGRAMS

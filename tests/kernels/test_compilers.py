@@ -11,8 +11,8 @@ from fusegen.emit.library import library_files
 from fusegen.emit.plan import plan
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.ir.encoding import encode
-from fusegen.ir.pipeline import PixelFormat
-from fusegen.resolve import lower_source
+from fusegen.ir.formats import PixelFormat
+from fusegen.resolve import resolve_image
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import HookKernel
 from tests.cli.helpers import CASES
@@ -35,7 +35,7 @@ STRICT = (*WARNINGS, "-Wpedantic", "-Wshadow")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("libraries")
     for name, config in MODELS.items():
-        program = encode(lower_source(CASES / config).pipeline)
+        program = encode(resolve_image(CASES / config).pipeline)
         for path, text in library_files(plan(program), name, ["cpu", "cuda"]).items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_text(text)
@@ -53,7 +53,7 @@ def build(folder, program, compiler, flags):
 
 
 def assert_exact(program):
-    pipelines = [lower_source(CASES / MODELS[name]).pipeline for name in ("first", "second")]
+    pipelines = [resolve_image(CASES / MODELS[name]).pipeline for name in ("first", "second")]
     want = b"".join(reference.run(each, IMAGE, box=BOX).tobytes() for each in pipelines)
     arguments = map(str, (*IMAGE.shape[1::-1], *BOX))
     got = subprocess.check_output([program, *arguments], input=IMAGE.tobytes())

@@ -4,12 +4,12 @@ import struct
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fusegen.frontends.sdk import lower
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import place, source_size
-from fusegen.ir.pipeline import Crop, Layout, Pad, PixelFormat, Resize
+from fusegen.ir.pipeline import Crop, Layout, Pad, Resize
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import hook_kernel
 from tests.kernels.backends import NATIVE, each_backend

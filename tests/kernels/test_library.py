@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from fusegen.ir.pipeline import Layout, PixelFormat
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.pipeline import Layout
 from fusegen.runtime.native import Status
 from tests.kernels.backends import THREAD_SANITIZED, each_backend
 from tests.kernels.inputs import assert_same_bits, formats, noise, oracle, resizes, seeds, sides

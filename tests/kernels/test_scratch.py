@@ -6,7 +6,7 @@ import pytest
 
 from fusegen.emit.plan import plan
 from fusegen.ir.encoding import encode
-from fusegen.resolve import lower_source
+from fusegen.resolve import resolve_image
 from fusegen.runtime.native import IMAGE, CpuLibrary
 from tests.cli.helpers import CASES
 from tests.prerequisites import require
@@ -17,7 +17,7 @@ from tests.prerequisites import require
 )
 def test_an_8k_batch_needs_what_a_few_source_rows_hold(config):
     require("c++")
-    library = CpuLibrary(plan(encode(lower_source(CASES / config).pipeline)))
+    library = CpuLibrary(plan(encode(resolve_image(CASES / config).pipeline)))
     image, size = IMAGE.pack(0, 0, 0, 0, 7680, 4320, 0, 0, 0, 0, 0, 0), ctypes.c_size_t()
     assert library.workspace(library.numbers, image * 160, 160, None, None, ctypes.byref(size)) == 0
     assert 0 < size.value < 8 * 7680 * 3

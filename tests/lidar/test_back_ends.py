@@ -12,7 +12,7 @@ from fusegen.lidar.emit import library_files
 from fusegen.lidar.ir import Caps, Grid, Pillars, PointPipeline, Range, Rows, Sweeps, encode
 from fusegen.lidar.pooling import RoiCells
 from fusegen.lidar.sparse import BatchNorm, NeighbourMap, SubmanifoldConv
-from fusegen.lidar.tools.samples import awkward_cloud
+from fusegen.lidar.tools.samples import edge_case_cloud
 from tests.kernels.backends import BACKENDS
 
 GRID, ROWS = Grid(Range((-3, -3, -1), (3, 3, 1)), (0.3, 0.4, 0.5)), Rows(5, (0, 1, 2, 4))
@@ -66,7 +66,7 @@ def test_every_back_end_gives_the_same_bits(tmp_path, backend, output, dtype):
     inputs = math.prod(program.row_shape)
     driver = build(backend, tmp_path, program)
     for count, channels in (0, 1), (1, 16), (300, 19), (513, 32), (4000, 53):
-        key, earlier = (awkward_cloud(PIPELINE, count, rng).points for _ in range(2))
+        key, earlier = (edge_case_cloud(PIPELINE, count, rng).points for _ in range(2))
         sweep = Sweep(earlier, np.eye(3, 4) + rng.normal(0, 0.1, (3, 4)), 0.1)
         weight = rng.normal(size=(channels, 3, 3, 3, inputs)).astype(np.float32)
         boxes = rng.normal([0, 0, -1, 3, 2, 2, 0], 1, (count % 11, 7)).astype(np.float32)

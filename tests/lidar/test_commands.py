@@ -10,6 +10,7 @@ from fusegen.lidar import reference
 from tests.cli.helpers import CASES, fusegen
 from tests.lidar.helpers import CONFIGS, STREET
 from tests.prerequisites import require
+from tests.runtime.helpers import CUDA_STUB, run_cuda_on_the_host
 
 SECOND = CONFIGS / "second.py"
 PROGRAM = r"""
@@ -101,7 +102,7 @@ def test_verify_and_bench_report_what_they_ran():
     assert "Exact" in fusegen("verify", SECOND, "--count", 7).stdout
     (result,) = fusegen("bench", *options, "--samples", 1, "--json").json["results"]
     assert (result["points"], result["rows"]) == (4096, 100)
-    assert "made-up street" in fusegen("bench", SECOND, "--samples", 1).stdout
+    assert "synthetic street" in fusegen("bench", SECOND, "--samples", 1).stdout
 
 
 @pytest.mark.parametrize("command", ["verify", "bench"])
@@ -116,6 +117,43 @@ def test_a_wrong_result_fails(monkeypatch, command):
     assert "coors[0, 0] is 0, not 1" in fusegen(command, SECOND, status=4).stderr
 
 
+def test_clouds_are_verified_and_timed_on_cuda(monkeypatch):
+    run_cuda_on_the_host(monkeypatch)
+    options = CONFIGS / "centerpoint.py", "--device", "cuda", "--json"
+    report = fusegen("verify", *options, "--count", 6).json
+    assert report["passed"] and report["back_ends"] == ["CUDA on stand-in on the host"]
+    options = SECOND, "--device", "cuda", "--json", "--points", STREET, "--samples", 1
+    (result,) = fusegen("bench", *options).json["results"]
+    assert {result[name]["calls_per_sample"] for name in ("fused", "with_upload", "copy")} == {20}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("verify", CONFIGS / "centerpoint.py", "--count", 6, "--dtype", "float16"),
+        ("bench", CONFIGS / "dynamic-second.py", "--points", STREET),
+    ],
+)
+def test_a_harness_runs_on_both_devices_and_can_fail(tmp_path, arguments):
+    fusegen(*arguments, "--harness", tmp_path)
+    flags = "-std=c++17", "-pthread", "-DHARNESS_CUDA", "-Wall", "-Wextra", "-Werror"
+    sources = "harness.cpp", "kernel.cpp", "-x", "c++", "kernel_cuda.cu"
+    subprocess.run([require("c++"), *flags, "-I", CUDA_STUB, *sources], cwd=tmp_path, check=True)
+
+    def run():
+        return subprocess.run("./a.out", cwd=tmp_path, capture_output=True, text=True)
+
+    result = run()
+    assert result.returncode == 0 and "Exact" in result.stdout, result.stdout
+    assert ("with upload" in result.stdout) == (arguments[0] == "bench")
+    points = tmp_path / "points.bin"
+    points.write_bytes(bytes(400) + points.read_bytes()[400:])
+    result = run()
+    assert result.returncode == 4 and "CUDA, on synthetic cloud 0: the values" in result.stdout
+    points.write_bytes(b"")
+    assert "truncated" in run().stderr
+
+
 def test_an_empty_scan_verifies_nothing(tmp_path):
     (tmp_path / "empty.bin").touch()
     result = fusegen("verify", SECOND, "--points", tmp_path / "empty.bin", status=4)
@@ -126,7 +164,8 @@ def test_an_empty_scan_verifies_nothing(tmp_path):
     ("arguments", "message"),
     [
         (["verify", SECOND, "--sizes", "9x9"], "a point cloud, for which there is no --sizes"),
-        (["bench", SECOND, "--device", "cuda"], "no --device cuda"),
+        (["bench", SECOND, "--threads", 2], "no --threads"),
+        (["cost", CASES / "mmocr/configs/crnn.py", "--points", STREET], "no --points"),
         (["explain", SECOND, "--match", "sdk"], "no --match sdk"),
         (["verify", CASES / "mmocr/configs/crnn.py", "--max-voxels", 3], "takes images"),
     ],

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import fusegen
 from fusegen.lidar.ir import Caps, encode
 from fusegen.lidar.sparse import NeighbourMap, SubmanifoldConv
-from fusegen.lidar.tools.samples import awkward_cloud
+from fusegen.lidar.tools.samples import edge_case_cloud
 from tests.lidar.helpers import (
     CONFIGS,
     STREET,
@@ -73,7 +72,7 @@ def test_borders_and_overflowing_caps_equal_spconv(
     torch, spconv, device, size, points, voxels, seed
 ):
     steps = pipeline([0, -2.4, -3, 2.4, 2.4, 1], [size, size, 1], Caps(points, voxels))
-    cloud = awkward_cloud(steps, 2000, np.random.default_rng(seed)).points
+    cloud = edge_case_cloud(steps, 2000, np.random.default_rng(seed)).points
     # spconv converts to int before it compares.
     cloud = cloud[(abs(cloud) < 1e3).all(axis=1)]
     dropped = assert_equals_spconv(torch, spconv, steps, np.tile(cloud, (4, 1)), device).dropped

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import fusegen
 from fusegen import InputError, Voxelizer
@@ -14,7 +13,7 @@ from fusegen.lidar.clouds import Sweep, read_points
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import Caps, Pillars, Rows, Sweeps, encode
 from fusegen.lidar.plan import plan
-from fusegen.lidar.tools.samples import awkward_cloud
+from fusegen.lidar.tools.samples import edge_case_cloud
 from tests.lidar.helpers import (
     CONFIGS,
     STREET,
@@ -90,7 +89,7 @@ def pipelines(draw):
 @given(pipelines(), st.sampled_from(["zyx", "xyz"]), st.integers(0, 1500), st.integers(0, 99))
 def test_any_pipeline_equals_the_reference(device, output, dtype, steps, order, count, seed):
     program = encode(steps if output else replace(steps, caps=None), output, order, dtype)
-    cloud = awkward_cloud(steps, count, np.random.default_rng(seed))
+    cloud = edge_case_cloud(steps, count, np.random.default_rng(seed))
     found = Voxelizer(program, device)(*cloud, batch_index=seed)
     assert reference.difference(found, reference.voxelize(program, *cloud, seed)) is None
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from fusegen import reference
-from fusegen.ir.pipeline import Color, Layout, Pipeline, PixelFormat
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.pipeline import Color, Layout, Pipeline
 from fusegen.reference import libraries
 from tests.prerequisites import missing
 

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from fusegen.discover.configs.reader import ModelConfig
-from fusegen.discover.identity import Generation, identify
-from fusegen.discover.sources import read_source
-from fusegen.frontends.export import ExportOptions, export
-from fusegen.sdk.routes import choose_kernel, evaluated_kernel
+from fusegen.discover.configs.model import ModelConfig
+from fusegen.discover.identity import Generation
+from fusegen.resolve import Options, resolve
+from fusegen.sdk.routes import choose_kernel, kernel_for
 from tests.cli.helpers import CASES
 from tests.frontends.evaluation.helpers import PATH, rows, values_of
 
@@ -25,13 +24,8 @@ PINNED = json.loads((Path(__file__).parent / "data/tags.json").read_text())
 def of_config(config, route):
     if route.startswith("eval"):
         shape = (320, 256) if route == "eval static" else None
-        return evaluated_kernel(config, ExportOptions(input_shape=shape))
-    generation = identify(config.values).generation
-    return choose_kernel(export(config), generation, plugin=route == "sdk plugin")
-
-
-def of_case(path, route):
-    return of_config(read_source(path), route)
+        return kernel_for(resolve(config, Options("eval", shape)))
+    return kernel_for(resolve(config, Options("sdk")), plugin=route == "sdk plugin")
 
 
 @cache
@@ -40,7 +34,7 @@ def kernels():
     found = {}
     for path in CASES.glob("*/configs/*.py"):
         for route in "eval", "eval static", "sdk", "sdk plugin":
-            found[f"{path.relative_to(CASES).as_posix()} {route}"] = partial(of_case, path, route)
+            found[f"{path.relative_to(CASES).as_posix()} {route}"] = partial(of_config, path, route)
     for row in *rows("zoo.jsonl"), *rows("settings.jsonl"):
         config = ModelConfig(PATH, values_of(row), ())
         found[f"eval {digest(config.values)}"] = partial(of_config, config, "eval")

@@ -1,5 +1,6 @@
 """A few pipeline structures for all tests to share, since each takes seconds to compile."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,13 @@ import numpy as np
 from fusegen import reference
 from fusegen.ir import sizes
 from fusegen.ir.encoding import encode
-from fusegen.ir.pipeline import Color, Filter, Normalize, Pipeline, PixelFormat, Resize
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.pipeline import Color, Filter, Normalize, Pipeline, Resize
 from fusegen.reference.encoding import store
+from fusegen.resolve import resolve
 from fusegen.runtime.cuda import driver
+from fusegen.tools.images import ImageSubject
+from fusegen.tools.subject import Inputs
 from tests.cli.helpers import CASES
 from tests.prerequisites import require
 
@@ -32,6 +37,12 @@ def expected(kernel, image, format="BGR", box=None):
 
 def assert_same(found, wanted):
     np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+def subject(program, **inputs):
+    """Return a program as the tools see it."""
+    job = replace(resolve(DETECTOR), program=program, pipeline=program.pipeline)
+    return ImageSubject(job, Inputs(**inputs))
 
 
 def run_cuda_on_the_host(monkeypatch):

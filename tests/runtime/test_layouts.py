@@ -17,7 +17,7 @@ import pytest
 
 import fusegen
 from fusegen.emit.render import INCLUDE_DIR
-from fusegen.ir.pipeline import PixelFormat
+from fusegen.ir.formats import PixelFormat
 from fusegen.lidar.ir import Caps, encode
 from fusegen.lidar.plan import plan
 from fusegen.lidar.voxelizer import Dropped

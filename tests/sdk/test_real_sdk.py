@@ -15,13 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fusegen import reference
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import place
-from fusegen.ir.pipeline import PixelFormat
-from fusegen.resolve import lower_source
+from fusegen.resolve import resolve_image
 from fusegen.sdk import plugin
 from tests.cli.helpers import CASES, fusegen
 from tests.kernels.backends import NATIVE, Driver
@@ -115,7 +114,7 @@ def test_the_evaluated_tensor_and_its_metadata(sdk, name, size, box, format):
     size = size[0] * 4, size[1] * 2
     image, (x, y, width, height) = noise(size, format, 0), box
     tensor, metas = sdk(f"fused/evaluated-{name}", image, format, box)
-    pipeline = lower_source(EVALUATED[name]).pipeline
+    pipeline = resolve_image(EVALUATED[name]).pipeline
     assert_same_bits(tensor, reference.run(pipeline, image, format, (x, y, x + width, y + height)))
     assert metas["ori_shape"][1:3] == [size[1], size[0]]
     assert metas["img_shape"] == [1, *tensor.shape[1:], 3]

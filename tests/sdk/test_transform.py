@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 from fusegen import reference
-from fusegen.discover.sources import read_source
-from fusegen.frontends.export import ExportOptions
-from fusegen.ir.pipeline import PixelFormat
+from fusegen.ir.formats import PixelFormat
+from fusegen.resolve import Options, resolve
 from fusegen.sdk.emit import transform_source
-from fusegen.sdk.routes import evaluated_kernel
+from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES
 from tests.kernels.backends import SANITIZED, Backend
 from tests.kernels.inputs import assert_same_bits, noise
@@ -28,7 +27,7 @@ IMAGE = noise((160, 90), PixelFormat.BGR, 0)
 @pytest.fixture(scope="module")
 def apply(tmp_path_factory):
     kernels = {
-        name: evaluated_kernel(read_source(CASES / config), ExportOptions(shape))
+        name: kernel_for(resolve(CASES / config, Options("eval", shape)))
         for name, (config, shape) in MODELS.items()
     }
     cpu, cuda = (

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from fusegen.cli import options, terminal
-from fusegen.sdk.stamp import Wishes, enabling
+from fusegen.sdk.stamp import EnableOptions, enabling
 
 
 @click.command(
@@ -51,7 +51,9 @@ def command(
         raise click.UsageError("--match sdk takes the exported pipeline; leave out --config.")
     if input_shape and not config:
         raise click.UsageError("--input-shape has no effect without --config.")
-    edits = [enabling(folder, Wishes(match, config, input_shape, plugin)) for folder in model_dirs]
+    edits = [
+        enabling(folder, EnableOptions(match, config, input_shape, plugin)) for folder in model_dirs
+    ]
     for edit in edits:
         for warning in edit.warnings:
             terminal.warn(warning)

@@ -3,21 +3,25 @@
 import shutil
 import textwrap
 from pathlib import Path
+from typing import Any
 
 import click
 
-from fusegen.cli import clouds, options, terminal
-from fusegen.cli.cloud_options import choose_cloud, voxel_options
-from fusegen.discover.sources import read_source
+from fusegen.cli import options, terminal, tool_options
+from fusegen.cli.kernel_options import (
+    export_options,
+    match_option,
+    source_argument,
+    voxel_options,
+)
 from fusegen.errors import OutputError
-from fusegen.frontends.export import ExportOptions
-from fusegen.ir.geometry import Box, Size, checked_box
+from fusegen.ir.geometry import Box, checked_box
 from fusegen.outputs.atomic import write_if_changed
-from fusegen.tools.explain import Explanation, Match, explain, picture
+from fusegen.tools.explain import Explanation, picture
 from fusegen.tools.explain.comparison import Comparison, Measurement
 from fusegen.tools.explain.samples import Sample
+from fusegen.tools.images import EXPLAIN_SIZE
 
-_USUAL_SIZE = 500, 375
 _WIDEST_TEXT = 100
 
 
@@ -39,22 +43,11 @@ Examples:
   fusegen explain work_dir/rtmdet --size 1920x1080
 """,
 )
-@click.argument("source", type=options.UserPath())
-@click.option(
-    "--match",
-    type=click.Choice(["eval", "sdk"], case_sensitive=False),
-    help="Whose plan to print.  [default: eval for a config, sdk for an exported model]",
-)
-@click.option(
-    "--size",
-    callback=options.parse_size,
-    metavar="WxH",
-    help="Measure on a made-up image of this size.  [default: 500x375]",
-)
-@click.option(
-    "--image",
-    type=options.UserPath(dir_okay=False),
-    help="Measure on this image, and draw both tensors and their difference. Needs OpenCV.",
+@source_argument
+@match_option
+@tool_options.size_option(f"Measure on a synthetic image of this size.  [default: {EXPLAIN_SIZE}]")
+@tool_options.files_option(
+    "--image", "Measure on this image, and draw both tensors and their difference. Needs OpenCV."
 )
 @click.option(
     "--box",
@@ -70,45 +63,34 @@ Examples:
 )
 @voxel_options
 @options.json_option
-@options.export_options
-def command(
-    source: Path,
-    match: Match | None,
-    size: tuple[int, int] | None,
-    image: Path | None,
-    box: Box | None,
-    output: Path | None,
-    as_json: bool,
-    export: ExportOptions,
-) -> None:
+@export_options
+def command(*, output: Path | None, as_json: bool, **arguments: Any) -> None:
     """Print a model's preprocessing, and how the SDK's tensor differs from the evaluated one.
 
     Each difference is measured alone. With a static input shape, the SDK is compared with the
     evaluated preprocessing fitted to that shape.
     """
-    if image and size:
-        raise click.UsageError("--image brings its own size; leave out --size")
+    images = arguments["image"]
+    if len(images) + bool(arguments["size"]) > 1:
+        raise click.UsageError("give one --image, or else --size; an image has its own size")
     if output and output.suffix.lower() != ".png":
         raise click.UsageError(f"the picture is a PNG file; name it {output.stem}.png")
-    model = read_source(source)
-    if cloud := choose_cloud(model):
-        clouds.explain(cloud, as_json=as_json)
-        return
-    if image:
-        photo = picture.read_photo(image)
-        sample = Sample(Size(*photo.shape[1::-1]), box, photo)
+    job, subject = tool_options.open_subject(arguments)
+    explanation = subject.explain()
+    for image in images:
         output = output or Path(f"{image.stem}-explained.png")
         if output.exists() and output.samefile(image):
             raise OutputError("this is the image itself; give -o another name", output)
-    else:
-        sample = Sample(Size(*(size or _USUAL_SIZE)), box)
-
-    explanation = explain(model, sample, match, export)
     if output:
-        write_if_changed(output, picture.draw(explanation.pipelines, sample))
+        if not explanation.sample:
+            raise OutputError("this model takes no image, so there is nothing to draw", output)
+        write_if_changed(output, picture.draw(explanation.pipelines, explanation.sample))
     if as_json:
-        terminal.print_json(explanation.report() | {"picture": output and str(output)})
+        terminal.print_json(
+            job.report() | explanation.report() | {"picture": output and str(output)}
+        )
         return
+    terminal.say(str(job), bold=True)
     _print(explanation)
     if output:
         terminal.say()
@@ -116,12 +98,11 @@ def command(
 
 
 def _print(explanation: Explanation) -> None:
-    whose = "as evaluated" if explanation.match == "eval" else "as the SDK runs it"
-    terminal.say(f"{explanation.path.name}, {whose}", bold=True)
     for row in explanation.plan:
-        _paragraph(row.words, f"  {row.size!s:>11}  {row.step:<9}  ")
+        size = f"  {row.size!s:>11}" if row.size else ""
+        _paragraph(row.words, f"{size}  {row.step:<9}  ")
     terminal.say()
-    if explanation.comparison:
+    if explanation.comparison and explanation.sample:
         _print_comparison(explanation.comparison, explanation.sample)
     else:
         _paragraph(f"{explanation.obstacle}.")
@@ -136,12 +117,12 @@ def _print_comparison(comparison: Comparison, sample: Sample) -> None:
     if not comparison.differences:
         terminal.say("The SDK gives the evaluated tensor, bit for bit.")
         return
-    subject = "a made-up image" if sample.photo is None else "the image"
+    subject = "a synthetic image" if sample.photo is None else "the image"
     terminal.say(f"How the SDK differs, measured on {subject} in 8-bit levels", bold=True)
     for number, difference in enumerate(comparison.differences, 1):
         _paragraph(difference.words, f"  {number}. ")
         if effect := difference.effect:
-            elsewhere = f"Nothing at {sample.size}, but on a made-up {effect.source} image"
+            elsewhere = f"Nothing at {sample.size}, but on a synthetic {effect.source} image"
             lead = "Alone" if effect.source == sample.size else elsewhere
             _paragraph(f"{lead}: {_in_words(effect)}.", "     ")
     _paragraph(f"All together: {_in_words(comparison.total)}.", "  ")

@@ -1,33 +1,17 @@
 """fusegen extract"""
 
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
+from fusegen.api import extract
 from fusegen.cli import options, output_report, summary, terminal
 from fusegen.cli.errors import Status, fail
-from fusegen.discover import files
+from fusegen.cli.kernel_options import export_options
 from fusegen.discover.identity import CODEBASES
-from fusegen.emit.render import SUFFIXES
-from fusegen.errors import OutputError
-from fusegen.frontends.export import ExportOptions
-from fusegen.outputs import OutputFolder
+from fusegen.errors import counted
 from fusegen.outputs.cmake import write_cmake_list
-from fusegen.sdk.checkout import Checkout, find_checkouts, open_checkout
-from fusegen.sdk.extraction import extract
-from fusegen.sdk.opfuse import OpFuseGenerator, find_opfuse
-from fusegen.sdk.selection import BuiltinGenerator, Generator
-from fusegen.survey import Filters, survey
-
-DEFAULT_OUTPUT = Path("fusegen-out")
-
-_EXCLUSIVE = (
-    ("output", "mmdeploy"),
-    ("dry_run", "check"),
-    ("dry_run", "cmake_list"),
-    ("check", "cmake_list"),
-)
 
 
 @click.command(
@@ -86,12 +70,12 @@ Examples:
 )
 @click.option(
     "--model",
-    "names",
+    "models",
     multiple=True,
     metavar="NAME",
     help="Only models whose name holds this text or matches this pattern. Repeatable.",
 )
-@options.export_options
+@export_options
 @click.option(
     "--generator",
     type=click.Choice(["builtin", "opfuse"], case_sensitive=False),
@@ -111,29 +95,17 @@ Examples:
     metavar="N",
     help="Load configs in at most this many processes.  [default: by the number of CPUs]",
 )
-@click.option("--cmake-list", type=options.UserPath(dir_okay=False), hidden=True)
+@options.cmake_list_option
 def command(
     *,
-    paths: tuple[str, ...],
-    output: Path | None,
-    mmdeploy: Path | None,
     match: str,
-    devices: tuple[str, ...],
-    keep: bool,
-    force: bool,
     dry_run: bool,
     check: bool,
     strict: bool,
     as_json: bool,
     verbose: bool,
-    codebases: tuple[str, ...],
-    tasks: tuple[str, ...],
-    names: tuple[str, ...],
-    export: ExportOptions,
-    generator: str,
-    opfuse: Path | None,
-    jobs: int | None,
     cmake_list: Path | None,
+    **arguments: Any,
 ) -> None:
     """Generate kernels for the MMDeploy SDK's build: one for each distinct pipeline.
 
@@ -143,74 +115,24 @@ def command(
     The output ends up holding this run's kernels alone. Those of earlier runs are removed unless
     you pass --keep. Files that fusegen did not write are never touched.
     """
-    _refuse_contradictions(click.get_current_context())
-    roots = [files.absolute(path) for path in paths]
-    checkouts = [open_checkout(mmdeploy)] if mmdeploy else find_checkouts(roots)
-    checkout = None if output or dry_run else _only(checkouts)
-    root = output or (checkout.kernels if checkout else DEFAULT_OUTPUT)
-
-    chosen: Generator = BuiltinGenerator(devices)
-    program = None
-    if generator == "opfuse":
-        program = None if dry_run else find_opfuse(opfuse, checkouts)
-        chosen = OpFuseGenerator(devices, program)
-
+    if cmake_list and (dry_run or check):
+        flag = "--dry-run" if dry_run else "--check"
+        raise click.UsageError(f"{flag} and --cmake-list exclude each other; give one of them.")
     with terminal.progress("Reading models") as progress:
-        found = survey(paths, export, Filters(codebases, tasks, names), jobs, progress)
-    extraction = extract(found.models, chosen, export if match == "eval" else None)
-    for warning in (*found.warnings, *extraction.warnings()):
+        result = extract(match=match, dry_run=dry_run, check=check, progress=progress, **arguments)
+    unwatched = write_cmake_list(cmake_list, result.sources, result.inputs) if cmake_list else []
+    for warning in (*result.warnings, *unwatched):
         terminal.warn(warning)
 
-    changes = None
-    if not dry_run:
-        folder = OutputFolder(root, keep=keep, force=force)
-        generated = extraction.files()
-        changes = folder.compare(generated) if check else folder.update(generated)
-        if cmake_list:
-            sources = [name for name in generated if name.endswith(tuple(SUFFIXES.values()))]
-            inputs = [*found.inputs, *extraction.inputs, *_folders_between(roots, found.inputs)]
-            inputs += [program] if program else []
-            for warning in write_cmake_list(cmake_list, sources, inputs):
-                terminal.warn(warning)
-
     if as_json:
-        terminal.print_json(extraction.report())
+        terminal.print_json(result.report())
     else:
-        summary.show(extraction, verbose=verbose)
-    if changes and check:
-        output_report.require_up_to_date(root, changes, verbose=verbose, aside=as_json)
-    elif changes:
-        output_report.show(root, changes, verbose=verbose, aside=as_json)
-    if strict and extraction.refused:
-        count = terminal.counted(len(extraction.refused), "model")
+        summary.show(result, verbose=verbose)
+    if result.changes:
+        show = output_report.require_up_to_date if check else output_report.show
+        show(result.output, result.changes, verbose=verbose, as_json=as_json)
+    if strict and result.refused:
+        count = counted(len(result.refused), "model")
         fail(f"{count} cannot be fused, and --strict is set", Status.NOT_FUSED)
-    if extraction.kernels and not (as_json or check or cmake_list):
-        summary.show_next_steps(extraction, None if dry_run else checkout or root, match)
-
-
-def _refuse_contradictions(context: click.Context) -> None:
-    given = context.params
-    for pair in _EXCLUSIVE:
-        if all(given[name] for name in pair):
-            first, second = (f"--{name.replace('_', '-')}" for name in pair)
-            raise click.UsageError(f"{first} and {second} exclude each other; give one of them.")
-    if given["match"] == "eval" and given["generator"] == "opfuse":
-        raise click.UsageError("OpFuse cannot --match eval; leave out --generator.")
-    if given["opfuse"] and given["generator"] != "opfuse":
-        raise click.UsageError("--opfuse has no effect without --generator opfuse.")
-
-
-def _only(checkouts: list[Checkout]) -> Checkout | None:
-    if len(checkouts) > 1:
-        raise OutputError(
-            f"found several MMDeploy checkouts ({', '.join(str(c.root) for c in checkouts)}); "
-            "choose one with --mmdeploy, or write elsewhere with -o"
-        )
-    return checkouts[0] if checkouts else None
-
-
-def _folders_between(roots: list[Path], inputs: tuple[Path, ...]) -> Iterator[Path]:
-    """Yield the folders that change when a model is added beside the known ones."""
-    for folder in {folder for path in inputs for folder in path.parents}:
-        if any(folder.is_relative_to(root) for root in roots):
-            yield folder
+    if result.kernels and not (as_json or check or cmake_list):
+        summary.show_next_steps(result, match)

@@ -8,8 +8,9 @@ from fusegen.cli import options, terminal
 from fusegen.discover.exported import read_exported
 from fusegen.errors import UnsupportedError, blaming
 from fusegen.outputs import write_if_changed
+from fusegen.resolve import resolve_stamp
 from fusegen.sdk.plugin import build_plugin, find_runtime
-from fusegen.sdk.routes import chosen_kernel
+from fusegen.sdk.routes import kernel_for
 from fusegen.sdk.transform import TransformKernel
 
 
@@ -53,8 +54,9 @@ def command(
 
 def _kernel(model_dir: Path) -> TransformKernel:
     model = read_exported(model_dir)
+    choices = model.choices
     with blaming(model.path):
-        kernel = model.choices and chosen_kernel(model, model.choices)
+        kernel = choices and kernel_for(resolve_stamp(model, choices), plugin=choices.plugin)
         if not isinstance(kernel, TransformKernel):
             line = terminal.command_line("fusegen", "enable", model_dir, "--plugin")
             raise UnsupportedError(f"the model is not enabled for a plug-in; first run {line}")

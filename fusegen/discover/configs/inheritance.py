@@ -20,8 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from mmengine.config import Config, ConfigDict
-from mmengine.config import config as mmengine_config
+from mmengine.config import Config, ConfigDict, config as mmengine_config
 
 from fusegen.discover import codebases, facts, files, limits
 from fusegen.discover.configs.plain import SCALARS, to_plain

@@ -2,43 +2,21 @@
 
 import json
 import uuid
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fusegen.discover import limits
 from fusegen.discover.cache import Cache
 from fusegen.discover.configs import isolation
-from fusegen.discover.facts import Facts, Snapshot, files_read
+from fusegen.discover.configs.model import ModelConfig
+from fusegen.discover.facts import Snapshot, files_read
 from fusegen.errors import SourceError
 
 _HANDLER = "fusegen.discover.configs.handler"
 
 
-@dataclass(frozen=True)
-class ModelConfig:
-    path: Path
-    values: dict[str, Any]
-    """The config with its bases merged in, as JSON would hold it: tuples are lists."""
-    inputs: tuple[Path, ...]
-    """Every file that was read."""
-    facts: Facts = field(default_factory=dict, compare=False, repr=False)
-    """All that `values` depend on."""
-
-
-class ConfigError(SourceError):
-    """A config cannot be loaded. An edit to one of `inputs` may mend it."""
-
-    def __init__(self, cause: str, file: Path, inputs: tuple[Path, ...] = ()) -> None:
-        super().__init__(cause, file)
-        self.inputs = inputs
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.cause, self.file, self.inputs)
-
-
 class ConfigReader:
-    """Reads many configs as of one moment: a file that they share is looked at once."""
+    """Reads many configs against one snapshot, so that a shared base is checked once."""
 
     def __init__(self, pool: isolation.Pool, snapshot: Snapshot) -> None:
         self._pool = pool
@@ -58,7 +36,7 @@ class ConfigReader:
         try:
             payload = self._pool.call({"path": str(path), "session": self._session}, self._seconds)
         except SourceError as error:
-            raise ConfigError(error.cause, path, (path,)) from None
+            raise SourceError(error.cause, path, (path,)) from None
         reply = json.loads(payload)
         if reply["lasting"]:
             self._cache.put(str(path), payload)
@@ -67,7 +45,7 @@ class ConfigReader:
     def _unpack(self, path: Path, reply: dict[str, Any]) -> ModelConfig:
         inputs = files_read(reply["facts"])
         if "fault" in reply:
-            raise ConfigError(reply["fault"], path, inputs)
+            raise SourceError(reply["fault"], path, inputs)
         return ModelConfig(path, reply["values"], inputs, reply["facts"])
 
 

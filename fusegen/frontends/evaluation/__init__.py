@@ -1,16 +1,13 @@
 """match="eval": from a model's config to the tensor that its codebase evaluated it with."""
 
-from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import Generation, Identity, identify
 from fusegen.errors import FusegenError, UnsupportedError, blaming
 from fusegen.frontends import datasets
 from fusegen.frontends.evaluation import preprocessors, protocol, static
 from fusegen.frontends.evaluation.builder import Builder
 from fusegen.frontends.evaluation.codebases import Registry
-from fusegen.frontends.evaluation.preprocessors import inputs
 from fusegen.ir.pipeline import Pipeline
-
-__all__ = ["inputs", "lower"]
 
 
 def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pipeline:

@@ -1,12 +1,9 @@
 """The current generation's data preprocessors, which run after the test pipeline."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from fusegen.discover.codebases import find_config
-from fusegen.discover.configs.reader import ConfigError, ModelConfig, read_config
+from fusegen.discover.configs.model import ModelConfig
 from fusegen.errors import SourceError
 from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.evaluation import images
@@ -19,7 +16,7 @@ _DEFAULT_TYPES = {"mmpretrain": "ClsDataPreprocessor"}
 
 def find(config: ModelConfig, codebase: str) -> Mapping[str, Any]:
     """Return the settings of the preprocessor that the runner would give the model."""
-    found = _find(config, {config.path: config.inputs})
+    found = _find(config)
     if not isinstance(found or {}, Mapping):
         raise SourceError(f"`data_preprocessor` must be a dict, not {found!r}")
     default = _DEFAULT_TYPES.get(codebase, None if found else "BaseDataPreprocessor")
@@ -32,16 +29,7 @@ def find(config: ModelConfig, codebase: str) -> Mapping[str, Any]:
     return args
 
 
-def inputs(config: ModelConfig) -> tuple[Path, ...]:
-    """Return the config's files and those that `find` goes on to, as far as any fault."""
-    visited = {config.path: config.inputs}
-    with suppress(SourceError):
-        _find(config, visited)
-    return tuple(dict.fromkeys(path for files in visited.values() for path in files))
-
-
-def _find(config: ModelConfig, visited: dict[Path, tuple[Path, ...]]) -> Any:
-    """`visited` gains each config that is read, with its files."""
+def _find(config: ModelConfig) -> Any:
     model = section(config.values, "model")
     if type_of(model) == "MMDetWrapper":
         return section(model, "cfg").get("data_preprocessor")
@@ -52,16 +40,7 @@ def _find(config: ModelConfig, visited: dict[Path, tuple[Path, ...]]) -> Any:
     architecture = section(model, "architecture")  # the model that mmrazor compresses
     if "cfg_path" not in architecture or "data_preprocessor" in architecture:
         return architecture.get("data_preprocessor")
-    path = find_config(str(architecture["cfg_path"]), config.path.parent)
-    if path in visited:
-        raise SourceError(f"`architecture` leads back to {path}; name the model's own config")
-    try:
-        named = read_config(path)
-    except ConfigError as error:
-        visited[path] = error.inputs
-        raise
-    visited[path] = named.inputs
-    return _find(named, visited)
+    return _find(config.follow(architecture["cfg_path"]))
 
 
 def cast_and_normalize(args: Arguments, builder: Builder, swap_keys: tuple[str, ...]) -> None:

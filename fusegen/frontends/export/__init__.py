@@ -2,21 +2,14 @@
 
 import json
 
-from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import Identity, identify
 from fusegen.errors import UnsupportedError, blaming
-from fusegen.frontends.export import builtin, installed
-from fusegen.frontends.export import steps as passes
+from fusegen.frontends.export import builtin, installed, steps as passes
 from fusegen.frontends.export.options import ExportOptions
 from fusegen.frontends.export.steps import Step
 
-__all__ = ["ExportOptions", "export", "export_as", "identify_for"]
-
-
-def export(config: ModelConfig, options: ExportOptions | None = None) -> list[Step]:
-    """Raise UnsupportedError where MMDeploy's exporter would fail."""
-    options = options or ExportOptions()
-    return export_as(identify_for(config, options), config, options)
+__all__ = ["ExportOptions", "export", "identify_for"]
 
 
 def identify_for(config: ModelConfig, options: ExportOptions) -> Identity | None:
@@ -30,14 +23,23 @@ def identify_for(config: ModelConfig, options: ExportOptions) -> Identity | None
         raise
 
 
-def export_as(identity: Identity | None, config: ModelConfig, options: ExportOptions) -> list[Step]:
-    """Export a config that has been identified already."""
+def export(
+    config: ModelConfig,
+    options: ExportOptions | None = None,
+    exporter: installed.Exporter | None = None,
+    identity: Identity | None = None,
+) -> list[Step]:
+    """Return the transforms. Raise UnsupportedError where MMDeploy's exporter would fail.
+
+    `exporter` runs the installed MMDeploy, for the options that ask for it.
+    """
+    options = options or ExportOptions()
+    identity = identity or identify_for(config, options)
     with blaming(config.path):
         if options.frontend == "builtin" and identity:
-            steps = builtin.export(config.values, identity, options)
-        else:
-            steps = installed.export(config.values, identity, options)
-        return _tidy(steps)
+            return _tidy(builtin.export(config.values, identity, options))
+        assert exporter
+        return _tidy(installed.export(config.values, identity, options, exporter))
 
 
 def _tidy(steps: list[Step]) -> list[Step]:

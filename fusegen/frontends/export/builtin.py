@@ -13,8 +13,8 @@ from fusegen.frontends.export import (
     mmrotate,
     mmseg,
     mmyolo,
+    steps as passes,
 )
-from fusegen.frontends.export import steps as passes
 from fusegen.frontends.export.options import ExportOptions, Shape
 from fusegen.frontends.export.steps import Step, Values
 

@@ -1,17 +1,13 @@
-"""Take the pipeline from an installed MMDeploy's own exporter, in a worker process."""
+"""What to ask an installed MMDeploy's own exporter, and how to read its reply."""
 
-import json
+from collections.abc import Callable
 
-from fusegen.discover import codebases, limits
-from fusegen.discover.configs import isolation
 from fusegen.discover.identity import Generation, Identity
-from fusegen.errors import ToolError, UnsupportedError
+from fusegen.errors import UnsupportedError
 from fusegen.frontends.export import steps as passes
 from fusegen.frontends.export.options import ExportOptions
 from fusegen.frontends.export.steps import Step, Values
 
-# The first request for a codebase imports it, and torch.
-_IMPORT_SECONDS = 100
 _TASKS = {
     "mmagic": "SuperResolution",
     "mmdet": "ObjectDetection",
@@ -23,21 +19,15 @@ _TASKS = {
     "text-detection": "TextDetection",
     "text-recognition": "TextRecognition",
 }
-# One worker is enough, and each would hold its own copy of torch.
-_POOL = isolation.Pool("fusegen.discover.configs.mmdeploy_handler", 1)
+Exporter = Callable[[Values], Values]
 
 
-def export(values: Values, identity: Identity | None, options: ExportOptions) -> list[Step]:
-    if codebases.installed_folder("mmdeploy") is None:
-        raise ToolError(
-            "it needs MMDeploy 1.x and the model's codebase; "
-            "pip install 'fusegen[mmdeploy]', or leave the option out",
-            "--frontend mmdeploy",
-        )
+def export(
+    values: Values, identity: Identity | None, options: ExportOptions, exporter: Exporter
+) -> list[Step]:
     if identity and identity.generation is Generation.V1:
         raise UnsupportedError("MMDeploy 1.x cannot export a legacy config; use --frontend builtin")
-    request = {"model": values, "deploy": _deploy_values(identity, options)}
-    reply = json.loads(_POOL.call(request, limits.config_seconds() + _IMPORT_SECONDS))
+    reply = exporter({"model": values, "deploy": _deploy_values(identity, options)})
     if "fault" in reply:
         raise passes.unexportable(reply["fault"])
     return passes.checked(reply["transforms"], "the installed MMDeploy's pipeline")

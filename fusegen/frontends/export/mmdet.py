@@ -1,7 +1,6 @@
 """mmdetection: boxes, instances and panoptic alike."""
 
-from fusegen.frontends.export import legacy
-from fusegen.frontends.export import steps as passes
+from fusegen.frontends.export import legacy, steps as passes
 from fusegen.frontends.export.options import Shape
 from fusegen.frontends.export.steps import Step, Values
 

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from fusegen.frontends.export import legacy
-from fusegen.frontends.export import steps as passes
+from fusegen.frontends.export import legacy, steps as passes
 from fusegen.frontends.export.options import Shape
 from fusegen.frontends.export.steps import Step, Values
 

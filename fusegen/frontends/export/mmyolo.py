@@ -1,7 +1,6 @@
 """mmyolo, which MMDeploy exports with a variant of mmdetection's rules."""
 
-from fusegen.frontends.export import mmdet
-from fusegen.frontends.export import steps as passes
+from fusegen.frontends.export import mmdet, steps as passes
 from fusegen.frontends.export.options import Shape
 from fusegen.frontends.export.steps import Step, Values
 

@@ -8,8 +8,7 @@ from fusegen.discover.identity import Generation
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.sdk.state import State, interpolation
 from fusegen.frontends.settings import Settings, is_number
-from fusegen.ir import pipeline as ir
-from fusegen.ir import sizes
+from fusegen.ir import pipeline as ir, sizes
 from fusegen.ir.formula import HEIGHT, WIDTH, float32, if_less, round_half_up
 from fusegen.ir.pipeline import Border, Color, Layout, Point, SizeRule
 

@@ -1,4 +1,4 @@
-"""Made-up clouds, for checking and timing a kernel where there is no scan."""
+"""Synthetic clouds, for checking and timing a kernel where there is no scan."""
 
 from typing import Any, NamedTuple
 
@@ -7,16 +7,25 @@ import numpy as np
 from fusegen.lidar.clouds import Sweep
 from fusegen.lidar.ir import PointPipeline, Rows
 
-__all__ = ["Cloud", "awkward_cloud", "street_cloud", "street_scan"]
-
 _BEAMS = 32
 _SENSOR_HEIGHT = 1.7
-_WILD = np.array([np.nan, np.inf, -np.inf, 3e38, -1e10, -0.0, 1e-45], np.float32)
+_SPECIAL_VALUES = np.array([np.nan, np.inf, -np.inf, 3e38, -1e10, -0.0, 1e-45], np.float32)
 
 
 class Cloud(NamedTuple):
     points: Any
     sweeps: tuple[Sweep, ...] = ()
+
+
+class CloudCase(NamedTuple):
+    name: str
+    cloud: Cloud
+
+    def __str__(self) -> str:
+        return self.name
+
+    def report(self) -> dict[str, Any]:
+        return {"cloud": self.name}
 
 
 def street_scan(count: int, rng: np.random.Generator, view: float = 2 * np.pi) -> Any:
@@ -39,17 +48,17 @@ def street_cloud(pipeline: PointPipeline, count: int, rng: np.random.Generator) 
     return Cloud(key, tuple(_moved(scan, rng) for scan in scans))
 
 
-def awkward_cloud(pipeline: PointPipeline, count: int, rng: np.random.Generator) -> Cloud:
-    """Return points on and beside cell borders, in crowds, at the sensor, and not finite."""
-    key = _in_columns(_awkward_points(pipeline, count, rng), pipeline.key, rng)
+def edge_case_cloud(pipeline: PointPipeline, count: int, rng: np.random.Generator) -> Cloud:
+    """Return points on and beside cell borders, in clusters, at the sensor, and not finite."""
+    key = _in_columns(_edge_case_points(pipeline, count, rng), pipeline.key, rng)
     if not (rule := pipeline.sweeps) or rng.random() < 0.3:
         return Cloud(key)
     sizes = rng.integers(0, count // 4 + 1, rng.integers(1, min(rule.count, 12) + 3))
-    scans = (_in_columns(_awkward_points(pipeline, size, rng), rule.rows, rng) for size in sizes)
+    scans = (_in_columns(_edge_case_points(pipeline, size, rng), rule.rows, rng) for size in sizes)
     return Cloud(key, tuple(_moved(scan, rng) for scan in scans))
 
 
-def _awkward_points(pipeline: PointPipeline, count: int, rng: np.random.Generator) -> Any:
+def _edge_case_points(pipeline: PointPipeline, count: int, rng: np.random.Generator) -> Any:
     grid = pipeline.grid
 
     def some(share: float, width: int = 1) -> Any:
@@ -60,9 +69,11 @@ def _awkward_points(pipeline: PointPipeline, count: int, rng: np.random.Generato
     cells = np.where(some(0.05, 3), rng.integers(0, 2, (count, 3)) * grid.cells, cells)
     within = np.where(some(0.3, 3), 0, rng.random((count, 3)))
     xyz = ((cells + within) * grid.size + grid.range.low).astype(np.float32)
-    xyz = np.where(some(0.3, 3), np.nextafter(xyz, rng.choice(_WILD[1:3], (count, 3))), xyz)
+    xyz = np.where(
+        some(0.3, 3), np.nextafter(xyz, rng.choice(_SPECIAL_VALUES[1:3], (count, 3))), xyz
+    )
     xyz = np.where(some(0.03), rng.integers(-3, 4, (count, 3)).astype(np.float32) / 2, xyz)
-    return np.where(some(0.01, 3), rng.choice(_WILD, (count, 3)), xyz)
+    return np.where(some(0.01, 3), rng.choice(_SPECIAL_VALUES, (count, 3)), xyz)
 
 
 def _in_columns(scan: Any, rows: Rows, rng: np.random.Generator) -> Any:

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from fusegen.errors import WrongResultError
 from fusegen.lidar.sparse import NeighbourMap, SubmanifoldConv
 from fusegen.lidar.tools import sparse_peers
-from fusegen.lidar.tools.sparse_network import Layer, SparseInput, in_float64, two_layers
-from fusegen.lidar.tools.sparse_peers import Contender
-from fusegen.tools.bench.timer import Action
-from fusegen.tools.bench.workloads import WrongResultError
+from fusegen.lidar.tools.sparse_network import CHANNELS, Layer, SparseInput, in_float64, two_layers
+from fusegen.lidar.tools.sparse_peers import Implementation
+from fusegen.tools.bench.measure import processor_name
+from fusegen.tools.bench.timer import Action, Timer
 
 # As a share of the greatest value. A missed neighbour is off by a tenth of it, or so.
 _TOLERANCES = {"float32": 1e-5, "float16": 4e-3}
@@ -22,7 +23,7 @@ _MOST_DENSE_CELLS = 128**3
 
 
 @dataclass(frozen=True)
-class Contest:
+class CheckedActions:
     """By name: fusegen, spconv and dense. A sparse side builds one neighbour map in every call."""
 
     actions: dict[str, Action]
@@ -37,11 +38,11 @@ class Contest:
 
 
 @contextmanager
-def contest(input: SparseInput, *, skip_dense: bool = False) -> Iterator[Contest]:
+def checked_actions(input: SparseInput, *, skip_dense: bool = False) -> Iterator[CheckedActions]:
     """Yield checked actions. Time them inside the block, where torch is set up for them."""
     layers = two_layers()
-    torch, no_torch = _optional("torch", "'fusegen[torch]'")
-    spconv, no_spconv = _optional("spconv.pytorch", "'fusegen[torch]' spconv")
+    torch, no_torch = _optional("torch", "torch")
+    spconv, no_spconv = _optional("spconv.pytorch", "torch spconv")
     no_dense = no_torch
     if skip_dense:
         no_dense = "as asked"
@@ -57,7 +58,7 @@ def contest(input: SparseInput, *, skip_dense: bool = False) -> Iterator[Contest
             sides["dense"] = sparse_peers.dense(torch, layers, input)
         expected = in_float64(layers, input)
         pairs = NeighbourMap(input.indices, input.shape).pairs
-        yield Contest(
+        yield CheckedActions(
             {name: side.action for name, side in sides.items()},
             {name: side.about for name, side in sides.items()},
             {name: _checked(name, side, input, expected) for name, side in sides.items()},
@@ -66,6 +67,34 @@ def contest(input: SparseInput, *, skip_dense: bool = False) -> Iterator[Contest
             pairs=pairs,
             macs=pairs * sum(layer.weight[:, 0, 0, 0].size for layer in layers),
         )
+
+
+def bench_sparse(input: SparseInput, timer: Timer, *, skip_dense: bool) -> dict[str, Any]:
+    """Return the document of `fusegen bench --sparse --json`, or raise WrongResultError."""
+    with checked_actions(input, skip_dense=skip_dense) as checked:
+        timings = timer.compare(checked.actions)
+    return {
+        "version": 1,
+        "processor": processor_name(),
+        "dtype": input.features.dtype.name,
+        "channels": CHANNELS,
+        "parameters": checked.parameters,
+        "shape": input.shape,
+        "sites": len(input.indices),
+        "sparsity": 1 - len(input.indices) / input.cells,
+        "pairs": checked.pairs,
+        "macs": checked.macs,
+        "results": {
+            name: {
+                "about": checked.about[name],
+                "error": checked.errors[name],
+                "ratio": timing.median / timings["fusegen"].median,
+                **timing.report(),
+            }
+            for name, timing in timings.items()
+        },
+        "skipped": checked.skipped,
+    }
 
 
 def _optional(module: str, packages: str) -> tuple[Any, str | None]:
@@ -77,7 +106,7 @@ def _optional(module: str, packages: str) -> tuple[Any, str | None]:
         return None, f"{error}; run: pip install {packages}"
 
 
-def _fused(layers: list[Layer], input: SparseInput) -> Contender:
+def _fused(layers: list[Layer], input: SparseInput) -> Implementation:
     convs = [SubmanifoldConv(layer.weight, norm=layer.norm, relu=True) for layer in layers]
 
     def run() -> tuple[Any, Any]:
@@ -87,10 +116,10 @@ def _fused(layers: list[Layer], input: SparseInput) -> Contender:
             features = conv(features, neighbours)
         return neighbours.indices, features
 
-    return Contender(f"{input.features.dtype}, one shared neighbour map", run, *run())
+    return Implementation(f"{input.features.dtype}, one shared neighbour map", run, *run())
 
 
-def _checked(name: str, side: Contender, input: SparseInput, expected: Any) -> float:
+def _checked(name: str, side: Implementation, input: SparseInput, expected: Any) -> float:
     if side.features.shape != expected.shape or not np.array_equal(side.indices, input.indices):
         raise WrongResultError(f"{name} does not preserve the sites")
     error = float(abs(side.features - expected).max() / expected.max())

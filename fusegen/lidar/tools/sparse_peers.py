@@ -9,7 +9,7 @@ from fusegen.lidar.tools.sparse_network import Layer, SparseInput
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
+class Implementation:
     about: str
     action: Callable[[], object]
     indices: Any
@@ -29,7 +29,7 @@ def one_thread(torch: Any) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def in_spconv(torch: Any, spconv: Any, layers: list[Layer], input: SparseInput) -> Contender:
+def in_spconv(torch: Any, spconv: Any, layers: list[Layer], input: SparseInput) -> Implementation:
     features, indices = torch.from_numpy(input.features), torch.from_numpy(input.indices)
     steps = []
     for layer in layers:
@@ -48,10 +48,10 @@ def in_spconv(torch: Any, spconv: Any, layers: list[Layer], input: SparseInput) 
 
     result = run()
     about = f"{input.features.dtype}, one shared indice_key"
-    return Contender(about, run, result.indices.numpy(), result.features.numpy())
+    return Implementation(about, run, result.indices.numpy(), result.features.numpy())
 
 
-def dense(torch: Any, layers: list[Layer], input: SparseInput) -> Contender:
+def dense(torch: Any, layers: list[Layer], input: SparseInput) -> Implementation:
     """Always in float32, which every CPU computes quickly."""
     steps = [_folded(torch, layer) for layer in layers]
     sites = tuple(torch.from_numpy(input.indices).long().T)
@@ -70,7 +70,7 @@ def dense(torch: Any, layers: list[Layer], input: SparseInput) -> Contender:
 
     # Only with the empty cells cleared are the values the same. The timed run is spared that.
     about = f"float32, channels last, torch {torch.__version__}"
-    return Contender(about, run, input.indices, run(is_masked=True)[sites].numpy())
+    return Implementation(about, run, input.indices, run(is_masked=True)[sites].numpy())
 
 
 def _folded(torch: Any, layer: Layer) -> tuple[Any, Any]:

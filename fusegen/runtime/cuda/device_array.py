@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusegen.runtime.cuda import dlpack
-from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaLibrary, Memory
+from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime, Memory
 
 NO_STREAM = -1
 
@@ -16,7 +16,7 @@ class DeviceArray:
     """Give it to `torch.from_dlpack` or `cupy.asarray`. They share its memory, and keep it."""
 
     def __init__(
-        self, library: CudaLibrary, shape: tuple[int, ...], dtype: np.dtype[Any], stream: int
+        self, library: CudaRuntime, shape: tuple[int, ...], dtype: np.dtype[Any], stream: int
     ) -> None:
         self.shape, self.dtype = shape, dtype
         self.stream = stream
@@ -26,7 +26,7 @@ class DeviceArray:
         self._library = library
 
     @classmethod
-    def upload(cls, library: CudaLibrary, array: NDArray[Any]) -> "DeviceArray":
+    def upload(cls, library: CudaRuntime, array: NDArray[Any]) -> "DeviceArray":
         array = np.ascontiguousarray(array)
         uploaded = cls(library, array.shape, array.dtype, DEFAULT_STREAM)
         library.copy(uploaded.memory.address, array.ctypes.data, array.nbytes, DEFAULT_STREAM)

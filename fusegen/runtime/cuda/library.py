@@ -13,7 +13,7 @@ from fusegen.emit.render import render
 from fusegen.errors import ToolError
 from fusegen.runtime.compiler import load_library
 from fusegen.runtime.cuda import dlpack, driver
-from fusegen.runtime.native import Library
+from fusegen.runtime.native import Library, Symbols
 
 # cudaStreamLegacy. Both protocols forbid 0 for it.
 DEFAULT_STREAM = 1
@@ -36,9 +36,11 @@ def load_for_gpus(source: str) -> ctypes.CDLL:
     return load_library(source, "cuda")  # A GPU that is newer than nvcc takes its PTX.
 
 
-class CudaLibrary(Library):
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan, load_for_gpus(source_for(plan)), "_cuda")
+class CudaRuntime(Symbols):
+    """What python/device.h passes on, from a library that includes it."""
+
+    def __init__(self, handle: ctypes.CDLL) -> None:
+        super().__init__(handle)
         self._error_text = self.function("error_text", c_int, result=c_char_p)
         self.last_error = self.function("last_error")
         self.release = self.function("release", c_void_p, result=None)
@@ -110,10 +112,15 @@ class CudaLibrary(Library):
         return list(seconds)
 
 
+class CudaLibrary(Library, CudaRuntime):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan, load_for_gpus(source_for(plan)), "_cuda")
+
+
 class Memory:
     """Memory on the current device, or pinned on the host. Freeing it waits for the device."""
 
-    def __init__(self, library: CudaLibrary, size: int, *, pinned: bool = False) -> None:
+    def __init__(self, library: CudaRuntime, size: int, *, pinned: bool = False) -> None:
         self.handle, address = c_void_p(), c_void_p()
         library.allocate(size, pinned, byref(self.handle), byref(address))
         self.address, self.size = address.value or 0, size

@@ -5,13 +5,12 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from fusegen.discover.identity import Generation
 from fusegen.emit.render import SUFFIXES, render
 from fusegen.errors import ToolError, UnsupportedError
+from fusegen.resolve import ImageJob
+from fusegen.sdk.emit import path_for
 from fusegen.sdk.hook import hook_kernel
-from fusegen.sdk.layout import path_for
 from fusegen.sdk.opfuse.faults import CUDA_CROP, INEXACT, cuda_is_wrong, faults
 from fusegen.sdk.opfuse.program import HEADER, run_opfuse
 from fusegen.sdk.opfuse.source import body, system_headers
@@ -27,8 +26,11 @@ class OpFuseGenerator:
     program: Path | None
     """None in a dry run, which only selects kernels."""
 
-    def kernel(self, transforms: list[dict[str, Any]], generation: Generation) -> Kernel:
-        kernel = hook_kernel(transforms, generation)
+    def kernel(self, job: ImageJob, plugin: bool) -> Kernel:
+        if plugin or job.export is None:
+            raise UnsupportedError("it is enabled for a kernel that only fusegen generates")
+        transforms = job.export.transforms
+        kernel = hook_kernel(transforms, job.export.generation)
         fault = next(faults(transforms, kernel.ops), None)
         if fault is None and not self._devices_for(kernel):
             fault = CUDA_CROP

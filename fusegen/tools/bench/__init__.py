@@ -1,1 +1,1 @@
-"""Timing a kernel beside the unfused path."""
+"""Time a kernel beside the unfused path."""

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from fusegen.errors import assert_never
 from fusegen.ir.affine import inverse
 from fusegen.ir.encoding import Program
+from fusegen.ir.formats import Family
 from fusegen.ir.geometry import Placement, place
 from fusegen.ir.pipeline import (
     Border,
@@ -23,9 +25,10 @@ from fusegen.ir.pipeline import (
     PixelFormat,
     Resize,
     SwapChannels,
+    ToFloat,
     Warp,
 )
-from fusegen.tools.verify.cases import Case
+from fusegen.tools.cases import Case
 
 _Operator = Callable[[Any], Any]
 _MODES = {
@@ -58,25 +61,29 @@ def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
 
 def _load(torch: Any, batch: Any, format: PixelFormat, color: Color) -> Any:
     """Return floats, [N, C, H, W]."""
-    if format in (PixelFormat.NV12, PixelFormat.NV21):
-        height = batch.shape[1] // 3 * 2
-        luma = batch[:, None, :height].float()
-        if color is Color.GRAY:
-            return luma
-        pairs = batch[:, height:].unflatten(2, (-1, 2)).permute(0, 3, 1, 2).float() - 128
-        chroma = torch.nn.functional.interpolate(pairs, scale_factor=2).split(1, 1)
-        u, v = chroma if format is PixelFormat.NV12 else chroma[::-1]
-        y = (luma - 16).clamp_(min=0) * 1.164
-        bgr = y + 2.018 * u, y - 0.391 * u - 0.813 * v, y + 1.596 * v
-        return torch.cat(bgr if color is Color.BGR else bgr[::-1], 1).clamp_(0, 255)
-    if format is PixelFormat.GRAY:
-        return batch[:, None].float().expand(-1, 1 if color is Color.GRAY else 3, -1, -1)
-    planes = batch[..., :3].permute(0, 3, 1, 2)
-    if (format is PixelFormat.RGB) != (color is Color.RGB):
-        planes = planes.flip(1)
+    match family := format.info.family:
+        case Family.GRAY:
+            return batch[:, None].float().expand(-1, 1 if color is Color.GRAY else 3, -1, -1)
+        case Family.RGB:
+            planes = batch[..., :3].permute(0, 3, 1, 2)
+            if format.info.order.startswith("R") != (color is Color.RGB):
+                planes = planes.flip(1)
+            if color is Color.GRAY:
+                return (0.114 * planes[:, 0] + 0.587 * planes[:, 1] + 0.299 * planes[:, 2])[:, None]
+            return planes.float()
+        case Family.YUV_SEMI_PLANAR:
+            height = batch.shape[1] // 3 * 2
+            luma, pairs = batch[:, None, :height].float(), batch[:, height:].unflatten(2, (-1, 2))
+        case _:
+            assert_never(family)
     if color is Color.GRAY:
-        return (0.114 * planes[:, 0] + 0.587 * planes[:, 1] + 0.299 * planes[:, 2])[:, None]
-    return planes.float()
+        return luma
+    pairs = pairs.permute(0, 3, 1, 2).float() - 128
+    chroma = torch.nn.functional.interpolate(pairs, luma.shape[2:]).split(1, 1)
+    u, v = chroma if format.info.order == "YUV" else chroma[::-1]
+    y = (luma - 16).clamp_(min=0) * 1.164
+    bgr = y + 2.018 * u, y - 0.391 * u - 0.813 * v, y + 1.596 * v
+    return torch.cat(bgr if color is Color.BGR else bgr[::-1], 1).clamp_(0, 255)
 
 
 def _step(torch: Any, placement: Placement, device: str) -> _Operator:
@@ -86,10 +93,10 @@ def _step(torch: Any, placement: Placement, device: str) -> _Operator:
     def by_channel(values: tuple[float, ...]) -> Any:
         return torch.tensor(values, dtype=torch.float32, device=device).view(1, -1, 1, 1)
 
-    match placement.step:
+    match step := placement.step:
         case SwapChannels():
             return lambda batch: batch.flip(1)
-        case Normalize() as step:
+        case Normalize():
             mean, std = by_channel(step.mean), by_channel(step.std)
             return lambda batch: (batch - mean).div_(std)
         case Crop():
@@ -119,7 +126,10 @@ def _step(torch: Any, placement: Placement, device: str) -> _Operator:
             return lambda batch: functional.grid_sample(
                 batch, grid.expand(len(batch), -1, -1, -1), align_corners=False
             )
-    return lambda batch: batch
+        case ToFloat() | Resize() | Pad():
+            return lambda batch: batch
+        case _:
+            assert_never(step)
 
 
 def _grid(placement: Placement) -> Any:

@@ -13,7 +13,7 @@ from fusegen.ir.pipeline import Layout, Normalize, SwapChannels
 from fusegen.reference import libraries, walker
 from fusegen.reference.encoding import store
 from fusegen.reference.pixels import Pixels
-from fusegen.tools.verify.cases import Case
+from fusegen.tools.cases import Case
 from fusegen.tools.verify.references import in_numpy, libraries_in
 
 Chain = Callable[[Pixels, Pixels], None]
@@ -24,18 +24,16 @@ Chain = Callable[[Pixels, Pixels], None]
 def unfused_path(program: Program) -> Iterator[tuple[str, Callable[[Case], Chain]]]:
     """Yield the best path that is installed: its name, and its chain for each case."""
     try:
-        words = libraries_in(program.pipeline)
+        name = libraries_in(program.pipeline)
     except ToolError:
-        words = (
-            'the NumPy reference, which is not built for speed: pip install "fusegen[reference]"'
-        )
-        yield words, partial(_numpy_chain, program)
+        name = 'the NumPy reference, which is not built for speed: pip install "fusegen[reference]"'
+        yield name, partial(_numpy_chain, program)
         return
     cv2 = libraries.import_opencv()
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        yield f"{words} with NumPy, step by step on one thread", partial(_library_chain, program)
+        yield f"{name} with NumPy, step by step on one thread", partial(_library_chain, program)
     finally:
         cv2.setNumThreads(threads)
 
@@ -46,7 +44,7 @@ def _numpy_chain(program: Program, case: Case) -> Chain:
 
 
 def _library_chain(program: Program, case: Case) -> Chain:
-    """Sizes are worked out beforehand, so that only the passes over pixels are timed."""
+    """Sizes are computed beforehand, so that only the passes over pixels are timed."""
     pipeline, cv2 = program.pipeline, libraries.import_opencv()
     placements = place(pipeline, case.size, case.box)
     steps = [_step(placement, pipeline.channels) for placement in placements]

@@ -1,48 +1,31 @@
 """What a model's preprocessing does, and how the SDK's result differs from the evaluated one."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
-from fusegen.discover.sources import ExportedModel, ModelConfig
 from fusegen.errors import FusegenError, blaming
-from fusegen.frontends.export import ExportOptions
 from fusegen.ir.pipeline import Pipeline
-from fusegen.resolve import lower_source
+from fusegen.resolve import ImageJob, Match, resolve_image
 from fusegen.tools.explain.comparison import Comparison, compare
 from fusegen.tools.explain.samples import Sample
 from fusegen.tools.explain.steps import Row, plan
 
-__all__ = ["Explanation", "Match", "explain"]
-
-REPORT_VERSION = 1
-
-Match = Literal["eval", "sdk"]
-
 
 @dataclass(frozen=True)
 class Explanation:
-    path: Path
-    match: Match
-    sample: Sample
     plan: list[Row]
-    pipelines: dict[Match, Pipeline]
-    """Those that can take the sample. The one for `match` is always there."""
-    comparison: Comparison | None
+    notes: tuple[str, ...]
     obstacle: str | None
     """Why there is no comparison."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.pipelines.get("eval", self.pipelines[self.match]).notes
+    sample: Sample | None = None
+    comparison: Comparison | None = None
+    pipelines: dict[Match, Pipeline] = field(default_factory=dict)
+    """Those that can take the sample."""
 
     def report(self) -> dict[str, Any]:
-        """Return the document that --json prints. See docs/evaluation.md."""
+        """Return the keys of `fusegen explain --json`. See docs/evaluation.md."""
         return {
-            "version": REPORT_VERSION,
-            "source": str(self.path),
-            "match": self.match,
-            "sample": {"size": self.sample.size, "box": self.sample.box},
+            "sample": self.sample and {"size": self.sample.size, "box": self.sample.box},
             "plan": [asdict(row) for row in self.plan],
             "comparison": asdict(self.comparison) if self.comparison else None,
             "obstacle": self.obstacle,
@@ -50,21 +33,15 @@ class Explanation:
         }
 
 
-def explain(
-    source: ModelConfig | ExportedModel,
-    sample: Sample,
-    match: Match | None = None,
-    options: ExportOptions | None = None,
-) -> Explanation:
-    """Raise if the pipeline for `match` cannot take the sample. The other one may fail."""
-    match = match or ("sdk" if isinstance(source, ExportedModel) else "eval")
-    other: Match = "sdk" if match == "eval" else "eval"
-    with blaming(source.path):
-        pipelines = {match: lower_source(source, match, options).pipeline}
-        rows = plan(pipelines[match], sample)
+def explain(job: ImageJob, sample: Sample) -> Explanation:
+    """Raise if the job's own pipeline cannot take the sample. The other match may fail."""
+    other: Match = "sdk" if job.match == "eval" else "eval"
+    pipelines = {job.match: job.pipeline}
+    with blaming(job.model.path):
+        rows = plan(job.pipeline, sample)
     comparison = obstacle = None
     try:
-        pipeline = lower_source(source, other, options).pipeline
+        pipeline = resolve_image(job.model, replace(job.options, match=other)).pipeline
         sample.place(pipeline)
     except FusegenError as error:
         lead = "The SDK cannot run this" if other == "sdk" else "The evaluated tensor is unknown"
@@ -72,4 +49,5 @@ def explain(
     else:
         pipelines[other] = pipeline
         comparison = compare(pipelines["eval"], pipelines["sdk"], sample)
-    return Explanation(source.path, match, sample, rows, pipelines, comparison, obstacle)
+    notes = pipelines.get("eval", job.pipeline).notes
+    return Explanation(rows, notes, obstacle, sample, comparison, pipelines)

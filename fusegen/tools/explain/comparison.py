@@ -9,7 +9,7 @@ from fusegen.errors import InputError, UnsupportedError
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import Layout, Pipeline
 from fusegen.reference.pixels import Pixels
-from fusegen.tools.explain import tones
+from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample, probes, size_probes
 from fusegen.tools.explain.variants import Variant, variants
 
@@ -48,10 +48,10 @@ def tensor(pipeline: Pipeline, sample: Sample) -> Pixels:
     return sample.run(replace(pipeline, layout=Layout.HWC))
 
 
-def gaps(evaluated: Pipeline, expected: Pixels, result: Pixels) -> Pixels:
+def level_differences(evaluated: Pipeline, expected: Pixels, result: Pixels) -> Pixels:
     """The absolute differences of two HWC tensors where they overlap, in 8-bit levels."""
     height, width = np.minimum(expected.shape[:2], result.shape[:2])
-    _, std = tones.statistics(evaluated.steps, evaluated.channels)
+    _, std = normalization.statistics(evaluated.steps, evaluated.channels)
     gap = np.subtract(expected[:height, :width], result[:height, :width], dtype=np.float32)
     levels: Pixels = abs(gap * std.astype(np.float32))
     return levels
@@ -62,7 +62,7 @@ def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
 
     def measure(pipeline: Pipeline, sample: Sample) -> Measurement:
         ours, theirs = expected(sample), tensor(pipeline, sample)
-        levels = gaps(evaluated, ours, theirs)
+        levels = level_differences(evaluated, ours, theirs)
         return Measurement(
             sample.size,
             Size(*ours.shape[1::-1]),
@@ -74,11 +74,11 @@ def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
 
     def isolate(variant: Variant) -> Difference | None:
         if variant.pipeline is None:
-            return Difference(variant.say(sample), None)
-        for candidate in samples + size_probes() if variant.only_moves else samples:
+            return Difference(variant.describe(sample), None)
+        for candidate in samples + size_probes() if variant.is_geometric else samples:
             try:
                 # Sizes and corners cost nothing to compare, so they go first.
-                if variant.only_moves and _layout(variant.pipeline, candidate) == _layout(
+                if variant.is_geometric and _layout(variant.pipeline, candidate) == _layout(
                     evaluated, candidate
                 ):
                     continue
@@ -86,9 +86,9 @@ def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
             except InputError:
                 continue
             except UnsupportedError:  # such as Pillow's resize of the SDK's floats
-                return Difference(variant.say(candidate), None)
+                return Difference(variant.describe(candidate), None)
             if effect.differs:
-                return Difference(variant.say(candidate), effect)
+                return Difference(variant.describe(candidate), effect)
         return None
 
     total, samples = measure(sdk, sample), [sample, *probes()]

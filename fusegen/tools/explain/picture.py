@@ -10,8 +10,9 @@ from fusegen.errors import SourceError
 from fusegen.ir.pipeline import Color, Pipeline
 from fusegen.reference.libraries import import_opencv
 from fusegen.reference.pixels import Pixels, saturate
-from fusegen.tools.explain import Match, tones
-from fusegen.tools.explain.comparison import gaps, tensor
+from fusegen.resolve import Match
+from fusegen.tools.explain import normalization
+from fusegen.tools.explain.comparison import level_differences, tensor
 from fusegen.tools.explain.samples import Sample
 
 _TITLES = {"eval": "Evaluated", "sdk": "SDK"}
@@ -42,7 +43,7 @@ def draw(pipelines: Mapping[Match, Pipeline], sample: Sample) -> bytes:
         for match, values in tensors.items()
     }
     if len(tensors) == 2:
-        levels = gaps(reader, tensors["eval"], tensors["sdk"]).max(axis=2)
+        levels = level_differences(reader, tensors["eval"], tensors["sdk"]).max(axis=2)
         # Differences below one level stay dark, as they should.
         top = max(float(levels.max()), 1.0)
         heat = cv2.applyColorMap(saturate(levels * (255 / top)), cv2.COLORMAP_INFERNO)
@@ -63,7 +64,7 @@ def draw(pipelines: Mapping[Match, Pipeline], sample: Sample) -> bytes:
 
 
 def _as_image(values: Pixels, reader: Pipeline) -> Pixels:
-    mean, std = tones.statistics(reader.steps, reader.channels)
+    mean, std = normalization.statistics(reader.steps, reader.channels)
     image = saturate(values * std + mean)
-    image = image[..., ::-1] if tones.output_color(reader) is Color.RGB else image
+    image = image[..., ::-1] if normalization.output_color(reader) is Color.RGB else image
     return np.broadcast_to(image, (*image.shape[:2], 3))

@@ -21,7 +21,7 @@ class Sample:
     size: Size
     box: Box | None = None
     photo: Pixels | None = None
-    """BGR. Without one, the sample is a made-up image."""
+    """BGR. Without one, the sample is a synthetic image."""
 
     @cached_property
     def image(self) -> Pixels:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from fusegen.errors import assert_never
 from fusegen.ir.geometry import Placement, Size
 from fusegen.ir.pipeline import (
     Border,
@@ -16,7 +17,7 @@ from fusegen.ir.pipeline import (
     ToFloat,
     Warp,
 )
-from fusegen.tools.explain import tones
+from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample
 
 _BORDERS = {
@@ -30,19 +31,19 @@ _BORDERS = {
 class Row:
     step: str
     words: str
-    size: Size
+    size: Size | None = None
 
 
 def plan(pipeline: Pipeline, sample: Sample) -> list[Row]:
     rows = [Row("load", f"as {pipeline.color.value}", sample.size)]
     rows += [Row(*_describe(placement), placement.after) for placement in sample.place(pipeline)]
     layout, kind = pipeline.layout.name, "float32" if pipeline.is_float else "uint8"
-    stored = f"as {kind} {layout}, {tones.output_color(pipeline).value}"
+    stored = f"as {kind} {layout}, {normalization.output_color(pipeline).value}"
     return [*rows, Row("store", stored, rows[-1].size)]
 
 
 def _describe(placement: Placement) -> tuple[str, str]:
-    match placement.step:
+    match step := placement.step:
         case ToFloat():
             return "cast", "to float32"
         case SwapChannels():
@@ -50,10 +51,12 @@ def _describe(placement: Placement) -> tuple[str, str]:
         case Normalize(mean=mean, std=std, reciprocal=reciprocal):
             scaling = "* (1 / {})" if reciprocal else "/ {}"
             return "normalize", f"(x - {numbers(mean)}) {scaling.format(numbers(std))}"
-        case Resize() | Warp() as step:
+        case Resize() | Warp():
             return verb(step), details(step)
-        case Crop() | Pad() as step:
+        case Crop() | Pad():
             return verb(step), f"{details(step)}, at {numbers(placement.corner, collapse=False)}"
+        case _:
+            assert_never(step)
 
 
 def verb(step: Resize | Crop | Pad | Warp) -> str:

@@ -23,12 +23,12 @@ from fusegen.ir.pipeline import (
     ToFloat,
     Warp,
 )
-from fusegen.tools.explain import tones
+from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample
 from fusegen.tools.explain.steps import details, filling, filter_name, numbers, verb
 
-Shaping = Resize | Crop | Pad | Warp
-_Indexed = tuple[int, Shaping]
+Geometric = Resize | Crop | Pad | Warp
+_Indexed = tuple[int, Geometric]
 
 
 @dataclass(frozen=True)
@@ -37,22 +37,22 @@ class Variant:
     pipeline: Pipeline | None = None
     """None for a change that cannot be made alone."""
 
-    only_moves: bool = False
+    is_geometric: bool = False
     """It changes sizes and corners, and no arithmetic."""
 
-    def say(self, sample: Sample) -> str:
+    def describe(self, sample: Sample) -> str:
         return self.words if isinstance(self.words, str) else self.words(sample)
 
 
 def variants(evaluated: Pipeline, sdk: Pipeline, samples: Sequence[Sample]) -> Iterator[Variant]:
     """Some may change nothing. Steps that do nothing to any of `samples` are left out."""
-    ours, theirs = tones.output_color(evaluated), tones.output_color(sdk)
+    ours, theirs = normalization.output_color(evaluated), normalization.output_color(sdk)
     if ours is not theirs:
         words = f"The SDK gives the model {theirs.value}; evaluation gave it {ours.value}."
         if evaluated.channels != sdk.channels:
             yield Variant(words)
             return
-        yield Variant(words, replace(evaluated, color=tones.OPPOSITE[evaluated.color]))
+        yield Variant(words, replace(evaluated, color=normalization.OPPOSITE[evaluated.color]))
     if evaluated.layout is not sdk.layout:
         yield Variant(
             f"The SDK stores {sdk.layout.name}; evaluation stored {evaluated.layout.name}."
@@ -61,7 +61,7 @@ def variants(evaluated: Pipeline, sdk: Pipeline, samples: Sequence[Sample]) -> I
         kinds = ("float32", "uint8") if sdk.is_float else ("uint8", "float32")
         yield Variant("The SDK stores {}; evaluation stored {}.".format(*kinds))
     pair = _Pair(evaluated, sdk)
-    yield from pair.shaping(_active(evaluated, samples), _active(sdk, samples))
+    yield from pair.geometric(_active(evaluated, samples), _active(sdk, samples))
     yield from pair.normalizing()
 
 
@@ -74,7 +74,7 @@ def _active(pipeline: Pipeline, samples: Sequence[Sample]) -> list[_Indexed]:
             continue
     moving = {i for i, p in placements if p.before != p.after or p.matrix}
     steps = enumerate(pipeline.steps)
-    return [(i, step) for i, step in steps if i in moving and isinstance(step, Shaping)]
+    return [(i, step) for i, step in steps if i in moving and isinstance(step, Geometric)]
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class _Pair:
     evaluated: Pipeline
     sdk: Pipeline
 
-    def shaping(self, ours: list[_Indexed], theirs: list[_Indexed]) -> list[Variant]:
+    def geometric(self, ours: list[_Indexed], theirs: list[_Indexed]) -> list[Variant]:
         """Pair off steps of one kind from both ends. What is left between is one change."""
         shorter = min(len(ours), len(theirs))
         head = _common(ours, theirs)
@@ -123,7 +123,7 @@ class _Pair:
         ]
         return Variant(words, replace(self.evaluated, steps=(*steps[:at], *added, *later)))
 
-    def _same_kind(self, i: int, ours: Shaping, j: int, theirs: Shaping) -> Iterator[Variant]:
+    def _same_kind(self, i: int, ours: Geometric, j: int, theirs: Geometric) -> Iterator[Variant]:
         def with_step(step: Step) -> Pipeline:
             steps = self.evaluated.steps
             return replace(self.evaluated, steps=(*steps[:i], step, *steps[i + 1 :]))
@@ -152,17 +152,17 @@ class _Pair:
         else:
             moved = with_step(theirs)
         if moved != self.evaluated:
-            yield Variant(partial(self._placed_otherwise, moved, i), moved, only_moves=True)
+            yield Variant(partial(self._describe_placement, moved, i), moved, is_geometric=True)
 
-    def _placed_otherwise(self, moved: Pipeline, i: int, sample: Sample) -> str:
+    def _describe_placement(self, moved: Pipeline, i: int, sample: Sample) -> str:
         def outcome(placement: Placement) -> str:
-            assert isinstance(placement.step, Shaping)
+            assert isinstance(placement.step, Geometric)
             placed = isinstance(placement.step, Crop | Pad)
             corner = f" at {numbers(placement.corner, collapse=False)}" if placed else ""
             return f"{placement.after}{corner}"
 
         ours, theirs = sample.place(self.evaluated)[i], sample.place(moved)[i]
-        assert isinstance(ours.step, Shaping) and isinstance(theirs.step, Shaping)
+        assert isinstance(ours.step, Geometric) and isinstance(theirs.step, Geometric)
         action, our_rule, their_rule = verb(ours.step), ours.step.size.words, theirs.step.size.words
         if our_rule == their_rule:
             return (
@@ -188,33 +188,34 @@ class _Pair:
 
     def _their_fill(self, j: int, pad: Pad, later: Sequence[Step]) -> tuple[float, ...]:
         """The value that looks, after our later steps, as their pad does after theirs."""
-        return tones.from_output(tones.to_output(pad.value, self.sdk.steps[j + 1 :]), later)
+        return normalization.from_output(
+            normalization.to_output(pad.value, self.sdk.steps[j + 1 :]), later
+        )
 
     def normalizing(self) -> Iterator[Variant]:
         steps, channels = self.evaluated.steps, self.evaluated.channels
-        ours, theirs = tones.normalizations(steps), tones.normalizations(self.sdk.steps)
+        ours, theirs = (
+            normalization.normalizations(steps),
+            normalization.normalizations(self.sdk.steps),
+        )
         if ours == theirs:
             return
-        mean, std = tones.statistics(steps, channels)
-        their_mean, their_std = tones.statistics(self.sdk.steps, channels)
+        mean, std = normalization.statistics(steps, channels)
+        their_mean, their_std = normalization.statistics(self.sdk.steps, channels)
         if not np.allclose([mean, std], [their_mean, their_std], rtol=1e-6):
             words = (
                 f"The SDK normalises with mean {numbers(their_mean)} and std {numbers(their_std)}; "
                 f"evaluation used {numbers(mean)} and {numbers(std)}."
             )
         elif len(ours) > len(theirs):
-            words = (
-                "The SDK normalises in one step what evaluation did in two, which rounds otherwise."
-            )
+            words = "The SDK normalises in one step; evaluation rounded between two."
         else:
-            words = (
-                "The SDK multiplies by 1 / std; evaluation divided by std, which rounds otherwise."
-            )
+            words = "The SDK multiplies by 1 / std; evaluation divided. They round differently."
         casts = [i for i, step in enumerate(steps) if isinstance(step, Normalize)]
         at = casts[-1] if casts else len(steps)
         earlier = [ToFloat() if isinstance(step, Normalize) else step for step in steps[:at]]
         later = steps[at + 1 :]
-        added = [tones.as_seen_after(step, later) for step in theirs]
+        added = [normalization.in_output_order(step, later) for step in theirs]
         yield Variant(words, replace(self.evaluated, steps=(*earlier, ToFloat(), *added, *later)))
 
 

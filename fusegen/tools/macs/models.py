@@ -16,9 +16,7 @@ try:
     from torch.utils._pytree import tree_leaves
     from torch.utils.flop_counter import FlopCounterMode
 except ImportError as error:
-    raise ToolError("counting a model needs torch: pip install 'fusegen[torch]'") from error
-
-__all__ = ["LayerCost", "ModelCost", "model_cost"]
+    raise ToolError("counting a model needs torch: pip install torch") from error
 
 
 @dataclass(frozen=True)
@@ -59,18 +57,17 @@ class ModelCost:
         return ModelCost(tuple(layers))
 
 
-def model_cost(model: torch.nn.Module, /, *args: Any, **kwargs: Any) -> ModelCost:
-    """Run `model(*args, **kwargs)` once, as for inference, and return what it cost."""
+def count_macs(model: torch.nn.Module, args: Any, kwargs: dict[str, Any]) -> ModelCost:
     if not isinstance(model, torch.nn.Module):
         raise InputError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
     formulas = {getattr(torch.ops.aten, name): formula for name, formula in FORMULAS.items()}
     counter = FlopCounterMode(display=False, custom_mapping=formulas)
-    ledger = _Ledger(model, counter)
-    # Entered before the counter, the ledger sees operators as the counter has decomposed them.
-    with _for_inference(model), ledger.hooked(), ledger, counter:
+    by_layer = _LayerCounter(model, counter)
+    # Entered before the counter, this mode sees operators as the counter has decomposed them.
+    with _for_inference(model), by_layer.hooked(), by_layer, counter:
         model(*map(_detached, args), **{key: _detached(value) for key, value in kwargs.items()})
-        ledger.settle()
-    return ModelCost(tuple(ledger.layers()))
+        by_layer.flush()
+    return ModelCost(tuple(by_layer.layers()))
 
 
 def _detached(value: Any) -> Any:
@@ -97,14 +94,14 @@ def _for_inference(model: torch.nn.Module) -> Iterator[None]:
         yield
 
 
-class _Ledger(TorchDispatchMode):  # type: ignore[misc]
-    """Charges the counter's progress, and what it passes over, to the module that is running."""
+class _LayerCounter(TorchDispatchMode):  # type: ignore[misc]
+    """Attributes the counted MACs, and the operators without a formula, to the running module."""
 
     def __init__(self, model: torch.nn.Module, counter: FlopCounterMode) -> None:
         super().__init__()
         self._model, self._counter, self._sparse = model, counter, SparseCounter()
         self._running = [model]
-        self._settled = 0
+        self._flushed = 0
         self._macs: Counter[torch.nn.Module] = Counter()
         self._unknown: dict[torch.nn.Module, set[str]] = {}
         self._read: set[int] = set()
@@ -118,18 +115,18 @@ class _Ledger(TorchDispatchMode):  # type: ignore[misc]
                     hooks.enter_context(module.register_forward_hook(self._leave, with_kwargs=True))
             yield
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         module, total = self._running[-1], self._counter.get_total_flops() // 2
         # spconv makes some of its products through torch, so they would count twice.
-        self._macs[module] += 0 if is_sparse_conv(module) else total - self._settled
-        self._settled = total
+        self._macs[module] += 0 if is_sparse_conv(module) else total - self._flushed
+        self._flushed = total
 
     def _enter(self, module: torch.nn.Module, _args: Any) -> None:
-        self.settle()
+        self.flush()
         self._running.append(module)
 
     def _leave(self, module: torch.nn.Module, args: Any, kwargs: Any, output: Any) -> None:
-        self.settle()
+        self.flush()
         if is_sparse_conv(module):
             self._macs[module] += self._sparse.macs(module, (*args, kwargs.get("input"))[0], output)
         self._running.pop()

@@ -1,1 +1,1 @@
-"""Holding a compiled kernel against a reference, bit for bit."""
+"""Compare a compiled kernel with a reference, bit for bit."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import Generation, identify
 from fusegen.errors import InputError, ToolError, UnsupportedError
 from fusegen.frontends import datasets
@@ -21,17 +21,28 @@ from fusegen.frontends.evaluation import preprocessors
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.builder import Builder, NoOp
 from fusegen.frontends.evaluation.codebases import Registry
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Box, checked_box
-from fusegen.ir.pipeline import Color, Layout, Pipeline, PixelFormat
+from fusegen.ir.pipeline import Color, Layout, Pipeline
 from fusegen.reference import libraries, padding
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Operations, walk
-from fusegen.tools.verify.references import Reference, import_extra, libraries_in
+from fusegen.resolve import ImageJob
+from fusegen.tools.subject import Reference
+from fusegen.tools.verify.references import import_extra, libraries_in
 
 _Stage = Callable[[Any], Any]
 
 
-def in_mmcv(config: ModelConfig, pipeline: Pipeline) -> Reference:
+def in_mmcv(job: ImageJob) -> Reference:
+    config, pipeline, export = job.model, job.program.pipeline, job.options.export
+    is_refitted = export.input_shape or export.static or job.pipeline.is_float > pipeline.is_float
+    if job.match != "eval" or is_refitted or not isinstance(config, ModelConfig):
+        raise UnsupportedError(
+            "mmcv gives only a config's evaluated tensor: not the SDK's, a static shape or the "
+            "pixels before normalisation; use --reference libraries",
+            config.path,
+        )
     identity = identify(config.values)
     if identity.generation is not Generation.V2:
         raise UnsupportedError(

@@ -1,26 +1,18 @@
-"""What a kernel can be held against."""
+"""The references that an image kernel can be compared with."""
 
 import importlib
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from fusegen import reference
 from fusegen.errors import ToolError
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Box
-from fusegen.ir.pipeline import Pipeline, PixelFormat, Resize
+from fusegen.ir.pipeline import Pipeline, Resize
 from fusegen.reference import libraries
 from fusegen.reference.pixels import Pixels
-
-
-@dataclass(frozen=True)
-class Reference:
-    words: str
-    run: Callable[[Pixels, PixelFormat, Box | None], Pixels]
-    """Returns the pipeline's tensor, or raises InputError."""
-    caveats: tuple[str, ...] = ()
+from fusegen.tools.subject import Reference
 
 
 def in_numpy(pipeline: Pipeline) -> Reference:

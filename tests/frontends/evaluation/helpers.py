@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusegen.discover.configs.reader import ModelConfig
+from fusegen.discover.configs.model import ModelConfig
 from fusegen.frontends.evaluation import lower
 
 LOAD = {"type": "LoadImageFromFile"}

@@ -2,11 +2,8 @@
 
 import pytest
 
-from fusegen.frontends.export import ExportOptions
-from fusegen.resolve import lower_source
-from fusegen.sdk.extraction import extract
-from fusegen.sdk.selection import BuiltinGenerator
-from fusegen.survey import survey
+from fusegen import extract
+from fusegen.resolve import resolve_image
 from tests.cli.helpers import export, fusegen
 from tests.frontends.evaluation.helpers import LOAD, current
 
@@ -25,7 +22,7 @@ def configs(tmp_path):
 
 
 def test_a_library_rests_on_the_config_that_mmrazor_names(configs):
-    assert lower_source(configs[0]).inputs == configs
+    assert resolve_image(configs[0]).inputs == configs
 
 
 @pytest.mark.parametrize("edited", [0, 2])
@@ -34,14 +31,14 @@ def test_so_does_a_stamp_even_if_a_config_is_at_fault(configs, tmp_path, edited,
     model = export(tmp_path / "model", [LOAD, {"type": "Collect", "keys": ["img"]}])
     fusegen("enable", model, "--match", "eval", "--config", configs[0])
     configs[edited].write_text(f"{configs[edited].read_text()}\n{fault}")
-    extraction = extract(survey([model]).models, BuiltinGenerator(["cpu"]))
+    extraction = extract(model, dry_run=True)
     assert len(extraction.refused) == bool(fault)
-    assert extraction.inputs == (configs[:1] if fault and edited == 0 else configs)
+    assert extraction.models[0].inputs == (configs[:1] if fault and edited == 0 else configs)
 
 
 @pytest.mark.parametrize("fault", ["", "model = (", "model['data_preprocessor']['type'] = 'Odd'"])
 def test_so_does_an_extraction_even_if_that_config_is_at_fault(configs, fault):
     configs[2].write_text(f"{configs[2].read_text()}\n{fault}")
-    extraction = extract(survey(configs[:1]).models, BuiltinGenerator(["cpu"]), ExportOptions())
+    extraction = extract(configs[0], match="eval", dry_run=True)
     assert len(extraction.refused) == bool(fault)
-    assert extraction.inputs == configs
+    assert extraction.models[0].inputs == configs

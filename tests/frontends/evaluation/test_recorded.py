@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from fusegen import reference
-from fusegen.ir.pipeline import Color, PixelFormat
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.pipeline import Color
 from tests.frontends.evaluation.helpers import label, lowered, picture, rows, values_of
 
 SIZES_AND_BOXES = [

@@ -4,8 +4,7 @@ import copy
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fusegen.errors import FusegenError, SourceError, UnsupportedError
 from fusegen.ir.geometry import place

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fusegen.discover.sources import ModelConfig
+from fusegen.discover.configs.model import ModelConfig
 
 LOAD = {"type": "LoadImageFromFile"}
 STATISTICS = {"mean": [1, 2, 3], "std": [4, 5, 6]}

@@ -1,11 +1,13 @@
 """`--frontend mmdeploy`, with a stand-in for MMDeploy that reports what it was given."""
 
+from functools import partial
+
 import pytest
 
 from fusegen.discover import codebases
-from fusegen.discover.configs import isolation
+from fusegen.discover.configs import isolation, mmdeploy
 from fusegen.errors import ToolError, UnsupportedError
-from fusegen.frontends.export import ExportOptions, export, installed
+from fusegen.frontends.export import ExportOptions, export as export_with
 from tests.discover.zoo import write
 from tests.frontends.export.configs import EXAMPLES, config
 
@@ -19,15 +21,18 @@ def get_preprocess(deploy_cfg, model_cfg, device):
 OPTIONS = ExportOptions(static=True, frontend="mmdeploy")
 
 
+export = partial(export_with, exporter=mmdeploy.run_exporter)
+
+
 @pytest.fixture(scope="module")
 def stand_in(tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
     write(site / "mmdeploy/__init__.py", "")
     write(site / "mmdeploy/backend/sdk/export_info.py", STAND_IN)
-    pool = isolation.Pool("fusegen.frontends.export.installed_handler", 1)
+    pool = isolation.Pool("fusegen.discover.configs.mmdeploy_handler", 1)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(site)
-        patch.setattr(installed, "_POOL", pool)
+        patch.setattr(mmdeploy, "_POOL", pool)
         yield
     pool.close()
 

@@ -3,8 +3,7 @@
 import runpy
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fusegen.discover.codebases import installed_folder
 from fusegen.sdk.tags import upstream_ops, upstream_tag

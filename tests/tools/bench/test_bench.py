@@ -5,20 +5,19 @@ import numpy as np
 import pytest
 
 from fusegen import Kernel, Timer, reference
-from fusegen.emit.plan import plan
 from fusegen.ir.encoding import encode
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Size
-from fusegen.ir.pipeline import PixelFormat
 from fusegen.reference.encoding import store
-from fusegen.resolve import lower_source
-from fusegen.tools.bench import cuda, pytorch
+from fusegen.resolve import resolve_image
+from fusegen.tools.bench import pytorch
+from fusegen.tools.bench.measure import bench
 from fusegen.tools.bench.unfused import unfused_path
-from fusegen.tools.bench.workloads import workloads
-from fusegen.tools.verify.cases import Case
+from fusegen.tools.cases import Case
 from tests.cli.helpers import CASES, fusegen
 from tests.prerequisites import require_module
 from tests.reference.helpers import require_libraries
-from tests.runtime.helpers import POSE, run_cuda_on_the_host, small
+from tests.runtime.helpers import POSE, run_cuda_on_the_host, small, subject
 from tests.tools.verify.helpers import spoil
 
 QUICK = "--sizes", "64x48", "--batch-sizes", "1", "--samples", "2"
@@ -84,7 +83,7 @@ def test_bad_options_are_refused(options, status, words):
 @pytest.mark.parametrize("encoding", [{}, {"layout": "NHWC"}, {"dtype": "int8", "scale": 0.05}])
 def test_the_unfused_path_does_the_same_job(config, encoding):
     require_libraries()
-    program = encode(lower_source(CASES / config).pipeline, **encoding)
+    program = encode(resolve_image(CASES / config).pipeline, **encoding)
     case = Case(Size(120, 80), PixelFormat.NV12, (10, 5, 70, 60))
     wanted = store(program, reference.run(program.pipeline, case.image(), case.format, case.box))
     out = np.zeros_like(wanted)
@@ -98,7 +97,7 @@ def test_the_unfused_path_does_the_same_job(config, encoding):
 @pytest.mark.parametrize("format", PixelFormat)
 def test_the_pytorch_chain_does_the_same_job(config, format):
     torch = require_module("torch")
-    program = encode(lower_source(CASES / config).pipeline)
+    program = encode(resolve_image(CASES / config).pipeline)
     case = Case(Size(120, 80), format, (30, 20, 70, 60))
     wanted = reference.run(program.pipeline, case.image(), format, case.box)
     batch = torch.from_numpy(np.stack([case.image()] * 2))
@@ -109,8 +108,8 @@ def test_the_pytorch_chain_does_the_same_job(config, format):
 
 def test_cuda_is_timed_in_graphs_beside_a_copy(monkeypatch):
     run_cuda_on_the_host(monkeypatch)
-    (load,) = workloads(plan(small()), [Size(40, 30)], [2], PixelFormat.NV12)
-    report = cuda.measure(Kernel(small()), load, None, Timer(3)).report()
+    inputs = {"sizes": [Size(40, 30)], "batch_sizes": [2], "format": "nv12"}
+    (report,) = bench(subject(small(), **inputs), "cuda", Timer(3)).report()["results"]
     for name in "fused", "with_upload", "copy":
         assert report[name]["calls_per_sample"] == 20
         assert len(report[name]["samples_seconds"]) == 3

@@ -1,21 +1,17 @@
 """The harness is built by the line that fusegen prints."""
 
+import math
 import re
 import subprocess
 
 import pytest
 
-from fusegen.emit.plan import plan
 from fusegen.ir.geometry import Size
-from fusegen.ir.pipeline import PixelFormat
 from fusegen.outputs import OutputFolder
-from fusegen.tools.bench.harness import BUILD_LINES, harness_files
-from fusegen.tools.bench.workloads import workloads
-from fusegen.tools.verify.cases import made_up
-from fusegen.tools.verify.references import in_numpy
+from fusegen.tools.subject import BUILD_LINES
 from tests.cli.helpers import fusegen
 from tests.prerequisites import require
-from tests.runtime.helpers import CUDA_STUB, POSE, small
+from tests.runtime.helpers import CUDA_STUB, POSE, small, subject
 
 WARNINGS = "-Wall", "-Wextra", "-Werror"
 
@@ -44,10 +40,11 @@ def test_the_cpu_harness_passes_and_can_fail(tmp_path):
 
 @pytest.fixture
 def folder(tmp_path):
-    planned = plan(small(dtype="float16"))
-    cases = [case for case in made_up(planned, 20, 0) if case.size.width * case.size.height < 9999]
-    loads = workloads(planned, [Size(40, 30)], [1, 2], PixelFormat.NV12)
-    files = harness_files(planned, cases, in_numpy(planned.program.pipeline), loads, threads=2)
+    inputs = {"sizes": [Size(40, 30)], "format": "nv12", "threads": 2}
+    kernel = subject(small(dtype="float16"), **inputs)
+    cases = [case for case in kernel.synthetic_cases(20) if math.prod(case.size) < 9999]
+    trials = list(kernel.trials(cases, kernel.reference()))[:-1]
+    files = kernel.harness(kernel.reference(), trials, kernel.workloads([1, 2]))
     OutputFolder(tmp_path).update(files)
     return tmp_path
 

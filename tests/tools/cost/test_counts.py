@@ -1,14 +1,14 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fusegen import reference
 from fusegen.ir import sizes
 from fusegen.ir.encoding import encode
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.formula import round_down
-from fusegen.ir.pipeline import Border, Color, Filter, Normalize, Pad, Pipeline, PixelFormat, Resize
-from fusegen.resolve import lower_source
-from fusegen.tools.cost import Work, count
+from fusegen.ir.pipeline import Border, Color, Filter, Normalize, Pad, Pipeline, Resize
+from fusegen.resolve import resolve_image
+from fusegen.tools.counts import Work, count
 from tests.runtime.helpers import POSE
 
 NORMALIZE = Normalize((1.0,) * 3, (2.0,) * 3)
@@ -50,7 +50,7 @@ def test_padding_is_written_but_not_read():
 
 
 def test_a_warp_reads_only_around_its_box():
-    program = encode(lower_source(POSE).pipeline)
+    program = encode(resolve_image(POSE).pipeline)
     # With its margin of a quarter, this box is 96x128.
     inside = count(program, (1920, 1080), box=(500, 500, 576.8, 602.4)).fused
     assert 96 * 128 * 3 <= inside.read <= 98 * 130 * 3

@@ -6,16 +6,17 @@ import pytest
 from fusegen import InputError, Kernel, ToolError
 from fusegen.emit.plan import plan
 from fusegen.ir.encoding import encode
-from fusegen.ir.pipeline import PixelFormat
-from fusegen.resolve import lower_source
+from fusegen.ir.formats import PixelFormat
+from fusegen.resolve import resolve_image
 from fusegen.runtime.cuda import driver
-from fusegen.tools.verify import cases
-from fusegen.tools.verify.comparison import back_ends, how_they_differ, verify
-from fusegen.tools.verify.references import in_numpy
+from fusegen.tools import cases
+from fusegen.tools.images import ImageSubject
+from fusegen.tools.subject import BackEnd, Call, Trial
+from fusegen.tools.verify.run import check, verify
 from tests.cli.helpers import CASES, fusegen
 from tests.prerequisites import require_module
 from tests.reference.helpers import noise, require_libraries
-from tests.runtime.helpers import DETECTOR, POSE, run_cuda_on_the_host, small
+from tests.runtime.helpers import DETECTOR, POSE, run_cuda_on_the_host, small, subject
 from tests.tools.verify.helpers import spoil
 
 
@@ -32,14 +33,14 @@ def test_a_run_covers_sizes_formats_boxes_and_refusals():
 
 def test_the_seed_decides_the_cases():
     def made(seed):
-        found = cases.made_up(plan(small()), 20, seed)
+        found = cases.synthetic(plan(small()), 20, seed)
         return [(str(case), case.image().tobytes()[:64]) for case in found]
 
     assert made(1) == made(1) != made(2)
 
 
 def test_whole_ratios_follow_the_pipeline_and_boxes_go_only_where_read():
-    found = cases.made_up(plan(encode(lower_source(DETECTOR).pipeline)), 20, 0)
+    found = cases.synthetic(plan(encode(resolve_image(DETECTOR).pipeline)), 20, 0)
     assert {(640, 480), (1280, 960), (1920, 1440), (320, 240)} <= {case.size for case in found}
     assert not any(case.box for case in found)
 
@@ -55,6 +56,15 @@ def test_one_wrong_bit_fails_the_run(monkeypatch):
 def test_a_kernel_that_writes_nothing_fails(monkeypatch):
     monkeypatch.setattr(Kernel, "batch", lambda *_: None)
     fusegen("verify", POSE, "--count", 1, status=4)
+
+
+def how_they_differ(found, expected):
+    def run(_stream):
+        if isinstance(found, InputError):
+            raise found
+
+    back_end = BackEnd("fake", lambda _: Call(run, lambda: found))
+    return check(ImageSubject, back_end, Trial((), expected, 0))[1]
 
 
 def test_refusals_and_shapes_must_agree():
@@ -76,7 +86,7 @@ def test_a_size_that_would_exhaust_memory_is_an_error():
     assert "no room" in fusegen("verify", POSE, "--sizes", "90000x90000", status=1).stderr
 
 
-def test_a_photo_is_held_against_the_libraries(tmp_path):
+def test_a_photo_is_compared_with_the_libraries(tmp_path):
     require_libraries()
     require_module("cv2").imwrite(str(tmp_path / "photo.png"), noise(77, 55))
     options = "--image", tmp_path / "photo.png", "--reference", "libraries", "--json"
@@ -87,11 +97,9 @@ def test_a_photo_is_held_against_the_libraries(tmp_path):
 
 def test_cuda_is_compared_through_the_stand_in(monkeypatch):
     run_cuda_on_the_host(monkeypatch)
-    program = small()
-    made = cases.made_up(plan(program), 9, 0)
-    verdict = verify(program, made, in_numpy(program.pipeline), back_ends(program, "cuda"))
-    assert verdict.passed and verdict.refused and verdict.batches
-    assert verdict.back_ends == ["CUDA on stand-in on the host"]
+    result = verify(subject(small(), count=9), "cuda")
+    assert result.passed and result.refused and result.batches
+    assert result.back_ends == ["CUDA on stand-in on the host"]
 
 
 @pytest.mark.parametrize("command", ["verify", "bench"])

@@ -4,16 +4,7 @@
 
 #include "cases.h"
 
-#ifdef HARNESS_CUDA
-#include <cstring>
-
-#include "graph.h"
-#endif
-
 namespace harness {
-
-// What an output holds before a run, so that a value which is left out shows.
-constexpr uint8_t kUnwritten = 0xa5;
 
 struct CpuBatch {
   std::vector<Bytes> pixels;
@@ -49,13 +40,6 @@ struct CpuBatch {
 
 #ifdef HARNESS_CUDA
 
-inline Owned<void*> allocate(size_t bytes, bool pinned = false) {
-  void* memory = nullptr;
-  bytes += bytes == 0;
-  check(pinned ? cudaMallocHost(&memory, bytes) : cudaMalloc(&memory, bytes));
-  return {memory, pinned ? cudaFreeHost : cudaFree};
-}
-
 // The same inputs as a CpuBatch, on the GPU.
 class CudaBatch {
  public:
@@ -73,10 +57,6 @@ class CudaBatch {
     if (!status_) copy(output_.get(), result_.data(), result_.size(), nullptr);
     upload(nullptr);
     check(cudaStreamSynchronize(nullptr));
-  }
-
-  static void copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
   }
 
   void upload(cudaStream_t stream) {

@@ -2,16 +2,14 @@
 #ifndef FUSEGEN_HARNESS_CASES_H_
 #define FUSEGEN_HARNESS_CASES_H_
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "../types.h"
+#include "common.h"
 
 namespace harness {
-
-using Bytes = std::vector<uint8_t>;
 
 struct Case {
   int32_t width, height;
@@ -74,18 +72,6 @@ inline void unsign_zeros(Bytes& tensor, size_t element) {
     for (size_t i = 0; is_zero && i + 1 < element; ++i) is_zero = tensor[at + i] == 0;
     if (is_zero) top = 0;
   }
-}
-
-// zlib's CRC-32.
-inline uint32_t digest_of(const uint8_t* bytes, size_t count) {
-  std::array<uint32_t, 256> table;
-  for (uint32_t i = 0; i < 256; ++i) {
-    table[i] = i;
-    for (int bit = 0; bit < 8; ++bit) table[i] = table[i] >> 1 ^ (table[i] & 1) * 0xedb88320;
-  }
-  uint32_t digest = ~0u;
-  for (size_t i = 0; i < count; ++i) digest = table[(digest ^ bytes[i]) & 255] ^ digest >> 8;
-  return ~digest;
 }
 
 }  // namespace harness

@@ -7,14 +7,16 @@ byte from the first that is needed to the last is counted, since memory comes in
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fusegen.errors import assert_never
 from fusegen.ir.affine import inverse
 from fusegen.ir.encoding import Program
+from fusegen.ir.formats import Family
 from fusegen.ir.geometry import Placement, Size, output_size, place
 from fusegen.ir.pipeline import (
     Border,
@@ -32,8 +34,6 @@ from fusegen.ir.pipeline import (
 )
 
 _Indices = NDArray[np.intp]
-_YUV = PixelFormat.NV12, PixelFormat.NV21
-_PIXEL_BYTES = {PixelFormat.BGR: 3, PixelFormat.RGB: 3, PixelFormat.BGRA: 4}
 _YUV_OPERATIONS, _GRAY_OPERATIONS = 12, 5  # a pixel
 _RADII = {
     Filter.BILINEAR: 1,
@@ -76,11 +76,11 @@ class Counts:
 
     @property
     def fused(self) -> Work:
-        return _total(step.fused for step in self.steps)
+        return total(step.fused for step in self.steps)
 
     @property
     def unfused(self) -> Work:
-        return _total(step.unfused for step in self.steps)
+        return total(step.unfused for step in self.steps)
 
 
 class _Region(NamedTuple):
@@ -116,14 +116,20 @@ def count(
     steps = [_store(program, output, depths[-1])]
     for index, placement in reversed(list(enumerate(placements))):
         needed, operations = _trace(placement, needed)
-        unfused = _alone(placement, channels, *depths[index : index + 2])
+        unfused = _unfused(placement, channels, *depths[index : index + 2])
         fused = Work(operations=operations * channels)
         steps.append(StepCount(type(placement.step).__name__, placement.after, unfused, fused))
     steps.append(_load(source, needed, format, pipeline.color))
     return Counts(tuple(reversed(steps)))
 
 
-def _total(works: Iterable[Work]) -> Work:
+def report_steps(steps: Sequence[Any]) -> dict[str, Any]:
+    """Return the steps of an image or a point cloud as JSON, with their totals."""
+    totals = {side: asdict(total(getattr(s, side) for s in steps)) for side in ("unfused", "fused")}
+    return {"steps": list(map(asdict, steps)), **totals}
+
+
+def total(works: Iterable[Work]) -> Work:
     return Work(*map(sum, zip(*((w.read, w.written, w.operations) for w in works), strict=True)))
 
 
@@ -132,12 +138,20 @@ def _whole(size: Size) -> _Region:
 
 
 def _load(size: Size, needed: _Region, format: PixelFormat, color: Color) -> StepCount:
-    has_chroma = format in _YUV and color is not Color.GRAY
-    to_gray = format in _PIXEL_BYTES and color is Color.GRAY
-    operations = _YUV_OPERATIONS if has_chroma else _GRAY_OPERATIONS if to_gray else 0
+    pixel_bytes, has_chroma, operations = format.info.pixel_bytes, False, 0
+    match family := format.info.family:
+        case Family.GRAY:
+            pass
+        case Family.RGB:
+            operations = _GRAY_OPERATIONS if color is Color.GRAY else 0
+        case Family.YUV_SEMI_PLANAR:
+            has_chroma = color is not Color.GRAY
+            operations = _YUV_OPERATIONS if has_chroma else 0
+        case _:
+            assert_never(family)
 
     def work(region: _Region, depth: int) -> Work:
-        rows = len(region.rows) * _PIXEL_BYTES.get(format, 1)
+        rows = len(region.rows) * pixel_bytes
         rows += len(np.unique(region.rows // 2)) if has_chroma else 0
         return Work(rows * region.span, region.pixels * depth, region.pixels * operations)
 
@@ -157,15 +171,15 @@ def _store(program: Program, size: Size, depth: int) -> StepCount:
     return StepCount("Store", size, unfused, Work(0, written, operations))
 
 
-def _alone(placement: Placement, channels: int, depth_in: int, depth_out: int) -> Work:
+def _unfused(placement: Placement, channels: int, depth_in: int, depth_out: int) -> Work:
     """A crop is a view, and a step that changes nothing is left out."""
     step = placement.step
-    is_idle = (
+    is_no_op = (
         (isinstance(step, Resize | Pad) and placement.before == placement.after)
         or (isinstance(step, ToFloat) and depth_in == depth_out)
         or (isinstance(step, SwapChannels) and channels == 1)
     )
-    if is_idle or isinstance(step, Crop):
+    if is_no_op or isinstance(step, Crop):
         return Work()
     result = _whole(placement.after)
     source, operations = _trace(placement, result)
@@ -177,9 +191,9 @@ def _trace(placement: Placement, wanted: _Region) -> tuple[_Region, int]:
     """Return what a step reads to give a part of its result, and its operations on a channel."""
     before, after = placement.before, placement.after
     axes = zip(wanted, placement.corner, before, strict=True)
-    match placement.step:
-        case _ if not wanted.pixels:
-            return wanted, 0
+    if not wanted.pixels:
+        return wanted, 0
+    match step := placement.step:
         case Normalize():
             return wanted, 2 * wanted.pixels
         case Crop():
@@ -190,12 +204,17 @@ def _trace(placement: Placement, wanted: _Region) -> tuple[_Region, int]:
             if filter in (Filter.AREA, Filter.AREA_OR_BILINEAR):
                 grows = after.width > before.width or after.height > before.height
                 filter = Filter.BILINEAR if grows else Filter.AREA
-            columns, across = _taps(wanted.columns, before.width, after.width, filter)
-            rows, down = _taps(wanted.rows, before.height, after.height, filter)
-            return _Region(columns, rows), 2 * (across * len(rows) + down * len(wanted.columns))
+            columns, horizontal = _taps(wanted.columns, before.width, after.width, filter)
+            rows, vertical = _taps(wanted.rows, before.height, after.height, filter)
+            return _Region(columns, rows), 2 * (
+                horizontal * len(rows) + vertical * len(wanted.columns)
+            )
         case Warp():
             return _unwarped(placement, wanted), 2 * 4 * wanted.pixels
-    return wanted, 0
+        case ToFloat() | SwapChannels() | Resize():
+            return wanted, 0
+        case _:
+            assert_never(step)
 
 
 def _unpadded(indices: _Indices, length: int, border: Border) -> _Indices:

@@ -1,4 +1,4 @@
-"""What a pipeline does to a pixel's values, apart from where it puts the pixel."""
+"""What a pipeline does to a pixel's values: channel swaps and normalisation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ def output_color(pipeline: Pipeline) -> Color:
     return OPPOSITE[pipeline.color] if swaps(pipeline.steps) else pipeline.color
 
 
-def as_seen_after(step: Normalize, later: Sequence[Step]) -> Normalize:
+def in_output_order(step: Normalize, later: Sequence[Step]) -> Normalize:
     """The same step, for the channel order that the later steps leave."""
     return replace(step, mean=step.mean[::-1], std=step.std[::-1]) if swaps(later) else step
 
@@ -29,7 +29,7 @@ def as_seen_after(step: Normalize, later: Sequence[Step]) -> Normalize:
 def normalizations(steps: Sequence[Step]) -> list[Normalize]:
     """The Normalize steps, in the output's channel order."""
     return [
-        as_seen_after(step, steps[i + 1 :])
+        in_output_order(step, steps[i + 1 :])
         for i, step in enumerate(steps)
         if isinstance(step, Normalize)
     ]

@@ -1,0 +1,28 @@
+"""A loaded config. This is all that the front ends know of the disk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fusegen.errors import SourceError
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    path: Path
+    values: dict[str, Any]
+    """The config with its bases merged in, as JSON would hold it: tuples are lists."""
+    inputs: tuple[Path, ...]
+    """Every file that was read."""
+    facts: dict[str, str | None] = field(default_factory=dict, compare=False, repr=False)
+    """Everything that `values` depend on: see discover/facts.py."""
+    referenced: "Mapping[str, ModelConfig | SourceError]" = field(default_factory=dict, repr=False)
+    """The config that each `cfg_path` in the model names, or why it cannot be loaded."""
+
+    def follow(self, cfg_path: object) -> "ModelConfig":
+        """Return the config that a `cfg_path` names. One that nothing follows may be broken."""
+        found = self.referenced.get(str(cfg_path)) or SourceError(f"{cfg_path!r} is no `cfg_path`")
+        if isinstance(found, SourceError):
+            raise found
+        return found

@@ -1,0 +1,19 @@
+"""The kinds of source that a path can hold."""
+
+from enum import Enum, auto
+from pathlib import Path
+
+from fusegen.discover import exported, metafiles
+
+
+class SourceKind(Enum):
+    EXPORT = auto()
+    """A pipeline.json that MMDeploy wrote."""
+    METAFILE = auto()
+    CONFIG = auto()
+
+
+def kind_of(file: Path) -> SourceKind:
+    if exported.is_pipeline_file(file):
+        return SourceKind.EXPORT
+    return SourceKind.METAFILE if metafiles.is_metafile(file) else SourceKind.CONFIG
