@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from fusegen.errors import UnsupportedError
+from fusegen.errors import UnsupportedError, assert_never
+from fusegen.ir import pipeline as ir
 from fusegen.ir.encoding import Program
 from fusegen.ir.formula import Constant, Formula, Operand, Operation, Variable, formula
-from fusegen.ir.pipeline import Crop, Matrix, Normalize, Pad, Resize, Step, ToFloat, Warp
+from fusegen.ir.pipeline import Resize, Step, Warp, makes_float
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,8 @@ class Block:
 @dataclass(frozen=True)
 class PlannedStep:
     step: Step
+    macro: str  # of templates/library/stages.jinja
     block: Block
-
-    @property
-    def kind(self) -> str:
-        return type(self.step).__name__
 
 
 @dataclass(frozen=True)
@@ -55,9 +53,8 @@ class Plan:
 def plan(program: Program) -> Plan:
     _check(program.pipeline.steps)
     numbers: list[float] = []
-    steps = tuple(
-        PlannedStep(step, block_of(_arguments(step), numbers)) for step in program.pipeline.steps
-    )
+    stages = [(step, *_stage(step)) for step in program.pipeline.steps]
+    steps = tuple(PlannedStep(step, macro, block_of(args, numbers)) for step, macro, args in stages)
     ending = [program.pipeline.batch_fill]
     if program.quantization:
         ending += [program.quantization.scale, program.quantization.zero_point]
@@ -69,7 +66,7 @@ def _check(steps: Sequence[Step]) -> None:
         raise UnsupportedError("a warp can be fused only as the first step after loading")
     is_float = False
     for step in steps:
-        is_float |= isinstance(step, ToFloat | Normalize)
+        is_float |= makes_float(step)
         if is_float and isinstance(step, Resize) and step.filter.is_pillow:
             raise UnsupportedError("Pillow cannot resize a float image")
 
@@ -78,23 +75,25 @@ def _three(channels: tuple[float, ...]) -> tuple[float, ...]:
     return channels * (3 // len(channels))
 
 
-def _arguments(step: Step) -> list[Operand]:
-    """The numbers of a step, in the order of its function in stages.h."""
-    if isinstance(step, Normalize):
-        return [*_three(step.mean), *_three(step.std)]
-    if not isinstance(step, Resize | Crop | Pad | Warp):
-        return []
-    arguments: list[Operand] = [step.size.width, step.size.height]
-    if isinstance(step, Crop | Pad):
-        arguments += [step.corner.x, step.corner.y]
-    if isinstance(step, Warp) and isinstance(step.mapping, Matrix):
-        arguments += step.mapping.entries
-    elif isinstance(step, Warp) and not isinstance(step.mapping, Matrix):
-        for point in (*step.mapping.source, *step.mapping.target):
-            arguments += [point.x, point.y]
-    if isinstance(step, Pad | Warp):
-        arguments += _three(step.value)
-    return arguments
+def _stage(step: Step) -> tuple[str, list[Operand]]:
+    """Return the macro that writes a step, and its numbers in the order of stages.h."""
+    match step:
+        case ir.ToFloat():
+            return "to_float", []
+        case ir.SwapChannels():
+            return "swap_channels", []
+        case ir.Normalize(mean, std):
+            return "normalize", [*_three(mean), *_three(std)]
+        case ir.Resize(size):
+            return "resize", [size.width, size.height]
+        case ir.Crop(size, corner):
+            return "crop", [size.width, size.height, corner.x, corner.y]
+        case ir.Pad(size, corner, value):
+            return "pad", [size.width, size.height, corner.x, corner.y, *_three(value)]
+        case ir.Warp(size, mapping, value):
+            macro = "warp_by_matrix" if isinstance(mapping, ir.Matrix) else "warp_by_triangles"
+            return macro, [size.width, size.height, *mapping.entries, *_three(value)]
+    assert_never(step)
 
 
 def block_of(values: Iterable[Operand], numbers: list[float]) -> Block:

@@ -6,18 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from fusegen.errors import InputError, UnsupportedError
-from fusegen.ir.pipeline import (
-    Border,
-    Layout,
-    Normalize,
-    Pad,
-    Pipeline,
-    Resize,
-    Step,
-    SwapChannels,
-    ToFloat,
-)
+from fusegen.errors import InputError, UnsupportedError, assert_never
+from fusegen.ir import pipeline as ir
+from fusegen.ir.pipeline import Border, Layout, Normalize, Pad, Pipeline, Resize, Step, ToFloat
 
 DType = Literal["float32", "float16", "uint8", "int8"]
 DTYPES: tuple[DType, ...] = ("float32", "float16", "uint8", "int8")
@@ -93,7 +84,7 @@ def _without_normalization(pipeline: Pipeline) -> Pipeline:
     # What each of the 256 levels of each channel has become; None while the image is 8-bit.
     levels = None
     for step in pipeline.steps:
-        if levels is None and isinstance(step, ToFloat | Normalize):
+        if levels is None and ir.makes_float(step):
             levels = np.tile(np.arange(256, dtype=np.float32), (pipeline.channels, 1))
         if levels is None:
             steps.append(step)
@@ -107,9 +98,11 @@ def _without_normalization(pipeline: Pipeline) -> Pipeline:
             if not matches.any(axis=1).all():
                 raise _no_bytes(f"its pad to {step.size.words} has a value that no pixel gives")
             steps.append(replace(step, value=tuple(map(float, matches.argmax(axis=1)))))
-        elif not isinstance(step, ToFloat):
-            levels = levels[::-1] if isinstance(step, SwapChannels) else levels
+        elif isinstance(step, ir.SwapChannels | ir.Crop | Pad | ir.Warp):
+            levels = levels[::-1] if isinstance(step, ir.SwapChannels) else levels
             steps.append(step)
+        elif not isinstance(step, ToFloat):
+            assert_never(step)
     fill = pipeline.batch_fill if levels is None else 0.0
     return replace(pipeline, steps=tuple(steps), batch_fill=fill)
 

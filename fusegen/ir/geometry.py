@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from fusegen.errors import InputError, assert_never
+from fusegen.ir import pipeline as ir
 from fusegen.ir.affine import Affine, Triangle, inverse, through_triangles
 from fusegen.ir.formats import Family, PixelFormat
 from fusegen.ir.formula import (
@@ -21,16 +22,7 @@ from fusegen.ir.formula import (
     Formula,
     evaluate,
 )
-from fusegen.ir.pipeline import (
-    MAX_SIDE,
-    Crop,
-    Matrix,
-    Pad,
-    Pipeline,
-    Resize,
-    Step,
-    Warp,
-)
+from fusegen.ir.pipeline import MAX_SIDE, Crop, Matrix, Pad, Pipeline, Resize, Step, Warp
 
 Box = tuple[float, float, float, float]
 _Value = Callable[[Formula], float]
@@ -121,7 +113,7 @@ def checked_box(box: Sequence[float]) -> Box:
 
 
 def _place_step(step: Step, before: Size, value: _Value) -> Placement:
-    if not isinstance(step, Resize | Crop | Pad | Warp):
+    if isinstance(step, ir.ToFloat | ir.SwapChannels | ir.Normalize):
         return Placement(step, before, before)
     action = f"the {type(step).__name__.lower()} to {step.size.words}"
     after = _size(value(step.size.width), value(step.size.height), before, action)
@@ -129,7 +121,8 @@ def _place_step(step: Step, before: Size, value: _Value) -> Placement:
         return Placement(step, before, after)
     if isinstance(step, Warp):
         return _place_warp(step, before, after, value)
-
+    if not isinstance(step, Crop | Pad):
+        assert_never(step)
     x, y = value(step.corner.x), value(step.corner.y)
     inner, outer = (after, before) if isinstance(step, Crop) else (before, after)
     if 0 <= x <= outer.width - inner.width and 0 <= y <= outer.height - inner.height:

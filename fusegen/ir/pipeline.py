@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum
 
+from fusegen.errors import assert_never
 from fusegen.ir.formats import PixelFormat as PixelFormat
 from fusegen.ir.formula import Formula
 
@@ -19,7 +20,7 @@ class Color(Enum):
 
 
 class Filter(Enum):
-    """A resampler, with the arithmetic of the library that it is named after; else OpenCV's."""
+    """A resampling filter. The arithmetic is OpenCV's, unless the name says Pillow."""
 
     NEAREST = "nearest"
     BILINEAR = "bilinear"
@@ -44,7 +45,7 @@ class Border(Enum):
     CONSTANT = "constant"
     EDGE = "edge"
     REFLECT = "reflect"  # the edge pixel is not repeated
-    SYMMETRIC = "symmetric"  # it is
+    SYMMETRIC = "symmetric"  # the edge pixel is repeated
 
 
 class Layout(Enum):
@@ -135,6 +136,10 @@ class Triangles:
     source: tuple[Point, Point, Point]
     target: tuple[Point, Point, Point]
 
+    @property
+    def entries(self) -> list[Formula]:
+        return [n for point in (*self.source, *self.target) for n in (point.x, point.y)]
+
 
 @dataclass(frozen=True)
 class Warp:
@@ -146,6 +151,12 @@ class Warp:
 
 
 Step = ToFloat | SwapChannels | Resize | Crop | Pad | Normalize | Warp
+
+
+def makes_float(step: Step) -> bool:
+    if isinstance(step, SwapChannels | Resize | Crop | Pad | Warp):
+        return False
+    return True if isinstance(step, ToFloat | Normalize) else assert_never(step)
 
 
 @dataclass(frozen=True)
@@ -169,4 +180,4 @@ class Pipeline:
 
     @property
     def is_float(self) -> bool:
-        return any(isinstance(step, ToFloat | Normalize) for step in self.steps)
+        return any(map(makes_float, self.steps))

@@ -86,11 +86,11 @@ def bits_set(mask: int, extra: int) -> SizeRule:
 
 def mini_pad(width: int, height: int) -> SizeRule:
     """A letterbox's canvas, less as many whole strides as the image leaves spare."""
-    across, down = (
+    columns, rows = (
         full - round_down((full - side) / MINI_PAD_STRIDE) * MINI_PAD_STRIDE
         for full, side in ((width, WIDTH), (height, HEIGHT))
     )
-    return SizeRule(across, down, f"{width}x{height}, less whole strides of {MINI_PAD_STRIDE}")
+    return SizeRule(columns, rows, f"{width}x{height}, less whole strides of {MINI_PAD_STRIDE}")
 
 
 def centre_on_centre(canvas: SizeRule) -> Point:
@@ -101,7 +101,7 @@ def centre_on_centre(canvas: SizeRule) -> Point:
     )
 
 
-def half_the_slack(canvas: SizeRule) -> Point:
+def centred_corner(canvas: SizeRule) -> Point:
     """The corner that shares the spare room evenly; an odd pixel goes right or below."""
     return Point(round_down((canvas.width - WIDTH) / 2), round_down((canvas.height - HEIGHT) / 2))
 

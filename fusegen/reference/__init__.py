@@ -12,8 +12,6 @@ from fusegen.reference import colors, opencv, padding, pillow, warp
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Operations, walk
 
-__all__ = ["run"]
-
 
 def run(
     pipeline: Pipeline,

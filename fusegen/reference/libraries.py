@@ -1,4 +1,4 @@
-"""The IR evaluated by OpenCV and Pillow themselves: what the NumPy reference is held against."""
+"""The IR evaluated by OpenCV and Pillow themselves: the NumPy reference is compared with it."""
 
 import importlib
 import platform
@@ -55,21 +55,15 @@ def run(
 def caveats(pipeline: Pipeline) -> list[str]:
     """Say why the installed OpenCV may not give the reference's values for this pipeline."""
     version = import_opencv().__version__
+    warps = any(isinstance(step, Warp) for step in pipeline.steps)
     found = []
-    if int(version.split(".")[0]) >= 5 and any(isinstance(s, Warp) for s in pipeline.steps):
+    if int(version.split(".")[0]) >= 5 and warps:
         found.append(
             f"OpenCV {version} warps with other arithmetic than OpenCV 4, which the models were "
             f"evaluated with; to compare with that, run: {_INSTALL}"
         )
-    blends = any(
-        isinstance(step, Warp)
-        or (
-            isinstance(step, Resize)
-            and step.filter is not Filter.NEAREST
-            and not step.filter.is_pillow
-        )
-        for step in pipeline.steps
-    )
+    filters = {step.filter for step in pipeline.steps if isinstance(step, Resize)}
+    blends = warps or any(not each.is_pillow for each in filters - {Filter.NEAREST})
     if blends and platform.machine().lower() not in ("x86_64", "amd64"):
         found.append(
             f"OpenCV's code for {platform.machine()} rounds differently from its code for x86-64, "
@@ -118,7 +112,7 @@ def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
     pillow = _library("PIL.Image", "Pillow")
     resample = pillow.Resampling[filter.name.removeprefix("PILLOW_")]
     picture = pillow.fromarray(image[..., 0] if image.shape[2] == 1 else image)
-    # One axis at a time: left to itself, a recent Pillow sometimes goes down first.
+    # One axis at a time: left to itself, a recent Pillow sometimes starts with the vertical pass.
     picture = picture.resize((width, picture.height), resample).resize((width, height), resample)
     return np.atleast_3d(np.asarray(picture))
 

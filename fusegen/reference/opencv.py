@@ -1,6 +1,6 @@
 """`cv2.resize`, as OpenCV 4.10 computes it on x86-64 with IPP off.
 
-Every filter works across and then down, with no rounding to 8 bits between the two, and its taps
+Every filter has a horizontal and then a vertical pass, with no rounding to 8 bits between. Taps
 clamp to the image. No multiplication is fused with an addition. Where OpenCV's SSE code and its
 scalar code add in different orders, the result depends on a value's place in the interleaved row:
 see `_body_and_tail`. Results are equal as numbers; the sign of a zero is not modelled.
@@ -13,10 +13,10 @@ import numpy as np
 
 from fusegen.ir.pipeline import Filter
 from fusegen.reference import opencv_taps
-from fusegen.reference.opencv_taps import Indices, Singles, step
+from fusegen.reference.opencv_taps import Floats, Indices, step
 from fusegen.reference.pixels import (
-    ACROSS,
-    DOWN,
+    X_AXIS,
+    Y_AXIS,
     Pixels,
     Taps,
     add_in_order,
@@ -33,9 +33,9 @@ def resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
 
 
 def _nearest(image: Pixels, width: int, height: int) -> Pixels:
-    rows = opencv_taps.nearest(image.shape[DOWN], height)
-    columns = opencv_taps.nearest(image.shape[ACROSS], width)
-    return image.take(rows, axis=DOWN).take(columns, axis=ACROSS)
+    rows = opencv_taps.nearest(image.shape[Y_AXIS], height)
+    columns = opencv_taps.nearest(image.shape[X_AXIS], width)
+    return image.take(rows, axis=Y_AXIS).take(columns, axis=X_AXIS)
 
 
 def _bilinear(image: Pixels, width: int, height: int) -> Pixels:
@@ -46,59 +46,59 @@ def _bilinear(image: Pixels, width: int, height: int) -> Pixels:
 
 
 def _area(image: Pixels, width: int, height: int) -> Pixels:
-    if width > image.shape[ACROSS] or height > image.shape[DOWN]:
+    if width > image.shape[X_AXIS] or height > image.shape[Y_AXIS]:
         return _two_taps(image, width, height, opencv_taps.edges)  # on both axes
     if block := _block(image, width, height):
         return _block_means(image, *block)
-    rows = add_in_order(products(image, opencv_taps.area(image.shape[ACROSS], width), ACROSS))
-    means = add_in_order(products(rows, opencv_taps.area(image.shape[DOWN], height), DOWN))
+    rows = add_in_order(products(image, opencv_taps.area(image.shape[X_AXIS], width), X_AXIS))
+    means = add_in_order(products(rows, opencv_taps.area(image.shape[Y_AXIS], height), Y_AXIS))
     return saturate(means) if image.dtype == np.uint8 else means
 
 
 def _bicubic(image: Pixels, width: int, height: int) -> Pixels:
-    across = opencv_taps.cubic(image.shape[ACROSS], width)
-    down = opencv_taps.cubic(image.shape[DOWN], height)
+    x_taps = opencv_taps.cubic(image.shape[X_AXIS], width)
+    y_taps = opencv_taps.cubic(image.shape[Y_AXIS], height)
     if image.dtype != np.uint8:
-        return _float_passes(image, across, down)
-    across, down = _fixed_point(across), _fixed_point(down)
-    rows = add_in_order(products(image, across, ACROSS))
-    # The vector code goes down in float32, from the last tap to the first.
-    scaled = Taps(down.source, down.weight.astype(np.float32) * np.float32(2.0**-22))
-    body = saturate(add_in_order(reversed(list(products(rows, scaled, DOWN)))))
-    tail = from_fixed_point(add_in_order(products(rows, down, DOWN)), 2 * _WEIGHT_BITS)
+        return _float_passes(image, x_taps, y_taps)
+    x_taps, y_taps = _fixed_point(x_taps), _fixed_point(y_taps)
+    rows = add_in_order(products(image, x_taps, X_AXIS))
+    # The vector code sums the rows in float32, from the last tap to the first.
+    scaled = Taps(y_taps.source, y_taps.weight.astype(np.float32) * np.float32(2.0**-22))
+    body = saturate(add_in_order(reversed(list(products(rows, scaled, Y_AXIS)))))
+    tail = from_fixed_point(add_in_order(products(rows, y_taps, Y_AXIS)), 2 * _WEIGHT_BITS)
     return _body_and_tail(body, tail, lanes=8)
 
 
 def _lanczos(image: Pixels, width: int, height: int) -> Pixels:
-    across = opencv_taps.lanczos(image.shape[ACROSS], width)
-    down = opencv_taps.lanczos(image.shape[DOWN], height)
+    x_taps = opencv_taps.lanczos(image.shape[X_AXIS], width)
+    y_taps = opencv_taps.lanczos(image.shape[Y_AXIS], height)
     if image.dtype != np.uint8:
-        return _float_passes(image, across, down)
-    rows = add_in_order(products(image, _fixed_point(across), ACROSS))
-    sums = add_in_order(products(rows, _fixed_point(down), DOWN))  # in 32 bits
+        return _float_passes(image, x_taps, y_taps)
+    rows = add_in_order(products(image, _fixed_point(x_taps), X_AXIS))
+    sums = add_in_order(products(rows, _fixed_point(y_taps), Y_AXIS))  # in 32 bits
     return from_fixed_point(sums, 2 * _WEIGHT_BITS)
 
 
 def _two_taps(
-    image: Pixels, width: int, height: int, positions: Callable[[int, int], tuple[Indices, Singles]]
+    image: Pixels, width: int, height: int, positions: Callable[[int, int], tuple[Indices, Floats]]
 ) -> Pixels:
-    pixel, t = positions(image.shape[ACROSS], width)
+    pixel, t = positions(image.shape[X_AXIS], width)
     # Beyond the first or last column the fraction is dropped. Beyond the first or last row it is
     # kept, and that row is blended with itself.
-    inside = (pixel >= 0) & (pixel < image.shape[ACROSS] - 1)
-    across = opencv_taps.linear(pixel, np.where(inside, t, np.float32(0)))
-    down = opencv_taps.linear(*positions(image.shape[DOWN], height))
+    inside = (pixel >= 0) & (pixel < image.shape[X_AXIS] - 1)
+    x_taps = opencv_taps.linear(pixel, np.where(inside, t, np.float32(0)))
+    y_taps = opencv_taps.linear(*positions(image.shape[Y_AXIS], height))
     if image.dtype != np.uint8:
-        return add_in_order(products(add_in_order(products(image, across, ACROSS)), down, DOWN))
-    rows = add_in_order(products(image, _fixed_point(across), ACROSS)) >> 4
-    upper, lower = products(rows, _fixed_point(down), DOWN)
+        return add_in_order(products(add_in_order(products(image, x_taps, X_AXIS)), y_taps, Y_AXIS))
+    rows = add_in_order(products(image, _fixed_point(x_taps), X_AXIS)) >> 4
+    upper, lower = products(rows, _fixed_point(y_taps), Y_AXIS)
     return from_fixed_point((upper >> 16) + (lower >> 16), 2)
 
 
-def _float_passes(image: Pixels, across: Taps, down: Taps) -> Pixels:
-    """Taps are added from first to last, except that the vector code goes down in reverse."""
-    rows = add_in_order(products(image, across, ACROSS))
-    terms = list(products(rows, down, DOWN))
+def _float_passes(image: Pixels, x_taps: Taps, y_taps: Taps) -> Pixels:
+    """Taps are added from first to last, except in the vertical pass of the vector code."""
+    rows = add_in_order(products(image, x_taps, X_AXIS))
+    terms = list(products(rows, y_taps, Y_AXIS))
     return _body_and_tail(add_in_order(reversed(terms)), add_in_order(terms), lanes=4)
 
 
@@ -107,7 +107,7 @@ def _block(image: Pixels, width: int, height: int) -> tuple[int, int] | None:
 
     The test is on `step`, so 49 pixels to 1, whose step is 49.00000000000001, are no block.
     """
-    x, y = step(image.shape[ACROSS], width), step(image.shape[DOWN], height)
+    x, y = step(image.shape[X_AXIS], width), step(image.shape[Y_AXIS], height)
     whole = max(abs(x - round(x)), abs(y - round(y))) < sys.float_info.epsilon
     return (round(x), round(y)) if whole else None
 

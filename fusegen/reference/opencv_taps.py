@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fusegen.reference.pixels import Taps, add_in_order
 
-Singles = NDArray[np.float32]
+Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
 # The C library's own functions: NumPy's vectorised ones may differ in the last bit.
@@ -32,14 +32,14 @@ def nearest(length: int, target: int) -> Indices:
     return pixel.clip(max=length - 1)
 
 
-def centres(length: int, target: int) -> tuple[Indices, Singles]:
+def centres(length: int, target: int) -> tuple[Indices, Floats]:
     """The pixel at or before each output's centre, and the fraction past it."""
     position = ((np.arange(target) + 0.5) * step(length, target) - 0.5).astype(np.float32)
     pixel = np.floor(position)
     return pixel.astype(np.intp), position - pixel
 
 
-def edges(length: int, target: int) -> tuple[Indices, Singles]:
+def edges(length: int, target: int) -> tuple[Indices, Floats]:
     """The pixel that each output starts in, and the share of the output that lies beyond it."""
     i = np.arange(target)
     pixel = np.floor(i * step(length, target)).astype(np.intp)
@@ -47,7 +47,7 @@ def edges(length: int, target: int) -> tuple[Indices, Singles]:
     return pixel, np.where(beyond <= 0, np.float32(0), beyond - np.floor(beyond))
 
 
-def linear(pixel: Indices, t: Singles) -> Taps:
+def linear(pixel: Indices, t: Floats) -> Taps:
     return Taps(pixel[:, None] + np.arange(2), np.stack([1 - t, t], axis=1))
 
 

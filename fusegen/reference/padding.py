@@ -12,8 +12,8 @@ def pad(image: Pixels, margins: Margins, border: Border, value: tuple[float, ...
     top, bottom, left, right = margins
     height, width, channels = image.shape
     if border is not Border.CONSTANT:
-        rows = _folded(np.arange(-top, height + bottom), height, border)
-        columns = _folded(np.arange(-left, width + right), width, border)
+        rows = _border_index(np.arange(-top, height + bottom), height, border)
+        columns = _border_index(np.arange(-left, width + right), width, border)
         return image.take(rows, axis=0).take(columns, axis=1)
     canvas = np.empty((top + height + bottom, left + width + right, channels), image.dtype)
     canvas[...] = saturate(value) if image.dtype == np.uint8 else value
@@ -21,8 +21,8 @@ def pad(image: Pixels, margins: Margins, border: Border, value: tuple[float, ...
     return canvas
 
 
-def _folded(index: NDArray[np.intp], length: int, border: Border) -> NDArray[np.intp]:
-    """The pixel that stands at an index. A border wider than the image keeps reflecting."""
+def _border_index(index: NDArray[np.intp], length: int, border: Border) -> NDArray[np.intp]:
+    """Map indices into the image. A border wider than the image keeps reflecting."""
     if border is Border.EDGE or length == 1:
         return np.clip(index, 0, length - 1)
     if border is Border.REFLECT:  # a b c b | a b c b

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fusegen.ir.pipeline import Filter
 from fusegen.reference.pixels import (
-    ACROSS,
-    DOWN,
+    X_AXIS,
+    Y_AXIS,
     Pixels,
     Taps,
     add_in_order,
@@ -25,8 +25,8 @@ _sin, _cos = np.vectorize(math.sin), np.vectorize(math.cos)
 
 
 def resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
-    """Across, rounded to 8 bits, then down. A pass that keeps its size is skipped."""
-    for axis, target in (ACROSS, width), (DOWN, height):
+    """Horizontal, rounded to 8 bits, then vertical. A pass that keeps its size is skipped."""
+    for axis, target in (X_AXIS, width), (Y_AXIS, height):
         length = image.shape[axis]
         if length == target:
             continue

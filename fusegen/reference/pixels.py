@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Pixels = NDArray[Any]
 
-DOWN, ACROSS = 0, 1
+Y_AXIS, X_AXIS = 0, 1
 
 
 class Taps(NamedTuple):

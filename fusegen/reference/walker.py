@@ -5,23 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusegen.errors import InputError, UnsupportedError
+from fusegen.errors import InputError, UnsupportedError, assert_never
+from fusegen.ir import pipeline as ir
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Placement, place, source_size
-from fusegen.ir.pipeline import (
-    Border,
-    Color,
-    Crop,
-    Filter,
-    Layout,
-    Normalize,
-    Pad,
-    Pipeline,
-    Resize,
-    SwapChannels,
-    ToFloat,
-    Warp,
-)
+from fusegen.ir.pipeline import Border, Color, Filter, Layout, Normalize, Pipeline
 from fusegen.reference.pixels import Pixels
 
 Margins = tuple[int, int, int, int]  # top, bottom, left, right
@@ -55,29 +43,30 @@ def walk(
 
 def apply_step(operations: Operations, placement: Placement, image: Pixels) -> Pixels:
     (x, y), before, after = placement.corner, placement.before, placement.after
-    match placement.step:
-        case ToFloat():
+    match step := placement.step:
+        case ir.ToFloat():
             return image.astype(np.float32)
-        case SwapChannels():
+        case ir.SwapChannels():
             return image[..., ::-1]
-        case Normalize() as step:
+        case ir.Normalize():
             return _normalize(image, step)
-        case Crop():
+        case ir.Crop():
             return image[y : y + after.height, x : x + after.width]
-        case Pad(border=border, value=value):
+        case ir.Pad(border=border, value=value):
             margins = y, after.height - before.height - y, x, after.width - before.width - x
             return operations.pad(image, margins, border, value)
-        case Resize(filter=filter):
+        case ir.Resize(filter=filter):
             if filter.is_pillow and image.dtype != np.uint8:
                 raise UnsupportedError(f"{filter.value} resizes 8-bit images only")
             if filter is Filter.AREA_OR_BILINEAR:
                 grows = after.width > before.width or after.height > before.height
                 filter = Filter.BILINEAR if grows else Filter.AREA
             return image if after == before else operations.resize(image, *after, filter)
-        case Warp(value=value):
+        case ir.Warp(value=value):
             if image.dtype != np.uint8:
                 raise UnsupportedError("a warp takes 8-bit images only")
             return operations.warp(image, placement, value)
+    assert_never(step)
 
 
 def _normalize(image: Pixels, step: Normalize) -> Pixels:

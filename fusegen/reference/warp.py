@@ -16,7 +16,7 @@ def warp(image: Pixels, placement: Placement, value: tuple[float, ...]) -> Pixel
     x32 = _in_32nds(back.b * y + back.c, back.a * x)
     y32 = _in_32nds(back.e * y + back.f, back.d * x)
 
-    # Each tap outside the image takes the border value, so one frame of it stands for them all.
+    # Each tap outside the image takes the border value, so a border of one pixel is enough.
     framed = pad(image, (1, 1, 1, 1), Border.CONSTANT, value)
     columns, rows = _taps(x32, framed.shape[1]), _taps(y32, framed.shape[0])
     terms = (

@@ -1,4 +1,4 @@
-"""The items of a call, and what can be asked about them on any device."""
+"""The items of a call, and the shape query and error reports that all devices share."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -13,7 +13,7 @@ from fusegen.runtime.native import CpuLibrary, Shape, Status
 Box = Sequence[float]
 Item = tuple[Image, Box | None]
 _Kind = tuple[Any, tuple[int, ...]]  # a dtype and a shape
-_MOST_SHAPES = 256
+_MAX_CACHED_SHAPES = 256
 
 
 class Batch(NamedTuple):
@@ -43,9 +43,9 @@ def paired(images: Sequence[Image], boxes: Any) -> Batch:
 
 
 def check_out(wanted: _Kind, given: _Kind, is_usable: bool) -> None:
-    (dtype, shape), (its_dtype, its_shape) = wanted, given
-    if its_dtype != dtype or (its_shape != shape and its_shape != (1, *shape)):
-        raise InputError(f"out must be {dtype} {list(shape)}, not {its_dtype} {list(its_shape)}")
+    (dtype, shape), (out_dtype, out_shape) = wanted, given
+    if out_dtype != dtype or out_shape not in (shape, (1, *shape)):
+        raise InputError(f"out must be {dtype} {list(shape)}, not {out_dtype} {list(out_shape)}")
     if not is_usable:
         raise InputError("out must be writable, aligned and C-contiguous")
 
@@ -61,16 +61,16 @@ class Queries:
         """Return the shape of each item's tensor."""
         # A video asks about the same size again and again.
         image, box = items[0]
-        is_plain = box is None and len(items) == 1
-        if is_plain and (known := self._shapes.get(image[2])):
+        is_cacheable = box is None and len(items) == 1
+        if is_cacheable and (known := self._shapes.get(image[2])):
             return known
         answer = Shape()
         if status := self.library.shape(self.library.numbers, packed, len(items), answer):
             self.fail(status, items)
         channels, height, width = answer[:]
         shape = (channels, height, width) if self._is_planar else (height, width, channels)
-        if is_plain:
-            if len(self._shapes) >= _MOST_SHAPES:
+        if is_cacheable:
+            if len(self._shapes) >= _MAX_CACHED_SHAPES:
                 self._shapes.clear()
             self._shapes[image[2]] = shape
         return shape
@@ -78,7 +78,7 @@ class Queries:
     def fail(self, status: int, items: Sequence[Item]) -> NoReturn:
         if status == Status.NO_MEMORY:
             raise MemoryError("the kernel could not get its scratch memory")
-        # The kernel says only what kind of fault it met. The same rules in Python say which.
+        # The kernel returns only a status. The same checks in Python find the item and the cause.
         for index, ((_, _, form, _), box) in enumerate(items):
             try:
                 place(self.plan.program.pipeline, (form.width, form.height), box)

@@ -31,7 +31,7 @@ class Case:
     format: PixelFormat = PixelFormat.BGR
     box: Box | None = None
     seed: int = 0
-    is_stark: bool = False
+    is_binary: bool = False
     """Only 0 and 255, which drive a filter's overshoot and a colour conversion to their limits."""
     photo: Pixels | None = field(default=None, repr=False)
 
@@ -40,7 +40,7 @@ class Case:
             return self.photo
         shape = self.format.array_shape(*self.size)
         pixels = _noise(self.seed, int(np.prod(shape))).reshape(shape)
-        return (pixels & 1) * np.uint8(255) if self.is_stark else pixels
+        return (pixels & 1) * np.uint8(255) if self.is_binary else pixels
 
     def __str__(self) -> str:
         box = ", box " + ",".join(f"{n:.10g}" for n in self.box) if self.box else ""
@@ -100,7 +100,7 @@ def synthetic(plan: Plan, count: int, seed: int) -> list[Case]:
             else:
                 size = Size(size.width & ~1, size.height & ~1)
         box = _box(size, index, rng) if boxed else None
-        case = Case(size, format, box, rng.getrandbits(63), is_stark=index % 5 == 4)
+        case = Case(size, format, box, rng.getrandbits(63), is_binary=index % 5 == 4)
         if fits(pipeline, case, max(_MAX_SYNTHETIC_PIXELS, 2 * _pixels_at_vga(pipeline))):
             cases.append(case)
     return cases

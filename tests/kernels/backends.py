@@ -14,6 +14,9 @@ from tests.prerequisites import missing, require
 
 NATIVE = Path(__file__).parents[1] / "native"
 ON_X86 = platform.machine() in ("x86_64", "AMD64")
+_CPU_INFO = Path("/proc/cpuinfo")
+_FEATURES = _CPU_INFO.read_text().split() if _CPU_INFO.exists() else []
+HAS_AVX512 = "avx512vbmi" in _FEATURES and "avx512_vnni" in _FEATURES
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
 SANITIZED = ("-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 FUSING = ("-O3", "-ffp-contract=fast")
@@ -47,13 +50,19 @@ class Backend:
 
 _TUNED = "-march=native" if ON_X86 else "-mcpu=native"
 BACKENDS = (
-    Backend("simd", "g++", SANITIZED),
+    # Elsewhere this would repeat the next one.
+    *[Backend("avx512", "g++", SANITIZED)] * HAS_AVX512,
     Backend("avx2", "g++", (*SANITIZED, "-DFUSEGEN_AVX512=0")),
     Backend("portable", "g++", (*SANITIZED, "-DFUSEGEN_SIMD=0")),
     Backend("native", "g++", (*FUSING, _TUNED)),
     Backend("native-portable", "clang++", (*FUSING, _TUNED, "-DFUSEGEN_SIMD=0")),
     Backend("cuda-on-host", "g++", SANITIZED, "cuda"),
     Backend("neon", "aarch64-linux-gnu-g++", ("-O2", "-static"), runner=("qemu-aarch64",)),
+)
+AVX512_EMULATED = Backend(
+    "avx512-emulated",
+    "g++",
+    ("-O0", "-fsanitize=address", "-Wno-psabi", "-isystem", str(NATIVE / "avx512_emulation")),
 )
 THREAD_SANITIZED = Backend("tsan", "g++", ("-O1", "-fsanitize=thread"))
 
@@ -70,14 +79,14 @@ class Driver:
     """Speaks the protocol of pipe.h. A crash fails the test with the sanitizer's report."""
 
     def __init__(self, command):
-        self._command = command
+        self.command = command
         self._process = None
 
     def ask(self, parts, answers):
         if self._process is None:
             self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+                self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
             )
         try:
             self._process.stdin.write(b"".join(struct.pack("Q", len(p)) + p for p in parts))

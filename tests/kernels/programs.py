@@ -45,7 +45,7 @@ def _resized(filter):
 
 def _margin(n, value, border=Border.CONSTANT):
     canvas = SizeRule(WIDTH + n, HEIGHT + n // 2, "a margin")
-    return Pad(canvas, sizes.half_the_slack(canvas), value, border)
+    return Pad(canvas, sizes.centred_corner(canvas), value, border)
 
 
 def _letterbox(target, n):

@@ -58,7 +58,7 @@ def expected_results(program, key, sweep, weight, boxes, points):
 @pytest.mark.parametrize(
     ("backend", "output", "dtype"),
     [(backend, "pillars", "float32") for backend in BACKENDS]
-    + [(backend, "mean", "float16") for backend in BACKENDS if backend.name in ("simd", "neon")],
+    + [(backend, "mean", "float16") for backend in BACKENDS if backend.name in ("avx2", "neon")],
     ids=lambda value: getattr(value, "name", value),
 )
 def test_every_back_end_gives_the_same_bits(tmp_path, backend, output, dtype):

@@ -45,7 +45,7 @@ def _letter_resize(args: Arguments, builder: Builder) -> None:
         canvas = sizes.mini_pad(*size)
         whole = bounds.is_multiple_of(sizes.MINI_PAD_STRIDE)
         bounds = SizeBounds(largest=size, divisor=sizes.MINI_PAD_STRIDE if whole else 1)
-    builder.add_step(Pad(canvas, sizes.half_the_slack(canvas), fill), bounds)
+    builder.add_step(Pad(canvas, sizes.centred_corner(canvas), fill), bounds)
 
 
 def _no_larger(rule: SizeRule) -> SizeRule:

@@ -112,7 +112,7 @@ def _pad(head: list[Step], tail: list[Step], shape: Size, fill: tuple[float, ...
     steps = list(head)
     for step in tail:
         if isinstance(step, Pad) and not is_full:
-            corner = step.corner if step.corner == sizes.TOP_LEFT else sizes.half_the_slack(canvas)
+            corner = step.corner if step.corner == sizes.TOP_LEFT else sizes.centred_corner(canvas)
             steps.append(replace(step, size=canvas, corner=corner))
             is_full = True
         elif isinstance(step, Crop) and step.corner != sizes.TOP_LEFT:

@@ -42,7 +42,7 @@ def letter_resize(state: State, settings: Settings) -> None:
 
     if mini_pad:
         canvas = sizes.mini_pad(width, height)
-    corner = sizes.half_the_slack(canvas)
+    corner = sizes.centred_corner(canvas)
     bottom, right = canvas.height - HEIGHT - corner.y, canvas.width - WIDTH - corner.x
     state.record("pad_param", int, corner.y, corner.x, bottom, right)
     state.add(Pad(canvas, corner, (_pad_value(settings),) * state.channels))

@@ -26,7 +26,7 @@ class CudaCalls:
     def run(
         self, images: Sequence[Any], format: Format, boxes: Any, out: Any, stream: Any, axis: bool
     ) -> Any:
-        """With `axis`, the result has one for the batch."""
+        """With `axis`, the result has a batch axis."""
         arrays = [plane for image in images for plane in planes_of(image)]
         arrays += [] if out is None else [out]
         if not all(map(is_on_cuda, arrays)):
@@ -84,7 +84,7 @@ class _Workspaces(threading.local):
     def get(self, library: CudaLibrary, queue: tuple[int, int], size: int) -> tuple[int, int]:
         if not size:
             return 0, 0
-        # An outgrown one stays, because a captured graph may point into it.
+        # A smaller workspace is not freed, because a captured graph may point into it.
         held = self._memory.setdefault(queue, [])
         if not held or held[-1].size < size:
             held.append(Memory(library, 2 * size))

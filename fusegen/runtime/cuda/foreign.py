@@ -19,7 +19,7 @@ class Borrowed(NamedTuple):
     dtype: str
     writable: bool
     stream: int | None
-    """One that may still have work on the array, and has not been told to wait."""
+    """The producer's stream, if the caller must still synchronise with it."""
 
 
 def stream_for(given: Any, arrays: Sequence[Any]) -> int:

@@ -52,8 +52,8 @@ class CudaRuntime(Symbols):
         self._use_device = self._checked("use_device", c_int, c_void_p)
         self._export = self.function("export", c_void_p, c_void_p, result=c_void_p)
         api = ctypes.pythonapi
-        meet = self.function("meet_python", c_void_p, c_void_p, result=None)
-        meet(api.PyCapsule_IsValid, api.PyCapsule_GetPointer)
+        set_api = self.function("set_capsule_api", c_void_p, c_void_p, result=None)
+        set_api(api.PyCapsule_IsValid, api.PyCapsule_GetPointer)
 
     def _checked(self, name: str, *arguments: Any) -> Callable[..., None]:
         function = self.function(name, *arguments)

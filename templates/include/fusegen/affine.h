@@ -27,8 +27,8 @@ inline Affine inverse(const Affine& m) {
   return {a, b, product(-a, m.c) - product(b, m.f), d, e, product(-d, m.c) - product(e, m.f)};
 }
 
-// Eliminates as cv::getAffineTransform does. A closed form would round differently, and now and
-// then move a sampling position. Points on one line give NaN.
+// Gaussian elimination, as in cv::getAffineTransform. A closed form would round differently, and
+// now and then move a sampling position. Collinear points give NaN.
 inline Affine map_between(const Point (&source)[3], const Point (&target)[3]) {
   double system[6][7] = {};
   for (int i = 0; i < 6; ++i) {
@@ -82,9 +82,9 @@ FUSEGEN_SHARED WarpTerm warp_row(const Affine& to_source, int y) {
 // Whether every term and sum fits 32 bits. False for NaN.
 inline bool warp_fits(const Affine& m, int width, int height) {
   const auto fits = [&](double by_x, double by_y, double shift) {
-    const double across = std::fabs(product(by_x, width - 1.));
+    const double along_x = std::fabs(product(by_x, width - 1.));
     const double last = std::fabs(product(by_y, height - 1.) + shift), limit = (1 << 20) - 1;
-    return across <= limit && last <= limit && std::fabs(shift) <= limit;
+    return along_x <= limit && last <= limit && std::fabs(shift) <= limit;
   };
   return fits(m.a, m.b, m.c) && fits(m.d, m.e, m.f);
 }
@@ -102,7 +102,7 @@ FUSEGEN_SHARED int warp_blend(int p0, int p1, int fraction) {
   return p0 * (kWarpUnit - fraction) + p1 * fraction;
 }
 
-FUSEGEN_SHARED uint8_t warp_down(int r0, int r1, int fraction) {
+FUSEGEN_SHARED uint8_t warp_blend_rows(int r0, int r1, int fraction) {
   return static_cast<uint8_t>((warp_blend(r0, r1, fraction) + 512) >> (2 * kWarpBits));
 }
 

@@ -17,7 +17,7 @@
 #error "fusegen's kernels cannot be exact with x87 arithmetic: add -msse2 -mfpmath=sse"
 #endif
 
-// Clang announces only whole fast math, so its parts are switched off here.
+// Clang defines a macro only for -ffast-math as a whole, so its parts are switched off here.
 #if defined(__clang__) && !defined(__CUDACC__) && (defined(__x86_64__) || defined(__i386__))
 #pragma float_control(precise, on)
 #elif defined(__clang__) && !defined(__CUDACC__)
@@ -40,10 +40,20 @@
 #define FUSEGEN_KEEP_LOOP
 #endif
 
+// Between these, a switch that misses an enumerator is an error under any warning flags.
+#ifdef __GNUC__
+#define FUSEGEN_BEGIN_EXHAUSTIVE \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wswitch\"")
+#define FUSEGEN_END_EXHAUSTIVE _Pragma("GCC diagnostic pop")
+#else
+#define FUSEGEN_BEGIN_EXHAUSTIVE
+#define FUSEGEN_END_EXHAUSTIVE
+#endif
+
 namespace fusegen {
 namespace {
 
-// Hides where a value came from, so that it cannot be fused into the operation that uses it.
+// An optimisation barrier: stops the compiler from contracting a product and a sum into an FMA.
 // Pragmas cannot promise that: GCC ignores the standard one, and Clang's yields to -ffp-contract.
 template <class T>
 FUSEGEN_SHARED T opaque(T x) {
@@ -68,7 +78,7 @@ FUSEGEN_SHARED int nearest_int(double x) { return __double2int_rn(x); }
 FUSEGEN_SHARED float product(float a, float b) { return opaque(a * b); }
 FUSEGEN_SHARED double product(double a, double b) { return opaque(a * b); }
 FUSEGEN_SHARED float quotient(float a, float b) { return a / b; }
-// Halves go to even. Adding 1.5 * 2^mantissa rounds without a call into libm; the float version
+// Rounds half to even. Adding 1.5 * 2^mantissa rounds without a call into libm; the float version
 // holds below 2^22.
 FUSEGEN_SHARED int nearest_int(float x) { return static_cast<int>(x + 12582912.f) - 12582912; }
 FUSEGEN_SHARED int nearest_int(double x) {
@@ -109,7 +119,7 @@ FUSEGEN_SHARED T divide_up(T x, T divisor) {
 
 FUSEGEN_SHARED uint8_t saturated(int x) { return static_cast<uint8_t>(clamped(x, 0, 255)); }
 
-// A float as an image of T stores it.
+// Converts a float to a pixel value of type T, as cv::saturate_cast does.
 template <class T>
 FUSEGEN_SHARED T stored_as(float x) {
   return x;

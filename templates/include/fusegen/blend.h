@@ -11,11 +11,11 @@ struct TapRange {
   int first, count;
 };
 
-// 8-bit bilinear keeps 15 bits between its passes.
-FUSEGEN_SHARED int16_t linear_across(int sum) { return static_cast<int16_t>(sum >> 4); }
+// 8-bit bilinear keeps 15 bits between its horizontal and vertical passes.
+FUSEGEN_SHARED int16_t linear_intermediate(int sum) { return static_cast<int16_t>(sum >> 4); }
 
 // The casts change no value. They let a compiler see 16-bit multiplications.
-FUSEGEN_SHARED uint8_t linear_down(int16_t r0, int16_t r1, int16_t w0, int16_t w1) {
+FUSEGEN_SHARED uint8_t linear_blend_rows(int16_t r0, int16_t r1, int16_t w0, int16_t w1) {
   const int16_t sum = static_cast<int16_t>(static_cast<int16_t>((r0 * w0) >> 16) +
                                            static_cast<int16_t>((r1 * w1) >> 16) + 2);
   return static_cast<uint8_t>(sum >> 2);
@@ -23,26 +23,28 @@ FUSEGEN_SHARED uint8_t linear_down(int16_t r0, int16_t r1, int16_t w0, int16_t w
 
 enum : int { kFixedBits = 22 };
 
-// Ends OpenCV's wide filters and each pass of Pillow's. The sum wraps, as theirs does.
+// The final rounding of OpenCV's bicubic and lanczos, and of each Pillow pass. The sum wraps, as
+// theirs does.
 FUSEGEN_SHARED uint8_t from_fixed(uint32_t sum) {
   return saturated(static_cast<int32_t>(sum + (1u << (kFixedBits - 1))) >> kFixedBits);
 }
 
 template <int N>
-FUSEGEN_SHARED uint8_t fixed_down(const int32_t (&row)[N], const int (&weight)[N]) {
+FUSEGEN_SHARED uint8_t fixed_blend_rows(const int32_t (&row)[N], const int (&weight)[N]) {
   uint32_t sum = 0;
   FUSEGEN_UNROLL
   for (int k = 0; k < N; ++k) sum += static_cast<uint32_t>(row[k] * weight[k]);
   return from_fixed(sum);
 }
 
-// OpenCV handles the whole vectors of an interleaved row in one way and the rest in another.
+// OpenCV's SIMD loop over an interleaved row rounds differently from its scalar tail. These are its
+// vector widths.
 enum : int { kCubicLanes = 8, kFloatLanes = 4 };
 
-// How many values take the first way.
+// How many values OpenCV's SIMD loop covers.
 FUSEGEN_SHARED int vector_body(int values, int lanes) { return values - values % lanes; }
 
-// Its vectors sum from the last tap to the first.
+// OpenCV's SIMD loop sums `backwards`, from the last tap to the first.
 template <int N>
 FUSEGEN_SHARED float float_sum(const float (&value)[N], const float (&weight)[N], bool backwards) {
   float sum = backwards ? product(value[N - 1], weight[N - 1]) : product(value[0], weight[0]);
@@ -57,9 +59,10 @@ FUSEGEN_SHARED float cubic_float_weight(int weight) {
   return static_cast<float>(weight) * (1.f / (1 << kFixedBits));
 }
 
-// Its vectors finish 8-bit bicubic in float32.
-FUSEGEN_SHARED uint8_t cubic_down(const int32_t (&row)[4], const int (&weight)[4], bool in_body) {
-  if (!in_body) return fixed_down(row, weight);
+// OpenCV's SIMD loop does the vertical pass of 8-bit bicubic in float32.
+FUSEGEN_SHARED uint8_t cubic_blend_rows(const int32_t (&row)[4], const int (&weight)[4],
+                                        bool in_body) {
+  if (!in_body) return fixed_blend_rows(row, weight);
   float value[4], scaled[4];
   FUSEGEN_UNROLL
   for (int k = 0; k < 4; ++k) {
@@ -94,8 +97,8 @@ struct BlockSum<uint8_t> {
   }
 };
 
-// Floats are added in reading order, four at a time, and then the last few singly. The vectors
-// that halve a gray image add in pairs.
+// OpenCV adds floats in row-major order, in groups of four, and then the remainder one by one. Its
+// SIMD loop for halving a gray image adds in pairs.
 template <>
 struct BlockSum<float> {
   float sum = 0, group = 0;

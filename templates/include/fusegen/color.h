@@ -1,9 +1,8 @@
-// Pixel formats, and OpenCV's conversions between them.
+// OpenCV's colour conversions.
 #ifndef FUSEGEN_COLOR_H_
 #define FUSEGEN_COLOR_H_
 
 #include "arithmetic.h"
-#include "types.h"
 
 namespace fusegen {
 namespace {
@@ -14,18 +13,6 @@ template <class T, int Channels>
 struct Pixel {
   T channel[Channels];
 };
-
-FUSEGEN_SHARED bool is_yuv(int format) { return format == FUSEGEN_NV12 || format == FUSEGEN_NV21; }
-
-// Bytes from one pixel to the next in the first plane.
-FUSEGEN_SHARED int pixel_bytes(int format) {
-  return format == FUSEGEN_BGRA ? 4 : format == FUSEGEN_BGR || format == FUSEGEN_RGB ? 3 : 1;
-}
-
-// Where blue (0), green (1) or red (2) lies in such a pixel.
-FUSEGEN_SHARED int channel_offset(int format, int channel) {
-  return pixel_bytes(format) == 1 ? 0 : format == FUSEGEN_RGB ? 2 - channel : channel;
-}
 
 enum : int { kGrayBlue = 3735, kGrayGreen = 19235, kGrayRed = 9798, kGrayBits = 15 };
 
@@ -52,32 +39,6 @@ FUSEGEN_SHARED Pixel<uint8_t, 3> bgr_of(int y, int u, int v) {
            saturated((luma + kYuvGreenU * u + kYuvGreenV * v) >> kYuvBits),
            saturated((luma + kYuvRedV * v) >> kYuvBits)}};
 }
-
-// An image whose planes and strides are all filled in.
-struct Source {
-  const uint8_t* planes[2];
-  ptrdiff_t strides[2];
-  int format;
-
-  FUSEGEN_SHARED const uint8_t* row(int y) const { return planes[0] + y * strides[0]; }
-  FUSEGEN_SHARED const uint8_t* chroma_row(int y) const {
-    return planes[1] + (y >> 1) * strides[1];
-  }
-  // U comes first in NV12.
-  FUSEGEN_SHARED int u_offset() const { return format == FUSEGEN_NV21; }
-
-  // A YUV image is read as its luma.
-  FUSEGEN_SHARED Pixel<uint8_t, 3> packed_bgr(int y, int x) const {
-    const uint8_t* pixel = row(y) + x * pixel_bytes(format);
-    return {{pixel[channel_offset(format, 0)], pixel[channel_offset(format, 1)],
-             pixel[channel_offset(format, 2)]}};
-  }
-
-  FUSEGEN_SHARED Pixel<uint8_t, 3> yuv_bgr(int y, int x) const {
-    const uint8_t* chroma = chroma_row(y) + (x & ~1);
-    return bgr_of(row(y)[x], chroma[u_offset()], chroma[1 - u_offset()]);
-  }
-};
 
 // Turns a BGR pixel into a loaded one.
 template <Color C>

@@ -23,8 +23,8 @@ FUSEGEN_SHARED float normalized(float x, const Norm& norm) {
                                : product(x - norm.mean, norm.factor);
 }
 
-// IEEE binary16, with halves going to even. There are no NaNs to keep.
-FUSEGEN_SHARED uint16_t half_of(float x) {
+// IEEE binary16, rounded half to even. The input is never NaN.
+FUSEGEN_SHARED uint16_t float16_bits(float x) {
 #ifdef __CUDA_ARCH__
   uint16_t half;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x));
@@ -48,12 +48,12 @@ struct Quantization {
   float scale;
   int zero_point, lowest;
 
-  FUSEGEN_SHARED float least() const { return static_cast<float>(lowest - zero_point); }
-  FUSEGEN_SHARED float most() const { return least() + 255.f; }
+  FUSEGEN_SHARED float min_steps() const { return static_cast<float>(lowest - zero_point); }
+  FUSEGEN_SHARED float max_steps() const { return min_steps() + 255.f; }
 
-  // A signed result comes as its byte.
+  // An int8 result is returned as its two's complement byte.
   FUSEGEN_SHARED uint8_t operator()(float x) const {
-    const int steps = nearest_int(clamped(quotient(x, scale), least(), most()));
+    const int steps = nearest_int(clamped(quotient(x, scale), min_steps(), max_steps()));
     return static_cast<uint8_t>(steps + zero_point);
   }
 };

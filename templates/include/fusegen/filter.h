@@ -1,4 +1,4 @@
-// Resampling filters, and the arithmetic that each one comes to at given sizes.
+// Resampling filters, and the algorithm (`Method`) that each uses at given sizes.
 #ifndef FUSEGEN_FILTER_H_
 #define FUSEGEN_FILTER_H_
 
@@ -23,31 +23,46 @@ enum class Filter {
   kPillowLanczos
 };
 
-enum class Method { kCopy, kNearest, kLinear, kCubic, kLanczos, kBlock, kArea, kPillow };
+enum class Method { kCopy, kNearest, kLinear, kCubic, kLanczos, kBlock, kArea, kPillow, kCount };
 
-FUSEGEN_SHARED constexpr bool is_pillow(Filter filter) { return filter >= Filter::kPillowNearest; }
+struct FilterInfo {
+  bool is_pillow;
+  double radius;  // in source pixels, before Pillow stretches it
+};
 
-FUSEGEN_SHARED constexpr double filter_radius(Filter filter) {
+FUSEGEN_BEGIN_EXHAUSTIVE
+
+FUSEGEN_SHARED constexpr FilterInfo info_of(Filter filter) {
   switch (filter) {
-    case Filter::kPillowBox:
-      return 0.5;
+    case Filter::kNearest:
+    case Filter::kBilinear:
+    case Filter::kArea:
+    case Filter::kAreaOrBilinear:
+      return {false, 1};
     case Filter::kBicubic:
-    case Filter::kPillowBicubic:
-      return 2;
-    case Filter::kPillowLanczos:
-      return 3;
+      return {false, 2};
     case Filter::kLanczos:
-      return 4;
-    default:
-      return 1;
+      return {false, 4};
+    case Filter::kPillowBox:
+      return {true, 0.5};
+    case Filter::kPillowNearest:
+    case Filter::kPillowBilinear:
+    case Filter::kPillowHamming:
+      return {true, 1};
+    case Filter::kPillowBicubic:
+      return {true, 2};
+    case Filter::kPillowLanczos:
+      return {true, 3};
   }
+  return {};
 }
 
-FUSEGEN_SHARED constexpr int wide_tap_count(Filter filter) {
-  return filter == Filter::kLanczos ? 8 : 4;
-}
+FUSEGEN_SHARED constexpr bool is_pillow(Filter filter) { return info_of(filter).is_pillow; }
+FUSEGEN_SHARED constexpr double filter_radius(Filter filter) { return info_of(filter).radius; }
 
-// Lets a kernel leave out the methods that its filter never comes to.
+FUSEGEN_SHARED constexpr int tap_count(Filter filter) { return filter == Filter::kLanczos ? 8 : 4; }
+
+// Whether a filter ever uses a method. A kernel compiles only those.
 FUSEGEN_SHARED constexpr bool may_use(Filter filter, Method method, bool is_float) {
   const bool is_area = filter == Filter::kArea || filter == Filter::kAreaOrBilinear;
   switch (method) {
@@ -65,19 +80,21 @@ FUSEGEN_SHARED constexpr bool may_use(Filter filter, Method method, bool is_floa
       return is_area;
     case Method::kPillow:
       return is_pillow(filter);
-    default:
-      return true;
+    case Method::kCopy:
+    case Method::kCount:
+      break;
   }
+  return true;
 }
 
-// Everything about a resize but the pixels.
+// The parameters of one resize.
 struct Resampling {
   Axis x, y;
   Method method;
-  bool by_overlap;  // the area filter, enlarging
+  bool is_area_upscale;  // the area filter, enlarging
 
   FUSEGEN_SHARED Taps<float, 2> linear(const Axis& axis, int i, bool is_column) const {
-    const Position at = by_overlap ? overlap_position(axis, i) : centre_position(axis, i);
+    const Position at = is_area_upscale ? overlap_position(axis, i) : centre_position(axis, i);
     return linear_taps(axis, at, is_column);
   }
 
@@ -101,7 +118,7 @@ inline Method method_for(Filter filter, const Axis& x, const Axis& y, bool is_fl
     case Filter::kNearest:
       return Method::kNearest;
     case Filter::kBilinear:
-      // OpenCV halves by blocks. Only floats can tell the difference.
+      // OpenCV switches to its area code at exactly half size. The results differ only for floats.
       return is_float && x.scale == 2 && y.scale == 2 ? Method::kBlock : Method::kLinear;
     case Filter::kBicubic:
       return Method::kCubic;
@@ -111,10 +128,18 @@ inline Method method_for(Filter filter, const Axis& x, const Axis& y, bool is_fl
     case Filter::kAreaOrBilinear:
       if (x.scale < 1 || y.scale < 1) return Method::kLinear;
       return is_whole(x) && is_whole(y) ? Method::kBlock : Method::kArea;
-    default:
-      return Method::kPillow;
+    case Filter::kPillowNearest:
+    case Filter::kPillowBox:
+    case Filter::kPillowBilinear:
+    case Filter::kPillowHamming:
+    case Filter::kPillowBicubic:
+    case Filter::kPillowLanczos:
+      break;
   }
+  return Method::kPillow;
 }
+
+FUSEGEN_END_EXHAUSTIVE
 
 }  // namespace
 }  // namespace fusegen

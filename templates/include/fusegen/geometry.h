@@ -1,4 +1,4 @@
-// Where a point of the source image lands in a stage's result.
+// The affine map from source coordinates to those of a stage's result.
 #ifndef FUSEGEN_GEOMETRY_H_
 #define FUSEGEN_GEOMETRY_H_
 
@@ -17,8 +17,19 @@ Affine from_source(const Warp<C>& stage) {
   return inverse(stage.to_source);
 }
 
-template <class In, class T>
-Affine from_source(const After<In, T>& stage) {
+// Each stage has its own overload, so that a new one is not taken for the identity.
+template <class In>
+Affine from_source(const ToFloat<In>& stage) {
+  return from_source(stage.in);
+}
+
+template <class In>
+Affine from_source(const Swap<In>& stage) {
+  return from_source(stage.in);
+}
+
+template <Scaling S, class In>
+Affine from_source(const Normalize<S, In>& stage) {
   return from_source(stage.in);
 }
 

@@ -17,7 +17,7 @@ inline fusegen_box box_of(const fusegen_image& image) {
 }
 
 template <class Pipeline>
-fusegen_status measure(const Pipeline& pipeline, const fusegen_image& image, Size* size) {
+fusegen_status result_size(const Pipeline& pipeline, const fusegen_image& image, Size* size) {
   if (!is_valid(image)) return FUSEGEN_BAD_IMAGE;
   const fusegen_box box = box_of(image);
   const auto is_length = [](double length) { return length > 0 && length <= DBL_MAX; };
@@ -41,19 +41,19 @@ fusegen_status largest_size(const Pipeline& pipeline, Images images, Size* large
   *largest = {0, 0};
   for (const fusegen_image& image : images) {
     Size size = {};
-    if (const fusegen_status status = measure(pipeline, image, &size)) return status;
+    if (const fusegen_status status = result_size(pipeline, image, &size)) return status;
     *largest = {maximum(largest->width, size.width), maximum(largest->height, size.height)};
   }
   return FUSEGEN_OK;
 }
 
 template <class Pipeline>
-auto finished(const Pipeline& pipeline, const fusegen_image& image, Size canvas) {
+auto output_stage(const Pipeline& pipeline, const fusegen_image& image, Size canvas) {
   return pipeline.finish(pipeline.describe(image), extent_of(canvas));
 }
 
 template <class Pipeline>
-using StageOf = decltype(finished(std::declval<Pipeline>(), {}, {}));
+using StageOf = decltype(output_stage(std::declval<Pipeline>(), {}, {}));
 
 template <class Pipeline>
 size_t values_in(Size canvas) {
@@ -74,7 +74,7 @@ fusegen_status query_geometry(const Pipeline& pipeline, const fusegen_image* ima
                               fusegen_geometry* geometry) {
   Size size = {};
   if (!image || !geometry) return FUSEGEN_BAD_ARGUMENT;
-  if (const fusegen_status status = measure(pipeline, *image, &size)) return status;
+  if (const fusegen_status status = result_size(pipeline, *image, &size)) return status;
   *geometry = geometry_of(pipeline.describe(*image));
   return FUSEGEN_OK;
 }
@@ -92,7 +92,7 @@ fusegen_status canvas_for(const Pipeline& pipeline, Images images, const fusegen
   return fits ? FUSEGEN_OK : FUSEGEN_SMALL_OUTPUT;
 }
 
-// Everything that can be wrong with a call, so that it fails before it writes.
+// Validates a whole call, so that it fails before anything is written.
 template <class Pipeline>
 fusegen_status check_call(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
                           Size* canvas) {

@@ -8,15 +8,15 @@
 namespace fusegen {
 namespace {
 
-// One direction of a resize.
+// One axis of a resize: its source and target lengths.
 struct Axis {
   int from, to;
   double scale;  // source pixels to an output pixel, rounded as the library rounds it
 
-  FUSEGEN_SHARED int inside(int i) const { return clamped(i, 0, from - 1); }
+  FUSEGEN_SHARED int clamp_index(int i) const { return clamped(i, 0, from - 1); }
 };
 
-// N weights for the pixels from `first` on. A pixel outside the image stands for the nearest one.
+// N weights for the pixels from `first` on. Indices outside the image are clamped.
 template <class Weight, int N>
 struct Taps {
   int first;
@@ -58,9 +58,10 @@ FUSEGEN_SHARED Position overlap_position(const Axis& axis, int i) {
   return {pixel, overlap <= 0 ? 0.f : overlap - static_cast<float>(floor_int(overlap))};
 }
 
-// Beyond the image's edge a column gives up its fraction, but a row keeps it.
+// Outside the image, OpenCV sets a column's fraction to 0, but keeps a row's.
 FUSEGEN_SHARED Taps<float, 2> linear_taps(const Axis& axis, Position at, bool is_column) {
-  if (is_column && (at.pixel < 0 || at.pixel >= axis.from - 1)) at = {axis.inside(at.pixel), 0.f};
+  if (is_column && (at.pixel < 0 || at.pixel >= axis.from - 1))
+    at = {axis.clamp_index(at.pixel), 0.f};
   return {at.pixel, {1.f - at.fraction, at.fraction}};
 }
 
@@ -71,10 +72,10 @@ FUSEGEN_SHARED float cubic_near(float x) {
 
 // Bicubic has 4 taps and lanczos has 8.
 template <int N>
-struct WideTaps;
+struct FilterTaps;
 
 template <>
-struct WideTaps<4> {
+struct FilterTaps<4> {
   FUSEGEN_SHARED static Taps<float, 4> at(const Axis& axis, int i) {
     const Position position = centre_position(axis, i);
     const float t = position.fraction, reach = t + 1.f;
@@ -107,7 +108,7 @@ FUSEGEN_SHARED void lanczos_weights(float reach, float (&weight)[8]) {
 }
 
 template <>
-struct WideTaps<8> {
+struct FilterTaps<8> {
   FUSEGEN_SHARED static Taps<float, 8> at(const Axis& axis, int i) {
     const Position position = centre_position(axis, i);
     Taps<float, 8> taps;

@@ -18,6 +18,8 @@ FUSEGEN_SHARED double sinc(double x) {
 template <Filter F>
 FUSEGEN_SHARED double pillow_kernel(double offset) {
   const double x = offset < 0 ? -offset : offset;
+  static_assert(is_pillow(F) == (F >= Filter::kPillowNearest && F <= Filter::kPillowLanczos),
+                "a new Pillow filter needs its kernel here");
   switch (F) {
     case Filter::kPillowBox:
       return offset > -0.5 && offset <= 0.5 ? 1 : 0;
@@ -32,7 +34,7 @@ FUSEGEN_SHARED double pillow_kernel(double offset) {
       return x < 2 ? (product(product(x - 5, x) + 8, x) - 4) * -0.5 : 0;
     case Filter::kPillowLanczos:
       return offset >= -3 && offset < 3 ? product(sinc(offset), sinc(offset / 3)) : 0;
-    default:
+    default:  // bilinear
       return x < 1 ? 1 - x : 0;
   }
 }
@@ -43,33 +45,34 @@ FUSEGEN_SHARED double pillow_radius(const Axis& axis) {
   return product(filter_radius(F), maximum(axis.scale, 1.));
 }
 
-// No output position has more taps.
+// An upper bound on the taps of one output position.
 template <Filter F>
 FUSEGEN_SHARED int pillow_tap_limit(const Axis& axis) {
   if (F == Filter::kPillowNearest) return 1;
   return minimum(static_cast<int>(2 * pillow_radius<F>(axis)) + 2, axis.from);
 }
 
-// Gives the taps of one output position after another.
+// Iterates over the taps of consecutive output positions.
 template <Filter F>
 class PillowTaps {
  public:
   FUSEGEN_SHARED PillowTaps(const Axis& axis, int start)
       : axis_(axis),
         radius_(pillow_radius<F>(axis)),
-        narrowing_(1 / maximum(axis.scale, 1.)),
-        walked_(axis.scale * 0.5),
+        inverse_scale_(1 / maximum(axis.scale, 1.)),
+        position_(axis.scale * 0.5),
         next_(start) {
-    // Pillow's nearest adds its step again and again, and the rounding errors choose pixels.
-    for (int i = 0; F == Filter::kPillowNearest && i < start; ++i) walked_ += axis.scale;
+    // Pillow's nearest accumulates its position, and the rounding errors decide which pixel is
+    // taken.
+    for (int i = 0; F == Filter::kPillowNearest && i < start; ++i) position_ += axis.scale;
   }
 
   // Both arrays need room for pillow_tap_limit values. `raw` is scratch, and may be null: then each
   // weight is computed twice.
   FUSEGEN_SHARED TapRange next(int32_t* weights, double* raw) {
     if (F == Filter::kPillowNearest) {
-      const int pixel = axis_.inside(static_cast<int>(walked_));
-      walked_ += axis_.scale;
+      const int pixel = axis_.clamp_index(static_cast<int>(position_));
+      position_ += axis_.scale;
       weights[0] = 1 << kFixedBits;
       return {pixel, 1};
     }
@@ -92,11 +95,11 @@ class PillowTaps {
 
  private:
   FUSEGEN_SHARED double unscaled(int pixel, double centre) const {
-    return pillow_kernel<F>(product(pixel - centre + 0.5, narrowing_));
+    return pillow_kernel<F>(product(pixel - centre + 0.5, inverse_scale_));
   }
 
   Axis axis_;
-  double radius_, narrowing_, walked_;
+  double radius_, inverse_scale_, position_;
   int next_;
 };
 

@@ -8,9 +8,9 @@
 #include <type_traits>
 
 #include "affine.h"
-#include "color.h"
 #include "encoding.h"
 #include "filter.h"
+#include "source.h"
 
 namespace fusegen {
 namespace {
@@ -21,12 +21,12 @@ struct Size {
   int width, height;
 
   FUSEGEN_SHARED bool is_empty() const { return width <= 0 || height <= 0; }
-  FUSEGEN_SHARED bool holds(int y, int x) const {
+  FUSEGEN_SHARED bool contains(int y, int x) const {
     return x >= 0 && x < width && y >= 0 && y < height;
   }
 };
 
-// What a size rule gives: a whole number, unless the rule has failed.
+// The result of a size formula: a whole number, or NaN or out of range if the formula failed.
 struct Extent {
   double width, height;
 };
@@ -59,30 +59,23 @@ struct Load {
   Source source;
   Size size;
 
-  FUSEGEN_SHARED bool reads_chroma() const { return C != Color::kGray && is_yuv(source.format); }
+  FUSEGEN_SHARED bool reads_chroma() const { return C != Color::kGray && is_yuv(source.family); }
 };
 
 inline bool is_valid(const fusegen_image& image) {
-  if (image.format < FUSEGEN_BGR || image.format > FUSEGEN_BGRA) return false;
+  if (image.format < 0 || image.format >= FUSEGEN_FORMAT_COUNT) return false;
   if (checked(extent_of(image)).is_empty()) return false;
-  if (is_yuv(image.format) && (image.width % 2 || image.height % 2)) return false;
+  const FormatInfo& format = kFormats[image.format];
+  const Subsampling shared = subsampling_of(format.family);
+  if (image.width % shared.columns || image.height % shared.rows) return false;
   // Rows may not overlap, and the distance to the last one must not overflow.
-  const ptrdiff_t least = image.width * pixel_bytes(image.format);
-  const ptrdiff_t most = PTRDIFF_MAX / 2 / image.height;
+  const ptrdiff_t min_stride = image.width * format.pixel_bytes;
+  const ptrdiff_t max_stride = PTRDIFF_MAX / 2 / image.height;
   const auto is_stride = [&](ptrdiff_t stride) {
-    return stride == 0 || (stride >= least && stride <= most) ||
-           (stride <= -least && stride >= -most);
+    return stride == 0 || (stride >= min_stride && stride <= max_stride) ||
+           (stride <= -min_stride && stride >= -max_stride);
   };
-  return is_stride(image.strides[0]) && (!is_yuv(image.format) || is_stride(image.strides[1]));
-}
-
-inline Source source_of(const fusegen_image& image) {
-  const ptrdiff_t packed = ptrdiff_t{image.width} * pixel_bytes(image.format);
-  const ptrdiff_t stride = image.strides[0] ? image.strides[0] : packed;
-  const bool follows = is_yuv(image.format) && image.planes[0] && !image.planes[1];
-  return {{image.planes[0], follows ? image.planes[0] + image.height * stride : image.planes[1]},
-          {stride, image.strides[1] ? image.strides[1] : stride},
-          image.format};
+  return is_stride(image.strides[0]) && (!is_yuv(format.family) || is_stride(image.strides[1]));
 }
 
 template <Color C>
@@ -90,22 +83,22 @@ Load<C> load(const fusegen_image& image) {
   return is_valid(image) ? Load<C>{source_of(image), {image.width, image.height}} : Load<C>{};
 }
 
-// What every later stage has.
+// The base of every stage that has an input.
 template <class In, class T = typename In::Value>
-struct After {
+struct StageBase {
   using Value = T;
   enum : int { kChannels = In::kChannels };
   In in;
   Size size;
 
-  explicit After(const In& input) : in(input), size(input.size) {}
-  After(const In& input, Extent extent, bool is_possible)
+  explicit StageBase(const In& input) : in(input), size(input.size) {}
+  StageBase(const In& input, Extent extent, bool is_possible)
       : in(input), size(checked(extent, is_possible && !input.size.is_empty())) {}
 };
 
 template <class In>
-struct ToFloat : After<In, float> {
-  using After<In, float>::After;
+struct ToFloat : StageBase<In, float> {
+  using StageBase<In, float>::StageBase;
 };
 
 template <class In>
@@ -114,8 +107,8 @@ ToFloat<In> to_float(const In& in) {
 }
 
 template <class In>
-struct Swap : After<In> {
-  using After<In>::After;
+struct Swap : StageBase<In> {
+  using StageBase<In>::StageBase;
 };
 
 template <class In>
@@ -124,8 +117,8 @@ Swap<In> swap_channels(const In& in) {
 }
 
 template <Filter F, class In>
-struct Resize : After<In> {
-  using After<In>::After;
+struct Resize : StageBase<In> {
+  using StageBase<In>::StageBase;
   static constexpr bool kIsFloat = std::is_same<typename In::Value, float>::value;
   Resampling resampling = {};
 };
@@ -143,8 +136,8 @@ Resize<F, In> resize(const In& in, Extent extent) {
 }
 
 template <class In>
-struct Crop : After<In> {
-  using After<In>::After;
+struct Crop : StageBase<In> {
+  using StageBase<In>::StageBase;
   int left = 0, top = 0;
 };
 
@@ -159,7 +152,7 @@ Crop<In> crop(const In& in, Extent extent, Point corner) {
 
 enum class Border { kConstant, kEdge, kReflect, kSymmetric };
 
-// The pixel that stands for position i of a side of n, which it may lie beyond.
+// Maps index i, which may lie outside [0, n), into it, as cv::borderInterpolate does.
 FUSEGEN_SHARED int border_pixel(Border border, int i, int n) {
   if (border == Border::kEdge || n == 1) return clamped(i, 0, n - 1);
   const int repeats_edge = border == Border::kSymmetric;
@@ -177,19 +170,19 @@ Pixel<T, N> pixel_of(const Channels& channels) {
 }
 
 template <Border B, class In>
-struct Pad : After<In> {
-  using After<In>::After;
+struct Pad : StageBase<In> {
+  using StageBase<In>::StageBase;
   int left = 0, top = 0;
   Pixel<typename In::Value, In::kChannels> fill = {};
 
-  bool adds_nothing() const {
+  bool is_identity() const {
     const Size inner = this->in.size;
     return left == 0 && top == 0 && this->size.width <= inner.width &&
            this->size.height <= inner.height;
   }
 };
 
-// Whatever falls outside the canvas is lost.
+// A pad that also crops whatever falls outside the canvas.
 template <Border B, class In>
 Pad<B, In> place(const In& in, Extent canvas, Point corner, const Channels& fill) {
   const double limit = double{kMaxSide};
@@ -209,8 +202,8 @@ Pad<B, In> pad(const In& in, Extent canvas, Point corner, const Channels& fill) 
 }
 
 template <Scaling S, class In>
-struct Normalize : After<In, float> {
-  using After<In, float>::After;
+struct Normalize : StageBase<In, float> {
+  using StageBase<In, float>::StageBase;
   Norm norm[3] = {};
 };
 
@@ -225,10 +218,10 @@ Normalize<S, In> normalize(const In& in, const Channels& mean, const Channels& d
   return stage;
 }
 
-// A warp reads in any direction, so it takes the image itself and no other stage.
+// A warp needs random access, so its input is always the loaded image.
 template <Color C>
-struct Warp : After<Load<C>> {
-  using After<Load<C>>::After;
+struct Warp : StageBase<Load<C>> {
+  using StageBase<Load<C>>::StageBase;
   Affine to_source = {};
   Pixel<uint8_t, Load<C>::kChannels> fill = {};
 };
@@ -252,20 +245,20 @@ FUSEGEN_SHARED Pixel<uint8_t, N> warp_pixel(WarpTerm row, WarpTerm column, Size 
   for (int k = 0; k < 4; ++k) {
     const int at_y = y.pixel + k / 2, at_x = x.pixel + k % 2;
     p[k] = fill;
-    if (source.holds(at_y, at_x)) p[k] = read(at_y, at_x);
+    if (source.contains(at_y, at_x)) p[k] = read(at_y, at_x);
   }
   FUSEGEN_UNROLL
   for (int c = 0; c < N; ++c) {
     const int above = warp_blend(p[0].channel[c], p[1].channel[c], x.fraction);
     const int below = warp_blend(p[2].channel[c], p[3].channel[c], x.fraction);
-    result.channel[c] = warp_down(above, below, y.fraction);
+    result.channel[c] = warp_blend_rows(above, below, y.fraction);
   }
   return result;
 }
 
 template <class In>
-struct ToHalf : After<In, uint16_t> {
-  using After<In, uint16_t>::After;
+struct ToHalf : StageBase<In, uint16_t> {
+  using StageBase<In, uint16_t>::StageBase;
 };
 
 template <class In>
@@ -274,8 +267,8 @@ ToHalf<In> to_half(const In& in) {
 }
 
 template <class In>
-struct Quantize : After<In, uint8_t> {
-  using After<In, uint8_t>::After;
+struct Quantize : StageBase<In, uint8_t> {
+  using StageBase<In, uint8_t>::StageBase;
   Quantization quantization = {};
 };
 

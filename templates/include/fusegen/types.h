@@ -13,7 +13,8 @@ typedef enum fusegen_format {
   FUSEGEN_GRAY = 2,
   FUSEGEN_NV12 = 3,
   FUSEGEN_NV21 = 4,
-  FUSEGEN_BGRA = 5
+  FUSEGEN_BGRA = 5,
+  FUSEGEN_FORMAT_COUNT /* not a format */
 } fusegen_format;
 
 typedef struct fusegen_box {

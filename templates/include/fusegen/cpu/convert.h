@@ -1,8 +1,8 @@
-// Row sources that change each value on its own: casts, normalisation and quantisation.
+// Element-wise row sources: casts, normalisation and quantisation.
 #ifndef FUSEGEN_CPU_CONVERT_H_
 #define FUSEGEN_CPU_CONVERT_H_
 
-#include "arrange.h"
+#include "crop_pad.h"
 
 namespace fusegen {
 namespace {
@@ -10,10 +10,10 @@ namespace cpu {
 
 // `convert(channel, from, to, n)` does one plane.
 template <class From, class To, class Convert>
-class ConvertedRows final : public Computed<To> {
+class ConvertedRows final : public ComputedRows<To> {
  public:
   ConvertedRows(Rows<From>& source, Convert convert, const Context& context)
-      : Computed<To>(source.width, source.channels, context),
+      : ComputedRows<To>(source.width, source.channels, context),
         source_(planar(source, context)),
         convert_(convert) {}
 
@@ -56,10 +56,10 @@ inline Rows<float>& float_rows(Rows<uint8_t>& source, const Context& context) {
   return normalized_rows<Scaling::kMultiply>(source, {{0, 1}, {0, 1}, {0, 1}}, context);
 }
 
-inline Rows<uint16_t>& half_rows(Rows<float>& source, const Context& context) {
+inline Rows<uint16_t>& float16_rows(Rows<float>& source, const Context& context) {
   return converted<uint16_t>(source, context,
                              [isa = context.isa](int, const float* from, uint16_t* to, int n) {
-                               FUSEGEN_CALL(isa, halve_row(from, to, n));
+                               FUSEGEN_CALL(isa, float16_row(from, to, n));
                              });
 }
 

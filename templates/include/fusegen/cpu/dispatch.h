@@ -1,4 +1,4 @@
-// Chooses among the versions of a row function, at run time.
+// Run-time dispatch of row functions to an instruction set.
 #ifndef FUSEGEN_CPU_DISPATCH_H_
 #define FUSEGEN_CPU_DISPATCH_H_
 
@@ -9,40 +9,40 @@
 #include "simd/rows.h"
 #endif
 
-// The expression, from the namespace of an instruction set.
-#define FUSEGEN_CALL(isa, ...)               \
-  ((isa) == Isa::kWide   ? wide::__VA_ARGS__ \
-   : (isa) == Isa::kSimd ? simd::__VA_ARGS__ \
+// Evaluates the expression in the namespace of an instruction set.
+#define FUSEGEN_CALL(isa, ...)                 \
+  ((isa) == Isa::kAvx512 ? avx512::__VA_ARGS__ \
+   : (isa) == Isa::kSimd ? simd::__VA_ARGS__   \
                          : portable::__VA_ARGS__)
 
 namespace fusegen {
 namespace {
 namespace cpu {
 
-// A set that is left out is never chosen, but its name must stand for something.
+// An instruction set that is not compiled is never chosen, but FUSEGEN_CALL still names it.
 #if !FUSEGEN_SIMD
 namespace simd = portable;
 #endif
 #if !FUSEGEN_AVX512
-namespace wide = simd;
+namespace avx512 = simd;
 #endif
 
 inline Isa best_isa() {
-  if (FUSEGEN_AVX512 && wide::is_available()) return Isa::kWide;
+  if (FUSEGEN_AVX512 && avx512::is_available()) return Isa::kAvx512;
   return FUSEGEN_SIMD && simd::is_available() ? Isa::kSimd : Isa::kPortable;
 }
 
 inline const char* name_of(Isa isa) { return FUSEGEN_CALL(isa, kName); }
 
 // One instruction set's version of an object, in the arena.
-template <class Portable, class Simd, class Wide>
-class OneOf {
+template <class Portable, class Simd, class Avx512>
+class IsaVariant {
  public:
   template <class... Arguments>
-  OneOf(const Context& context, Arguments&&... arguments) : isa_(context.isa) {
+  IsaVariant(const Context& context, Arguments&&... arguments) : isa_(context.isa) {
     Arena& arena = context.arena;
-    if (isa_ == Isa::kWide) {
-      object_ = &arena.make<Wide>(arguments...);
+    if (isa_ == Isa::kAvx512) {
+      object_ = &arena.make<Avx512>(arguments...);
     } else if (isa_ == Isa::kSimd) {
       object_ = &arena.make<Simd>(arguments...);
     } else {
@@ -52,7 +52,7 @@ class OneOf {
 
   template <class Use>
   void visit(Use&& use) const {
-    if (isa_ == Isa::kWide) return use(*static_cast<Wide*>(object_));
+    if (isa_ == Isa::kAvx512) return use(*static_cast<Avx512*>(object_));
     if (isa_ == Isa::kSimd) return use(*static_cast<Simd*>(object_));
     use(*static_cast<Portable*>(object_));
   }
@@ -64,40 +64,41 @@ class OneOf {
 
 // A horizontal pass over rows of T. Only 8-bit rows have SIMD versions.
 template <class Sum, class T = uint8_t>
-class Across {
-  using Plain = portable::Across<Sum>;
+class HorizontalPass {
+  using Portable = portable::Horizontal<Sum>;
 
  public:
-  Across(Rows<T>& source, int width, int tap_limit, const Context& context)
+  HorizontalPass(Rows<T>& source, int width, int tap_limit, const Context& context)
       : source_(source),
         table_(width, tap_limit, context.arena),
         pass_(context, table_, source.step, context.arena) {}
-  Across(const Across&) = delete;  // the pass refers to the table
+  HorizontalPass(const HorizontalPass&) = delete;  // the pass refers to the table
 
   // See TapTable::fill.
   template <class TapsOf>
-  void aim(Span source, TapsOf&& taps_of) {
+  void prepare(Span source, TapsOf&& taps_of) {
     table_.fill(source, taps_of);
-    pass_.visit([&](auto& pass) { pass.aim(table_); });
+    pass_.visit([&](auto& pass) { pass.prepare(table_); });
   }
 
-  // Row y + `ahead` is fetched into the cache meanwhile.
-  void operator()(int y, int ahead, Row<typename Sum::Result> to) const {
+  // Filters source row y, and prefetches row y + `lookahead`.
+  void operator()(int y, int lookahead, Row<typename Sum::Result> to) const {
     Row<const T> from = source_.read(y);
-    // Every pass takes interleaved planes in the order of their bytes.
+    // The passes expect interleaved channels in memory order.
     if (from.distance < 0) from = from.swapped(), to = to.swapped();
-    pass_.visit([&](auto& pass) { pass(from, source_.channels, ahead * source_.stride, to); });
+    pass_.visit([&](auto& pass) { pass(from, source_.channels, lookahead * source_.stride, to); });
   }
 
  private:
   Rows<T>& source_;
   TapTable<typename Sum::Weight> table_;
-  std::conditional_t<std::is_same_v<T, uint8_t>, OneOf<Plain, simd::Across<Sum>, wide::Across<Sum>>,
-                     OneOf<Plain, Plain, Plain>>
+  std::conditional_t<std::is_same_v<T, uint8_t>,
+                     IsaVariant<Portable, simd::Horizontal<Sum>, avx512::Horizontal<Sum>>,
+                     IsaVariant<Portable, Portable, Portable>>
       pass_;
 };
 
-using ByteDivider = OneOf<portable::ByteDivider, simd::ByteDivider, wide::ByteDivider>;
+using ByteDivider = IsaVariant<portable::ByteDivider, simd::ByteDivider, avx512::ByteDivider>;
 
 }  // namespace cpu
 }  // namespace

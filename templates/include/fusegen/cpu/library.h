@@ -28,13 +28,13 @@ class Call {
         isa_(options_.portable ? Isa::kPortable : best_isa()) {}
 
   size_t workspace_bytes() const {
-    size_t most = 0;
+    size_t largest = 0;
     for (const fusegen_image& image : images_) {
       Arena arena(nullptr, 0);
-      open_item(image, arena);
-      most = maximum(most, arena.needed());
+      instantiate_item(image, arena);
+      largest = maximum(largest, arena.needed());
     }
-    return most * threads_;
+    return largest * threads_;
   }
 
   fusegen_status run(void* output) {
@@ -47,52 +47,52 @@ class Call {
     if (threads_ == 1) {
       work(0);
     } else {
-      (options_.parallel_for ? options_.parallel_for : own_parallel_for)(options_.pool, threads_,
-                                                                         task, this);
+      (options_.parallel_for ? options_.parallel_for : builtin_parallel_for)(options_.pool,
+                                                                             threads_, task, this);
     }
     return status_.load();
   }
 
  private:
-  const ItemStore& open_item(const fusegen_image& image, Arena& arena) const {
-    return arena.make<ItemStore>(finished(pipeline_, image, canvas_), Context{arena, isa_});
+  const ItemStore& instantiate_item(const fusegen_image& image, Arena& arena) const {
+    return arena.make<ItemStore>(output_stage(pipeline_, image, canvas_), Context{arena, isa_});
   }
 
-  size_t parts() const { return images_.count * bands_; }
+  size_t total_bands() const { return images_.count * bands_; }
 
-  // Parts are dealt out in turn, so from call to call each stays in the cache of one core. A thread
-  // that has finished its own helps the others, since cores differ in speed.
-  size_t take_part(int thread) {
+  // Bands are assigned round-robin, so from call to call each stays in the cache of one core. A
+  // thread that has finished its own steals from the others, since cores differ in speed.
+  size_t next_band(int thread) {
     for (int i = 0; i < threads_; ++i) {
       const int owner = (thread + i) % threads_;
-      const size_t part = taken_[owner].fetch_add(1, std::memory_order_relaxed) * threads_ + owner;
-      if (part < parts()) return part;
+      const size_t band = taken_[owner].fetch_add(1, std::memory_order_relaxed) * threads_ + owner;
+      if (band < total_bands()) return band;
     }
-    return parts();
+    return total_bands();
   }
 
   void work(int thread) {
-    for (size_t part = take_part(thread); part < parts();) {
-      const fusegen_status status = compute_item(part, thread);
+    for (size_t band = next_band(thread); band < total_bands();) {
+      const fusegen_status status = compute_item(band, thread);
       if (status != FUSEGEN_OK) return status_.store(status);
     }
   }
 
-  // Takes parts for as long as they are of one item, which saves building its tables again.
-  fusegen_status compute_item(size_t& part, int thread) {
-    const size_t item = part / bands_;
+  // Computes bands for as long as they belong to one item, which saves building its tables again.
+  fusegen_status compute_item(size_t& band, int thread) {
+    const size_t item = band / bands_;
     const size_t share = options_.workspace ? options_.workspace_bytes / threads_ : 0;
     Arena arena(static_cast<char*>(options_.workspace) + share * thread, share);
     const ItemStore* store_rows = nullptr;
-    if (!succeeds([&] { store_rows = &open_item(images_.first[item], arena); })) {
+    if (!try_catch([&] { store_rows = &instantiate_item(images_.first[item], arena); })) {
       return FUSEGEN_NO_MEMORY;
     }
     if (options_.workspace && arena.needed() > share) return FUSEGEN_SMALL_WORKSPACE;
-    const auto top_of = [&](size_t band) {
-      return static_cast<int>(band * canvas_.height / bands_);
+    const auto top_of = [&](size_t index) {
+      return static_cast<int>(index * canvas_.height / bands_);
     };
-    for (; part / bands_ == item; part = take_part(thread)) {
-      const int top = top_of(part % bands_), bottom = top_of(part % bands_ + 1);
+    for (; band / bands_ == item; band = next_band(thread)) {
+      const int top = top_of(band % bands_), bottom = top_of(band % bands_ + 1);
       (*store_rows)(output_ + item * values_in<Pipeline>(canvas_), {top, bottom - top});
     }
     return FUSEGEN_OK;
@@ -106,7 +106,7 @@ class Call {
   const Isa isa_;
   Value* output_ = nullptr;
   size_t bands_ = 1;
-  std::atomic<size_t> taken_[kMaxThreads];  // of each thread's parts
+  std::atomic<size_t> taken_[kMaxThreads];  // of each thread's bands
   std::atomic<fusegen_status> status_{FUSEGEN_OK};
 };
 
@@ -118,7 +118,7 @@ fusegen_status query_workspace(const Pipeline& pipeline, Images images,
   if (!bytes) return FUSEGEN_BAD_ARGUMENT;
   if (const fusegen_status status = canvas_for(pipeline, images, tensor, &canvas)) return status;
   const Call<Pipeline> call(pipeline, images, canvas, options);
-  return succeeds([&] { *bytes = call.workspace_bytes(); }) ? FUSEGEN_OK : FUSEGEN_NO_MEMORY;
+  return try_catch([&] { *bytes = call.workspace_bytes(); }) ? FUSEGEN_OK : FUSEGEN_NO_MEMORY;
 }
 
 template <class Pipeline>
@@ -127,7 +127,7 @@ fusegen_status run(const Pipeline& pipeline, Images images, const fusegen_tensor
   Size canvas = {};
   if (const fusegen_status status = check_call(pipeline, images, tensor, &canvas)) return status;
   fusegen_status status = FUSEGEN_NO_MEMORY;
-  succeeds([&] { status = Call<Pipeline>(pipeline, images, canvas, options).run(tensor->data); });
+  try_catch([&] { status = Call<Pipeline>(pipeline, images, canvas, options).run(tensor->data); });
   return status;
 }
 

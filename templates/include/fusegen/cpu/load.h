@@ -11,7 +11,7 @@ namespace fusegen {
 namespace {
 namespace cpu {
 
-// Some bytes of each row of a plane, with the slack that row functions read.
+// Reads a span of bytes from each row of a plane, with kSlack readable bytes after it.
 class PlaneReader {
  public:
   PlaneReader(const uint8_t* plane, ptrdiff_t stride, int rows, int row_bytes, Span bytes,
@@ -41,29 +41,27 @@ class PlaneReader {
 class PackedRows final : public Rows<uint8_t> {
  public:
   PackedRows(const Source& source, Size size, Span span, int row_channels, const Context& context)
-      : Rows(span.size, row_channels, pixel_bytes(source.format)),
-        format_(source.format),
+      : Rows(span.size, row_channels, source.pixel_bytes),
+        blue_(source.channel_offset(0)),
+        green_(source.channel_offset(1)),
         isa_(context.isa),
         plane_(source.planes[0], source.strides[0], size.height, size.width * step,
                {span.begin * step, span.size * step}, context) {
     stride = source.strides[0];
   }
 
-  Row<const uint8_t> read(int y) override {
-    const int blue = channel_offset(format_, 0);
-    return {plane_.row(y) + blue, channel_offset(format_, 1) - blue};
-  }
+  Row<const uint8_t> read(int y) override { return {plane_.row(y) + blue_, green_ - blue_}; }
 
   void write(int y, Row<uint8_t> to) override {
     const uint8_t* pixels = plane_.row(y);
-    if (format_ == FUSEGEN_RGB) to = to.swapped();
-    if (step == 3) return FUSEGEN_CALL(isa_, split_pixels<3>(pixels, to, width));
-    if (step == 4) return FUSEGEN_CALL(isa_, split_pixels<4>(pixels, to, width));
+    if (green_ < blue_) to = to.swapped();
+    if (step == 3) return FUSEGEN_CALL(isa_, deinterleave<3>(pixels, to, width));
+    if (step == 4) return FUSEGEN_CALL(isa_, deinterleave<4>(pixels, to, width));
     for (int c = 0; c < channels; ++c) std::memcpy(to.plane(c), pixels, width);
   }
 
  private:
-  const int format_;
+  const int blue_, green_;  // offsets in a pixel
   const Isa isa_;
   const PlaneReader plane_;
 };

@@ -1,11 +1,12 @@
-// Row functions in plain C++. Those in simd/ have the same names and give the same bits.
+// Row functions in plain C++. Those in simd/ have the same names and give the same bits, which
+// tests/native/row_functions.cpp checks.
 #ifndef FUSEGEN_CPU_PORTABLE_H_
 #define FUSEGEN_CPU_PORTABLE_H_
 
 #include "../affine.h"
 #include "../color.h"
 #include "../encoding.h"
-#include "portable_across.h"
+#include "portable_horizontal.h"
 
 namespace fusegen {
 namespace {
@@ -17,7 +18,7 @@ constexpr const char* kName = "portable";
 inline bool is_available() { return true; }
 
 template <int Step>
-void split_pixels(const uint8_t* __restrict pixels, Row<uint8_t> to, int n) {
+void deinterleave(const uint8_t* __restrict pixels, Row<uint8_t> to, int n) {
   for (int x = 0; x < n; ++x, pixels += Step) {
     to.plane(0)[x] = pixels[0];
     to.plane(1)[x] = pixels[1];
@@ -41,27 +42,27 @@ inline void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restri
   }
 }
 
-inline void down_linear(const int16_t* above, const int16_t* below, int16_t w0, int16_t w1,
-                        uint8_t* __restrict to, int n) {
-  for (int x = 0; x < n; ++x) to[x] = linear_down(above[x], below[x], w0, w1);
+inline void vertical_linear(const int16_t* above, const int16_t* below, int16_t w0, int16_t w1,
+                            uint8_t* __restrict to, int n) {
+  for (int x = 0; x < n; ++x) to[x] = linear_blend_rows(above[x], below[x], w0, w1);
 }
 
 // (32 above + fraction (below - above) + 512) >> 10. Dividing the second term by 32 first, rounding
 // down, changes nothing and keeps it in 16 bits.
-inline void down_warp(const int16_t* above, const int16_t* below, int fraction,
-                      uint8_t* __restrict to, int n) {
+inline void vertical_warp(const int16_t* above, const int16_t* below, int fraction,
+                          uint8_t* __restrict to, int n) {
   const auto weight = static_cast<int16_t>(fraction << (15 - kWarpBits));
   for (int x = 0; x < n; ++x) {
-    const auto rise = static_cast<int16_t>(2 * (below[x] - above[x]));
+    const auto delta = static_cast<int16_t>(2 * (below[x] - above[x]));
     const auto sum =
-        static_cast<int16_t>(above[x] + static_cast<int16_t>((rise * weight) >> 16) + 16);
+        static_cast<int16_t>(above[x] + static_cast<int16_t>((delta * weight) >> 16) + 16);
     to[x] = static_cast<uint8_t>(sum >> kWarpBits);
   }
 }
 
 // Calls `blend` on each column of N rows.
 template <class T, int N, class Out, class Blend>
-void down_each(const T* const (&rows)[N], Out* __restrict to, Span columns, Blend&& blend) {
+void vertical_scalar(const T* const (&rows)[N], Out* __restrict to, Span columns, Blend&& blend) {
   for (int x = columns.begin; x < columns.end(); ++x) {
     T column[N];
     for (int k = 0; k < N; ++k) column[k] = rows[k][x];
@@ -69,19 +70,21 @@ void down_each(const T* const (&rows)[N], Out* __restrict to, Span columns, Blen
   }
 }
 
-inline void down_cubic(const int32_t* const (&rows)[4], const int (&weight)[4], uint8_t* to,
-                       int n) {
-  down_each(rows, to, {0, n}, [&](const auto& column) { return cubic_down(column, weight, true); });
+inline void vertical_cubic(const int32_t* const (&rows)[4], const int (&weight)[4], uint8_t* to,
+                           int n) {
+  vertical_scalar(rows, to, {0, n},
+                  [&](const auto& column) { return cubic_blend_rows(column, weight, true); });
 }
 
-inline void down_lanczos(const int32_t* const (&rows)[8], const int (&weight)[8], uint8_t* to,
-                         int n) {
-  down_each(rows, to, {0, n}, [&](const auto& column) { return fixed_down(column, weight); });
+inline void vertical_lanczos(const int32_t* const (&rows)[8], const int (&weight)[8], uint8_t* to,
+                             int n) {
+  vertical_scalar(rows, to, {0, n},
+                  [&](const auto& column) { return fixed_blend_rows(column, weight); });
 }
 
 // Each row is read from `offset` on.
-inline void down_pillow(const RowPair* rows, int count, ptrdiff_t offset, uint8_t* __restrict to,
-                        int n) {
+inline void vertical_pillow(const RowPair* rows, int count, ptrdiff_t offset,
+                            uint8_t* __restrict to, int n) {
   constexpr int kRun = 32;
   for (int x = 0; x < n; x += kRun) {
     uint32_t coarse[kRun] = {}, fine[kRun] = {};
@@ -127,7 +130,7 @@ void normalize_row(const T* from, Norm norm, float* __restrict to, int n) {
   }
 }
 
-// There are only 256 quotients.
+// Normalises bytes through a table of the 256 quotients.
 class ByteDivider {
  public:
   explicit ByteDivider(Norm norm) {
@@ -147,8 +150,8 @@ inline void fill_row(float value, float* to, int n) {
   for (int x = 0; x < n; ++x) to[x] = value;
 }
 
-inline void halve_row(const float* from, uint16_t* __restrict to, int n) {
-  for (int x = 0; x < n; ++x) to[x] = half_of(from[x]);
+inline void float16_row(const float* from, uint16_t* __restrict to, int n) {
+  for (int x = 0; x < n; ++x) to[x] = float16_bits(from[x]);
 }
 
 inline void quantize_row(const float* from, Quantization quantize, uint8_t* __restrict to, int n) {
@@ -156,7 +159,7 @@ inline void quantize_row(const float* from, Quantization quantize, uint8_t* __re
 }
 
 template <class T>
-void join_planes(Row<const T> from, T* __restrict pixels, int n) {
+void interleave(Row<const T> from, T* __restrict pixels, int n) {
   for (int x = 0; x < n; ++x, pixels += 3) {
     pixels[0] = from.plane(0)[x];
     pixels[1] = from.plane(1)[x];

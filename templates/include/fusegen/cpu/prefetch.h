@@ -1,4 +1,4 @@
-// Asks for memory that is needed soon.
+// A portable software prefetch.
 #ifndef FUSEGEN_CPU_PREFETCH_H_
 #define FUSEGEN_CPU_PREFETCH_H_
 

@@ -12,18 +12,18 @@ namespace {
 namespace cpu {
 
 // Nearest, and bilinear at odd whole ratios, where it lands on the centres of pixels.
-class PickedRows final : public Computed<uint8_t> {
+class NearestRows final : public ComputedRows<uint8_t> {
  public:
   static bool equals_bilinear(const Resampling& r) {
     const auto is_odd = [](const Axis& axis) { return is_whole(axis) && axis.from / axis.to % 2; };
     return is_odd(r.x) && is_odd(r.y);
   }
 
-  PickedRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : Computed(job.columns.size, source.channels, context),
+  NearestRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
+      : ComputedRows(job.columns.size, source.channels, context),
         resampling_(job.resampling),
-        across_(source, width, 1, context) {
-    across_.aim(job.source, [&](int x, int* weights) {
+        horizontal_(source, width, 1, context) {
+    horizontal_.prepare(job.source, [&](int x, int* weights) {
       weights[0] = 1;
       return TapRange{tap(resampling_.x, job.columns.begin + x), 1};
     });
@@ -31,7 +31,7 @@ class PickedRows final : public Computed<uint8_t> {
 
   void write(int y, Row<uint8_t> to) override {
     const int from = tap(resampling_.y, y);
-    across_(from, tap(resampling_.y, y + 1) - from, to);
+    horizontal_(from, tap(resampling_.y, y + 1) - from, to);
   }
 
  private:
@@ -41,7 +41,7 @@ class PickedRows final : public Computed<uint8_t> {
   }
 
   const Resampling resampling_;
-  Across<PickSum> across_;
+  HorizontalPass<NearestSum> horizontal_;
 };
 
 class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
@@ -49,7 +49,7 @@ class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
   LinearRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : TwoPassRows(source, job, 2, 2, context) {
     const Resampling& r = job.resampling;
-    aim([&](int x, int* weights) {
+    prepare([&](int x, int* weights) {
       return copy_taps(fixed_point(r.linear(r.x, x, true)), weights);
     });
   }
@@ -59,11 +59,12 @@ class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
     next_ = row_taps(y + 1);
     // A row with no weight is never read.
     const int first = t.first + (t.weight[0] == 0), second = t.first + (t.weight[1] != 0);
-    const int ahead = maximum(next_.first - t.first, 2);
-    const Row<const int16_t> above = row(first, ahead), below = row(second, ahead);
+    const int lookahead = maximum(next_.first - t.first, 2);
+    const Row<const int16_t> above = row(first, lookahead), below = row(second, lookahead);
     const auto w0 = static_cast<int16_t>(t.weight[0]), w1 = static_cast<int16_t>(t.weight[1]);
     for (int c = 0; c < channels; ++c) {
-      FUSEGEN_CALL(isa_, down_linear(above.plane(c), below.plane(c), w0, w1, to.plane(c), width));
+      FUSEGEN_CALL(isa_,
+                   vertical_linear(above.plane(c), below.plane(c), w0, w1, to.plane(c), width));
     }
   }
 
@@ -72,34 +73,34 @@ class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
     return fixed_point(job_.resampling.linear(job_.resampling.y, y, false));
   }
 
-  // Worked out a row early, to know what to prefetch.
+  // The next row's taps, computed early for the prefetch.
   Taps<int, 2> next_ = {};
   int next_row_ = -1;
 };
 
 // Bicubic, with 4 taps, and lanczos, with 8.
 template <int N>
-class WideRows final : public TwoPassRows<WideSum, uint8_t> {
+class MultiTapRows final : public TwoPassRows<Int32Sum, uint8_t> {
  public:
-  WideRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
+  MultiTapRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : TwoPassRows(source, job, N, N, context) {
-    aim([&](int x, int* weights) {
-      return copy_taps(fixed_point(WideTaps<N>::at(job.resampling.x, x)), weights);
+    prepare([&](int x, int* weights) {
+      return copy_taps(fixed_point(FilterTaps<N>::at(job.resampling.x, x)), weights);
     });
   }
 
   void write(int y, Row<uint8_t> to) override {
-    const Taps<int, N> t = fixed_point(WideTaps<N>::at(job_.resampling.y, y));
+    const Taps<int, N> t = fixed_point(FilterTaps<N>::at(job_.resampling.y, y));
     for (int c = 0; c < channels; ++c) {
       const int32_t* rows[N];
       for (int k = 0; k < N; ++k) rows[k] = row(t.first + k).plane(c);
       if constexpr (N == 8) {
-        FUSEGEN_CALL(isa_, down_lanczos(rows, t.weight, to.plane(c), width));
+        FUSEGEN_CALL(isa_, vertical_lanczos(rows, t.weight, to.plane(c), width));
       } else {
         const int body = job_.columns_in_body(kCubicLanes, c, channels);
-        FUSEGEN_CALL(isa_, down_cubic(rows, t.weight, to.plane(c), body));
-        portable::down_each(rows, to.plane(c), {body, width - body}, [&](const auto& column) {
-          return cubic_down(column, t.weight, false);
+        FUSEGEN_CALL(isa_, vertical_cubic(rows, t.weight, to.plane(c), body));
+        portable::vertical_scalar(rows, to.plane(c), {body, width - body}, [&](const auto& column) {
+          return cubic_blend_rows(column, t.weight, false);
         });
       }
     }
@@ -107,26 +108,26 @@ class WideRows final : public TwoPassRows<WideSum, uint8_t> {
 };
 
 template <class Sum>
-class BlockRows final : public Computed<uint8_t> {
-  using Between = typename Sum::Result;
+class BlockRows final : public ComputedRows<uint8_t> {
+  using Intermediate = typename Sum::Result;
 
  public:
   BlockRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : Computed(job.columns.size, source.channels, context),
+      : ComputedRows(job.columns.size, source.channels, context),
         block_(job.resampling.block()),
-        across_(source, width, block_.width, context),
-        sum_(context.scratch_row<Between>(width, channels)),
-        next_(context.scratch_row<Between>(width, channels)) {
-    across_.aim(job.source, [&](int x, int* weights) {
+        horizontal_(source, width, block_.width, context),
+        sum_(context.scratch_row<Intermediate>(width, channels)),
+        next_(context.scratch_row<Intermediate>(width, channels)) {
+    horizontal_.prepare(job.source, [&](int x, int* weights) {
       for (int k = 0; k < block_.width; ++k) weights[k] = 1;
       return TapRange{(job.columns.begin + x) * block_.width, block_.width};
     });
   }
 
   void write(int y, Row<uint8_t> to) override {
-    across_(y * block_.height, 2, sum_);
+    horizontal_(y * block_.height, 2, sum_);
     for (int k = 1; k < block_.height; ++k) {
-      across_(y * block_.height + k, 2, next_);
+      horizontal_(y * block_.height + k, 2, next_);
       for (int c = 0; c < channels; ++c) {
         FUSEGEN_CALL(isa_, add_row(next_.plane(c), sum_.plane(c), width));
       }
@@ -138,8 +139,8 @@ class BlockRows final : public Computed<uint8_t> {
 
  private:
   const Block block_;
-  Across<Sum> across_;
-  const Row<Between> sum_, next_;
+  HorizontalPass<Sum> horizontal_;
+  const Row<Intermediate> sum_, next_;
 };
 
 // Pillow skips a pass that keeps its size. Its weights would leave the pixels as they are anyway.
@@ -155,7 +156,7 @@ class PillowRows final : public TwoPassRows<PillowSum, uint8_t> {
         weights_(context.arena.take<int32_t>(limit_)),
         pairs_(context.arena.take<RowPair>(limit_ / 2)) {
     PillowTaps<F> columns(job.resampling.x, job.columns.begin);
-    aim([&](int, int32_t* weights) { return columns.next(weights, raw_); });
+    prepare([&](int, int32_t* weights) { return columns.next(weights, raw_); });
   }
 
   void write(int y, Row<uint8_t> to) override {
@@ -171,7 +172,7 @@ class PillowRows final : public TwoPassRows<PillowSum, uint8_t> {
       distance = upper.distance;
     }
     for (int c = 0; c < channels; ++c) {
-      FUSEGEN_CALL(isa_, down_pillow(pairs_, pairs, c * distance, to.plane(c), width));
+      FUSEGEN_CALL(isa_, vertical_pillow(pairs_, pairs, c * distance, to.plane(c), width));
     }
   }
 

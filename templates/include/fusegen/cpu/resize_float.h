@@ -16,7 +16,7 @@ class WeightedRows final : public TwoPassRows<FloatSum, Out, In> {
   WeightedRows(Rows<In>& source, const ResizeJob& job, const Context& context)
       : TwoPassRows<FloatSum, Out, In>(source, job, tap_limit(job.resampling), 2, context),
         sum_(context.scratch_row<float>(this->width, this->channels)) {
-    this->aim([&](int x, float* weights) {
+    this->prepare([&](int x, float* weights) {
       const AreaTaps t = taps(job.resampling.x, x, true);
       for (int k = 0; k < t.count; ++k) weights[k] = t.weight(k);
       return TapRange{t.first, t.count};
@@ -61,46 +61,49 @@ class WeightedRows final : public TwoPassRows<FloatSum, Out, In> {
   const Row<float> sum_;
 };
 
-// Bicubic and lanczos. Floats cannot fold their taps at an edge, so these have no TapTable.
+// Bicubic and lanczos. Merging the weights of clamped taps would change a float sum, so these use
+// no TapTable.
 template <int N>
-class WideFloatRows final : public Computed<float> {
+class FloatMultiTapRows final : public ComputedRows<float> {
  public:
-  WideFloatRows(Rows<float>& source, const ResizeJob& job, const Context& context)
-      : Computed(job.columns.size, source.channels, context),
+  FloatMultiTapRows(Rows<float>& source, const ResizeJob& job, const Context& context)
+      : ComputedRows(job.columns.size, source.channels, context),
         source_(source),
         job_(job),
         columns_(context.arena.take<Taps<float, N>>(width)),
         cache_(N, width, channels, context) {
     for (int x = 0; x < width; ++x) {
-      columns_[x] = WideTaps<N>::at(job.resampling.x, job.columns.begin + x);
+      columns_[x] = FilterTaps<N>::at(job.resampling.x, job.columns.begin + x);
     }
   }
 
   void write(int y, Row<float> to) override {
-    const Taps<float, N> t = WideTaps<N>::at(job_.resampling.y, y);
+    const Taps<float, N> t = FilterTaps<N>::at(job_.resampling.y, y);
     for (int c = 0; c < channels; ++c) {
       const float* rows[N];
       for (int k = 0; k < N; ++k) {
-        const int at = job_.resampling.y.inside(t.first + k);
-        rows[k] = cache_.get(at, [&](Row<float> row) { across(at, row); }).plane(c);
+        const int at = job_.resampling.y.clamp_index(t.first + k);
+        rows[k] = cache_.get(at, [&](Row<float> row) { horizontal(at, row); }).plane(c);
       }
       const int body = job_.columns_in_body(kFloatLanes, c, channels);
-      portable::down_each(rows, to.plane(c), {0, body},
-                          [&](const auto& column) { return float_sum(column, t.weight, true); });
-      portable::down_each(rows, to.plane(c), {body, width - body},
-                          [&](const auto& column) { return float_sum(column, t.weight, false); });
+      portable::vertical_scalar(rows, to.plane(c), {0, body}, [&](const auto& column) {
+        return float_sum(column, t.weight, true);
+      });
+      portable::vertical_scalar(rows, to.plane(c), {body, width - body}, [&](const auto& column) {
+        return float_sum(column, t.weight, false);
+      });
     }
   }
 
  private:
-  void across(int y, Row<float> to) {
+  void horizontal(int y, Row<float> to) {
     const Row<const float> from = source_.read(y);
     for (int c = 0; c < channels; ++c) {
       for (int x = 0; x < width; ++x) {
         float value[N];
         for (int k = 0; k < N; ++k) {
-          value[k] =
-              from.plane(c)[job_.resampling.x.inside(columns_[x].first + k) - job_.source.begin];
+          value[k] = from.plane(
+              c)[job_.resampling.x.clamp_index(columns_[x].first + k) - job_.source.begin];
         }
         to.plane(c)[x] = float_sum(value, columns_[x].weight, false);
       }
@@ -113,10 +116,10 @@ class WideFloatRows final : public Computed<float> {
   RowCache<float> cache_;
 };
 
-class FloatBlockRows final : public Computed<float> {
+class FloatBlockRows final : public ComputedRows<float> {
  public:
   FloatBlockRows(Rows<float>& source, const ResizeJob& job, const Context& context)
-      : Computed(job.columns.size, source.channels, context),
+      : ComputedRows(job.columns.size, source.channels, context),
         source_(source),
         job_(job),
         sums_(context.scratch_row<BlockSum<float>>(width, channels)) {}

@@ -1,4 +1,4 @@
-// What every resampler starts from.
+// What all resamplers share: the columns to compute, and the separable two-pass skeleton.
 #ifndef FUSEGEN_CPU_RESIZE_JOB_H_
 #define FUSEGEN_CPU_RESIZE_JOB_H_
 
@@ -37,36 +37,37 @@ TapRange copy_taps(const Taps<Weight, N>& taps, Weight* weights) {
 
 // A resampler that keeps the results of its horizontal pass for the vertical one.
 template <class Sum, class Out, class In = uint8_t>
-class TwoPassRows : public Computed<Out> {
+class TwoPassRows : public ComputedRows<Out> {
  protected:
-  using Between = typename Sum::Result;
+  using Intermediate = typename Sum::Result;
 
-  TwoPassRows(Rows<In>& source, const ResizeJob& job, int column_taps, int rows_held,
+  TwoPassRows(Rows<In>& source, const ResizeJob& job, int column_taps, int cached_rows,
               const Context& context)
-      : Computed<Out>(job.columns.size, source.channels, context),
+      : ComputedRows<Out>(job.columns.size, source.channels, context),
         job_(job),
-        across_(source, job.columns.size, column_taps, context),
-        cache_(rows_held, job.columns.size, source.channels, context) {}
+        horizontal_(source, job.columns.size, column_taps, context),
+        cache_(cached_rows, job.columns.size, source.channels, context) {}
   ~TwoPassRows() = default;
 
-  // `taps_of(x, weights)` is asked for each column of the whole result that is wanted, in order.
+  // Calls `taps_of(x, weights)` for each wanted column x of the result, in order.
   template <class TapsOf>
-  void aim(TapsOf&& taps_of) {
+  void prepare(TapsOf&& taps_of) {
     const int begin = job_.columns.begin;
-    across_.aim(job_.source, [&](int x, auto* weights) { return taps_of(begin + x, weights); });
+    horizontal_.prepare(job_.source,
+                        [&](int x, auto* weights) { return taps_of(begin + x, weights); });
   }
 
-  // `ahead` says how many rows further on one that is needed soon lies.
-  Row<const Between> row(int y, int ahead = 2) {
-    y = job_.resampling.y.inside(y);
-    return cache_.get(y, [&](Row<Between> to) { across_(y, ahead, to); });
+  // Returns the horizontal pass of source row y, and prefetches row y + `lookahead`.
+  Row<const Intermediate> row(int y, int lookahead = 2) {
+    y = job_.resampling.y.clamp_index(y);
+    return cache_.get(y, [&](Row<Intermediate> to) { horizontal_(y, lookahead, to); });
   }
 
   const ResizeJob job_;
 
  private:
-  Across<Sum, In> across_;
-  RowCache<Between> cache_;
+  HorizontalPass<Sum, In> horizontal_;
+  RowCache<Intermediate> cache_;
 };
 
 }  // namespace cpu

@@ -20,8 +20,8 @@ struct Span {
   int end() const { return begin + size; }
 };
 
-// Two words, so that it travels in registers. A copy through memory would wait for every store
-// to the output that is still under way.
+// One row of every channel. It is two words, so that it is passed in registers: a copy through
+// memory would stall behind the pending stores to the output.
 template <class T>
 struct Row {
   T* first;
@@ -39,7 +39,8 @@ Row<T> planes_from(T* first, ptrdiff_t distance, int channels) {
   return {first, channels == 1 ? 0 : distance};
 }
 
-enum class Isa { kPortable, kSimd, kWide };
+// kSimd is AVX2 on x86-64 and NEON on AArch64.
+enum class Isa { kPortable, kSimd, kAvx512 };
 
 struct Context {
   Arena& arena;
@@ -67,7 +68,7 @@ class Rows {
   // If those rows lie in the caller's image, the bytes from one to the next; else 0.
   ptrdiff_t stride = 0;
 
-  // The row is good until the next call.
+  // The row is valid until the next call.
   virtual Row<const T> read(int y) = 0;
   // Writes separate planes. 8-bit rows overrun into the slack, so they must go to scratch.
   virtual void write(int y, Row<T> to) = 0;
@@ -78,26 +79,26 @@ class Rows {
   ~Rows() = default;
 };
 
-// Rows that exist only once they are written somewhere.
+// A row source with no storage behind it: `read` computes the row into a buffer.
 template <class T>
-class Computed : public Rows<T> {
+class ComputedRows : public Rows<T> {
  public:
   Row<const T> read(int y) override {
-    this->write(y, own_);
-    return own_.readable();
+    this->write(y, buffer_);
+    return buffer_.readable();
   }
 
  protected:
-  Computed(int row_width, int row_channels, const Context& context)
+  ComputedRows(int row_width, int row_channels, const Context& context)
       : Rows<T>(row_width, row_channels, 1),
         isa_(context.isa),
-        own_(context.scratch_row<T>(row_width, row_channels)) {}
-  ~Computed() = default;
+        buffer_(context.scratch_row<T>(row_width, row_channels)) {}
+  ~ComputedRows() = default;
 
   const Isa isa_;
 
  private:
-  const Row<T> own_;
+  const Row<T> buffer_;
 };
 
 // Keeps the results of a horizontal pass for as long as the vertical one needs them.
@@ -110,12 +111,12 @@ class RowCache {
         channels_(channels),
         pitch_(Context::pitch_for<T>(width)),
         values_(context.arena.take<T>(pitch_ * channels * (mask_ + 1))),
-        held_(context.arena.take<int>(mask_ + 1)) {
+        cached_rows_(context.arena.take<int>(mask_ + 1)) {
     clear();
   }
 
   void clear() {
-    for (int slot = 0; slot <= mask_; ++slot) held_[slot] = INT32_MIN;
+    for (int slot = 0; slot <= mask_; ++slot) cached_rows_[slot] = INT32_MIN;
   }
 
   template <class Compute>
@@ -123,7 +124,7 @@ class RowCache {
     const int slot = y & mask_;
     const Row<T> row =
         planes_from(values_ + pitch_ * channels_ * slot, static_cast<ptrdiff_t>(pitch_), channels_);
-    if (std::exchange(held_[slot], y) != y) compute(row);
+    if (std::exchange(cached_rows_[slot], y) != y) compute(row);
     return row.readable();
   }
 
@@ -133,7 +134,7 @@ class RowCache {
   const int mask_, channels_;
   const size_t pitch_;
   T* const values_;
-  int* const held_;
+  int* const cached_rows_;
 };
 
 }  // namespace cpu

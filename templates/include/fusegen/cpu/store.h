@@ -2,7 +2,7 @@
 #ifndef FUSEGEN_CPU_STORE_H_
 #define FUSEGEN_CPU_STORE_H_
 
-#include "open.h"
+#include "instantiate.h"
 
 namespace fusegen {
 namespace {
@@ -14,7 +14,7 @@ class Store {
  public:
   template <class Stage>
   Store(const Stage& stage, const Context& context)
-      : rows_(planar(open(stage, Span{0, stage.size.width}, context), context)),
+      : rows_(planar(instantiate(stage, Span{0, stage.size.width}, context), context)),
         size_(stage.size),
         isa_(context.isa) {}
 
@@ -22,7 +22,7 @@ class Store {
     const ptrdiff_t width = size_.width, plane = width * size_.height;
     for (int y = rows.begin; y < rows.end(); ++y) {
       if (L == Layout::kHwc && rows_.channels == 3) {
-        FUSEGEN_CALL(isa_, join_planes(rows_.read(y), tensor + 3 * width * y, size_.width));
+        FUSEGEN_CALL(isa_, interleave(rows_.read(y), tensor + 3 * width * y, size_.width));
         continue;
       }
       const Row<T> to = planes_from(tensor + width * y, plane, rows_.channels);

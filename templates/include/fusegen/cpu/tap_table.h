@@ -1,4 +1,4 @@
-// The taps of a horizontal pass, and the kinds of sum that they can make.
+// The taps of a horizontal pass, and the arithmetic of each filter's sum.
 #ifndef FUSEGEN_CPU_TAP_TABLE_H_
 #define FUSEGEN_CPU_TAP_TABLE_H_
 
@@ -14,20 +14,20 @@ struct LinearSum {
   using Weight = int32_t;
   using Result = int16_t;
   static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
-  static Result finish(int32_t sum) { return linear_across(sum); }
+  static Result finish(int32_t sum) { return linear_intermediate(sum); }
 };
 
 // One tap, taken as it is.
-struct PickSum {
+struct NearestSum {
   using Weight = int32_t;
   using Result = uint8_t;
   static int32_t term(int32_t pixel, Weight) { return pixel; }
   static Result finish(int32_t sum) { return static_cast<Result>(sum); }
 };
 
-// Weights from 0 that add up to at most kMostWeight.
-struct NarrowSum {
-  static constexpr int kMostWeight = 127;
+// Weights that are not negative and add up to at most kMaxWeight.
+struct Int16Sum {
+  static constexpr int kMaxWeight = 127;
   using Weight = int32_t;
   using Result = int16_t;
   static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
@@ -35,7 +35,7 @@ struct NarrowSum {
 };
 
 // 16-bit weights.
-struct WideSum {
+struct Int32Sum {
   using Weight = int32_t;
   using Result = int32_t;
   static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
@@ -67,7 +67,7 @@ struct RowPair {
   }
 };
 
-// From the first tap to the last.
+// Adds in order, from the first tap to the last.
 struct FloatSum {
   using Weight = float;
   using Result = float;

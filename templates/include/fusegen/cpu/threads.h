@@ -25,9 +25,9 @@ namespace fusegen {
 namespace {
 namespace cpu {
 
-// False if `action` threw, which here means that memory or threads ran out.
+// Returns false if `action` threw, which here means that memory or threads ran out.
 template <class Action>
-bool succeeds(Action&& action) {
+bool try_catch(Action&& action) {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
   try {
     action();
@@ -44,7 +44,7 @@ using Task = void (*)(void* argument, int32_t i);
 
 #ifdef FUSEGEN_NO_THREADS
 
-inline void own_parallel_for(void*, int32_t count, Task task, void* argument) {
+inline void builtin_parallel_for(void*, int32_t count, Task task, void* argument) {
   for (int32_t i = 0; i < count; ++i) task(argument, i);
 }
 
@@ -76,7 +76,7 @@ class Pool {
   void run(int32_t count, Task task, void* argument) {
     Job job = {task, argument, count, 0, {count}, nullptr};
     std::unique_lock<std::mutex> lock(mutex_);
-    succeeds([&] {
+    try_catch([&] {
       while (workers_.size() + 1 < static_cast<size_t>(count))
         workers_.emplace_back([this] { work(); });
     });
@@ -98,14 +98,14 @@ class Pool {
 
   void run_one(Job& job, std::unique_lock<std::mutex>& lock) {
     const int32_t i = job.started++;
-    if (job.started == job.count) unlist(job);
+    if (job.started == job.count) dequeue(job);
     lock.unlock();
     job.task(job.argument, i);
     job.unfinished.fetch_sub(1, std::memory_order_release);
     lock.lock();
   }
 
-  void unlist(const Job& job) {
+  void dequeue(const Job& job) {
     Job* newer = newest_.load();
     if (newer == &job) return newest_.store(job.older);
     while (newer->older != &job) newer = newer->older;
@@ -114,9 +114,9 @@ class Pool {
 
   void work() {
     for (;;) {
-      // Waking a thread costs as much as a small image, so stay awake between calls in a row.
-      const auto bedtime = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-      while (!newest_.load() && std::chrono::steady_clock::now() < bedtime) {
+      // Waking a thread costs as much as a small image, so spin for a while between calls.
+      const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+      while (!newest_.load() && std::chrono::steady_clock::now() < deadline) {
         std::this_thread::yield();
       }
       std::unique_lock<std::mutex> lock(mutex_);
@@ -153,7 +153,7 @@ struct PoolOwner {
   }
 };
 
-inline void own_parallel_for(void*, int32_t count, Task task, void* argument) {
+inline void builtin_parallel_for(void*, int32_t count, Task task, void* argument) {
   static PoolOwner owner;
   owner.get().run(count, task, argument);
 }

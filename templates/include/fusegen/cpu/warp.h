@@ -1,5 +1,5 @@
-// The affine warp. A box's matrix is a scale and a shift but for rounding, so nearly every row is a
-// horizontal pass and a vertical one. Any other row is computed pixel by pixel.
+// The affine warp. Apart from rounding, a box's matrix is a scale and a shift, so nearly every row
+// is separable into a horizontal and a vertical pass. Any other row is computed pixel by pixel.
 #ifndef FUSEGEN_CPU_WARP_H_
 #define FUSEGEN_CPU_WARP_H_
 
@@ -27,17 +27,17 @@ Span warp_source(const Warp<C>& warp, Span columns) {
 }
 
 template <Color C>
-class WarpRows final : public Computed<uint8_t> {
+class WarpRows final : public ComputedRows<uint8_t> {
   static constexpr int kChannels = Warp<C>::kChannels;
 
  public:
   WarpRows(Rows<uint8_t>& source, const Warp<C>& warp, Span columns, const Context& context)
-      : Computed(columns.size, kChannels, context),
+      : ComputedRows(columns.size, kChannels, context),
         warp_(warp),
         source_(warp_source(warp, columns)),
         terms_(context.arena.take<WarpTerm>(width)),
         outside_(context.arena.take<int16_t>(width)),
-        across_(source, width, 2, context),
+        horizontal_(source, width, 2, context),
         cache_(2, width, kChannels, context) {
     for (int x = 0; x < width; ++x) terms_[x] = warp_column(warp.to_source, columns.begin + x);
   }
@@ -46,28 +46,28 @@ class WarpRows final : public Computed<uint8_t> {
     const WarpTerm term =
         std::exchange(next_row_, y + 1) == y ? next_ : warp_row(warp_.to_source, y);
     next_ = warp_row(warp_.to_source, minimum(y + 1, warp_.size.height - 1));
-    // The terms are monotonic, so the two ends speak for the whole row.
+    // The terms are monotonic, so if both ends read the same source row, every column does.
     const WarpTap tap = warp_tap(term.y, terms_[0].y), last = warp_tap(term.y, terms_[width - 1].y);
     if (tap.pixel != last.pixel || tap.fraction != last.fraction) return write_pixels(term, to);
 
-    if (aimed_at_ != term.x) aim(term.x);
-    const int ahead = maximum(warp_tap(next_.y, terms_[0].y).pixel - tap.pixel, 2);
-    const Row<const int16_t> above = row(tap.pixel, ahead);
-    const Row<const int16_t> below = row(tap.pixel + (tap.fraction != 0), ahead);
+    if (prepared_for_ != term.x) prepare(term.x);
+    const int lookahead = maximum(warp_tap(next_.y, terms_[0].y).pixel - tap.pixel, 2);
+    const Row<const int16_t> above = row(tap.pixel, lookahead);
+    const Row<const int16_t> below = row(tap.pixel + (tap.fraction != 0), lookahead);
     for (int c = 0; c < kChannels; ++c) {
       FUSEGEN_CALL(isa_,
-                   down_warp(above.plane(c), below.plane(c), tap.fraction, to.plane(c), width));
+                   vertical_warp(above.plane(c), below.plane(c), tap.fraction, to.plane(c), width));
     }
   }
 
  private:
-  void aim(int row_term) {
-    aimed_at_ = row_term;
+  void prepare(int row_term) {
+    prepared_for_ = row_term;
     cache_.clear();
-    across_.aim(source_, [&](int x, int* weights) {
+    horizontal_.prepare(source_, [&](int x, int* weights) {
       const WarpTap tap = warp_tap(row_term, terms_[x].x);
-      const int left = warp_.in.size.holds(0, tap.pixel) ? kWarpUnit - tap.fraction : 0;
-      const int right = warp_.in.size.holds(0, tap.pixel + 1) ? tap.fraction : 0;
+      const int left = warp_.in.size.contains(0, tap.pixel) ? kWarpUnit - tap.fraction : 0;
+      const int right = warp_.in.size.contains(0, tap.pixel + 1) ? tap.fraction : 0;
       outside_[x] = static_cast<int16_t>(kWarpUnit - left - right);
       // LinearSum drops four bits.
       weights[0] = left << 4;
@@ -76,11 +76,11 @@ class WarpRows final : public Computed<uint8_t> {
     });
   }
 
-  Row<const int16_t> row(int y, int ahead) {
+  Row<const int16_t> row(int y, int lookahead) {
     y = clamped(y, -1, warp_.in.size.height);
     return cache_.get(y, [&](Row<int16_t> to) {
-      const bool is_inside = warp_.in.size.holds(y, 0);
-      if (is_inside) across_(y, ahead, to);
+      const bool is_inside = warp_.in.size.contains(y, 0);
+      if (is_inside) horizontal_(y, lookahead, to);
       const int16_t* const outside = outside_;
       for (int c = 0, n = width; c < kChannels; ++c) {
         const int fill = warp_.fill.channel[c];
@@ -110,10 +110,10 @@ class WarpRows final : public Computed<uint8_t> {
   const Span source_;
   WarpTerm* const terms_;
   int16_t* const outside_;  // how much of each column's weight falls on the border
-  Across<LinearSum> across_;
+  HorizontalPass<LinearSum> horizontal_;
   RowCache<int16_t> cache_;
-  int aimed_at_ = INT32_MIN;
-  // Worked out a row early, to know what to prefetch.
+  int prepared_for_ = INT32_MIN;
+  // The next row's term, computed early for the prefetch.
   WarpTerm next_ = {};
   int next_row_ = -1;
 };

@@ -5,7 +5,7 @@
 
 #include <new>
 
-#include "open.h"
+#include "instantiate.h"
 #include "tile.h"
 
 namespace fusegen {
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kBlockThreads) fill_tables(const Parameters ba
   TableFiller{shape.tables, thread, static_cast<int>(gridDim.x * kBlockThreads)}(shape.stage);
 }
 
-// Four blocks leave 128 registers. Left to choose, the assembler takes fewer and spills.
+// Four blocks per SM allow 128 registers a thread. Without the bound, ptxas takes fewer and spills.
 template <Layout L, class Parameters>
 __global__ void __launch_bounds__(kBlockThreads, 4) compute(const Parameters batch) {
   const auto item = batch.item(blockIdx.z);
@@ -80,8 +80,8 @@ __global__ void __launch_bounds__(kBlockThreads, 4) compute(const Parameters bat
   const size_t values = static_cast<size_t>(size.width) * size.height * Stage::kChannels;
   const Tensor<L, typename Stage::Value, Stage::kChannels> output = {
       batch.output + blockIdx.z * values, size};
-  open(shape.stage, Inputs{{item.planes[0], item.planes[1]}, shape.tables},
-       [&](const auto& sampler) { compute_tile(sampler, output, tile); });
+  instantiate(shape.stage, Inputs{{item.planes[0], item.planes[1]}, shape.tables},
+              [&](const auto& sampler) { compute_tile(sampler, output, tile); });
 }
 
 // Converts to the address that CUDA wants, but keeps its type for a runtime that runs on the host.
@@ -91,12 +91,12 @@ struct Kernel {
   operator const void*() const { return reinterpret_cast<const void*>(function); }
 };
 
-// More rows spread the work on a column's taps further. Fewer keep a GPU busy on a small batch.
+// More rows amortise the work on a column's taps. Fewer keep a GPU busy on a small batch.
 inline int rows_per_thread(Size size, int items) {
   const int64_t threads = int64_t{divide_up<int>(size.width, kColumns)} * size.height * items;
-  const int most_blocks = 65535;
+  const int max_blocks = 65535;
   return maximum(static_cast<int>(clamped<int64_t>(threads >> 17, 2, 8)),
-                 divide_up(size.height, most_blocks * kBlockWarps));
+                 divide_up(size.height, max_blocks * kBlockWarps));
 }
 
 template <class Parameters>

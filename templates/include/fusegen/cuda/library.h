@@ -9,7 +9,7 @@ namespace fusegen {
 namespace {
 namespace cuda {
 
-inline bool differ_only_in_pixels(const fusegen_image& a, const fusegen_image& b) {
+inline bool have_same_layout(const fusegen_image& a, const fusegen_image& b) {
   const fusegen_box box = box_of(a), other = box_of(b);
   return a.width == b.width && a.height == b.height && a.format == b.format &&
          a.strides[0] == b.strides[0] && a.strides[1] == b.strides[1] && box.x0 == other.x0 &&
@@ -17,7 +17,7 @@ inline bool differ_only_in_pixels(const fusegen_image& a, const fusegen_image& b
 }
 
 inline bool needs_own_shape(Images images, const fusegen_image& image) {
-  return &image == images.first || !differ_only_in_pixels(image, (&image)[-1]);
+  return &image == images.first || !have_same_layout(image, (&image)[-1]);
 }
 
 template <class Pipeline>
@@ -67,7 +67,7 @@ fusegen_status run(const Pipeline& pipeline, Images images, const fusegen_tensor
     const bool is_new = needs_own_shape(images, image);
     if (!batch.has_room(is_new) && !flush()) return FUSEGEN_CUDA_ERROR;
     if (is_new || batch.shapes == 0) {
-      const Stage stage = finished(pipeline, image, canvas);
+      const Stage stage = output_stage(pipeline, image, canvas);
       if (is_new) tables = std::exchange(free_words, free_words + table_words(stage));
       batch.add_shape(stage, tables);
     }

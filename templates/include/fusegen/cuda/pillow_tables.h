@@ -53,7 +53,7 @@ FUSEGEN_SHARED size_t table_words(const Load<C>&) {
 }
 
 template <class In, class T>
-FUSEGEN_SHARED size_t table_words(const After<In, T>& stage);
+FUSEGEN_SHARED size_t table_words(const StageBase<In, T>& stage);
 
 template <Filter F, class In>
 FUSEGEN_SHARED size_t table_words(const Resize<F, In>& stage) {
@@ -63,7 +63,7 @@ FUSEGEN_SHARED size_t table_words(const Resize<F, In>& stage) {
 }
 
 template <class In, class T>
-FUSEGEN_SHARED size_t table_words(const After<In, T>& stage) {
+FUSEGEN_SHARED size_t table_words(const StageBase<In, T>& stage) {
   return table_words(stage.in);
 }
 
@@ -82,7 +82,7 @@ struct TableFiller {
   FUSEGEN_DEVICE void operator()(const Load<C>&) const {}
 
   template <class In, class T>
-  FUSEGEN_DEVICE void operator()(const After<In, T>& stage) const {
+  FUSEGEN_DEVICE void operator()(const StageBase<In, T>& stage) const {
     (*this)(stage.in);
   }
 

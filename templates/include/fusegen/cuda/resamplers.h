@@ -16,55 +16,57 @@ struct Blend;
 template <>
 struct Blend<uint8_t> {
   using Weight = int;
-  using Between = int32_t;
+  using Intermediate = int32_t;
 
   template <int N>
   FUSEGEN_DEVICE static Taps<int, N> weights(const Taps<float, N>& taps) {
     return fixed_point(taps);
   }
   template <int N>
-  FUSEGEN_DEVICE static int32_t across(const uint8_t (&value)[N], const int (&weight)[N]) {
+  FUSEGEN_DEVICE static int32_t horizontal(const uint8_t (&value)[N], const int (&weight)[N]) {
     int32_t sum = 0;
     FUSEGEN_UNROLL
     for (int k = 0; k < N; ++k) sum += value[k] * weight[k];
     return sum;
   }
-  FUSEGEN_DEVICE static uint8_t down(const int32_t (&row)[2], const int (&weight)[2], int, int) {
-    return linear_down(linear_across(row[0]), linear_across(row[1]),
-                       static_cast<int16_t>(weight[0]), static_cast<int16_t>(weight[1]));
+  FUSEGEN_DEVICE static uint8_t vertical(const int32_t (&row)[2], const int (&weight)[2], int,
+                                         int) {
+    return linear_blend_rows(linear_intermediate(row[0]), linear_intermediate(row[1]),
+                             static_cast<int16_t>(weight[0]), static_cast<int16_t>(weight[1]));
   }
-  FUSEGEN_DEVICE static uint8_t down(const int32_t (&row)[4], const int (&weight)[4], int index,
-                                     int values) {
-    return cubic_down(row, weight, index < vector_body(values, kCubicLanes));
+  FUSEGEN_DEVICE static uint8_t vertical(const int32_t (&row)[4], const int (&weight)[4], int index,
+                                         int values) {
+    return cubic_blend_rows(row, weight, index < vector_body(values, kCubicLanes));
   }
-  FUSEGEN_DEVICE static uint8_t down(const int32_t (&row)[8], const int (&weight)[8], int, int) {
-    return fixed_down(row, weight);
+  FUSEGEN_DEVICE static uint8_t vertical(const int32_t (&row)[8], const int (&weight)[8], int,
+                                         int) {
+    return fixed_blend_rows(row, weight);
   }
 };
 
 template <>
 struct Blend<float> {
   using Weight = float;
-  using Between = float;
+  using Intermediate = float;
 
   template <int N>
   FUSEGEN_DEVICE static Taps<float, N> weights(const Taps<float, N>& taps) {
     return taps;
   }
   template <int N>
-  FUSEGEN_DEVICE static float across(const float (&value)[N], const float (&weight)[N]) {
+  FUSEGEN_DEVICE static float horizontal(const float (&value)[N], const float (&weight)[N]) {
     return float_sum(value, weight, false);
   }
   template <int N>
-  FUSEGEN_DEVICE static float down(const float (&row)[N], const float (&weight)[N], int index,
-                                   int values) {
+  FUSEGEN_DEVICE static float vertical(const float (&row)[N], const float (&weight)[N], int index,
+                                       int values) {
     return float_sum(row, weight, N > 2 && index < vector_body(values, kFloatLanes));
   }
 };
 
 template <int N>
 FUSEGEN_DEVICE Taps<float, N> float_taps(const Resampling&, const Axis& axis, int i, bool) {
-  return WideTaps<N>::at(axis, i);
+  return FilterTaps<N>::at(axis, i);
 }
 
 template <>
@@ -75,16 +77,16 @@ FUSEGEN_DEVICE Taps<float, 2> float_taps<2>(const Resampling& resampling, const 
 
 // Bilinear, bicubic and lanczos: N taps each way.
 template <int N, class In>
-struct TapSampler : SamplerAfter<In, N / 2> {
+struct TapSampler : SamplerBase<In, N / 2> {
   using Arithmetic = Blend<typename In::Value>;
   template <class Inner>
-  struct Place {
+  struct Taps1D {
     Inner inner[N];
     Taps<typename Arithmetic::Weight, N> taps;
     int index;
   };
-  using Column = Place<typename In::Column>;
-  using Row = Place<typename In::Row>;
+  using Column = Taps1D<typename In::Column>;
+  using Row = Taps1D<typename In::Row>;
   In in;
   Resampling resampling;
 
@@ -96,7 +98,7 @@ struct TapSampler : SamplerAfter<In, N / 2> {
     place.taps = Arithmetic::weights(float_taps<N>(resampling, resampling.x, x, true));
     FUSEGEN_UNROLL
     for (int k = 0; k < N; ++k)
-      place.inner[k] = in.column(resampling.x.inside(place.taps.first + k));
+      place.inner[k] = in.column(resampling.x.clamp_index(place.taps.first + k));
     return place;
   }
 
@@ -105,14 +107,15 @@ struct TapSampler : SamplerAfter<In, N / 2> {
     place.index = y;
     place.taps = Arithmetic::weights(float_taps<N>(resampling, resampling.y, y, false));
     FUSEGEN_UNROLL
-    for (int k = 0; k < N; ++k) place.inner[k] = in.row(resampling.y.inside(place.taps.first + k));
+    for (int k = 0; k < N; ++k)
+      place.inner[k] = in.row(resampling.y.clamp_index(place.taps.first + k));
     return place;
   }
 
   FUSEGEN_DEVICE typename In::Result at(const Row& y, const Column& x) const {
     constexpr int kChannels = In::kChannels;
-    typename Arithmetic::Between rows[kChannels][N] = {};
-    // Each row's sums enter at the end, so that no index varies and all stay in registers.
+    typename Arithmetic::Intermediate rows[kChannels][N] = {};
+    // `rows` is a shift register, so that every index is a constant and all stay in registers.
     const auto add_row = [&](const typename In::Row& from) {
       typename In::Value values[kChannels][N];
       FUSEGEN_UNROLL
@@ -125,7 +128,7 @@ struct TapSampler : SamplerAfter<In, N / 2> {
       for (int c = 0; c < kChannels; ++c) {
         FUSEGEN_UNROLL
         for (int j = 1; j < N; ++j) rows[c][j - 1] = rows[c][j];
-        rows[c][N - 1] = Arithmetic::across(values[c], x.taps.weight);
+        rows[c][N - 1] = Arithmetic::horizontal(values[c], x.taps.weight);
       }
     };
     if (N <= 4) {
@@ -134,17 +137,17 @@ struct TapSampler : SamplerAfter<In, N / 2> {
     } else {
       // Lanczos, unrolled, would spill.
       FUSEGEN_KEEP_LOOP
-      for (int j = 0; j < N; ++j) add_row(in.row(resampling.y.inside(y.taps.first + j)));
+      for (int j = 0; j < N; ++j) add_row(in.row(resampling.y.clamp_index(y.taps.first + j)));
     }
     return each_channel<typename In::Result>([&](int c) {
-      return Arithmetic::down(rows[c], y.taps.weight, x.index * kChannels + c,
-                              resampling.x.to * kChannels);
+      return Arithmetic::vertical(rows[c], y.taps.weight, x.index * kChannels + c,
+                                  resampling.x.to * kChannels);
     });
   }
 };
 
 template <class In>
-struct BlockSampler : SamplerAfter<In, 2> {
+struct BlockSampler : SamplerBase<In, 2> {
   using Column = int;
   using Row = int;
   In in;
@@ -179,27 +182,28 @@ FUSEGEN_DEVICE typename In::Result sum_over(const In& in, const Range& y, const 
   typename Sum::Type total[In::kChannels] = {};
   for (int j = 0; j < y.count; ++j) {
     const auto from = in.row(y.first + j);
-    typename Sum::Type across[In::kChannels] = {};
+    typename Sum::Type horizontal[In::kChannels] = {};
     for (int k = 0; k < x.count; ++k) {
       const auto pixel = in.at(from, in.column(x.first + k));
       FUSEGEN_UNROLL
-      for (int c = 0; c < In::kChannels; ++c) across[c] += Sum::term(pixel.channel[c], x.weight(k));
+      for (int c = 0; c < In::kChannels; ++c)
+        horizontal[c] += Sum::term(pixel.channel[c], x.weight(k));
     }
     FUSEGEN_UNROLL
     for (int c = 0; c < In::kChannels; ++c)
-      total[c] += Sum::term(Sum::between(across[c]), y.weight(j));
+      total[c] += Sum::term(Sum::intermediate(horizontal[c]), y.weight(j));
   }
   return each_channel<typename In::Result>([&](int c) { return Sum::finish(total[c]); });
 }
 
 template <class In>
-struct AreaSampler : SamplerAfter<In, 2> {
+struct AreaSampler : SamplerBase<In, 2> {
   using Column = AreaTaps;
   using Row = AreaTaps;
   struct Sum {
     using Type = float;
     FUSEGEN_DEVICE static float term(float value, float weight) { return product(value, weight); }
-    FUSEGEN_DEVICE static float between(float sum) { return sum; }
+    FUSEGEN_DEVICE static float intermediate(float sum) { return sum; }
     FUSEGEN_DEVICE static typename In::Value finish(float sum) {
       return stored_as<typename In::Value>(sum);
     }
@@ -216,13 +220,13 @@ struct AreaSampler : SamplerAfter<In, 2> {
 };
 
 template <class In>
-struct PillowSampler : SamplerAfter<In, 2> {
+struct PillowSampler : SamplerBase<In, 2> {
   using Column = PillowTable::Entry;
   using Row = PillowTable::Entry;
   struct Sum {
     using Type = uint32_t;
     FUSEGEN_DEVICE static uint32_t term(uint32_t value, int32_t weight) { return value * weight; }
-    FUSEGEN_DEVICE static uint8_t between(uint32_t sum) { return from_fixed(sum); }
+    FUSEGEN_DEVICE static uint8_t intermediate(uint32_t sum) { return from_fixed(sum); }
     FUSEGEN_DEVICE static uint8_t finish(uint32_t sum) { return from_fixed(sum); }
   };
   In in;

@@ -1,9 +1,9 @@
-// A sampler computes single pixels of a stage. Whatever depends on the column alone or on the row
-// alone, and that is all double arithmetic, is worked out apart, once for many pixels:
+// A sampler computes single pixels of a stage. Work that depends only on the column or only on the
+// row, which includes all double arithmetic, is hoisted out of the loop over pixels:
 //
 //   Column column(int x);  Row row(int y);  Result at(Row, Column);
 //
-// kDepth says how much a Column holds, which decides how many of them a thread keeps at once.
+// kRegisterCost grows with the size of a Column, and decides how many a thread keeps at once.
 #ifndef FUSEGEN_CUDA_SAMPLERS_H_
 #define FUSEGEN_CUDA_SAMPLERS_H_
 
@@ -17,15 +17,15 @@ namespace fusegen {
 namespace {
 namespace cuda {
 
-template <class T, int N, int Depth>
+template <class T, int N, int Cost>
 struct Sampler {
   using Value = T;
   using Result = Pixel<T, N>;
-  enum : int { kChannels = N, kDepth = Depth };
+  enum : int { kChannels = N, kRegisterCost = Cost };
 };
 
-template <class In, int Deeper = 0, class T = typename In::Value>
-using SamplerAfter = Sampler<T, In::kChannels, In::kDepth + Deeper>;
+template <class In, int ExtraCost = 0, class T = typename In::Value>
+using SamplerBase = Sampler<T, In::kChannels, In::kRegisterCost + ExtraCost>;
 
 // The pixel whose channel c is value_of(c).
 template <class Result, class ValueOf>
@@ -52,38 +52,38 @@ struct LoadSampler : Sampler<uint8_t, Load<C>::kChannels, 0> {
   }
 };
 
-// `change(pixel, c)` gives channel c of the new pixel.
-template <class T, class In, class Change>
-struct ChangeSampler : SamplerAfter<In, 0, T> {
+// An element-wise stage. `function(pixel, c)` gives channel c of the new pixel.
+template <class T, class In, class Function>
+struct MapSampler : SamplerBase<In, 0, T> {
   using Column = typename In::Column;
   using Row = typename In::Row;
   In in;
-  Change change;
+  Function function;
 
-  FUSEGEN_DEVICE ChangeSampler(const In& input, const Change& how) : in(input), change(how) {}
+  FUSEGEN_DEVICE MapSampler(const In& input, const Function& how) : in(input), function(how) {}
   FUSEGEN_DEVICE Column column(int x) const { return in.column(x); }
   FUSEGEN_DEVICE Row row(int y) const { return in.row(y); }
   FUSEGEN_DEVICE Pixel<T, In::kChannels> at(const Row& y, const Column& x) const {
     const auto pixel = in.at(y, x);
-    return each_channel<Pixel<T, In::kChannels>>([&](int c) { return change(pixel, c); });
+    return each_channel<Pixel<T, In::kChannels>>([&](int c) { return function(pixel, c); });
   }
 };
 
-// `move.x(x)` and `move.y(y)` say which pixel of the input to take.
-template <class In, class Move>
-struct MoveSampler : SamplerAfter<In> {
+// A stage that moves pixels. `index_map.x(x)` and `.y(y)` give the coordinates in the input.
+template <class In, class IndexMap>
+struct RemapSampler : SamplerBase<In> {
   using Column = typename In::Column;
   using Row = typename In::Row;
   In in;
-  Move move;
+  IndexMap index_map;
 
-  FUSEGEN_DEVICE MoveSampler(const In& input, const Move& how) : in(input), move(how) {}
-  FUSEGEN_DEVICE Column column(int x) const { return in.column(move.x(x)); }
-  FUSEGEN_DEVICE Row row(int y) const { return in.row(move.y(y)); }
+  FUSEGEN_DEVICE RemapSampler(const In& input, const IndexMap& how) : in(input), index_map(how) {}
+  FUSEGEN_DEVICE Column column(int x) const { return in.column(index_map.x(x)); }
+  FUSEGEN_DEVICE Row row(int y) const { return in.row(index_map.y(y)); }
   FUSEGEN_DEVICE typename In::Result at(const Row& y, const Column& x) const { return in.at(y, x); }
 };
 
-struct Shift {
+struct ShiftedIndex {
   int left, top;
 
   FUSEGEN_DEVICE int x(int i) const { return i + left; }
@@ -91,7 +91,7 @@ struct Shift {
 };
 
 template <Border B>
-struct Repeat {
+struct BorderIndex {
   int left, top;
   Size inner;
 
@@ -99,7 +99,7 @@ struct Repeat {
   FUSEGEN_DEVICE int y(int i) const { return border_pixel(B, i - top, inner.height); }
 };
 
-struct Nearest {
+struct NearestIndex {
   Resampling resampling;
 
   FUSEGEN_DEVICE int x(int i) const { return nearest_tap(resampling.x, i); }
@@ -107,19 +107,19 @@ struct Nearest {
 };
 
 template <class In>
-struct ConstantPadSampler : SamplerAfter<In> {
+struct ConstantPadSampler : SamplerBase<In> {
   template <class Inner>
-  struct Place {
+  struct Taps1D {
     Inner inner;
     bool is_inside;
   };
-  using Column = Place<typename In::Column>;
-  using Row = Place<typename In::Row>;
+  using Column = Taps1D<typename In::Column>;
+  using Row = Taps1D<typename In::Row>;
   In in;
-  Repeat<Border::kEdge> nearest;
+  BorderIndex<Border::kEdge> nearest;
   typename In::Result fill;
 
-  FUSEGEN_DEVICE ConstantPadSampler(const In& input, const Repeat<Border::kEdge>& edge,
+  FUSEGEN_DEVICE ConstantPadSampler(const In& input, const BorderIndex<Border::kEdge>& edge,
                                     const typename In::Result& value)
       : in(input), nearest(edge), fill(value) {}
   FUSEGEN_DEVICE Column column(int x) const {
@@ -136,7 +136,7 @@ struct ConstantPadSampler : SamplerAfter<In> {
 };
 
 template <class In>
-struct WarpSampler : SamplerAfter<In, 1> {
+struct WarpSampler : SamplerBase<In, 1> {
   using Column = WarpTerm;
   using Row = WarpTerm;
   In in;

@@ -77,7 +77,8 @@ FUSEGEN_DEVICE void compute_tile(std::true_type, const Sampler& sampler, const O
   }
 }
 
-// With many, that would spill. It takes one column at a time, next to those of its neighbours.
+// With many taps that would spill, so a thread takes one column at a time, and a warp 32 adjacent
+// ones.
 template <class Sampler, class Output>
 FUSEGEN_DEVICE void compute_tile(std::false_type, const Sampler& sampler, const Output& output,
                                  const Tile& tile) {
@@ -93,7 +94,7 @@ FUSEGEN_DEVICE void compute_tile(std::false_type, const Sampler& sampler, const 
 
 template <class Sampler, class Output>
 FUSEGEN_DEVICE void compute_tile(const Sampler& sampler, const Output& output, const Tile& tile) {
-  compute_tile(std::integral_constant<bool, Sampler::kDepth <= 1>{}, sampler, output, tile);
+  compute_tile(std::integral_constant<bool, Sampler::kRegisterCost <= 1>{}, sampler, output, tile);
 }
 
 }  // namespace cuda

@@ -1,4 +1,4 @@
-// A batch with its buffers, ready to run again and again. kernel.h comes before this.
+// A batch with its buffers, for repeated runs. Include kernel.h first.
 #ifndef FUSEGEN_HARNESS_BATCHES_H_
 #define FUSEGEN_HARNESS_BATCHES_H_
 

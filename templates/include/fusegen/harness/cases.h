@@ -1,4 +1,4 @@
-// A harness's inputs, and what the reference made of them. kernel.h comes before this.
+// A harness's inputs, and the digests of the reference's results. Include kernel.h first.
 #ifndef FUSEGEN_HARNESS_CASES_H_
 #define FUSEGEN_HARNESS_CASES_H_
 
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "../types.h"
+#include "../formats.h"
 #include "common.h"
 
 namespace harness {
@@ -17,7 +17,7 @@ struct Case {
   bool has_box;
   fusegen_box box;
   uint64_t seed;
-  bool is_stark;        // only 0 and 255
+  bool is_binary;       // only 0 and 255
   size_t tensor_bytes;  // 0 if the reference refuses the input
   uint32_t digest;
 };
@@ -38,14 +38,13 @@ struct Suite {
 };
 
 inline std::string name_of(const Case& c) {
-  const char* formats[] = {"BGR", "RGB", "GRAY", "NV12", "NV21", "BGRA"};
-  return std::to_string(c.width) + "x" + std::to_string(c.height) + " " + formats[c.format];
+  return std::to_string(c.width) + "x" + std::to_string(c.height) + " " +
+         fusegen::kFormats[c.format].name;
 }
 
 // SplitMix64, each word's low byte first.
 inline Bytes pixels_of(const Case& c) {
-  const size_t half_bytes[] = {6, 6, 2, 3, 3, 8};
-  Bytes pixels(half_bytes[c.format] * c.width * c.height / 2);
+  Bytes pixels(fusegen::packed_bytes(c.format, c.width, c.height));
   uint64_t state = c.seed, word = 0;
   for (size_t i = 0; i < pixels.size(); ++i, word >>= 8) {
     if (i % 8 == 0) {
@@ -54,7 +53,7 @@ inline Bytes pixels_of(const Case& c) {
       word = (word ^ word >> 27) * 0x94d049bb133111eb;
       word ^= word >> 31;
     }
-    pixels[i] = static_cast<uint8_t>(c.is_stark ? (word & 1) * 255 : word);
+    pixels[i] = static_cast<uint8_t>(c.is_binary ? (word & 1) * 255 : word);
   }
   return pixels;
 }
@@ -65,7 +64,7 @@ inline fusegen_image image_of(const Case& c, const void* pixels) {
 }
 
 // Turns each -0 of a little-endian float type into 0. The reference does not model that sign.
-inline void unsign_zeros(Bytes& tensor, size_t element) {
+inline void clear_zero_signs(Bytes& tensor, size_t element) {
   for (size_t at = 0; at < tensor.size(); at += element) {
     uint8_t& top = tensor[at + element - 1];
     bool is_zero = top == 0x80;

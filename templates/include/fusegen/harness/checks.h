@@ -1,4 +1,4 @@
-// Holds the CPU kernel against the reference's digests, and the CUDA kernel against the CPU's bits.
+// Compares the CPU kernel with the reference's digests, and the CUDA kernel with the CPU's bits.
 #ifndef FUSEGEN_HARNESS_CHECKS_H_
 #define FUSEGEN_HARNESS_CHECKS_H_
 
@@ -66,7 +66,7 @@ class Checks {
 
   fusegen_status run_cpu(CpuBatch& batch) const {
     const fusegen_status status = batch.run();
-    if (suite_.is_float) unsign_zeros(batch.output, sizeof(kernel_element));
+    if (suite_.is_float) clear_zero_signs(batch.output, sizeof(kernel_element));
     return status;
   }
 
@@ -76,7 +76,7 @@ class Checks {
     if (batch.run(nullptr) != host.status) return fail("CUDA", name, "the status is not the CPU's");
     if (host.status) return;
     Bytes& result = batch.download();
-    if (suite_.is_float) unsign_zeros(result, sizeof(kernel_element));
+    if (suite_.is_float) clear_zero_signs(result, sizeof(kernel_element));
     if (result != host.output) fail("CUDA", name, "the values are not the CPU's");
 #endif
   }

@@ -19,7 +19,7 @@ namespace harness {
 
 using Bytes = std::vector<uint8_t>;
 
-// What an output holds before a run, so that a value which is left out shows.
+// An output is filled with this before a run, so that an unwritten value is noticed.
 constexpr uint8_t kUnwritten = 0xa5;
 
 // zlib's CRC-32.

@@ -1,4 +1,4 @@
-// A harness's course: check everything, then time each workload. kernel.h comes before this.
+// A harness's main: check everything, then time each workload. Include kernel.h first.
 #ifndef FUSEGEN_HARNESS_MAIN_H_
 #define FUSEGEN_HARNESS_MAIN_H_
 

@@ -8,16 +8,18 @@ namespace fusegen {
 namespace {
 namespace lidar {
 
-FUSEGEN_SHARED void put(float x, float& to) { to = x; }
-FUSEGEN_SHARED void put(float x, uint16_t& to) { to = x == x ? half_of(x) : uint16_t{0x7e00}; }
+FUSEGEN_SHARED void store_float(float x, float& to) { to = x; }
+FUSEGEN_SHARED void store_float(float x, uint16_t& to) {
+  to = x == x ? float16_bits(x) : uint16_t{0x7e00};
+}
 
 template <class Element>
-FUSEGEN_SHARED float widened(Element x) {
+FUSEGEN_SHARED float load_float(Element x) {
   return x;
 }
 
 template <>
-FUSEGEN_SHARED float widened(uint16_t half) {
+FUSEGEN_SHARED float load_float(uint16_t half) {
   float x;
 #ifdef __CUDA_ARCH__
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half));

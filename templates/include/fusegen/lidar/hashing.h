@@ -11,28 +11,29 @@ namespace lidar {
 // CUDA's atomics take this type, which uint64_t need not be.
 using Key = unsigned long long;
 
-// One multiplication maps a grid to a lattice, in which a third of a scan's pillars can collide.
-FUSEGEN_SHARED Key scrambled(Key key) {
+// Two rounds: one multiplication maps a grid to a lattice, in which a third of a scan's pillars can
+// collide.
+FUSEGEN_SHARED Key hash(Key key) {
   const Key golden = 0x9e3779b97f4a7c15ull, once = key * golden;
   return (once ^ once >> 32) * golden;
 }
 
-class Slots {
+class HashSlots {
  public:
   // Collisions cost mispredicted branches, so a table that fits the cache anyway is kept emptier.
-  explicit Slots(size_t keys) {
+  explicit HashSlots(size_t keys) {
     const size_t wanted = maximum(2 * keys, minimum<size_t>(8 * keys, 1 << 16));
     while (count() < wanted) ++bits_;
   }
 
   FUSEGEN_SHARED size_t count() const { return size_t{1} << bits_; }
-  FUSEGEN_SHARED size_t after(size_t slot) const { return (slot + 1) & (count() - 1); }
-  FUSEGEN_SHARED size_t first(Key key) const {
-    return static_cast<size_t>(scrambled(key) >> (64 - bits_));
+  FUSEGEN_SHARED size_t next(size_t slot) const { return (slot + 1) & (count() - 1); }
+  FUSEGEN_SHARED size_t home(Key key) const {
+    return static_cast<size_t>(hash(key) >> (64 - bits_));
   }
-  // One of eight places for each slot.
-  FUSEGEN_SHARED size_t finer(Key key) const {
-    return static_cast<size_t>(scrambled(key) >> (61 - bits_));
+  // An index into a bitmap with eight bits for each slot.
+  FUSEGEN_SHARED size_t filter_bit(Key key) const {
+    return static_cast<size_t>(hash(key) >> (61 - bits_));
   }
 
  private:

@@ -19,13 +19,14 @@ FUSEGEN_SHARED size_t cells_of(const fusegen_rois& rois) {
   return rois.box_count * cells_per_box(rois);
 }
 
-// The cosine and sine that turn a box's points onto its axes. A wild yaw gives NaN: no point.
+// The cosine and sine that rotate points into a box's frame. A huge or non-finite yaw gives NaN, so
+// that the box holds no point.
 FUSEGEN_SHARED void write_rotation(const fusegen_rois& rois, size_t box, float* rotations) {
   const float yaw = rois.boxes[7 * box + 6];
   const float angle = rois.is_legacy ? static_cast<float>(yaw + pi() / 2) : -yaw;
-  const SineCosine turn = fabsf(angle) < 1e6f ? sine_cosine(angle) : SineCosine{NAN, NAN};
-  rotations[2 * box] = static_cast<float>(turn.cosine);
-  rotations[2 * box + 1] = static_cast<float>(turn.sine);
+  const SineCosine rotation = fabsf(angle) < 1e6f ? sine_cosine(angle) : SineCosine{NAN, NAN};
+  rotations[2 * box] = static_cast<float>(rotation.cosine);
+  rotations[2 * box + 1] = static_cast<float>(rotation.sine);
 }
 
 class Box {
@@ -75,7 +76,7 @@ struct Members {
     count = static_cast<int>(minimum(size_t(cells.starts[cell + 1]), cells.capacity) - start);
   }
 
-  // What each of them gets of an average's gradient.
+  // Each point's share of an average's gradient.
   FUSEGEN_SHARED float share() const { return quotient(1.f, static_cast<float>(count)); }
 
   int32_t* points;
@@ -86,25 +87,25 @@ struct Members {
 FUSEGEN_SHARED void pool_channel(const Members& members, const fusegen_pooling& pooling,
                                  size_t cell, int channel) {
   const size_t channels = size_t(pooling.channels), at = cell * channels + channel;
-  float sum = 0, most = -INFINITY;
+  float sum = 0, largest = -INFINITY;
   int32_t winner = -1;
   for (int i = 0; i < members.count; ++i) {
     const float x = pooling.input[members.points[i] * channels + channel];
     sum += x;
-    winner = x > most ? members.points[i] : winner;
-    most = x > most ? x : most;
+    winner = x > largest ? members.points[i] : winner;
+    largest = x > largest ? x : largest;
   }
   if (pooling.is_average) {
     pooling.output[at] = quotient(sum, static_cast<float>(maximum(members.count, 1)));
   } else {
-    pooling.output[at] = winner < 0 ? 0.f : most;
+    pooling.output[at] = winner < 0 ? 0.f : largest;
     if (pooling.argmax) pooling.argmax[at] = winner;
   }
 }
 
-// Adds a cell's gradient to that of one of its points. Every device does so box after box.
-FUSEGEN_SHARED void pass_back(const Members& members, const fusegen_pooling& pooling, size_t cell,
-                              int32_t point) {
+// Adds a cell's gradient to that of one of its points. Every device adds in the order of the boxes.
+FUSEGEN_SHARED void accumulate_gradient(const Members& members, const fusegen_pooling& pooling,
+                                        size_t cell, int32_t point) {
   const size_t channels = size_t(pooling.channels);
   const float* from = pooling.input + cell * channels;
   float* to = pooling.output + point * channels;
@@ -119,7 +120,7 @@ FUSEGEN_SHARED void pass_back(const Members& members, const fusegen_pooling& poo
 }
 
 inline bool has_valid_sizes(const fusegen_rois* rois) {
-  if (!rois || rois->point_count > kMostRows || rois->max_pts_per_voxel < 2) return false;
+  if (!rois || rois->point_count > kMaxRows || rois->max_pts_per_voxel < 2) return false;
   for (const int32_t side : rois->size) {
     if (side < 1 || side > 256) return false;
   }

@@ -1,7 +1,7 @@
 // The sites of a sparse tensor, and the rules of a submanifold convolution, on any device.
 //
-// An output starts from its bias and adds rounded products, by tap and then by input channel. None
-// is fused with its addition: processors without FMA could match that only at a crawl.
+// An output starts from its bias and adds rounded products, by tap and then by input channel. No
+// FMA is used, since processors without one could match it only very slowly.
 #ifndef FUSEGEN_LIDAR_SPARSE_H_
 #define FUSEGEN_LIDAR_SPARSE_H_
 
@@ -13,7 +13,7 @@ namespace fusegen {
 namespace {
 namespace lidar {
 
-constexpr int kMostTaps = 1331, kMostChannels = 1 << 16;
+constexpr int kMaxTaps = 1331, kMaxChannels = 1 << 16;
 
 FUSEGEN_SHARED size_t rows_of(const fusegen_sites& sites) {
   return sites.used ? minimum(sites.count, static_cast<size_t>(maximum(*sites.used, 0)))
@@ -78,7 +78,7 @@ inline double cells_in(const fusegen_sites& sites) {
 }
 
 inline bool has_valid_sizes(const fusegen_sites* sites) {
-  return sites && sites->count <= kMostRows && sites->batch_size > 0 && sites->shape[0] > 0 &&
+  return sites && sites->count <= kMaxRows && sites->batch_size > 0 && sites->shape[0] > 0 &&
          sites->shape[1] > 0 && sites->shape[2] > 0 && cells_in(*sites) < 9e18;
 }
 
@@ -89,17 +89,17 @@ inline bool is_valid(const fusegen_sites* sites) {
 inline bool is_valid(const fusegen_sites* sites, const fusegen_neighbours* map) {
   if (!is_valid(sites) || !map) return false;
   for (int axis = 0; axis < 3; ++axis) {
-    if (map->kernel[axis] % 2 != 1 || map->kernel[axis] > kMostTaps) return false;
+    if (map->kernel[axis] % 2 != 1 || map->kernel[axis] > kMaxTaps) return false;
     if (map->dilation[axis] < 1 || map->dilation[axis] > 1 << 20) return false;
   }
-  if (1. * map->kernel[0] * map->kernel[1] * map->kernel[2] > kMostTaps) return false;
+  if (1. * map->kernel[0] * map->kernel[1] * map->kernel[2] > kMaxTaps) return false;
   return is_array<int32_t>(map->table, sites->count) && is_array<uint64_t>(map->counts, 1);
 }
 
 inline bool is_valid(const fusegen_layer* layer) {
-  return layer && is_array<float>(layer->packed, 1) && layer->taps > 0 &&
-         layer->taps <= kMostTaps && minimum(layer->in_channels, layer->out_channels) > 0 &&
-         maximum(layer->in_channels, layer->out_channels) <= kMostChannels;
+  return layer && is_array<float>(layer->packed, 1) && layer->taps > 0 && layer->taps <= kMaxTaps &&
+         minimum(layer->in_channels, layer->out_channels) > 0 &&
+         maximum(layer->in_channels, layer->out_channels) <= kMaxChannels;
 }
 
 inline bool is_valid(const fusegen_features* features, size_t inputs, size_t outputs) {

@@ -38,7 +38,7 @@ struct Settings {
 // One scan of a merged cloud.
 struct Scan {
   fusegen_sweep sweep;
-  bool is_moved, removes_close;
+  bool is_transformed, removes_close;
 };
 
 // A cloud as the scans that are merged, in order.
@@ -47,10 +47,10 @@ class Cloud {
   Cloud(const Settings& numbers, const fusegen_cloud* cloud) : settings(numbers), cloud_(cloud) {
     if (!cloud || !is_array<fusegen_sweep>(cloud->sweeps, cloud->sweep_count)) return;
     if (cloud->batch_index < 0 || (cloud->sweep_count && !settings.max_sweeps)) return;
-    const size_t most = static_cast<size_t>(settings.max_sweeps);
-    scans = 1 + (is_padded() ? most : minimum(cloud->sweep_count, most));
+    const size_t max_sweeps = static_cast<size_t>(settings.max_sweeps);
+    scans = 1 + (is_padded() ? max_sweeps : minimum(cloud->sweep_count, max_sweeps));
     for (size_t i = 0; i < scans; ++i) {
-      if (scan(i).sweep.count > kMostRows - points) return;
+      if (scan(i).sweep.count > kMaxRows - points) return;
       points += scan(i).sweep.count;
     }
     is_valid = true;
@@ -98,21 +98,21 @@ template <int Columns>
 FUSEGEN_SHARED bool read_point(const Settings& settings, const Scan& scan, size_t i,
                                Point<Columns>& point) {
   const float* row =
-      scan.sweep.points + i * (scan.is_moved ? settings.sweep_width : settings.key_width);
-  const int32_t* columns = scan.is_moved ? settings.sweep_columns : settings.key_columns;
+      scan.sweep.points + i * (scan.is_transformed ? settings.sweep_width : settings.key_width);
+  const int32_t* columns = scan.is_transformed ? settings.sweep_columns : settings.key_columns;
   FUSEGEN_UNROLL
   for (int c = 0; c < Columns; ++c) {
     const bool is_time = c > 2 && c == settings.time_column;
     point.at[c] = is_time ? static_cast<float>(scan.sweep.time_lag) : row[columns[c]];
   }
   if (scan.removes_close && fabsf(point.at[0]) < 1 && fabsf(point.at[1]) < 1) return false;
-  if (scan.is_moved) {
+  if (scan.is_transformed) {
     const double x = point.at[0], y = point.at[1], z = point.at[2];
     FUSEGEN_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       const double* m = scan.sweep.matrix + 4 * axis;
-      const double turned = product(m[0], x) + product(m[1], y) + product(m[2], z);
-      point.at[axis] = static_cast<float>(opaque(static_cast<float>(turned)) + m[3]);
+      const double rotated = product(m[0], x) + product(m[1], y) + product(m[2], z);
+      point.at[axis] = static_cast<float>(opaque(static_cast<float>(rotated)) + m[3]);
     }
   }
   return true;
@@ -120,8 +120,8 @@ FUSEGEN_SHARED bool read_point(const Settings& settings, const Scan& scan, size_
 
 enum : uint32_t { kOutsideBit = 1u << 30, kFilteredBit = 1u << 31 };
 
-// A coordinate's cell, and the bits of the tests that it fails. It has no branch, so that a loop
-// over it is vectorised.
+// Returns a coordinate's cell, with kOutsideBit or kFilteredBit set if it fails that test. Branch-
+// free, so that a loop over it is vectorised.
 FUSEGEN_SHARED uint32_t locate(const Settings& settings, int axis, float x) {
   // The range filter is strict at both ends, and so differs from the grid's own test.
   const uint32_t passes = (x > settings.keep_above[axis]) & (x < settings.keep_below[axis]);
@@ -137,20 +137,20 @@ FUSEGEN_SHARED uint32_t locate(const Settings& settings, int axis, float x) {
          ((1 - passes) & settings.filters) * kFilteredBit;
 }
 
-// A key has 21 bits for each of x, y and z. These two are no cell's.
+// A key has 21 bits for each of x, y and z. These two sentinels are no valid key.
 enum : Key { kFiltered = ~Key{0} - 1, kOutside = ~Key{0} };
 
 FUSEGEN_SHARED int cell_of(Key key, int axis) {
   return static_cast<int>(key >> 21 * axis & 0x1fffff);
 }
 
-FUSEGEN_SHARED Key joined(uint32_t x, uint32_t y, uint32_t z) {
+FUSEGEN_SHARED Key pack_key(uint32_t x, uint32_t y, uint32_t z) {
   return x | Key{y} << 21 | Key{z} << 42;
 }
 
 // From the results of locate().
 FUSEGEN_SHARED Key key_of(uint32_t x, uint32_t y, uint32_t z) {
-  if ((x | y | z) < kOutsideBit) return joined(x, y, z);
+  if ((x | y | z) < kOutsideBit) return pack_key(x, y, z);
   return (x | y | z) & kFilteredBit ? kFiltered : kOutside;
 }
 
@@ -166,7 +166,7 @@ FUSEGEN_SHARED void write_coors(const Settings& settings, int32_t batch, Key key
 template <int Columns, class Element>
 FUSEGEN_SHARED void write_point(const Point<Columns>& point, Element* to) {
   FUSEGEN_UNROLL
-  for (int c = 0; c < Columns; ++c) put(point.at[c], to[c]);
+  for (int c = 0; c < Columns; ++c) store_float(point.at[c], to[c]);
 }
 
 template <int Width, int Columns>
@@ -189,14 +189,14 @@ FUSEGEN_SHARED void write_decorated(const Settings& settings, Point<Columns> poi
   Element* next = to + Columns;
   if (settings.with_cluster) {
     FUSEGEN_UNROLL
-    for (int axis = 0; axis < 3; ++axis) put(point.at[axis] - mean.at[axis], *next++);
+    for (int axis = 0; axis < 3; ++axis) store_float(point.at[axis] - mean.at[axis], *next++);
   }
   if (settings.with_center) {
     FUSEGEN_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       const float cell = static_cast<float>(cell_of(key, axis));
       const float center = product(cell, settings.pillar_size[axis]) + settings.first_center[axis];
-      put(point.at[axis] - center, *next++);
+      store_float(point.at[axis] - center, *next++);
       if (settings.overwrites_xyz) point.at[axis] -= center;
     }
   }
@@ -205,9 +205,9 @@ FUSEGEN_SHARED void write_decorated(const Settings& settings, Point<Columns> poi
     // Fused, as in torch.norm.
     const float squares = fmaf(p[2], p[2], fmaf(p[1], p[1], product(p[0], p[0])));
 #ifdef __CUDA_ARCH__
-    put(__fsqrt_rn(squares), *next);
+    store_float(__fsqrt_rn(squares), *next);
 #else
-    put(sqrtf(squares), *next);
+    store_float(sqrtf(squares), *next);
 #endif
   }
   write_point(point, to);

@@ -1,5 +1,5 @@
-// Scratch memory. A `Scratch` takes its arrays from a Carver in its constructor, so the same code
-// measures a workspace and divides it.
+// Scratch memory. A `Scratch` takes its arrays from a BumpAllocator in its constructor, so the same
+// code measures a workspace and divides it.
 #ifndef FUSEGEN_LIDAR_WORKSPACE_H_
 #define FUSEGEN_LIDAR_WORKSPACE_H_
 
@@ -11,11 +11,11 @@ namespace {
 namespace lidar {
 
 // Rows are numbered in 32 bits, and so are the slots of a hash table that is half full.
-constexpr size_t kMostRows = (size_t{1} << 30) - 1;
+constexpr size_t kMaxRows = (size_t{1} << 30) - 1;
 
-class Carver {
+class BumpAllocator {
  public:
-  explicit Carver(void* memory = nullptr)
+  explicit BumpAllocator(void* memory = nullptr)
       : memory_(static_cast<char*>(memory)),
         used_((0 - reinterpret_cast<uintptr_t>(memory)) % kAlignment) {}
 
@@ -26,7 +26,7 @@ class Carver {
     return array;
   }
 
-  // At any address.
+  // Enough for a workspace at any alignment.
   size_t needed() const { return used_ + kAlignment; }
 
  private:
@@ -37,9 +37,9 @@ class Carver {
 
 template <class Scratch, class Job>
 size_t bytes_of(const Job& job) {
-  Carver carver;
-  static_cast<void>(Scratch(carver, job));
-  return carver.needed();
+  BumpAllocator allocator;
+  static_cast<void>(Scratch(allocator, job));
+  return allocator.needed();
 }
 
 template <class Scratch, class Job>
@@ -55,8 +55,8 @@ fusegen_status in_workspace(const Job& job, const fusegen_options* options, Work
   if (!options || !options->workspace || options->workspace_bytes < bytes_of<Scratch>(job)) {
     return FUSEGEN_SMALL_WORKSPACE;
   }
-  Carver carver(options->workspace);
-  return work(Scratch(carver, job));
+  BumpAllocator allocator(options->workspace);
+  return work(Scratch(allocator, job));
 }
 
 // An empty array may be null.

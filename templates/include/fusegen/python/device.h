@@ -140,8 +140,8 @@ FUSEGEN_EXPORT python::ManagedTensor* fusegen_kernel_export(const python::Memory
   return managed;
 }
 
-FUSEGEN_EXPORT void fusegen_kernel_meet_python(decltype(python::capsule_is_valid) is_valid,
-                                               decltype(python::capsule_pointer) pointer) {
+FUSEGEN_EXPORT void fusegen_kernel_set_capsule_api(decltype(python::capsule_is_valid) is_valid,
+                                                   decltype(python::capsule_pointer) pointer) {
   python::capsule_is_valid = is_valid;
   python::capsule_pointer = pointer;
 }

@@ -25,7 +25,7 @@ std::vector<Extent> step_sizes(const Load<C>& stage) {
 }
 
 template <class In, class T>
-std::vector<Extent> step_sizes(const After<In, T>& stage) {
+std::vector<Extent> step_sizes(const StageBase<In, T>& stage) {
   std::vector<Extent> sizes = step_sizes(stage.in);
   sizes.push_back(extent_of(stage.size));
   return sizes;

@@ -53,7 +53,7 @@ inline bool is_available() {
 OP __m128i load_lane(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
 OP Ints load(const void* p) { return _mm256_loadu_si256(static_cast<const Ints*>(p)); }
 OP void store(void* p, Ints v) { _mm256_storeu_si256(static_cast<Ints*>(p), v); }
-OP Ints each_lane(const uint8_t* p) { return _mm256_broadcastsi128_si256(load_lane(p)); }
+OP Ints broadcast_lane(const uint8_t* p) { return _mm256_broadcastsi128_si256(load_lane(p)); }
 
 // Lane i from base + offset[i].
 OP Ints load_lanes(const uint8_t* base, const uint32_t* offset) {
@@ -61,7 +61,7 @@ OP Ints load_lanes(const uint8_t* base, const uint32_t* offset) {
   return _mm256_inserti128_si256(low, load_lane(base + offset[1]), 1);
 }
 
-OP Ints each_half(const uint8_t* p) {
+OP Ints broadcast_half_lane(const uint8_t* p) {
   int64_t bytes;
   std::memcpy(&bytes, p, sizeof bytes);
   return _mm256_set1_epi64x(bytes);
@@ -69,20 +69,23 @@ OP Ints each_half(const uint8_t* p) {
 
 // Half lane i from base + offset[i]. Broadcasts and blends leave the shuffle port free.
 OP Ints load_halves(const uint8_t* base, const uint32_t* offset) {
-  const Ints low =
-      _mm256_blend_epi32(each_half(base + offset[0]), each_half(base + offset[1]), 0xcc);
-  const Ints high =
-      _mm256_blend_epi32(each_half(base + offset[2]), each_half(base + offset[3]), 0xcc);
+  const Ints low = _mm256_blend_epi32(broadcast_half_lane(base + offset[0]),
+                                      broadcast_half_lane(base + offset[1]), 0xcc);
+  const Ints high = _mm256_blend_epi32(broadcast_half_lane(base + offset[2]),
+                                       broadcast_half_lane(base + offset[3]), 0xcc);
   return _mm256_blend_epi32(low, high, 0xf0);
 }
 
 OP Ints zero() { return _mm256_setzero_si256(); }
-OP Ints all8(int x) { return _mm256_set1_epi8(static_cast<char>(x)); }
-OP Ints all16(int x) { return _mm256_set1_epi16(static_cast<short>(x)); }
-OP Ints all32(int x) { return _mm256_set1_epi32(x); }
+OP Ints splat8(int x) { return _mm256_set1_epi8(static_cast<char>(x)); }
+OP Ints splat16(int x) { return _mm256_set1_epi16(static_cast<short>(x)); }
+OP Ints splat32(int x) { return _mm256_set1_epi32(x); }
 
 // An index with its top bit set gives 0.
 OP Ints shuffle(Ints v, Ints index) { return _mm256_shuffle_epi8(v, index); }
+// Interleaves the low or the high halves of each lane:
+//
+//   zip32_low(a0 a1 a2 a3, b0 b1 b2 b3) = a0 b0 a1 b1      zip32_high = a2 b2 a3 b3
 OP Ints zip8_low(Ints a, Ints b) { return _mm256_unpacklo_epi8(a, b); }
 OP Ints zip8_high(Ints a, Ints b) { return _mm256_unpackhi_epi8(a, b); }
 OP Ints zip16_low(Ints a, Ints b) { return _mm256_unpacklo_epi16(a, b); }
@@ -95,17 +98,26 @@ OP Ints zip64_high(Ints a, Ints b) { return _mm256_unpackhi_epi64(a, b); }
 // Saturating, to signed 16 bits and to unsigned 8.
 OP Ints pack32(Ints a, Ints b) { return _mm256_packs_epi32(a, b); }
 OP Ints pack16(Ints a, Ints b) { return _mm256_packus_epi16(a, b); }
-// Across lanes: puts the result of one pack of consecutive vectors in order, or of two rounds.
+// Across lanes: puts the result of packing consecutive vectors a and b in order. Digits are lanes.
+//
+//   pack(a, b)  a0 b0 | a1 b1  ->  a0 a1 | b0 b1
 OP Ints order_packed(Ints v) { return _mm256_permute4x64_epi64(v, 0xd8); }
+// The same after two rounds of packing:
+//
+//   a0 b0 c0 d0 | a1 b1 c1 d1  ->  a0 a1 b0 b1 | c0 c1 d0 d1
 OP Ints order_packed_twice(Ints v) {
   return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 // Across lanes: stores the low and high results of a zip in order.
+//
+//   l0 | l1,  h0 | h1  ->  l0 h0 l1 h1
 OP void store_zipped(void* p, Ints low, Ints high) {
   store(p, _mm256_permute2x128_si256(low, high, 0x20));
   store(static_cast<Ints*>(p) + 1, _mm256_permute2x128_si256(low, high, 0x31));
 }
-// Across lanes: stores the first lane of a, b and c, and then the second.
+// Across lanes:
+//
+//   a0 | a1,  b0 | b1,  c0 | c1  ->  a0 b0 c0 a1 b1 c1
 OP void store_by_lane(void* p, Ints a, Ints b, Ints c) {
   store(p, _mm256_permute2x128_si256(a, b, 0x20));
   store(static_cast<Ints*>(p) + 1, _mm256_blend_epi32(c, a, 0xf0));
@@ -117,11 +129,11 @@ OP Ints bit_or(Ints a, Ints b) { return _mm256_or_si256(a, b); }
 OP Ints add16(Ints a, Ints b) { return _mm256_add_epi16(a, b); }
 OP Ints add32(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
 OP Ints subtract16(Ints a, Ints b) { return _mm256_sub_epi16(a, b); }
-OP Ints subtract8_to_zero(Ints a, Ints b) { return _mm256_subs_epu8(a, b); }
+OP Ints subtract8_saturating(Ints a, Ints b) { return _mm256_subs_epu8(a, b); }
 OP Ints multiply32(Ints a, Ints b) { return _mm256_mullo_epi32(a, b); }
 // (a * b) >> 16, where b is not negative.
 OP Ints multiply16_high(Ints a, Ints b) { return _mm256_mulhi_epi16(a, b); }
-// Neighbouring products, added. Bytes: the weights are below 128 and the sum below 2^15.
+// Multiplies, and adds adjacent pairs. For dot8 the weights are below 128 and the sum below 2^15.
 OP Ints dot8(Ints pixels, Ints weights) { return _mm256_maddubs_epi16(pixels, weights); }
 OP Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, _mm256_madd_epi16(a, b)); }
 
@@ -129,10 +141,10 @@ template <int N>
 OP Ints shift16_right(Ints v) {
   return _mm256_srai_epi16(v, N);
 }
-// Halves go up.
+// Rounds half up.
 template <int N>
 OP Ints shift16_rounding(Ints v) {
-  return _mm256_mulhrs_epi16(v, all16(1 << (15 - N)));
+  return _mm256_mulhrs_epi16(v, splat16(1 << (15 - N)));
 }
 template <int N>
 OP Ints shift32_right(Ints v) {
@@ -143,18 +155,18 @@ OP Ints shift32_left(Ints v) {
   return _mm256_slli_epi32(v, N);
 }
 
-OP Floats all(float x) { return _mm256_set1_ps(x); }
+OP Floats splat(float x) { return _mm256_set1_ps(x); }
 OP Floats to_floats(Ints v) { return _mm256_cvtepi32_ps(v); }
-// Halves go to even.
+// Rounds half to even.
 OP Ints to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
 OP Ints bits_of(Floats v) { return _mm256_castps_si256(v); }
 OP Floats load_floats(const float* p) { return _mm256_loadu_ps(p); }
 OP Floats load_floats(const uint8_t* p) {
   return to_floats(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(p))));
 }
-// One float or float16, in every place.
-OP Floats load_all(const float* p) { return all(*p); }
-OP Floats load_all(const uint16_t* p) {
+// Broadcasts one float or float16.
+OP Floats load_splat(const float* p) { return splat(*p); }
+OP Floats load_splat(const uint16_t* p) {
   return _mm256_cvtph_ps(_mm_set1_epi16(static_cast<short>(*p)));
 }
 OP void store_floats(float* p, Floats v) { _mm256_storeu_ps(p, v); }
@@ -169,8 +181,8 @@ OP Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a,
 OP Floats clamp(Floats v, Floats low, Floats high) {
   return _mm256_min_ps(_mm256_max_ps(v, low), high);
 }
-// 0 for what is below it. NaN and -0 stay.
-OP Floats rectified(Floats v) { return _mm256_max_ps(all(0), v); }
+// max(v, 0), except that NaN and -0 stay.
+OP Floats relu(Floats v) { return _mm256_max_ps(splat(0), v); }
 // Never fused with an addition: see opaque().
 OP Floats multiply(Floats a, Floats b) {
   Floats result = _mm256_mul_ps(a, b);

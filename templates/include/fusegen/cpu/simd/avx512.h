@@ -11,7 +11,7 @@
 namespace fusegen {
 namespace {
 namespace cpu {
-namespace wide {
+namespace avx512 {
 
 constexpr int kLanes = 4;
 constexpr const char* kName = "AVX-512";
@@ -30,25 +30,25 @@ constexpr __mmask16 kAll16 = 0xffff;
 
 OP Ints load(const void* p) { return _mm512_loadu_si512(p); }
 OP void store(void* p, Ints v) { _mm512_storeu_si512(p, v); }
-OP Ints each_lane(const uint8_t* p) {
+OP Ints broadcast_lane(const uint8_t* p) {
   return _mm512_maskz_broadcast_i32x4(kAll16, simd::load_lane(p));
 }
 
 OP Ints load_lanes(const uint8_t* base, const uint32_t* offset) {
-  Ints v = each_lane(base + offset[0]);
+  Ints v = broadcast_lane(base + offset[0]);
   v = _mm512_mask_broadcast_i32x4(v, 0x00f0, simd::load_lane(base + offset[1]));
   v = _mm512_mask_broadcast_i32x4(v, 0x0f00, simd::load_lane(base + offset[2]));
   return _mm512_mask_broadcast_i32x4(v, 0xf000, simd::load_lane(base + offset[3]));
 }
 
 OP Ints zero() { return _mm512_setzero_si512(); }
-OP Ints all8(int x) { return _mm512_set1_epi8(static_cast<char>(x)); }
-OP Ints all16(int x) { return _mm512_set1_epi16(static_cast<short>(x)); }
-OP Ints all32(int x) { return _mm512_set1_epi32(x); }
+OP Ints splat8(int x) { return _mm512_set1_epi8(static_cast<char>(x)); }
+OP Ints splat16(int x) { return _mm512_set1_epi16(static_cast<short>(x)); }
+OP Ints splat32(int x) { return _mm512_set1_epi32(x); }
 
 OP Ints shuffle(Ints v, Ints index) { return _mm512_shuffle_epi8(v, index); }
 // Across lanes: replaces the chosen indices by the bytes of `low` and `high` that they name.
-OP Ints look_up(Ints indices, uint64_t chosen, Ints low, Ints high) {
+OP Ints permute_two(Ints indices, uint64_t chosen, Ints low, Ints high) {
   return _mm512_mask2_permutex2var_epi8(low, indices, chosen, high);
 }
 // Across lanes. Only the low six bits of an index count.
@@ -66,9 +66,11 @@ OP Ints zip64_high(Ints a, Ints b) { return _mm512_maskz_unpackhi_epi64(kAll8, a
 
 OP Ints pack32(Ints a, Ints b) { return _mm512_packs_epi32(a, b); }
 OP Ints pack16(Ints a, Ints b) { return _mm512_packus_epi16(a, b); }
+//   a0 b0 | a1 b1 | a2 b2 | a3 b3  ->  a0 a1 | a2 a3 | b0 b1 | b2 b3
 OP Ints order_packed(Ints v) {
   return _mm512_maskz_permutexvar_epi64(kAll8, _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), v);
 }
+//   a0 b0 c0 d0 | .. | a3 b3 c3 d3  ->  a0 a1 a2 a3 | .. | d0 d1 d2 d3
 OP Ints order_packed_twice(Ints v) {
   const Ints order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
   return _mm512_maskz_permutexvar_epi32(kAll16, order, v);
@@ -80,10 +82,12 @@ OP Ints lanes_of(Ints a, Ints b, int i, int j, int k, int l) {
       _mm512_setr_epi64(2 * i, 2 * i + 1, 2 * j, 2 * j + 1, 2 * k, 2 * k + 1, 2 * l, 2 * l + 1);
   return _mm512_permutex2var_epi64(a, halves, b);
 }
+//   l0 h0 l1 h1,  l2 h2 l3 h3
 OP void store_zipped(void* p, Ints low, Ints high) {
   store(p, lanes_of(low, high, 0, 4, 1, 5));
   store(static_cast<Ints*>(p) + 1, lanes_of(low, high, 2, 6, 3, 7));
 }
+//   a0 b0 c0 a1,  b1 c1 a2 b2,  c2 a3 b3 c3
 OP void store_by_lane(void* p, Ints a, Ints b, Ints c) {
   store(p, lanes_of(lanes_of(a, b, 0, 4, 0, 1), c, 0, 1, 4, 3));
   store(static_cast<Ints*>(p) + 1, lanes_of(lanes_of(a, b, 5, 0, 2, 6), c, 0, 5, 2, 3));
@@ -96,7 +100,7 @@ OP Ints add8(Ints a, Ints b) { return _mm512_add_epi8(a, b); }
 OP Ints add16(Ints a, Ints b) { return _mm512_add_epi16(a, b); }
 OP Ints add32(Ints a, Ints b) { return _mm512_add_epi32(a, b); }
 OP Ints subtract16(Ints a, Ints b) { return _mm512_sub_epi16(a, b); }
-OP Ints subtract8_to_zero(Ints a, Ints b) { return _mm512_subs_epu8(a, b); }
+OP Ints subtract8_saturating(Ints a, Ints b) { return _mm512_subs_epu8(a, b); }
 OP Ints multiply32(Ints a, Ints b) { return _mm512_mullo_epi32(a, b); }
 OP Ints multiply16_high(Ints a, Ints b) { return _mm512_mulhi_epi16(a, b); }
 OP Ints dot8(Ints pixels, Ints weights) { return _mm512_maddubs_epi16(pixels, weights); }
@@ -108,7 +112,7 @@ OP Ints shift16_right(Ints v) {
 }
 template <int N>
 OP Ints shift16_rounding(Ints v) {
-  return _mm512_mulhrs_epi16(v, all16(1 << (15 - N)));
+  return _mm512_mulhrs_epi16(v, splat16(1 << (15 - N)));
 }
 template <int N>
 OP Ints shift32_right(Ints v) {
@@ -119,7 +123,7 @@ OP Ints shift32_left(Ints v) {
   return _mm512_maskz_slli_epi32(kAll16, v, N);
 }
 
-OP Floats all(float x) { return _mm512_set1_ps(x); }
+OP Floats splat(float x) { return _mm512_set1_ps(x); }
 OP Floats to_floats(Ints v) { return _mm512_maskz_cvtepi32_ps(kAll16, v); }
 OP Ints to_ints(Floats v) { return _mm512_maskz_cvtps_epi32(kAll16, v); }
 OP Ints bits_of(Floats v) { return _mm512_castps_si512(v); }
@@ -147,7 +151,7 @@ OP Floats multiply(Floats a, Floats b) {
 
 #undef OP
 
-}  // namespace wide
+}  // namespace avx512
 }  // namespace cpu
 }  // namespace
 }  // namespace fusegen

@@ -37,16 +37,16 @@ OP Ints bits_of(Floats v) { return vreinterpretq_u8_f32(v); }
 
 OP Ints load(const void* p) { return vld1q_u8(static_cast<const uint8_t*>(p)); }
 OP void store(void* p, Ints v) { vst1q_u8(static_cast<uint8_t*>(p), v); }
-OP Ints each_lane(const uint8_t* p) { return load(p); }
+OP Ints broadcast_lane(const uint8_t* p) { return load(p); }
 OP Ints load_lanes(const uint8_t* base, const uint32_t* offset) { return load(base + offset[0]); }
 OP Ints load_halves(const uint8_t* base, const uint32_t* offset) {
   return vcombine_u8(vld1_u8(base + offset[0]), vld1_u8(base + offset[1]));
 }
 
 OP Ints zero() { return vdupq_n_u8(0); }
-OP Ints all8(int x) { return vdupq_n_u8(static_cast<uint8_t>(x)); }
-OP Ints all16(int x) { return bits_of(vdupq_n_s16(static_cast<int16_t>(x))); }
-OP Ints all32(int x) { return bits_of(vdupq_n_s32(x)); }
+OP Ints splat8(int x) { return vdupq_n_u8(static_cast<uint8_t>(x)); }
+OP Ints splat16(int x) { return bits_of(vdupq_n_s16(static_cast<int16_t>(x))); }
+OP Ints splat32(int x) { return bits_of(vdupq_n_s32(x)); }
 
 OP Ints shuffle(Ints v, Ints index) { return vqtbl1q_u8(v, index); }
 OP Ints zip8_low(Ints a, Ints b) { return vzip1q_u8(a, b); }
@@ -83,7 +83,7 @@ OP Ints add32(Ints a, Ints b) {
 OP Ints subtract16(Ints a, Ints b) {
   return bits_of(vsubq_u16(vreinterpretq_u16_u8(a), vreinterpretq_u16_u8(b)));
 }
-OP Ints subtract8_to_zero(Ints a, Ints b) { return vqsubq_u8(a, b); }
+OP Ints subtract8_saturating(Ints a, Ints b) { return vqsubq_u8(a, b); }
 OP Ints multiply32(Ints a, Ints b) {
   return bits_of(vmulq_u32(vreinterpretq_u32_u8(a), vreinterpretq_u32_u8(b)));
 }
@@ -116,15 +116,17 @@ OP Ints shift32_left(Ints v) {
   return bits_of(vshlq_n_u32(vreinterpretq_u32_u8(v), N));
 }
 
-OP Floats all(float x) { return vdupq_n_f32(x); }
+OP Floats splat(float x) { return vdupq_n_f32(x); }
 OP Floats to_floats(Ints v) { return vcvtq_f32_s32(as32(v)); }
 OP Ints to_ints(Floats v) { return bits_of(vcvtnq_s32_f32(v)); }
 OP Floats load_floats(const float* p) { return vld1q_f32(p); }
 OP Floats load_floats(const uint8_t* p) {
   return vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vld1_u8(p)))));
 }
-OP Floats load_all(const float* p) { return all(*p); }
-OP Floats load_all(const uint16_t* p) { return vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(*p))); }
+OP Floats load_splat(const float* p) { return splat(*p); }
+OP Floats load_splat(const uint16_t* p) {
+  return vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(*p)));
+}
 OP void store_floats(float* p, Floats v) { vst1q_f32(p, v); }
 OP void store_floats(uint16_t* p, Floats v) { vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(v))); }
 
@@ -133,7 +135,7 @@ OP Floats subtract(Floats a, Floats b) { return vsubq_f32(a, b); }
 OP Floats divide(Floats a, Floats b) { return vdivq_f32(a, b); }
 OP Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 OP Floats clamp(Floats v, Floats low, Floats high) { return vminq_f32(vmaxq_f32(v, low), high); }
-OP Floats rectified(Floats v) { return vbslq_f32(vcltzq_f32(v), all(0), v); }
+OP Floats relu(Floats v) { return vbslq_f32(vcltzq_f32(v), splat(0), v); }
 OP Floats multiply(Floats a, Floats b) { return opaque(vmulq_f32(a, b)); }
 
 #undef OP

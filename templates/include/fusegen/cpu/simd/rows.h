@@ -1,5 +1,5 @@
-// The row functions, once for each instruction set: in `simd`, and for AVX-512 again in `wide`.
-// A function's target cannot be a template argument, so their headers are included twice.
+// The row functions, once for each instruction set: in namespace `simd`, and again in `avx512`. A
+// function's target cannot be a template argument, so their headers are included twice.
 #ifndef FUSEGEN_CPU_SIMD_ROWS_H_
 #define FUSEGEN_CPU_SIMD_ROWS_H_
 
@@ -10,26 +10,26 @@
 
 // clang-format off
 #define FUSEGEN_ISA simd
-#include "windows.h"
-#include "across.h"
-#include "down.h"
-#include "read.h"
-#include "write.h"
+#include "gather.h"
+#include "horizontal.h"
+#include "vertical.h"
+#include "unpack.h"
+#include "output.h"
 #undef FUSEGEN_ISA
 
 #if FUSEGEN_AVX512
-#define FUSEGEN_ISA wide
+#define FUSEGEN_ISA avx512
 #pragma push_macro("FUSEGEN_SIMD_FUNCTION")
 #undef FUSEGEN_SIMD_FUNCTION
 #define FUSEGEN_SIMD_FUNCTION \
   inline __attribute__((target("avx2,fma,f16c,avx512f,avx512bw,avx512vbmi,avx512vnni")))
 #include "avx512.h"
 #include "common.h"
-#include "wide_windows.h"
-#include "across.h"
-#include "down.h"
-#include "read.h"
-#include "write.h"
+#include "gather_avx512.h"
+#include "horizontal.h"
+#include "vertical.h"
+#include "unpack.h"
+#include "output.h"
 #pragma pop_macro("FUSEGEN_SIMD_FUNCTION")
 #undef FUSEGEN_ISA
 #endif

@@ -24,14 +24,14 @@ class Block {
   template <bool KeepsOutside>
   void load(const Scan& scan, size_t start, fusegen_voxel_counts& counts) {
     const size_t given = minimum(kBlockPoints, scan.sweep.count - start);
-    const bool is_plain = is_in_order_ && !scan.is_moved && !scan.removes_close;
+    const bool is_plain = is_in_order_ && !scan.is_transformed && !scan.removes_close;
     const size_t count = is_plain ? copy(scan, start, given) : read(scan, start, given);
     use_simd_ ? locate_all_in_simd() : locate_all();
     size_t kept = 0, filtered = 0;
     for (size_t row = 0; row < count; ++row) {
       rows_[kept] = row;
-      kept += faults_[row] < (KeepsOutside ? kFilteredBit : kOutsideBit);
-      filtered += faults_[row] >= kFilteredBit;
+      kept += flags_[row] < (KeepsOutside ? kFilteredBit : kOutsideBit);
+      filtered += flags_[row] >= kFilteredBit;
     }
     size_ = kept;
     size_t outside = count - kept - filtered;
@@ -44,7 +44,7 @@ class Block {
   size_t size() const { return size_; }
   const Point<Columns>& point(size_t i) const { return points_[rows_[i]]; }
   Key key(size_t i) const { return keys_[rows_[i]]; }
-  bool is_outside(size_t i) const { return faults_[rows_[i]] & kOutsideBit; }
+  bool is_outside(size_t i) const { return flags_[rows_[i]] & kOutsideBit; }
 
  private:
   size_t read(const Scan& scan, size_t start, size_t given) {
@@ -78,8 +78,8 @@ class Block {
     for (size_t i = 0; i < kBlockPoints; ++i) {
       const uint32_t x = locate(settings, 0, planes_[0][i]), y = locate(settings, 1, planes_[1][i]),
                      z = locate(settings, 2, planes_[2][i]);
-      faults_[i] = x | y | z;
-      keys_[i] = joined(x, y, z);
+      flags_[i] = x | y | z;
+      keys_[i] = pack_key(x, y, z);
     }
   }
 
@@ -97,7 +97,7 @@ class Block {
   alignas(64) float planes_[3][kBlockPoints] = {};
   Point<Columns> points_[kBlockPoints];
   Key keys_[kBlockPoints];
-  uint32_t faults_[kBlockPoints];
+  uint32_t flags_[kBlockPoints];
   size_t rows_[kBlockPoints];
 };
 

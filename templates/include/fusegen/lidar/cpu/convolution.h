@@ -36,7 +36,7 @@ inline fusegen_status pack_layer(const fusegen_weights* weights, const fusegen_l
   return FUSEGEN_OK;
 }
 
-// One site's work.
+// The inputs and weights of one output site.
 template <class Element>
 struct Gather {
   const Element* input;
@@ -60,7 +60,7 @@ struct PortableSums {
     for (int i = 0; i < site.count; ++i) {
       const Element* values = site.values(i);
       for (size_t c = 0; c < site.channels; ++c) {
-        const float x = widened(values[c]), *weights = site.matrix(i) + c * site.width + first;
+        const float x = load_float(values[c]), *weights = site.matrix(i) + c * site.width + first;
         for (int k = 0; k < N; ++k) products[k] = x * weights[k];
 #ifdef __GNUC__
         // Like opaque(), but once for the whole array, which lets both loops be vectorised.
@@ -69,7 +69,7 @@ struct PortableSums {
         for (int k = 0; k < N; ++k) sums[k] += products[k];
       }
     }
-    for (int k = 0; k < N; ++k) put(activated(sums[k], site.relu), to[k]);
+    for (int k = 0; k < N; ++k) store_float(activated(sums[k], site.relu), to[k]);
   }
 };
 
@@ -87,7 +87,7 @@ struct SimdSums {
       const Element* values = site.values(i);
       const float* matrix = site.matrix(i) + first;
       for (size_t c = 0; c < site.channels; ++c) {
-        const Floats x = load_all(values + c);
+        const Floats x = load_splat(values + c);
         FUSEGEN_SIMD_UNROLL
         for (int k = 0; k < kVectors; ++k) {
           sums[k] = add(sums[k], multiply(x, load_floats(matrix + c * site.width + k * kFloats)));
@@ -96,7 +96,7 @@ struct SimdSums {
     }
     FUSEGEN_SIMD_UNROLL
     for (int k = 0; k < kVectors; ++k) {
-      store_floats(to + k * kFloats, site.relu ? rectified(sums[k]) : sums[k]);
+      store_floats(to + k * kFloats, site.relu ? relu(sums[k]) : sums[k]);
     }
   }
 };
@@ -106,7 +106,7 @@ template <class Sums, class Element>
 void convolve_rows(size_t rows, const int32_t* table, const fusegen_layer layer,
                    const fusegen_features& features) {
   const size_t width = fusegen_packed_width(&layer), outputs = size_t(layer.out_channels);
-  int taps[kMostTaps];
+  int taps[kMaxTaps];
   Gather<Element> site = {static_cast<const Element*>(features.input),
                           layer.packed,
                           layer.packed + fusegen_packed_floats(&layer) - width,

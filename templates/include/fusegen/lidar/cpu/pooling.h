@@ -18,7 +18,8 @@ struct BoxScratch {
     int32_t point, cell, rank;
   };
 
-  BoxScratch(Carver& carver, const fusegen_rois& rois) : hits(carver.take<Hit>(rois.point_count)) {}
+  BoxScratch(BumpAllocator& allocator, const fusegen_rois& rois)
+      : hits(allocator.take<Hit>(rois.point_count)) {}
 
   Hit* hits;
 };
@@ -80,7 +81,8 @@ inline fusegen_status pool_backward(const fusegen_rois* rois, const fusegen_assi
   std::fill_n(pooling->output, rois->point_count * size_t(pooling->channels), 0.f);
   for (size_t cell = 0, count = cells_of(*rois); cell < count; ++cell) {
     const Members members(*cells, cell);
-    for (int i = 0; i < members.count; ++i) pass_back(members, *pooling, cell, members.points[i]);
+    for (int i = 0; i < members.count; ++i)
+      accumulate_gradient(members, *pooling, cell, members.points[i]);
   }
   return FUSEGEN_OK;
 }

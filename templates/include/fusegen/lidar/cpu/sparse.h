@@ -13,49 +13,53 @@ namespace lidar {
 namespace cpu {
 
 struct SiteTable {
-  SiteTable(Carver& carver, const fusegen_sites& sites)
+  SiteTable(BumpAllocator& allocator, const fusegen_sites& sites)
       : slots(sites.count),
-        rows(carver.take<int32_t>(slots.count())),
-        hints(carver.take<uint8_t>(slots.count())),
-        keys(carver.take<Key>(sites.count)) {}
+        rows(allocator.take<int32_t>(slots.count())),
+        filter(allocator.take<uint8_t>(slots.count())),
+        keys(allocator.take<Key>(sites.count)) {}
 
   // The key's slot, or the empty one where it belongs.
   int32_t& operator[](Key key) const {
-    size_t slot = slots.first(key);
-    while (rows[slot] >= 0 && keys[rows[slot]] != key) slot = slots.after(slot);
+    size_t slot = slots.home(key);
+    while (rows[slot] >= 0 && keys[rows[slot]] != key) slot = slots.next(slot);
     return rows[slot];
   }
 
-  // Most keys that are sought are absent, and a bit says so with no branch to mispredict.
-  void hint(Key key) const { hints[slots.finer(key) / 8] |= 1 << slots.finer(key) % 8; }
-  bool may_hold(Key key) const { return hints[slots.finer(key) / 8] >> slots.finer(key) % 8 & 1; }
+  // A one-hash Bloom filter. Most neighbours are absent, and it says so without a branch.
+  void add_to_filter(Key key) const {
+    filter[slots.filter_bit(key) / 8] |= 1 << slots.filter_bit(key) % 8;
+  }
+  bool may_contain(Key key) const {
+    return filter[slots.filter_bit(key) / 8] >> slots.filter_bit(key) % 8 & 1;
+  }
 
-  Slots slots;
+  HashSlots slots;
   int32_t* rows;
-  uint8_t* hints;
+  uint8_t* filter;
   Key* keys;
 };
 
-inline fusegen_map_counts enter_sites(const fusegen_sites& sites, const SiteTable& table) {
+inline fusegen_map_counts insert_sites(const fusegen_sites& sites, const SiteTable& table) {
   fusegen_map_counts counts = {};
   std::fill_n(table.rows, table.slots.count(), -1);
-  std::fill_n(table.hints, table.slots.count(), 0);
+  std::fill_n(table.filter, table.slots.count(), 0);
   for (size_t row = 0, rows = rows_of(sites); row < rows; ++row) {
     if (!is_inside(sites, sites.indices + 4 * row)) {
       ++counts.outside;
       continue;
     }
     int32_t& slot = table[table.keys[row] = site_key(sites, sites.indices + 4 * row)];
-    table.hint(table.keys[row]);
+    table.add_to_filter(table.keys[row]);
     counts.duplicates += slot >= 0;
     slot = static_cast<int32_t>(row);
   }
   return counts;
 }
 
-// A site is its neighbour's neighbour at the opposite tap, so half of the taps are looked up.
-inline uint64_t link_sites(const fusegen_sites sites, const SiteTable table,
-                           const fusegen_neighbours map) {
+// The map is symmetric, so only half of the taps are looked up.
+inline uint64_t find_neighbours(const fusegen_sites sites, const SiteTable table,
+                                const fusegen_neighbours map) {
   const int taps = taps_of(map), half = taps / 2;
   const size_t rows = rows_of(sites);
   uint64_t pairs = rows;
@@ -66,13 +70,13 @@ inline uint64_t link_sites(const fusegen_sites sites, const SiteTable table,
       const Offset offset = offset_of(map, tap);
       const int32_t from_origin[] = {0, offset.along[0], offset.along[1], offset.along[2]};
       const Key step = site_key(sites, from_origin);
-      size_t likely[kBlockRows], count = 0;
+      size_t candidates[kBlockRows], count = 0;
       for (size_t row = start; row < minimum(start + kBlockRows, rows); ++row) {
-        likely[count] = row;
-        count += table.may_hold(table.keys[row] + step);
+        candidates[count] = row;
+        count += table.may_contain(table.keys[row] + step);
       }
       for (size_t i = 0; i < count; ++i) {
-        const size_t row = likely[i];
+        const size_t row = candidates[i];
         const int32_t other = table[table.keys[row] + step];
         int64_t site[4];
         offset.move(sites.indices + 4 * row, site);
@@ -95,9 +99,9 @@ inline fusegen_status neighbours(const fusegen_sites* sites, const fusegen_neigh
   if (!is_valid(sites, map)) return FUSEGEN_BAD_ARGUMENT;
   return with_scratch<SiteTable>(*sites, options, [&](const SiteTable& table) {
     std::fill_n(map->table, rows_of(*sites) * taps_of(*map), -1);
-    *map->counts = enter_sites(*sites, table);
+    *map->counts = insert_sites(*sites, table);
     if (map->counts->duplicates || map->counts->outside) return FUSEGEN_BAD_SITES;
-    map->counts->pairs = link_sites(*sites, table, *map);
+    map->counts->pairs = find_neighbours(*sites, table, *map);
     return FUSEGEN_OK;
   });
 }

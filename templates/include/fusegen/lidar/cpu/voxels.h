@@ -21,28 +21,28 @@ struct VoxelScratch {
   static constexpr bool kSums = kIsPillars || F::kOutput == Output::kMean;
   using Sum = Point<kIsPillars ? 3 : F::kWidth>;
 
-  // A pillar's point has to wait for the mean.
-  struct Waiting {
+  // A pillar's point can be decorated only once the pillar's mean is known.
+  struct PendingPoint {
     Point<F::kColumns> point;
     uint32_t number, rank;
   };
 
-  VoxelScratch(Carver& carver, const Cloud& cloud)
+  VoxelScratch(BumpAllocator& allocator, const Cloud& cloud)
       : capacity(kIsHard ? cloud.capacity() : 0),
         slots(capacity),
-        table(carver.take<uint32_t>(slots.count())),
-        keys(carver.take<Key>(capacity + 2)),
-        populations(carver.take<uint32_t>(capacity + 1)),
-        sums(carver.take<Sum>(kSums ? capacity + 1 : 0)),
-        waiting(carver.take<Waiting>(kIsPillars ? cloud.points : 0)) {}
+        table(allocator.take<uint32_t>(slots.count())),
+        keys(allocator.take<Key>(capacity + 2)),
+        point_counts(allocator.take<uint32_t>(capacity + 1)),
+        sums(allocator.take<Sum>(kSums ? capacity + 1 : 0)),
+        pending(allocator.take<PendingPoint>(kIsPillars ? cloud.points : 0)) {}
 
   size_t capacity;
-  Slots slots;
+  HashSlots slots;
   uint32_t* table;
   Key* keys;
-  uint32_t* populations;
+  uint32_t* point_counts;
   Sum* sums;
-  Waiting* waiting;
+  PendingPoint* pending;
 };
 
 template <class F>
@@ -53,16 +53,16 @@ class HardVoxels {
 
   fusegen_voxel_counts run(const fusegen_options* options) {
     std::fill_n(scratch_.table, scratch_.slots.count(), 0);
-    scratch_.populations[0] = limit_;
+    scratch_.point_counts[0] = limit_;
     auto counts = for_each_block<F::kColumns, false>(cloud_, options, [&](const auto& block) {
       uint32_t numbers[kBlockPoints];
       const size_t known = voxels_;
-      number(block, numbers);
+      assign_numbers(block, numbers);
       clear(known);
       collect(block, numbers);
     });
     counts.rows = static_cast<int32_t>(voxels_);
-    counts.over_max_voxels = static_cast<int32_t>(scratch_.populations[0] - limit_);
+    counts.over_max_voxels = static_cast<int32_t>(scratch_.point_counts[0] - limit_);
     counts.over_max_points = finish();
     return counts;
   }
@@ -71,19 +71,19 @@ class HardVoxels {
   using Scratch = VoxelScratch<F>;
   static constexpr bool kIsMean = F::kOutput == Output::kMean;
 
-  // Whether a cell is new cannot be predicted, so nothing branches on it: a probe ends at an empty
-  // slot because voxel 0 is given the key that is sought.
-  void number(const Block<F::kColumns>& block, uint32_t* numbers) {
+  // Branch-free, since whether a cell is new cannot be predicted. Voxel 0 is a sentinel: it is
+  // given the key that is sought, so a probe ends at an empty slot.
+  void assign_numbers(const Block<F::kColumns>& block, uint32_t* numbers) {
     const Scratch scratch = scratch_;
-    size_t voxels = voxels_, firsts[kBlockPoints];
+    size_t voxels = voxels_, home_slots[kBlockPoints];
     for (size_t i = 0, n = block.size(); i < n; ++i) {
-      firsts[i] = scratch.slots.first(block.key(i));
-      fusegen::cpu::prefetch(scratch.table + firsts[i], 0);
+      home_slots[i] = scratch.slots.home(block.key(i));
+      fusegen::cpu::prefetch(scratch.table + home_slots[i], 0);
     }
     for (size_t i = 0, n = block.size(); i < n; ++i) {
       const Key key = scratch.keys[0] = block.key(i);
-      size_t slot = firsts[i];
-      while (scratch.keys[scratch.table[slot]] != key) slot = scratch.slots.after(slot);
+      size_t slot = home_slots[i];
+      while (scratch.keys[scratch.table[slot]] != key) slot = scratch.slots.next(slot);
       const uint32_t found = scratch.table[slot];
       const uint32_t is_new = (found == 0) & (voxels < scratch.capacity);
       scratch.keys[voxels + 1] = key;
@@ -93,9 +93,9 @@ class HardVoxels {
     voxels_ = voxels;
   }
 
-  // Readies the voxels after the first `known`.
+  // Zeroes the voxels after the first `known`.
   void clear(size_t known) {
-    std::fill_n(scratch_.populations + known + 1, voxels_ - known, 0);
+    std::fill_n(scratch_.point_counts + known + 1, voxels_ - known, 0);
     if constexpr (Scratch::kSums) {
       std::memset(scratch_.sums + known + 1, 0, (voxels_ - known) * sizeof *scratch_.sums);
     }
@@ -106,24 +106,25 @@ class HardVoxels {
     const Scratch scratch = scratch_;
     const uint32_t limit = limit_;
     for (size_t i = 0, n = block.size(); i < n; ++i) {
-      const uint32_t number = numbers[i], rank = scratch.populations[number]++;
+      const uint32_t number = numbers[i], rank = scratch.point_counts[number]++;
       if (rank >= limit) continue;
       if constexpr (Scratch::kSums) accumulate(scratch.sums[number], block.point(i));
       if constexpr (Scratch::kIsPillars)
-        scratch.waiting[waiting_++] = {block.point(i), number, rank};
+        scratch.pending[pending_++] = {block.point(i), number, rank};
       if constexpr (F::kOutput == Output::kVoxels) write_point(block.point(i), row(number, rank));
     }
   }
 
-  // Returns how many points came to a full voxel.
+  // Returns how many points were dropped because their voxel was full.
   int32_t finish() {
     const Settings settings = cloud_.settings;
     const int32_t batch = cloud_.batch_index();
     const uint32_t limit = limit_;
     uint32_t surplus = 0;
     for (size_t number = 1; number <= voxels_; ++number) {
-      const uint32_t population = scratch_.populations[number], kept = minimum(population, limit);
-      surplus += population - kept;
+      const uint32_t point_count = scratch_.point_counts[number],
+                     kept = minimum(point_count, limit);
+      surplus += point_count - kept;
       out_.num_points[number - 1] = static_cast<int32_t>(kept);
       write_coors(settings, batch, scratch_.keys[number], out_.coors + 4 * (number - 1));
       if constexpr (Scratch::kSums) {
@@ -133,8 +134,8 @@ class HardVoxels {
       }
     }
     if constexpr (Scratch::kIsPillars) {
-      for (size_t i = 0; i < waiting_; ++i) {
-        const auto& [point, number, rank] = scratch_.waiting[i];
+      for (size_t i = 0; i < pending_; ++i) {
+        const auto& [point, number, rank] = scratch_.pending[i];
         write_decorated(settings, point, scratch_.sums[number], scratch_.keys[number],
                         row(number, rank));
       }
@@ -151,7 +152,7 @@ class HardVoxels {
   const Scratch scratch_;
   const fusegen_voxels out_;
   const uint32_t limit_;
-  size_t voxels_ = 0, waiting_ = 0;
+  size_t voxels_ = 0, pending_ = 0;
 };
 
 template <class F>

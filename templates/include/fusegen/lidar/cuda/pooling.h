@@ -11,13 +11,13 @@ namespace lidar {
 namespace cuda {
 
 struct CellScratch {
-  CellScratch(Carver& carver, const fusegen_rois& rois)
-      : spares(carver.take<int32_t>(prefix_spares(cells_of(rois) + 1))) {}
+  CellScratch(BumpAllocator& allocator, const fusegen_rois& rois)
+      : scan_scratch(allocator.take<int32_t>(scan_scratch_size(cells_of(rois) + 1))) {}
 
-  int32_t* spares;
+  int32_t* scan_scratch;
 };
 
-struct TurnBox {
+struct WriteRotation {
   fusegen_rois rois;
   float* rotations;
 
@@ -25,7 +25,7 @@ struct TurnBox {
 };
 
 // One point and one box. The first pass counts a cell's points, and the second lists them.
-struct PlacePoint {
+struct AssignToCell {
   fusegen_rois rois;
   fusegen_assignment cells;
   bool is_counting;
@@ -39,16 +39,16 @@ struct PlacePoint {
       atomicAdd(cells.starts + cell, 1);
     } else {
       const Members members(cells, cell);
-      offer(members.points, members.count, static_cast<int32_t>(point));
+      insert_top_k(members.points, members.count, static_cast<int32_t>(point));
     }
   }
 };
 
-struct CapCount {
+struct ClampCount {
   int32_t* counts;
-  int32_t most;
+  int32_t limit;
 
-  __device__ void operator()(size_t cell) const { counts[cell] = minimum(counts[cell], most); }
+  __device__ void operator()(size_t cell) const { counts[cell] = minimum(counts[cell], limit); }
 };
 
 struct PoolChannel {
@@ -74,7 +74,7 @@ struct GatherGradient {
       const Members members(cells, cell);
       // A cell keeps its first points, so the last of them tells whether this is one.
       if (members.count > 0 && point <= size_t(members.points[members.count - 1])) {
-        pass_back(members, pooling, cell, static_cast<int32_t>(point));
+        accumulate_gradient(members, pooling, cell, static_cast<int32_t>(point));
       }
     }
   }
@@ -90,13 +90,13 @@ inline fusegen_status assign(const fusegen_rois* rois, const fusegen_assignment*
   const size_t count = cells_of(*rois), pairs = rois->box_count * rois->point_count;
   return in_workspace<CellScratch>(*rois, options, [&](const CellScratch& scratch) {
     Queue queue(options);
-    queue.each(rois->box_count, TurnBox{*rois, cells->rotations})
+    queue.each(rois->box_count, WriteRotation{*rois, cells->rotations})
         .fill(cells->starts, count + 1, 0)
-        .each(pairs, PlacePoint{*rois, *cells, true})
-        .each(count, CapCount{cells->starts, rois->max_pts_per_voxel - 1});
-    sum_prefixes(queue, cells->starts, count + 1, scratch.spares);
+        .each(pairs, AssignToCell{*rois, *cells, true})
+        .each(count, ClampCount{cells->starts, rois->max_pts_per_voxel - 1});
+    exclusive_scan(queue, cells->starts, count + 1, scratch.scan_scratch);
     return queue.fill<int32_t>(cells->members, cells->capacity, kNoPoint)
-        .each(pairs, PlacePoint{*rois, *cells, false})
+        .each(pairs, AssignToCell{*rois, *cells, false})
         .status();
   });
 }

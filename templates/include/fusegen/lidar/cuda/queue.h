@@ -12,7 +12,7 @@ namespace {
 namespace lidar {
 namespace cuda {
 
-enum : int { kBlockThreads = 256, kMostBlocks = 1 << 16 };
+enum : int { kBlockThreads = 256, kMaxBlocks = 1 << 16 };
 
 template <class Step>
 struct Loop {
@@ -42,7 +42,7 @@ struct Fill {
   __device__ void operator()(size_t i) const { array[i] = value; }
 };
 
-// After a launch has failed, it makes no more.
+// After a launch has failed, later ones are skipped.
 class Queue {
  public:
   explicit Queue(const fusegen_options* options)
@@ -53,7 +53,7 @@ class Queue {
     if (count == 0 || error_ != cudaSuccess) return *this;
     Loop<Step> loop = {step, count};
     void* arguments[] = {&loop};
-    const size_t blocks = minimum<size_t>(divide_up<size_t>(count, kBlockThreads), kMostBlocks);
+    const size_t blocks = minimum<size_t>(divide_up<size_t>(count, kBlockThreads), kMaxBlocks);
     error_ = cudaLaunchKernel(Entry<Loop<Step>>{run_loop<Step>}, dim3(unsigned(blocks)),
                               dim3(kBlockThreads), arguments, 0, stream_);
     return *this;

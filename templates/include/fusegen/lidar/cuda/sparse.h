@@ -10,7 +10,7 @@ namespace {
 namespace lidar {
 namespace cuda {
 
-struct EnterSite {
+struct InsertSite {
   fusegen_sites sites;
   Table table;
   fusegen_map_counts* counts;
@@ -22,19 +22,20 @@ struct EnterSite {
       atomicAdd(&counts->outside, 1);
       return;
     }
-    int32_t* least = table.least + table.claim(site_key(sites, site));
-    if (atomicMin(least, static_cast<int32_t>(row)) != INT32_MAX) atomicAdd(&counts->duplicates, 1);
+    int32_t* first_row = table.first_row + table.insert(site_key(sites, site));
+    if (atomicMin(first_row, static_cast<int32_t>(row)) != INT32_MAX)
+      atomicAdd(&counts->duplicates, 1);
   }
 };
 
-struct LinkSite {
+struct FindNeighbours {
   fusegen_sites sites;
   Table table;
   fusegen_neighbours map;
 
   __device__ int32_t row_at(Key key) const {
-    for (size_t slot = table.slots.first(key);; slot = table.slots.after(slot)) {
-      if (table.keys[slot] == key) return table.least[slot];
+    for (size_t slot = table.slots.home(key);; slot = table.slots.next(slot)) {
+      if (table.keys[slot] == key) return table.first_row[slot];
       if (table.keys[slot] == kNoKey) return -1;
     }
   }
@@ -73,10 +74,10 @@ struct Convolve {
       if (other < 0) continue;
       const Element* values = static_cast<const Element*>(features.input) + other * channels;
       for (size_t c = 0; c < channels; ++c) {
-        sum += product(widened(values[c]), column[(tap * channels + c) * width]);
+        sum += product(load_float(values[c]), column[(tap * channels + c) * width]);
       }
     }
-    put(activated(sum, layer.relu), static_cast<Element*>(features.output)[i]);
+    store_float(activated(sum, layer.relu), static_cast<Element*>(features.output)[i]);
   }
 };
 
@@ -106,8 +107,8 @@ inline fusegen_status neighbours(const fusegen_sites* sites, const fusegen_neigh
     Queue queue(options);
     table.clear(queue);
     return queue.fill(map->counts, 1, fusegen_map_counts{})
-        .each(sites->count, EnterSite{*sites, table, map->counts})
-        .each(sites->count, LinkSite{*sites, table, *map})
+        .each(sites->count, InsertSite{*sites, table, map->counts})
+        .each(sites->count, FindNeighbours{*sites, table, *map})
         .status();
   });
 }

@@ -1,4 +1,4 @@
-// A hash table that many threads fill at once. Where a key lands depends on their order.
+// A concurrent hash table. The slot of a key depends on the order of the threads.
 #ifndef FUSEGEN_LIDAR_CUDA_TABLE_H_
 #define FUSEGEN_LIDAR_CUDA_TABLE_H_
 
@@ -13,26 +13,26 @@ namespace cuda {
 enum : Key { kNoKey = ~Key{0} };
 
 struct Table {
-  Table(Carver& carver, size_t count)
+  Table(BumpAllocator& allocator, size_t count)
       : slots(count),
-        keys(carver.take<Key>(slots.count())),
-        least(carver.take<int32_t>(slots.count())) {}
+        keys(allocator.take<Key>(slots.count())),
+        first_row(allocator.take<int32_t>(slots.count())) {}
 
   void clear(Queue& queue) const {
-    queue.fill<Key>(keys, slots.count(), kNoKey).fill<int32_t>(least, slots.count(), INT32_MAX);
+    queue.fill<Key>(keys, slots.count(), kNoKey).fill<int32_t>(first_row, slots.count(), INT32_MAX);
   }
 
   // Returns the key's slot, which no other key has.
-  __device__ size_t claim(Key key) const {
-    for (size_t slot = slots.first(key);; slot = slots.after(slot)) {
+  __device__ size_t insert(Key key) const {
+    for (size_t slot = slots.home(key);; slot = slots.next(slot)) {
       const Key found = atomicCAS(keys + slot, Key{kNoKey}, key);
       if (found == kNoKey || found == key) return slot;
     }
   }
 
-  Slots slots;
+  HashSlots slots;
   Key* keys;
-  int32_t* least;  // The first row with each key.
+  int32_t* first_row;  // The first row with each key.
 };
 
 }  // namespace cuda

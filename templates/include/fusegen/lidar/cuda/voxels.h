@@ -1,5 +1,5 @@
-// Voxelization with the order of a single thread. Each cell learns its first point; a prefix sum
-// over those numbers the voxels; and each voxel then keeps its points of least index.
+// Voxelization in the same order as a sequential loop. atomicMin finds each cell's first point, a
+// prefix sum over those numbers the voxels, and each voxel keeps its points of smallest index.
 #ifndef FUSEGEN_LIDAR_CUDA_VOXELS_H_
 #define FUSEGEN_LIDAR_CUDA_VOXELS_H_
 
@@ -16,26 +16,26 @@ template <class F>
 struct VoxelScratch {
   static constexpr bool kIsHard = F::kOutput != Output::kDynamic;
 
-  VoxelScratch(Carver& carver, const Cloud& cloud)
+  VoxelScratch(BumpAllocator& allocator, const Cloud& cloud)
       : count(cloud.points),
         places(cloud.capacity() * size_t(cloud.settings.max_points)),
-        table(carver, kIsHard ? count : 0),
-        populations(carver.take<int32_t>(table.slots.count())),
-        points(carver.take<Point<F::kColumns>>(count)),
-        keys(carver.take<Key>(count)),
-        slots(carver.take<uint32_t>(kIsHard ? count : 0)),
-        rows(carver.take<int32_t>(count + 1)),
-        spares(carver.take<int32_t>(prefix_spares(count + 1))),
-        members(carver.take<int32_t>(places)) {}
+        table(allocator, kIsHard ? count : 0),
+        point_counts(allocator.take<int32_t>(table.slots.count())),
+        points(allocator.take<Point<F::kColumns>>(count)),
+        keys(allocator.take<Key>(count)),
+        slots(allocator.take<uint32_t>(kIsHard ? count : 0)),
+        rows(allocator.take<int32_t>(count + 1)),
+        scan_scratch(allocator.take<int32_t>(scan_scratch_size(count + 1))),
+        members(allocator.take<int32_t>(places)) {}
 
   size_t count, places;
   Table table;
-  int32_t* populations;        // By slot.
+  int32_t* point_counts;       // By slot.
   Point<F::kColumns>* points;  // The merged cloud.
   Key* keys;
   uint32_t* slots;
-  int32_t* rows;  // Whether each point opens a row, and then how many rows come before it.
-  int32_t* spares;
+  int32_t* rows;  // 1 for each point that starts an output row; after the scan, that row's index.
+  int32_t* scan_scratch;
   int32_t* members;  // [voxels][max_points]
 };
 
@@ -83,24 +83,24 @@ struct ReadScan {
     } else if (key >= kFiltered) {
       atomicAdd(key == kFiltered ? &job.out.counts->filtered : &job.out.counts->outside_grid, 1);
     } else if (scratch.kIsHard) {
-      const size_t slot = scratch.table.claim(key);
+      const size_t slot = scratch.table.insert(key);
       scratch.slots[offset + i] = static_cast<uint32_t>(slot);
-      atomicMin(scratch.table.least + slot, static_cast<int32_t>(offset + i));
-      atomicAdd(scratch.populations + slot, 1);
+      atomicMin(scratch.table.first_row + slot, static_cast<int32_t>(offset + i));
+      atomicAdd(scratch.point_counts + slot, 1);
     }
   }
 };
 
-// One more index than points, for the total.
+// Runs for one index more than there are points, so that the scan also gives the total.
 template <class F>
-struct MarkOpeners {
+struct FlagFirstPoints {
   VoxelScratch<F> scratch;
 
   __device__ void operator()(size_t i) const {
     const Key key = i < scratch.count ? scratch.keys[i] : Key{kFiltered};
-    scratch.rows[i] = scratch.kIsHard
-                          ? key < kFiltered && size_t(scratch.table.least[scratch.slots[i]]) == i
-                          : key != kFiltered;
+    scratch.rows[i] =
+        scratch.kIsHard ? key < kFiltered && size_t(scratch.table.first_row[scratch.slots[i]]) == i
+                        : key != kFiltered;
   }
 };
 
@@ -119,7 +119,7 @@ struct WriteDynamic {
 };
 
 template <class F>
-struct JoinVoxel {
+struct AssignToVoxel {
   VoxelJob<F> job;
 
   __device__ void operator()(size_t i) const {
@@ -127,16 +127,17 @@ struct JoinVoxel {
     fusegen_voxel_counts* counts = job.out.counts;
     if (i == 0) counts->rows = minimum(scratch.rows[scratch.count], job.settings.max_voxels);
     if (scratch.keys[i] >= kFiltered) return;
-    const int32_t opener = scratch.table.least[scratch.slots[i]];
-    const int32_t population = scratch.populations[scratch.slots[i]];
-    const int32_t voxel = scratch.rows[opener], kept = minimum(population, job.settings.max_points);
+    const int32_t first_point = scratch.table.first_row[scratch.slots[i]];
+    const int32_t point_count = scratch.point_counts[scratch.slots[i]];
+    const int32_t voxel = scratch.rows[first_point],
+                  kept = minimum(point_count, job.settings.max_points);
     if (voxel >= job.settings.max_voxels) {
-      if (size_t(opener) == i) atomicAdd(&counts->over_max_voxels, population);
+      if (size_t(first_point) == i) atomicAdd(&counts->over_max_voxels, point_count);
       return;
     }
-    offer(job.members(voxel), kept, static_cast<int32_t>(i));
-    if (size_t(opener) != i) return;
-    if (population > kept) atomicAdd(&counts->over_max_points, population - kept);
+    insert_top_k(job.members(voxel), kept, static_cast<int32_t>(i));
+    if (size_t(first_point) != i) return;
+    if (point_count > kept) atomicAdd(&counts->over_max_points, point_count - kept);
     job.out.num_points[voxel] = kept;
     write_coors(job.settings, job.batch_index, scratch.keys[i], job.out.coors + 4 * size_t(voxel));
   }
@@ -152,9 +153,9 @@ struct WriteMean {
   }
 };
 
-// One of a voxel's max_points places.
+// Writes one of a voxel's max_points slots.
 template <class F>
-struct WritePlace {
+struct WriteSlot {
   VoxelJob<F> job;
 
   __device__ void operator()(size_t place) const {
@@ -178,7 +179,7 @@ fusegen_status queue_voxels(const Cloud& cloud, const VoxelJob<F>& job, Queue qu
   queue.fill(job.out.counts, 1, fusegen_voxel_counts{});
   if constexpr (VoxelScratch<F>::kIsHard) {
     scratch.table.clear(queue);
-    queue.fill(scratch.populations, scratch.table.slots.count(), 0);
+    queue.fill(scratch.point_counts, scratch.table.slots.count(), 0);
     queue.fill<int32_t>(scratch.members, scratch.places, kNoPoint);
   }
   for (size_t index = 0, offset = 0; index < cloud.scans; ++index) {
@@ -186,14 +187,14 @@ fusegen_status queue_voxels(const Cloud& cloud, const VoxelJob<F>& job, Queue qu
     queue.each(scan.sweep.count, ReadScan<F>{job, scan, offset});
     offset += scan.sweep.count;
   }
-  queue.each(scratch.count + 1, MarkOpeners<F>{scratch});
-  sum_prefixes(queue, scratch.rows, scratch.count + 1, scratch.spares);
+  queue.each(scratch.count + 1, FlagFirstPoints<F>{scratch});
+  exclusive_scan(queue, scratch.rows, scratch.count + 1, scratch.scan_scratch);
   if constexpr (F::kOutput == Output::kDynamic) {
     queue.each(scratch.count, WriteDynamic<F>{job});
   } else if constexpr (F::kOutput == Output::kMean) {
-    queue.each(scratch.count, JoinVoxel<F>{job}).each(cloud.capacity(), WriteMean<F>{job});
+    queue.each(scratch.count, AssignToVoxel<F>{job}).each(cloud.capacity(), WriteMean<F>{job});
   } else {
-    queue.each(scratch.count, JoinVoxel<F>{job}).each(scratch.places, WritePlace<F>{job});
+    queue.each(scratch.count, AssignToVoxel<F>{job}).each(scratch.places, WriteSlot<F>{job});
   }
   return queue.status();
 }

@@ -1,6 +1,7 @@
-// windows.h for AVX-512, whose permutes reach across whole vectors.
-#ifndef FUSEGEN_CPU_SIMD_WIDE_WINDOWS_H_
-#define FUSEGEN_CPU_SIMD_WIDE_WINDOWS_H_
+// gather.h for AVX-512, whose permutes cross lanes. A window is two or three consecutive vectors of
+// source bytes.
+#ifndef FUSEGEN_CPU_SIMD_GATHER_AVX512_H_
+#define FUSEGEN_CPU_SIMD_GATHER_AVX512_H_
 
 #include "../rows.h"
 #include "avx512.h"
@@ -8,13 +9,13 @@
 namespace fusegen {
 namespace {
 namespace cpu {
-namespace wide {
+namespace avx512 {
 
-// The windows of a group serve its columns in even shares.
+// A group's columns are divided evenly among its windows.
 constexpr int first_column(int window, int count) { return window * kWords / count; }
 
-// Two bits for each column of a window.
-constexpr uint64_t served_by(int window, int count) {
+// The bytes of the result that come from one window: two for each of its columns.
+constexpr uint64_t column_mask(int window, int count) {
   const int begin = first_column(window, count), end = first_column(window + 1, count);
   return ~uint64_t{0} >> (kBytes - 2 * (end - begin)) << 2 * begin;
 }
@@ -24,52 +25,56 @@ constexpr uint64_t every_third(int remainder) {
   return uint64_t{0x9249249249249249} << remainder % 3;
 }
 
-// Three-byte pixels, where one or two windows hold every tap of a group. A channel's bytes lie at
-// other places in each of three consecutive vectors, so two blends merge them into one, which stays
-// in a register. Intel's permute from one vector is twice as fast as that from two.
+// Three-byte pixels, where one or two windows hold every tap of a group. A channel's bytes never
+// have the same index in two of three consecutive vectors, so two blends merge them into one, which
+// stays in a register. Intel's permute from one vector is twice as fast as that from two.
+//
+//   vector 0  B0  G0  R0  B1 ..
+//   vector 1  G21 R21 B22 G22 ..   ->   plane 0  B0 B43 B22 B1 ..
+//   vector 2  R42 B43 G43 R43 ..
 template <int Count, int Vectors>
-struct HeldGather {
+struct RegisterGather {
   static constexpr int kChannels = 3;
-  struct Held {
+  struct Registers {
     Planes<3> window[Count];
     Ints indices;
   };
   const uint8_t* pixels;
   const uint32_t* offset;
   const uint8_t* indices;
-  ptrdiff_t ahead;
+  ptrdiff_t lookahead;
 
-  FUSEGEN_SIMD_INLINE void begin(Held& held) const {
-    held.indices = load(indices);
+  FUSEGEN_SIMD_INLINE void begin(Registers& registers) const {
+    registers.indices = load(indices);
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < Count; ++i) {
       FUSEGEN_SIMD_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         const uint8_t* part = pixels + offset[i] + v * kBytes;
         const Ints bytes = load(part);
-        prefetch(part, ahead);
+        prefetch(part, lookahead);
         FUSEGEN_SIMD_UNROLL
         for (int c = 0; c < 3; ++c) {
-          Ints& merged = held.window[i].plane[c];
+          Ints& merged = registers.window[i].plane[c];
           merged = v == 0 ? bytes : blend(merged, every_third(3 + c - v), bytes);
         }
       }
     }
   }
 
-  FUSEGEN_SIMD_INLINE Planes<3> operator()(int, Held& held) const {
+  FUSEGEN_SIMD_INLINE Planes<3> operator()(int, Registers& registers) const {
     Planes<3> result;
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {
-      const Ints places = add8(held.indices, all8(c));
-      result.plane[c] = permute(places, held.window[0].plane[c]);
+      const Ints places = add8(registers.indices, splat8(c));
+      result.plane[c] = permute(places, registers.window[0].plane[c]);
       FUSEGEN_SIMD_UNROLL
       for (int i = 1; i < Count; ++i) {
-        result.plane[c] =
-            blend(result.plane[c], served_by(i, Count), permute(places, held.window[i].plane[c]));
+        result.plane[c] = blend(result.plane[c], column_mask(i, Count),
+                                permute(places, registers.window[i].plane[c]));
       }
     }
-    held.indices = add8(held.indices, all8(2 * 3));
+    registers.indices = add8(registers.indices, splat8(2 * 3));
     return result;
   }
 
@@ -81,33 +86,33 @@ struct HeldGather {
 
 // Any number of windows, loaded again for each pair of taps.
 template <int Channels, bool Interleaved>
-struct Gather : HoldsNothing {
+struct Gather : StatelessGather {
   static constexpr int kChannels = Channels;
   Row<const uint8_t> row;
   const uint32_t* offset;
   const uint8_t* indices;
-  const uint64_t* served;
+  const uint64_t* masks;
   int step, count;
-  ptrdiff_t ahead;
+  ptrdiff_t lookahead;
 
-  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap, Held&) const {
+  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap, Registers&) const {
     const Row<const uint8_t> from = row + tap * step;
     Planes<Channels> result;
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < Channels; ++c) {
-      result.plane[c] = add8(load(indices), all8(Interleaved ? c : 0));
+      result.plane[c] = add8(load(indices), splat8(Interleaved ? c : 0));
     }
     int i = 0;
     do {
       const Row<const uint8_t> window = from + offset[i];
       if (Interleaved && tap == 0) {
-        prefetch(window.first, ahead);
-        prefetch(window.first, ahead + kBytes);
+        prefetch(window.first, lookahead);
+        prefetch(window.first, lookahead + kBytes);
       }
       FUSEGEN_SIMD_UNROLL
       for (int c = 0; c < Channels; ++c) {
         const uint8_t* bytes = window.plane(Interleaved ? 0 : c);
-        result.plane[c] = look_up(result.plane[c], served[i], load(bytes), load(bytes + kBytes));
+        result.plane[c] = permute_two(result.plane[c], masks[i], load(bytes), load(bytes + kBytes));
       }
     } while (++i < count);
     return result;
@@ -119,49 +124,50 @@ struct Gather : HoldsNothing {
   }
 };
 
-class Windows {
+class GatherTable {
  public:
   const int groups;
 
-  Windows(int width, int pixel_step, Arena& arena)
+  GatherTable(int width, int pixel_step, Arena& arena)
       : groups(divide_up(width, kWords)),
         step_(pixel_step),
         offsets_(arena.take<uint32_t>(static_cast<size_t>(groups) * kWords)),
         indices_(arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes)) {}
 
-  void aim(const int* first, int pairs) {
-    // No fewer bytes can cover the first group.
-    const int least = std::abs(first[kWords - 1] - first[0]) * step_;
-    is_held_ = step_ == 3;
-    for (count_ = 1; is_held_ && count_ <= 2; ++count_) {
+  void prepare(const int* first, int pairs) {
+    // A lower bound on the bytes that a group spans.
+    const int min_bytes = std::abs(first[kWords - 1] - first[0]) * step_;
+    in_registers_ = step_ == 3;
+    for (count_ = 1; in_registers_ && count_ <= 2; ++count_) {
       for (vectors_ = 2; vectors_ <= 3; ++vectors_) {
-        if (least < count_ * vectors_ * kBytes && try_windows(first, pairs)) return;
+        if (min_bytes < count_ * vectors_ * kBytes && try_windows(first, pairs)) return;
       }
     }
-    is_held_ = false;
+    in_registers_ = false;
     vectors_ = 2;
-    for (count_ = minimum(least / (2 * kBytes) + 1, kWords); !try_windows(first, 1);) ++count_;
+    for (count_ = minimum(min_bytes / (2 * kBytes) + 1, kWords); !try_windows(first, 1);) ++count_;
   }
 
   template <class Use>
-  void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Use&& use) const {
-    if (channels == 1) return use(gather<1, false>(from, ahead));
-    if (step_ == 1) return use(gather<3, false>(from, ahead));
-    if (!is_held_) return use(gather<3, true>(from, ahead));
+  void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
+    if (channels == 1) return use(gather<1, false>(from, lookahead));
+    if (step_ == 1) return use(gather<3, false>(from, lookahead));
+    if (!in_registers_) return use(gather<3, true>(from, lookahead));
     if (count_ == 1)
-      return vectors_ == 2 ? use(held<1, 2>(from, ahead)) : use(held<1, 3>(from, ahead));
-    vectors_ == 2 ? use(held<2, 2>(from, ahead)) : use(held<2, 3>(from, ahead));
+      return vectors_ == 2 ? use(registers<1, 2>(from, lookahead))
+                           : use(registers<1, 3>(from, lookahead));
+    vectors_ == 2 ? use(registers<2, 2>(from, lookahead)) : use(registers<2, 3>(from, lookahead));
   }
 
  private:
   template <int Channels, bool Interleaved>
-  Gather<Channels, Interleaved> gather(Row<const uint8_t> from, ptrdiff_t ahead) const {
-    return {{}, from, offsets_, indices_, served_, step_, count_, ahead};
+  Gather<Channels, Interleaved> gather(Row<const uint8_t> from, ptrdiff_t lookahead) const {
+    return {{}, from, offsets_, indices_, masks_, step_, count_, lookahead};
   }
 
   template <int Count, int Vectors>
-  HeldGather<Count, Vectors> held(Row<const uint8_t> from, ptrdiff_t ahead) const {
-    return {from.first, offsets_, indices_, ahead};
+  RegisterGather<Count, Vectors> registers(Row<const uint8_t> from, ptrdiff_t lookahead) const {
+    return {from.first, offsets_, indices_, lookahead};
   }
 
   // False if some window cannot hold that many pairs of taps for each of its columns.
@@ -170,7 +176,7 @@ class Windows {
     const int reach = vectors_ * kBytes - (2 * pairs - 1) * step - (step == 1 ? 1 : 3);
     int starts[kWords + 1];
     for (int i = 0; i <= count; ++i) starts[i] = first_column(i, count);
-    for (int i = 0; i < count; ++i) served_[i] = served_by(i, count);
+    for (int i = 0; i < count; ++i) masks_[i] = column_mask(i, count);
     uint32_t* offset = offsets_;
     uint8_t* __restrict index = indices_;
     for (int group = 0; group < groups; ++group, first += kWords) {
@@ -194,12 +200,12 @@ class Windows {
   const int step_;
   uint32_t* const offsets_;
   uint8_t* const indices_;
-  uint64_t served_[kWords] = {};
+  uint64_t masks_[kWords] = {};
   int count_ = 1, vectors_ = 2;  // windows in a group, and vectors in a window
-  bool is_held_ = false;
+  bool in_registers_ = false;
 };
 
-}  // namespace wide
+}  // namespace avx512
 }  // namespace cpu
 }  // namespace
 }  // namespace fusegen

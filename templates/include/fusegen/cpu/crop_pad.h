@@ -1,6 +1,6 @@
-// Row sources that move values and change none: crops, channel swaps and pads.
-#ifndef FUSEGEN_CPU_ARRANGE_H_
-#define FUSEGEN_CPU_ARRANGE_H_
+// Row sources for crops, channel swaps and pads.
+#ifndef FUSEGEN_CPU_CROP_PAD_H_
+#define FUSEGEN_CPU_CROP_PAD_H_
 
 #include <cstring>
 
@@ -11,7 +11,7 @@ namespace fusegen {
 namespace {
 namespace cpu {
 
-// A crop's columns are simply never asked for, so all that is left of it is its top.
+// A crop or a channel swap. Cropped columns are never requested, so only the top offset is left.
 template <class T>
 class View final : public Rows<T> {
  public:
@@ -37,10 +37,10 @@ class View final : public Rows<T> {
 };
 
 template <class T>
-class Separated final : public Computed<T> {
+class PlanarRows final : public ComputedRows<T> {
  public:
-  Separated(Rows<T>& source, const Context& context)
-      : Computed<T>(source.width, source.channels, context), source_(source) {}
+  PlanarRows(Rows<T>& source, const Context& context)
+      : ComputedRows<T>(source.width, source.channels, context), source_(source) {}
 
   void write(int y, Row<T> to) override { source_.write(y, to); }
 
@@ -48,19 +48,19 @@ class Separated final : public Computed<T> {
   Rows<T>& source_;
 };
 
-// The same rows, with a step of 1.
+// Returns the rows with one plane for each channel, deinterleaving them if needed.
 template <class T>
 Rows<T>& planar(Rows<T>& rows, const Context& context) {
-  return rows.step == 1 ? rows : context.arena.make<Separated<T>>(rows, context);
+  return rows.step == 1 ? rows : context.arena.make<PlanarRows<T>>(rows, context);
 }
 
 template <class T, int N>
-class ConstantPadRows final : public Computed<T> {
+class ConstantPadRows final : public ComputedRows<T> {
  public:
   // `content` starts at column `left` of these rows. It is null if none of it shows.
   ConstantPadRows(Rows<T>* content, int left, Span rows, int row_width, Pixel<T, N> fill,
                   const Context& context)
-      : Computed<T>(row_width, N, context),
+      : ComputedRows<T>(row_width, N, context),
         content_(content),
         left_(left),
         rows_(rows),
@@ -91,13 +91,13 @@ class ConstantPadRows final : public Computed<T> {
   const Pixel<T, N> fill_;
 };
 
-// The borders that repeat the image. `content` has all of its columns.
+// Edge, reflect and symmetric borders. `content` must have all of its columns.
 template <class T>
-class RepeatingPadRows final : public Computed<T> {
+class RepeatingPadRows final : public ComputedRows<T> {
  public:
   RepeatingPadRows(Rows<T>& content, Border border, int left, Span rows, int row_width,
                    const Context& context)
-      : Computed<T>(row_width, content.channels, context),
+      : ComputedRows<T>(row_width, content.channels, context),
         content_(planar(content, context)),
         border_(border),
         left_(left),

@@ -1,4 +1,4 @@
-// Horizontal passes over 8-bit rows: any gather with any kind of sum.
+// Horizontal passes over 8-bit rows: a gather from gather.h, combined with one kind of sum.
 // rows.h includes this once for each instruction set.
 
 namespace fusegen {
@@ -11,7 +11,10 @@ namespace FUSEGEN_ISA {
 template <class Sum>
 struct Sums;
 
-// Where a column lies once its lane is zipped: in the low or the high vector, and where in that.
+// Widening with zip8 splits each lane's eight columns between two vectors. These give a column's
+// vector and its index there.
+//
+//   pairs  0 1 2 3 4 5 6 7 | 8 .. 15  ->  low  0 1 2 3 | 8 9 10 11    high  4 5 6 7 | 12 13 14 15
 inline int zipped_half(int column) { return column / 4 % 2; }
 inline int zipped_place(int column) { return column / 8 * 4 + column % 4; }
 
@@ -36,13 +39,14 @@ struct Sums<LinearSum> {
   FUSEGEN_SIMD_INLINE void finish(int16_t* to) const { store(to, sum); }
 };
 
-// Stores a vector's words as bytes, twice over. The next group writes over the second half.
+// Narrows 16-bit values to bytes. The upper half of the store is a duplicate, which the next group
+// overwrites.
 FUSEGEN_SIMD_INLINE void store_as_bytes(uint8_t* to, Ints words) {
   store(to, order_packed(pack16(words, words)));
 }
 
 template <>
-struct Sums<PickSum> {
+struct Sums<NearestSum> {
   static constexpr bool kHasOnePair = true;
   struct Weights {
     void set(int, int, int32_t) {}
@@ -50,14 +54,14 @@ struct Sums<PickSum> {
   Ints pixels;
 
   FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights&) {
-    pixels = bit_and(pairs, all16(255));
+    pixels = bit_and(pairs, splat16(255));
   }
   FUSEGEN_SIMD_INLINE void add(Ints, const Weights&) {}
   FUSEGEN_SIMD_INLINE void finish(uint8_t* to) const { store_as_bytes(to, pixels); }
 };
 
 template <>
-struct Sums<NarrowSum> {
+struct Sums<Int16Sum> {
   static constexpr bool kHasOnePair = false;
   struct Weights {
     uint8_t value[kWords][2];
@@ -76,7 +80,7 @@ struct Sums<NarrowSum> {
 };
 
 template <>
-struct Sums<WideSum> {
+struct Sums<Int32Sum> {
   static constexpr bool kHasOnePair = false;
   struct Weights {
     int16_t value[2][kFloats][2];
@@ -100,21 +104,21 @@ struct Sums<WideSum> {
 
 FUSEGEN_SIMD_INLINE Ints fixed_to_pixels(Ints coarse, Ints fine) {
   const Ints sum = add32(shift32_left<kFineBits>(coarse), fine);
-  return shift32_right<kFixedBits>(add32(sum, all32(1 << (kFixedBits - 1))));
+  return shift32_right<kFixedBits>(add32(sum, splat32(1 << (kFixedBits - 1))));
 }
 
 template <>
 struct Sums<PillowSum> {
   static constexpr bool kHasOnePair = false;
   struct Weights {
-    Sums<WideSum>::Weights coarse, fine;
+    Sums<Int32Sum>::Weights coarse, fine;
 
     void set(int column, int tap, int32_t weight) {
       coarse.set(column, tap, weight >> kFineBits);
       fine.set(column, tap, weight & kFineMask);
     }
   };
-  Sums<WideSum> coarse, fine;
+  Sums<Int32Sum> coarse, fine;
 
   FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
     coarse.start(pairs, w.coarse);
@@ -143,11 +147,12 @@ struct Sums<FloatSum> {
   Floats low, high;
 
   static FUSEGEN_SIMD_INLINE Floats plus(Floats sum, Ints words, const float (&w)[2][kFloats]) {
-    sum = FUSEGEN_ISA::add(sum, multiply(to_floats(bit_and(words, all32(255))), load_floats(w[0])));
+    sum =
+        FUSEGEN_ISA::add(sum, multiply(to_floats(bit_and(words, splat32(255))), load_floats(w[0])));
     return FUSEGEN_ISA::add(sum, multiply(to_floats(shift32_right<16>(words)), load_floats(w[1])));
   }
   FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
-    low = high = all(0);
+    low = high = splat(0);
     add(pairs, w);
   }
   FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
@@ -161,20 +166,20 @@ struct Sums<FloatSum> {
 
 // A TapTable, laid out for vectors.
 template <class Sum>
-class Across {
+class Horizontal {
   using Weights = typename Sums<Sum>::Weights;
   using Result = typename Sum::Result;
 
  public:
-  Across(const TapTable<typename Sum::Weight>& table, int step, Arena& arena)
-      : windows_(table.width, step, arena),
-        first_(arena.take<int>(static_cast<size_t>(windows_.groups) * kWords)),
+  Horizontal(const TapTable<typename Sum::Weight>& table, int step, Arena& arena)
+      : gather_(table.width, step, arena),
+        first_(arena.take<int>(static_cast<size_t>(gather_.groups) * kWords)),
         weights_(
-            arena.take<Weights>(static_cast<size_t>(windows_.groups) * ((table.limit + 1) / 2))) {}
+            arena.take<Weights>(static_cast<size_t>(gather_.groups) * ((table.limit + 1) / 2))) {}
 
-  void aim(const TapTable<typename Sum::Weight>& table) {
+  void prepare(const TapTable<typename Sum::Weight>& table) {
     pairs_ = (table.count + 1) / 2;
-    for (int x = 0; x < windows_.groups * kWords; ++x) {
+    for (int x = 0; x < gather_.groups * kWords; ++x) {
       const int column = minimum(x, table.width - 1);
       const auto* weight = table.weights(column);
       first_[x] = table.first[column];
@@ -184,11 +189,12 @@ class Across {
         packed->set(x % kWords, 1, k + 1 < table.count ? weight[k + 1] : 0);
       }
     }
-    windows_.aim(first_, pairs_);
+    gather_.prepare(first_, pairs_);
   }
 
-  void operator()(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Row<Result> to) const {
-    windows_.with_gather(from, channels, ahead, [&](const auto& gather) { run(gather, to); });
+  void operator()(Row<const uint8_t> from, int channels, ptrdiff_t lookahead,
+                  Row<Result> to) const {
+    gather_.with_gather(from, channels, lookahead, [&](const auto& gather) { run(gather, to); });
   }
 
  private:
@@ -196,17 +202,17 @@ class Across {
   FUSEGEN_SIMD_FUNCTION void run(const Gather& start, Row<Result> to) const {
     Gather gather = start;
     constexpr int kChannels = Gather::kChannels;
-    const int pairs = Sums<Sum>::kHasOnePair ? 1 : pairs_, end = windows_.groups * kWords;
+    const int pairs = Sums<Sum>::kHasOnePair ? 1 : pairs_, end = gather_.groups * kWords;
     const Weights* weights = weights_;
     for (int x = 0; x < end; x += kWords, weights += pairs, gather.advance()) {
       Sums<Sum> sums[kChannels];
-      typename Gather::Held held;
-      gather.begin(held);
-      Planes<kChannels> taps = gather(0, held);
+      typename Gather::Registers registers;
+      gather.begin(registers);
+      Planes<kChannels> taps = gather(0, registers);
       FUSEGEN_SIMD_UNROLL
       for (int c = 0; c < kChannels; ++c) sums[c].start(taps.plane[c], weights[0]);
       for (int pair = 1; pair < pairs; ++pair) {
-        taps = gather(2 * pair, held);
+        taps = gather(2 * pair, registers);
         FUSEGEN_SIMD_UNROLL
         for (int c = 0; c < kChannels; ++c) sums[c].add(taps.plane[c], weights[pair]);
       }
@@ -215,7 +221,7 @@ class Across {
     }
   }
 
-  Windows windows_;
+  GatherTable gather_;
   int* const first_;
   Weights* const weights_;
   int pairs_ = 1;

@@ -7,7 +7,8 @@ namespace {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
-// Bytes. Three planes in short bursts are more than a processor's own prefetcher follows well.
+// The prefetch distance for stores, in bytes. The hardware prefetcher follows three planes, written
+// in short bursts, poorly.
 constexpr size_t kWriteAhead = 2048;
 
 // Stores compute(x) over a row of at least one vector. The first and last stores overlap their
@@ -32,7 +33,7 @@ FUSEGEN_SIMD_INLINE void write_row(T* to, int n, const Compute& compute) {
 }
 
 template <Scaling S, class T>
-struct Normalizing {
+struct NormalizeOp {
   const T* from;
   Floats mean, factor;
 
@@ -45,13 +46,13 @@ struct Normalizing {
 template <Scaling S, class T>
 FUSEGEN_SIMD_FUNCTION void normalize_row(const T* from, Norm norm, float* to, int n) {
   if (n < kFloats) return portable::normalize_row<S>(from, norm, to, n);
-  write_row(to, n, Normalizing<S, T>{from, all(norm.mean), all(norm.factor)});
+  write_row(to, n, NormalizeOp<S, T>{from, splat(norm.mean), splat(norm.factor)});
 }
 
 // Divides bytes without a division: multiplies by a reciprocal that is held in two floats.
 class ByteDivider {
  public:
-  // That nearly always rounds as the division does. With only 256 inputs, it can be checked.
+  // The product nearly always rounds as the division does. With only 256 inputs, check them all.
   explicit ByteDivider(Norm norm) : norm_(norm) {
     const double reciprocal = 1 / static_cast<double>(norm.factor);
     coarse_ = opaque(static_cast<float>(reciprocal));
@@ -70,7 +71,7 @@ class ByteDivider {
   }
 
  private:
-  struct Multiplying {
+  struct MultiplyOp {
     const uint8_t* from;
     Floats mean, coarse, fine;
 
@@ -81,7 +82,7 @@ class ByteDivider {
   };
 
   FUSEGEN_SIMD_FUNCTION void multiply_row(const uint8_t* from, float* to, int n) const {
-    write_row(to, n, Multiplying{from, all(norm_.mean), all(coarse_), all(fine_)});
+    write_row(to, n, MultiplyOp{from, splat(norm_.mean), splat(coarse_), splat(fine_)});
   }
 
   Norm norm_ = {};
@@ -89,46 +90,53 @@ class ByteDivider {
   bool is_exact_ = false;
 };
 
-struct Filling {
+struct FillOp {
   Floats value;
   FUSEGEN_SIMD_INLINE Floats operator()(int) const { return value; }
 };
 
 FUSEGEN_SIMD_FUNCTION void fill_row(float value, float* to, int n) {
   if (n < kFloats) return portable::fill_row(value, to, n);
-  write_row(to, n, Filling{all(value)});
+  write_row(to, n, FillOp{splat(value)});
 }
 
-struct Copying {
+struct CopyOp {
   const float* from;
   FUSEGEN_SIMD_INLINE Floats operator()(int x) const { return load_floats(from + x); }
 };
 
-FUSEGEN_SIMD_FUNCTION void halve_row(const float* from, uint16_t* to, int n) {
-  if (n < kFloats) return portable::halve_row(from, to, n);
-  write_row(to, n, Copying{from});
+FUSEGEN_SIMD_FUNCTION void float16_row(const float* from, uint16_t* to, int n) {
+  if (n < kFloats) return portable::float16_row(from, to, n);
+  write_row(to, n, CopyOp{from});
 }
 
 // Like every 8-bit row, this one goes to scratch.
 FUSEGEN_SIMD_FUNCTION void quantize_row(const float* from, Quantization q, uint8_t* to, int n) {
-  const Floats scale = all(q.scale), least = all(q.least()), most = all(q.most());
+  const Floats scale = splat(q.scale), min_steps = splat(q.min_steps()),
+               max_steps = splat(q.max_steps());
   for (int x = 0; x < n; x += kBytes) {
     Ints v[4];
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < 4; ++i) {
-      const Floats steps = clamp(divide(load_floats(from + x + i * kFloats), scale), least, most);
-      v[i] = bit_and(add32(to_ints(steps), all32(q.zero_point)), all32(255));
+      const Floats steps =
+          clamp(divide(load_floats(from + x + i * kFloats), scale), min_steps, max_steps);
+      v[i] = bit_and(add32(to_ints(steps), splat32(q.zero_point)), splat32(255));
     }
     store(to + x, to_bytes(v));
   }
 }
 
-// For each of three lanes of interleaved values, the bytes that it takes from each plane.
+// index[i][c] moves the bytes of plane c into lane i of the output, and zeroes the others. With
+// 32-bit values:
+//
+//   B0 B1 B2 B3        lane 0  B0 G0 R0 B1
+//   G0 G1 G2 G3   ->   lane 1  G1 R1 B2 G2
+//   R0 R1 R2 R3        lane 2  R2 B3 G3 R3
 template <int Size>
-struct JoinShuffles {
+struct InterleaveShuffles {
   uint8_t index[3][3][16] = {};
 
-  constexpr JoinShuffles() {
+  constexpr InterleaveShuffles() {
     for (int byte = 0; byte < 48; ++byte) {
       const int value = byte / Size;
       for (int c = 0; c < 3; ++c) {
@@ -140,22 +148,23 @@ struct JoinShuffles {
 };
 
 template <class T>
-FUSEGEN_SIMD_FUNCTION void join_planes(Row<const T> from, T* pixels, int n) {
+FUSEGEN_SIMD_FUNCTION void interleave(Row<const T> from, T* pixels, int n) {
   constexpr int kValues = kBytes / sizeof(T);
-  static constexpr JoinShuffles<sizeof(T)> kJoin;
-  if (n < kValues) return portable::join_planes(from, pixels, n);
+  static constexpr InterleaveShuffles<sizeof(T)> kShuffles;
+  if (n < kValues) return portable::interleave(from, pixels, n);
   for (int next = 0; next < n; next += kValues) {
     const int x = minimum(next, n - kValues);
-    Ints joined[3] = {zero(), zero(), zero()};
+    Ints interleaved[3] = {zero(), zero(), zero()};
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {
       const Ints plane = load(from.plane(c) + x);
       FUSEGEN_SIMD_UNROLL
       for (int i = 0; i < 3; ++i) {
-        joined[i] = bit_or(joined[i], shuffle(plane, each_lane(kJoin.index[i][c])));
+        interleaved[i] =
+            bit_or(interleaved[i], shuffle(plane, broadcast_lane(kShuffles.index[i][c])));
       }
     }
-    store_by_lane(pixels + 3 * x, joined[0], joined[1], joined[2]);
+    store_by_lane(pixels + 3 * x, interleaved[0], interleaved[1], interleaved[2]);
   }
 }
 

@@ -2,8 +2,8 @@
 //
 // Output columns go in groups of kWords. One gather gives, for each channel, a vector with two
 // neighbouring source bytes for each column of the group. Wider filters gather again further on.
-#ifndef FUSEGEN_CPU_SIMD_WINDOWS_H_
-#define FUSEGEN_CPU_SIMD_WINDOWS_H_
+#ifndef FUSEGEN_CPU_SIMD_GATHER_H_
+#define FUSEGEN_CPU_SIMD_GATHER_H_
 
 #include "../rows.h"
 #include "vectors.h"
@@ -13,17 +13,22 @@ namespace {
 namespace cpu {
 namespace simd {
 
-// A gather starts at the first group. `gather(tap, held)` gives taps `tap` and `tap` + 1.
+// A gather starts at the first group. `gather(tap, registers)` gives taps `tap` and `tap` + 1.
+//
+// This one reads interleaved pixels. Each lane of a load serves two columns, whose taps start at
+// pixels a and b, and transpose_to_planes joins four loads:
+//
+//   .. Ba Ga Ra Ba+1 Ga+1 Ra+1 .. Bb Gb Rb ..  ->  Ba Ba+1 Bb Bb+1  Ga .. Gb+1  Ra .. Rb+1  0 0 0 0
 template <bool ByHalves>
-struct PixelGather : HoldsNothing {
+struct PixelGather : StatelessGather {
   static constexpr int kChannels = 3, kOffsets = kLanes * (ByHalves ? 2 : 1);
   const uint8_t* pixels;
   const uint32_t* offset;
   const uint8_t* shuffles;
   int step;
-  ptrdiff_t ahead;
+  ptrdiff_t lookahead;
 
-  FUSEGEN_SIMD_INLINE Planes<3> operator()(int tap, Held&) const {
+  FUSEGEN_SIMD_INLINE Planes<3> operator()(int tap, Registers&) const {
     const uint8_t* base = pixels + tap * step;
     Ints v[4];
     FUSEGEN_SIMD_UNROLL
@@ -32,26 +37,31 @@ struct PixelGather : HoldsNothing {
       v[i] = ByHalves ? shuffle(load_halves(base, at), load(shuffles))
                       : shuffle(load_lanes(base, at), load(shuffles + i * kBytes));
     }
-    return by_channel(v);
+    return transpose_to_planes(v);
   }
 
   FUSEGEN_SIMD_INLINE void advance() {
     FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 4; i += 2) prefetch(pixels + offset[i * kOffsets], ahead);
+    for (int i = 0; i < 4; i += 2) prefetch(pixels + offset[i * kOffsets], lookahead);
     offset += 4 * kOffsets;
     if (!ByHalves) shuffles += 4 * kBytes;  // by halves, they are all the same
   }
 };
 
+// Reads separate planes. Each load serves 8 / `loads` columns of a lane and zeroes the others, so
+// the results are joined with OR. With two loads, and taps that start at pixels a to h:
+//
+//   load 0  ->  a a+1 b b+1 c c+1 d d+1  0 0   0 0   0 0   0 0
+//   load 1  ->  0 0   0 0   0 0   0 0    e e+1 f f+1 g g+1 h h+1
 template <int Channels>
-struct PlaneGather : HoldsNothing {
+struct PlaneGather : StatelessGather {
   static constexpr int kChannels = Channels;
   Row<const uint8_t> row;
   const uint32_t* offset;
   const uint8_t* shuffles;
   int loads;
 
-  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap, Held&) const {
+  FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap, Registers&) const {
     Planes<Channels> result;
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < Channels; ++c) result.plane[c] = part(c, tap, 0);
@@ -73,12 +83,12 @@ struct PlaneGather : HoldsNothing {
   }
 };
 
-// Where to load, and how to shuffle what was loaded.
-class Windows {
+// The load offsets and the shuffles of each group of columns.
+class GatherTable {
  public:
   const int groups;
 
-  Windows(int width, int pixel_step, Arena& arena)
+  GatherTable(int width, int pixel_step, Arena& arena)
       : groups(divide_up(width, kWords)),
         step_(pixel_step),
         offsets_(arena.take<uint32_t>(static_cast<size_t>(groups) * kWords)),
@@ -86,19 +96,19 @@ class Windows {
             arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes * (step_ == 1 ? 8 : 4))) {}
 
   // `first` is each column's first tap, and goes on to the end of the last group.
-  void aim(const int* first, int /*pairs*/) {
-    step_ == 1 ? aim_at_plane(first) : aim_at_pixels(first);
+  void prepare(const int* first, int /*pairs*/) {
+    step_ == 1 ? prepare_planar(first) : prepare_interleaved(first);
   }
 
-  // Calls use(gather). Interleaved planes come in the order of their bytes. The pixels `ahead`
-  // bytes further on are fetched into the cache.
+  // Calls use(gather). Interleaved channels come in memory order. The gather prefetches `lookahead`
+  // bytes further on.
   template <class Use>
-  void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Use&& use) const {
+  void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
     if (channels == 1) return use(PlaneGather<1>{{}, from, offsets_, shuffles_, loads_});
     if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_});
     if (by_halves_)
-      return use(PixelGather<true>{{}, from.first, offsets_, shuffles_, step_, ahead});
-    use(PixelGather<false>{{}, from.first, offsets_, shuffles_, step_, ahead});
+      return use(PixelGather<true>{{}, from.first, offsets_, shuffles_, step_, lookahead});
+    use(PixelGather<false>{{}, from.first, offsets_, shuffles_, step_, lookahead});
   }
 
  private:
@@ -132,7 +142,7 @@ class Windows {
     }
   }
 
-  void aim_at_pixels(const int* first) {
+  void prepare_interleaved(const int* first) {
     by_halves_ = !runs_fit(first, 2, step_ + 3);
     uint32_t* offset = offsets_;
     each_lane_of_each_load(first, [&](const int* column, int, uint8_t* shuffle) {
@@ -151,7 +161,7 @@ class Windows {
     });
   }
 
-  void aim_at_plane(const int* first) {
+  void prepare_planar(const int* first) {
     for (loads_ = 1; !runs_fit(first, 8 / loads_, 2);) loads_ *= 2;
     const int run = 8 / loads_;
     uint32_t* offset = offsets_;

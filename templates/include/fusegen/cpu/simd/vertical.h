@@ -6,9 +6,9 @@ namespace {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
-FUSEGEN_SIMD_FUNCTION void down_linear(const int16_t* above, const int16_t* below, int16_t w0,
-                                       int16_t w1, uint8_t* to, int n) {
-  const Ints upper = all16(w0), lower = all16(w1);
+FUSEGEN_SIMD_FUNCTION void vertical_linear(const int16_t* above, const int16_t* below, int16_t w0,
+                                           int16_t w1, uint8_t* to, int n) {
+  const Ints upper = splat16(w0), lower = splat16(w1);
   for (int x = 0; x < n; x += kBytes) {
     Ints v[2];
     FUSEGEN_SIMD_UNROLL
@@ -20,25 +20,26 @@ FUSEGEN_SIMD_FUNCTION void down_linear(const int16_t* above, const int16_t* belo
   }
 }
 
-FUSEGEN_SIMD_FUNCTION void down_warp(const int16_t* above, const int16_t* below, int fraction,
-                                     uint8_t* to, int n) {
-  const Ints weight = all16(fraction << (15 - kWarpBits));
+FUSEGEN_SIMD_FUNCTION void vertical_warp(const int16_t* above, const int16_t* below, int fraction,
+                                         uint8_t* to, int n) {
+  const Ints weight = splat16(fraction << (15 - kWarpBits));
   for (int x = 0; x < n; x += kBytes) {
     Ints v[2];
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < 2; ++i) {
       const Ints upper = load(above + x + i * kWords);
-      const Ints rise = subtract16(load(below + x + i * kWords), upper);
-      v[i] = shift16_rounding<kWarpBits>(add16(upper, multiply16_high(add16(rise, rise), weight)));
+      const Ints delta = subtract16(load(below + x + i * kWords), upper);
+      v[i] =
+          shift16_rounding<kWarpBits>(add16(upper, multiply16_high(add16(delta, delta), weight)));
     }
     store(to + x, order_packed(pack16(v[0], v[1])));
   }
 }
 
-FUSEGEN_SIMD_FUNCTION void down_cubic(const int32_t* const (&rows)[4], const int (&weight)[4],
-                                      uint8_t* to, int n) {
+FUSEGEN_SIMD_FUNCTION void vertical_cubic(const int32_t* const (&rows)[4], const int (&weight)[4],
+                                          uint8_t* to, int n) {
   Floats scaled[4];
-  for (int k = 0; k < 4; ++k) scaled[k] = all(cubic_float_weight(weight[k]));
+  for (int k = 0; k < 4; ++k) scaled[k] = splat(cubic_float_weight(weight[k]));
   for (int x = 0; x < n; x += kBytes) {
     Ints v[4];
     FUSEGEN_SIMD_UNROLL
@@ -54,14 +55,14 @@ FUSEGEN_SIMD_FUNCTION void down_cubic(const int32_t* const (&rows)[4], const int
   }
 }
 
-FUSEGEN_SIMD_FUNCTION void down_lanczos(const int32_t* const (&rows)[8], const int (&weight)[8],
-                                        uint8_t* to, int n) {
+FUSEGEN_SIMD_FUNCTION void vertical_lanczos(const int32_t* const (&rows)[8], const int (&weight)[8],
+                                            uint8_t* to, int n) {
   for (int x = 0; x < n; x += kBytes) {
     Ints v[4] = {zero(), zero(), zero(), zero()};
     for (int k = 0; k < 8; ++k) {
       FUSEGEN_SIMD_UNROLL
       for (int i = 0; i < 4; ++i) {
-        v[i] = add32(v[i], multiply32(load(rows[k] + x + i * kFloats), all32(weight[k])));
+        v[i] = add32(v[i], multiply32(load(rows[k] + x + i * kFloats), splat32(weight[k])));
       }
     }
     FUSEGEN_SIMD_UNROLL
@@ -70,14 +71,14 @@ FUSEGEN_SIMD_FUNCTION void down_lanczos(const int32_t* const (&rows)[8], const i
   }
 }
 
-FUSEGEN_SIMD_INLINE Ints all_pairs(const int16_t (&pair)[2]) {
+FUSEGEN_SIMD_INLINE Ints splat_pair(const int16_t (&pair)[2]) {
   int both;
   std::memcpy(&both, pair, sizeof both);
-  return all32(both);
+  return splat32(both);
 }
 
-FUSEGEN_SIMD_FUNCTION void down_pillow(const RowPair* rows, int count, ptrdiff_t offset,
-                                       uint8_t* to, int n) {
+FUSEGEN_SIMD_FUNCTION void vertical_pillow(const RowPair* rows, int count, ptrdiff_t offset,
+                                           uint8_t* to, int n) {
   for (int x = 0; x < n; x += kBytes) {
     Ints coarse[4] = {zero(), zero(), zero(), zero()}, fine[4] = {zero(), zero(), zero(), zero()};
     for (int k = 0; k < count; ++k) {
@@ -85,7 +86,8 @@ FUSEGEN_SIMD_FUNCTION void down_pillow(const RowPair* rows, int count, ptrdiff_t
       const Ints low = zip8_low(a, b), high = zip8_high(a, b);
       const Ints pairs[4] = {zip8_low(low, zero()), zip8_high(low, zero()), zip8_low(high, zero()),
                              zip8_high(high, zero())};
-      const Ints coarse_weights = all_pairs(rows[k].coarse), fine_weights = all_pairs(rows[k].fine);
+      const Ints coarse_weights = splat_pair(rows[k].coarse),
+                 fine_weights = splat_pair(rows[k].fine);
       FUSEGEN_SIMD_UNROLL
       for (int i = 0; i < 4; ++i) {
         coarse[i] = add_dot16(coarse[i], pairs[i], coarse_weights);
@@ -112,7 +114,7 @@ FUSEGEN_SIMD_INLINE Ints means_of(Ints sums, Floats inverse_area) {
 
 // Only for blocks too large for 16 bits, so never for halving.
 FUSEGEN_SIMD_FUNCTION void block_means(const int32_t* sum, const Block& block, uint8_t* to, int n) {
-  const Floats inverse_area = all(block.inverse_area);
+  const Floats inverse_area = splat(block.inverse_area);
   for (int x = 0; x < n; x += kBytes) {
     Ints v[4];
     FUSEGEN_SIMD_UNROLL
@@ -123,7 +125,7 @@ FUSEGEN_SIMD_FUNCTION void block_means(const int32_t* sum, const Block& block, u
 
 FUSEGEN_SIMD_FUNCTION void block_means(const int16_t* sum, const Block& block, uint8_t* to, int n) {
   const bool is_halving = block.is_halving();
-  const Floats inverse_area = all(block.inverse_area);
+  const Floats inverse_area = splat(block.inverse_area);
   for (int x = 0; x < n; x += kBytes) {
     Ints v[2];
     FUSEGEN_SIMD_UNROLL
@@ -141,7 +143,7 @@ FUSEGEN_SIMD_FUNCTION void add_weighted(const float* row, float weight, bool is_
                                         int n) {
   int x = 0;
   for (; x + kFloats <= n; x += kFloats) {
-    const Floats term = multiply(load_floats(row + x), all(weight));
+    const Floats term = multiply(load_floats(row + x), splat(weight));
     store_floats(sum + x, is_first ? term : add(load_floats(sum + x), term));
   }
   portable::add_weighted(row + x, weight, is_first, sum + x, n - x);

@@ -1,6 +1,6 @@
 // Horizontal passes in plain C++.
-#ifndef FUSEGEN_CPU_PORTABLE_ACROSS_H_
-#define FUSEGEN_CPU_PORTABLE_ACROSS_H_
+#ifndef FUSEGEN_CPU_PORTABLE_HORIZONTAL_H_
+#define FUSEGEN_CPU_PORTABLE_HORIZONTAL_H_
 
 #include <cstring>
 
@@ -11,10 +11,11 @@ namespace {
 namespace cpu {
 namespace portable {
 
-// A Count or Step of 0 stands for the one that is passed. Any other Step means interleaved pixels.
+// Count and Step are compile-time copies of the tap count and `step`, or 0 to use the run-time
+// values. A nonzero Step implies interleaved pixels.
 template <class Sum, int Channels, int Count, int Step, class T>
-void across_with(const TapTable<typename Sum::Weight>& table, Row<const T> from, ptrdiff_t step,
-                 Row<typename Sum::Result> to) {
+void horizontal_sums(const TapTable<typename Sum::Weight>& table, Row<const T> from, ptrdiff_t step,
+                     Row<typename Sum::Result> to) {
   if (Step) step = Step, from.distance = 1;
   const int count = Count ? Count : table.count, limit = table.limit;
   const int* const first = table.first;
@@ -32,27 +33,27 @@ void across_with(const TapTable<typename Sum::Weight>& table, Row<const T> from,
 }
 
 template <class Sum>
-class DirectAcross {
+class ScalarHorizontal {
   using Table = TapTable<typename Sum::Weight>;
 
  public:
-  DirectAcross(const Table& table, int step, Arena&) : table_(table), step_(step) {}
+  ScalarHorizontal(const Table& table, int step, Arena&) : table_(table), step_(step) {}
 
-  void aim(const Table&) {}
+  void prepare(const Table&) {}
 
   template <class T>
   void operator()(Row<const T> from, int channels, ptrdiff_t, Row<typename Sum::Result> to) const {
-    if (channels == 1) return across_with<Sum, 1, 0, 0>(table_, from, step_, to);
-    if (step_ != 3) return across_with<Sum, 3, 0, 0>(table_, from, step_, to);
+    if (channels == 1) return horizontal_sums<Sum, 1, 0, 0>(table_, from, step_, to);
+    if (step_ != 3) return horizontal_sums<Sum, 3, 0, 0>(table_, from, step_, to);
     switch (table_.count) {
       case 1:
-        return across_with<Sum, 3, 1, 3>(table_, from, step_, to);
+        return horizontal_sums<Sum, 3, 1, 3>(table_, from, step_, to);
       case 2:
-        return across_with<Sum, 3, 2, 3>(table_, from, step_, to);
+        return horizontal_sums<Sum, 3, 2, 3>(table_, from, step_, to);
       case 3:
-        return across_with<Sum, 3, 3, 3>(table_, from, step_, to);
+        return horizontal_sums<Sum, 3, 3, 3>(table_, from, step_, to);
       default:
-        return across_with<Sum, 3, 0, 3>(table_, from, step_, to);
+        return horizontal_sums<Sum, 3, 0, 3>(table_, from, step_, to);
     }
   }
 
@@ -62,20 +63,20 @@ class DirectAcross {
 };
 
 template <class Sum>
-struct Across : DirectAcross<Sum> {
-  using DirectAcross<Sum>::DirectAcross;
+struct Horizontal : ScalarHorizontal<Sum> {
+  using ScalarHorizontal<Sum>::ScalarHorizontal;
 };
 
 // Copies each column's two three-byte pixels out as three words, so that compilers can vectorise
 // the sums. With each weight split as 16 * coarse + fine, those fit 16 bits.
 template <>
-class Across<LinearSum> : DirectAcross<LinearSum> {
+class Horizontal<LinearSum> : ScalarHorizontal<LinearSum> {
  public:
-  Across(const TapTable<int32_t>& table, int step, Arena& arena)
-      : DirectAcross(table, step, arena),
+  Horizontal(const TapTable<int32_t>& table, int step, Arena& arena)
+      : ScalarHorizontal(table, step, arena),
         weights_(arena.take<Weights>(divide_up(table.width, kRun))) {}
 
-  void aim(const TapTable<int32_t>& table) {
+  void prepare(const TapTable<int32_t>& table) {
     if (!has_pixel_pairs()) return;
     for (int k = 0; k < 2; ++k) {
       for (int x = 0; x < table.width; ++x) {
@@ -85,12 +86,13 @@ class Across<LinearSum> : DirectAcross<LinearSum> {
     }
   }
 
-  void operator()(Row<const uint8_t> from, int channels, ptrdiff_t ahead, Row<int16_t> to) const {
+  void operator()(Row<const uint8_t> from, int channels, ptrdiff_t lookahead,
+                  Row<int16_t> to) const {
     if (channels == 1 || !has_pixel_pairs()) {
-      return DirectAcross::operator()(from, channels, ahead, to);
+      return ScalarHorizontal::operator()(from, channels, lookahead, to);
     }
     for (int x = 0; x < table_.width; x += kRun) {
-      run(from.first, ahead, table_.first + x, weights_[x / kRun], to + x,
+      run(from.first, lookahead, table_.first + x, weights_[x / kRun], to + x,
           minimum(kRun, table_.width - x));
     }
   }
@@ -103,7 +105,7 @@ class Across<LinearSum> : DirectAcross<LinearSum> {
 
   bool has_pixel_pairs() const { return step_ == 3 && table_.count == 2; }
 
-  static void run(const uint8_t* pixels, ptrdiff_t ahead, const int* first, const Weights& w,
+  static void run(const uint8_t* pixels, ptrdiff_t lookahead, const int* first, const Weights& w,
                   Row<int16_t> to, int n) {
     uint16_t words[3][kRun];
     for (int x = 0; x < n; ++x) {
@@ -112,7 +114,7 @@ class Across<LinearSum> : DirectAcross<LinearSum> {
         words[i][x] = static_cast<uint16_t>(pair[2 * i] | pair[2 * i + 1] << 8);
       }
     }
-    for (int x = 0; x < n; x += 8) prefetch(pixels, ahead + 3 * ptrdiff_t{first[x]});
+    for (int x = 0; x < n; x += 8) prefetch(pixels, lookahead + 3 * ptrdiff_t{first[x]});
     int16_t sums[3][kRun];  // which nothing can alias
     for (int x = 0; x < n; ++x) {
       const auto sum = [&](uint16_t left, uint16_t right) {

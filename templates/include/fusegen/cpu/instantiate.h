@@ -1,0 +1,177 @@
+// Turns stages into row sources. `instantiate(stage, columns, context)` returns the source of those
+// columns of its rows. A stage with no overload here fails the compile.
+#ifndef FUSEGEN_CPU_INSTANTIATE_H_
+#define FUSEGEN_CPU_INSTANTIATE_H_
+
+#include "convert.h"
+#include "load.h"
+#include "resize_fixed.h"
+#include "resize_float.h"
+#include "warp.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+template <class Stage>
+using RowsOf = Rows<typename Stage::Value>;
+
+template <Color C>
+Rows<uint8_t>& instantiate(const Load<C>& stage, Span columns, const Context& context) {
+  Arena& arena = context.arena;
+  const Source& source = stage.source;
+  if constexpr (C == Color::kGray) {
+    const int channels = source.family == Family::kRgb ? 3 : 1;
+    Rows<uint8_t>& rows = arena.make<PackedRows>(source, stage.size, columns, channels, context);
+    return channels == 1 ? rows : arena.make<GrayRows>(rows, stage.size.width, context);
+  } else {
+    Rows<uint8_t>* bgr;
+    if (stage.reads_chroma()) {
+      bgr = &arena.make<YuvRows>(source, stage.size, columns, context);
+    } else {
+      bgr = &arena.make<PackedRows>(source, stage.size, columns, 3, context);
+    }
+    return C == Color::kBgr ? *bgr : arena.make<View<uint8_t>>(*bgr, 0, true);
+  }
+}
+
+template <class In>
+Rows<float>& instantiate(const ToFloat<In>& stage, Span columns, const Context& context) {
+  return float_rows(instantiate(stage.in, columns, context), context);
+}
+
+template <class T>
+Rows<T>& viewed(Rows<T>& rows, int top, bool swaps, const Context& context) {
+  return context.arena.make<View<T>>(rows, top, swaps);
+}
+
+template <class In>
+RowsOf<In>& instantiate(const Swap<In>& stage, Span columns, const Context& context) {
+  return viewed(instantiate(stage.in, columns, context), 0, true, context);
+}
+
+template <class In>
+RowsOf<In>& instantiate(const Crop<In>& stage, Span columns, const Context& context) {
+  const Span kept = {columns.begin + stage.left, columns.size};
+  return viewed(instantiate(stage.in, kept, context), stage.top, false, context);
+}
+
+// As `instantiate`, but skips a cast to float, which the caller folds into its own pass.
+template <class Stage>
+auto& instantiate_uncast(const Stage& stage, Span columns, const Context& context) {
+  return instantiate(stage, columns, context);
+}
+
+template <class In>
+auto& instantiate_uncast(const ToFloat<In>& stage, Span columns, const Context& context) {
+  return instantiate(stage.in, columns, context);
+}
+
+template <class In>
+auto& instantiate_uncast(const Swap<In>& stage, Span columns, const Context& context) {
+  return viewed(instantiate_uncast(stage.in, columns, context), 0, true, context);
+}
+
+template <Border B, class In>
+RowsOf<In>& instantiate(const Pad<B, In>& stage, Span columns, const Context& context) {
+  using T = typename In::Value;
+  const Size inner = stage.in.size;
+  const Span rows = {stage.top, inner.height};
+  if (stage.is_identity()) return instantiate(stage.in, columns, context);
+  if constexpr (B == Border::kConstant) {
+    const int begin = maximum(columns.begin, stage.left);
+    const Span shown = {begin - stage.left,
+                        minimum(columns.end(), stage.left + inner.width) - begin};
+    return context.arena.make<ConstantPadRows<T, In::kChannels>>(
+        shown.size > 0 ? &instantiate(stage.in, shown, context) : nullptr, begin - columns.begin,
+        rows, columns.size, stage.fill, context);
+  } else {
+    return context.arena.make<RepeatingPadRows<T>>(
+        instantiate(stage.in, Span{0, inner.width}, context), B, stage.left - columns.begin, rows,
+        columns.size, context);
+  }
+}
+
+template <Scaling S, class In>
+Rows<float>& instantiate(const Normalize<S, In>& stage, Span columns, const Context& context) {
+  return normalized_rows<S>(instantiate_uncast(stage.in, columns, context), stage.norm, context);
+}
+
+template <Filter F>
+Rows<uint8_t>& resized_bytes(Rows<uint8_t>& rows, const ResizeJob& job, const Context& context) {
+  Arena& arena = context.arena;
+  if constexpr (is_pillow(F)) {
+    return arena.make<PillowRows<F>>(rows, job, context);
+  } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
+    return arena.make<MultiTapRows<tap_count(F)>>(rows, job, context);
+  } else {
+    static_assert(F == Filter::kNearest || may_use(F, Method::kLinear, false), "unhandled filter");
+    if constexpr (may_use(F, Method::kArea, false)) {
+      const Method method = job.resampling.method;
+      if (method == Method::kBlock) {
+        const Block block = job.resampling.block();
+        if (block.width * block.height <= Int16Sum::kMaxWeight) {
+          return arena.make<BlockRows<Int16Sum>>(rows, job, context);
+        }
+        return arena.make<BlockRows<Int32Sum>>(rows, job, context);
+      }
+      if (method == Method::kArea) {
+        return arena.make<WeightedRows<uint8_t, uint8_t>>(rows, job, context);
+      }
+    }
+    if (F == Filter::kNearest ||
+        (F == Filter::kBilinear && NearestRows::equals_bilinear(job.resampling))) {
+      return arena.make<NearestRows>(rows, job, context);
+    }
+    return arena.make<LinearRows>(rows, job, context);
+  }
+}
+
+template <Filter F, class T>
+Rows<float>& resized_floats(Rows<T>& rows, const ResizeJob& job, const Context& context) {
+  static_assert(!is_pillow(F), "Pillow's filters take 8-bit images");
+  Arena& arena = context.arena;
+  if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
+    return arena.make<FloatMultiTapRows<tap_count(F)>>(float_rows(rows, context), job, context);
+  } else {
+    static_assert(F == Filter::kNearest || may_use(F, Method::kLinear, true), "unhandled filter");
+    if (job.resampling.method == Method::kBlock) {
+      return arena.make<FloatBlockRows>(float_rows(rows, context), job, context);
+    }
+    return arena.make<WeightedRows<T, float>>(rows, job, context);
+  }
+}
+
+template <Filter F, class In>
+RowsOf<In>& instantiate(const Resize<F, In>& stage, Span columns, const Context& context) {
+  if (stage.resampling.method == Method::kCopy) return instantiate(stage.in, columns, context);
+  const ResizeJob job(F, stage.resampling, columns);
+  if constexpr (Resize<F, In>::kIsFloat) {
+    return resized_floats<F>(instantiate_uncast(stage.in, job.source, context), job, context);
+  } else {
+    return resized_bytes<F>(instantiate(stage.in, job.source, context), job, context);
+  }
+}
+
+template <Color C>
+Rows<uint8_t>& instantiate(const Warp<C>& stage, Span columns, const Context& context) {
+  Rows<uint8_t>& source = instantiate(stage.in, warp_source(stage, columns), context);
+  return context.arena.make<WarpRows<C>>(source, stage, columns, context);
+}
+
+template <class In>
+Rows<uint16_t>& instantiate(const ToHalf<In>& stage, Span columns, const Context& context) {
+  return float16_rows(float_rows(instantiate(stage.in, columns, context), context), context);
+}
+
+template <class In>
+Rows<uint8_t>& instantiate(const Quantize<In>& stage, Span columns, const Context& context) {
+  Rows<float>& rows = float_rows(instantiate(stage.in, columns, context), context);
+  return quantized_rows(rows, stage.quantization, context);
+}
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif
