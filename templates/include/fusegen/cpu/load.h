@@ -42,8 +42,8 @@ class PackedRows final : public Rows<uint8_t> {
  public:
   PackedRows(const Source& source, Size size, Span span, int row_channels, const Context& context)
       : Rows(span.size, row_channels, source.pixel_bytes),
-        blue_(source.channel_offset(0)),
-        green_(source.channel_offset(1)),
+        blue_(source.blue),
+        green_(source.green),
         isa_(context.isa),
         plane_(source.planes[0], source.strides[0], size.height, size.width * step,
                {span.begin * step, span.size * step}, context) {
@@ -72,7 +72,7 @@ class YuvRows final : public Rows<uint8_t> {
   YuvRows(const Source& source, Size size, Span span, const Context& context)
       : Rows(span.size, 3, 1),
         odd_(span.begin & 1),
-        u_offset_(source.u_offset()),
+        u_offset_(source.u),
         isa_(context.isa),
         pairs_{span.begin - odd_, (span.size + odd_ + 1) & ~1},
         luma_(source.planes[0], source.strides[0], size.height, size.width, pairs_, context),
