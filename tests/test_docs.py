@@ -105,6 +105,12 @@ def test_the_readme_example_runs(monkeypatch):
     assert (tensor.shape, tensor.dtype) == ((3, 640, 640), "float32")
 
 
+def test_the_example_of_build_and_extract_runs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = run_example("docs/python.md", 2)
+    assert names["result"].refused and not names["library"].changes.up_to_date
+
+
 def test_the_kernel_equals_the_mmcv_code_that_it_replaces(monkeypatch):
     require_module("mmcv")
     monkeypatch.chdir(ROOT)

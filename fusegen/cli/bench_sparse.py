@@ -39,7 +39,7 @@ def refuse_misplaced(context: click.Context, sparse: bool) -> None:
         name = option.name or ""
         is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
         if is_given and name not in _SHARED and sparse != (name in _OWN):
-            hint = option.get_error_hint(context)
+            hint = context.params[name] if name == "source" else option.opts[-1]
             raise click.UsageError(
                 f"{hint} has no effect {'with' if sparse else 'without'} --sparse"
             )

@@ -1,4 +1,4 @@
-"""Keeps what was read from each config and metafile. Any fault in it is only a miss."""
+"""The cache of parsed configs and metafiles. A damaged entry is only a miss."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""What a config's value depends on. A cached value stands for as long as its facts hold."""
+"""What a config's value depends on. A cached value is valid while its facts hold."""
 
 import hashlib
 import json
@@ -8,11 +8,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
-from fusegen.discover import codebases, files, limits
+from fusegen.discover import codebases, limits
 from fusegen.errors import SourceError
 
 Facts = dict[str, str | None]
 """Answers by question. A question is `kind:subject`, such as `file:/zoo/a.py` or `env:HOME`."""
+VOLATILE: Facts = {"volatile:": "always"}
+"""A fact that never holds, for a config whose dependencies are unknown."""
 
 
 def digest(data: bytes) -> str:
@@ -41,12 +43,16 @@ def _file_of(question: str) -> Path:
 
 
 def answer(question: str) -> str | None:
-    """Look at the world as it is now. None stands for anything missing or out of reach."""
+    """Return the current answer, or None for anything missing or unreadable."""
     kind, _, subject = question.partition(":")
     try:
         return _ANSWERS[kind](subject)
     except (OSError, ValueError):
         return None
+
+
+def record(found: Facts, question: str) -> None:
+    found[question] = answer(question)
 
 
 class Snapshot:
@@ -96,7 +102,5 @@ _ANSWERS: dict[str, Callable[[str], str | None]] = {
     "env": _variable,
     "config": _config,
     "package": _package,
-    "exists": lambda name: str(stat.S_IFMT(Path(name).stat().st_mode)),
-    "listing": lambda name: digest(b"\0".join(map(os.fsencode, files.children(Path(name))))),
-    "cwd": lambda _: str(Path.cwd()),
+    "volatile": lambda _: None,
 }

@@ -42,7 +42,7 @@ def is_metafile(path: Path) -> bool:
     try:
         data = files.read_bytes(path)
     except SourceError:
-        return "configs" in path.parts  # Likely enough to be one that its fault is worth telling.
+        return "configs" in path.parts  # Probably one, so report its error.
     mark, codec = files.sniff_encoding(data)
     text = data[len(mark) :].decode(codec, "replace").replace("\r", "\n")
     return _TOP_KEY.search(text) is not None

@@ -40,7 +40,9 @@ def _read_path(path: Path) -> LoadedModel:
         case SourceKind.CONFIG:
             return _with_references(read_config(path), (path,))
         case SourceKind.METAFILE:
-            raise SourceError("this metafile lists many models; name one's config", path)
+            raise SourceError(
+                "this is a metafile, which lists many models; name one's config", path
+            )
         case _:
             assert_never(kind)
 

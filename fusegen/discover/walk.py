@@ -8,8 +8,8 @@ from pathlib import Path
 from fusegen.discover import codebases, exported, metafiles
 
 # In a checkout these hold data sets of a million files, or second copies of the configs.
-_BULKY_IN_CODEBASE = frozenset({"data", "work_dirs", "build"})
-_NEVER_ENTERED = frozenset({"__pycache__", "node_modules"})
+_SKIPPED_IN_CODEBASE = frozenset({"data", "work_dirs", "build"})
+_ALWAYS_SKIPPED = frozenset({"__pycache__", "node_modules"})
 
 
 def walk(top: Path, warn: Callable[[str], None]) -> list[Path]:
@@ -76,7 +76,7 @@ def _is_entered(name: str, in_root: bool, in_codebase: bool) -> bool:
     if name == ".mim":
         return not in_codebase
     hidden = name.startswith(".")
-    return not (hidden or name in _NEVER_ENTERED or (in_root and name in _BULKY_IN_CODEBASE))
+    return not (hidden or name in _ALWAYS_SKIPPED or (in_root and name in _SKIPPED_IN_CODEBASE))
 
 
 def _is_foreign(names: set[str]) -> bool:

@@ -17,15 +17,15 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise OutputError(
-            f"cannot write ({error.strerror or error}); mend that and run the command again", path
+            f"cannot write ({error.strerror or error}); fix that and run the command again", path
         ) from error
 
 
-def stage(draft: Path, content: bytes, destination: Path) -> None:
+def stage(temporary: Path, content: bytes, destination: Path) -> None:
     """Write a new file that can be renamed to `destination`, with the access rights it has now."""
-    with draft.open("xb") as file:
+    with temporary.open("xb") as file:
         with suppress(FileNotFoundError):
-            _copy_access(destination.stat(), draft)
+            _copy_access(destination.stat(), temporary)
         file.write(content)
         file.flush()
         os.fsync(file.fileno())  # some file systems report a full disk no sooner than this
@@ -38,20 +38,20 @@ def write_if_changed(path: Path, content: bytes) -> bool:
         with suppress(FileNotFoundError):
             if target.read_bytes() == content:
                 return False
-        draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+        temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
         try:
-            stage(draft, content, target)
-            draft.replace(target)
+            stage(temporary, content, target)
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     return True
 
 
-def _copy_access(old: os.stat_result, draft: Path) -> None:
+def _copy_access(old: os.stat_result, temporary: Path) -> None:
     # Only root may give a file away, and some file systems have neither owners nor modes.
     if hasattr(os, "chown"):
         for user, group in ((-1, old.st_gid), (old.st_uid, -1)):
             with suppress(OSError):
-                os.chown(draft, user, group)
+                os.chown(temporary, user, group)
     with suppress(PermissionError):
-        draft.chmod(stat.S_IMODE(old.st_mode))
+        temporary.chmod(stat.S_IMODE(old.st_mode))

@@ -1,4 +1,4 @@
-"""What it takes to bring a folder up to date. Nothing here writes."""
+"""The changes that bring a folder up to date. Nothing here writes."""
 
 import os
 from collections.abc import Mapping
@@ -55,7 +55,7 @@ def plan_update(
         exists = os.path.lexists(path)
         found = _digest_of(path)
         listed = found is not None and name in known and not path.is_symlink()
-        if found and listed and (before.vouches_for(name, found) or (force and name in wanted)):
+        if found and listed and (before.recorded(name, found) or (force and name in wanted)):
             ours[name] = found
 
         if name not in wanted:

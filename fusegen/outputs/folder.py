@@ -45,8 +45,8 @@ class OutputFolder:
             return changes
         with self._locked():
             plan = self._plan(files)
-            self._refuse_to_destroy(plan.changes)
-            self._carry_out(plan, files)
+            self._refuse_overwrites(plan.changes)
+            self._apply(plan, files)
         return plan.changes
 
     def _plan(self, files: Mapping[str, str | bytes]) -> Plan:
@@ -59,7 +59,7 @@ class OutputFolder:
             plan = plan_update(self.root, wanted, before, keep=self.keep, force=self.force)
         except OSError as error:
             raise OutputError(
-                f"cannot read the output folder ({error.strerror}); mend that or choose another",
+                f"cannot read the output folder ({error.strerror}); fix that or choose another",
                 error.filename or self.root,
             ) from error
         if plan.changes.kept and before.release != __version__:
@@ -70,7 +70,7 @@ class OutputFolder:
             )
         return plan
 
-    def _refuse_to_destroy(self, changes: Changes) -> None:
+    def _refuse_overwrites(self, changes: Changes) -> None:
         if changes.foreign:
             raise OutputError(
                 f"fusegen did not write {_some(changes.foreign)}, so it wrote nothing; "
@@ -99,7 +99,7 @@ class OutputFolder:
                     ) from None
             yield
 
-    def _carry_out(self, plan: Plan, files: Mapping[str, str | bytes]) -> None:
+    def _apply(self, plan: Plan, files: Mapping[str, str | bytes]) -> None:
         """Stage everything before the first rename, so that a full disk changes nothing."""
         staging = self.root / STAGING
         shutil.rmtree(staging, ignore_errors=True)  # a killed run leaves it
@@ -110,13 +110,13 @@ class OutputFolder:
         ]
         moves = [(staging / str(index), self.root / name) for index, (name, _) in enumerate(steps)]
         try:
-            for (draft, path), (_, content) in zip(moves, steps, strict=True):
+            for (staged, path), (_, content) in zip(moves, steps, strict=True):
                 with writing(path):
                     staging.mkdir(exist_ok=True)
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    stage(draft, content, path)
-            for draft, path in moves[:-1]:
-                _move(draft, path)
+                    stage(staged, content, path)
+            for staged, path in moves[:-1]:
+                _move(staged, path)
             for name in plan.changes.removed:
                 self._remove(name)
             _move(*moves[-1])
@@ -135,9 +135,9 @@ def _encoded(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
-def _move(draft: Path, path: Path) -> None:
+def _move(staged: Path, path: Path) -> None:
     with writing(path):
-        draft.replace(path)
+        staged.replace(path)
 
 
 def _some(names: list[str]) -> str:

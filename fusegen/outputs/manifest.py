@@ -38,7 +38,7 @@ class Manifest:
     def names(self) -> set[str]:
         return {*self.files, *self.pending}
 
-    def vouches_for(self, name: str, found: str) -> bool:
+    def recorded(self, name: str, found: str) -> bool:
         """Tell whether fusegen wrote the content with this digest under this name."""
         return found in (self.files.get(name), self.pending.get(name))
 

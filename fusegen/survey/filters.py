@@ -28,14 +28,15 @@ class Filters:
     def by_kind(
         self, entries: Sequence[Entry], identity_of: Callable[[Entry], Identity | None]
     ) -> list[Entry]:
-        """A model that cannot be read stays if its like do, so that a filter hides no fault."""
+        """An unreadable model stays if others of its codebase and task do, so its error shows."""
         matches = [self._kind_matches(entry, identity_of(entry)) for entry in entries]
         kept = [entry for entry, matched in zip(entries, matches, strict=True) if matched]
-        likes = {(entry.codebase, tasks) for entry in kept for tasks in (entry.tasks, ())}
+        kept_kinds = {(entry.codebase, tasks) for entry in kept for tasks in (entry.tasks, ())}
         return [
             entry
             for entry, matched in zip(entries, matches, strict=True)
-            if matched or (identity_of(entry) is None and (entry.codebase, entry.tasks) in likes)
+            if matched
+            or (identity_of(entry) is None and (entry.codebase, entry.tasks) in kept_kinds)
         ]
 
     def _kind_matches(self, entry: Entry, identity: Identity | None) -> bool:

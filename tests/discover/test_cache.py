@@ -7,11 +7,12 @@ import sys
 import pytest
 
 from fusegen.discover import cache
+from fusegen.discover.configs.reader import ConfigReader
 from fusegen.discover.sources import read_source
 from fusegen.errors import SourceError
 from fusegen.frontends.export import ExportOptions
 from fusegen.survey import survey
-from tests.discover.zoo import CLASSIFIER, codebase, counting, metafile_text, write
+from tests.discover.zoo import CLASSIFIER, codebase, metafile_text, write
 
 
 @pytest.fixture(autouse=True)
@@ -21,14 +22,57 @@ def cache_home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture
+def runs(monkeypatch):
+    """The configs that were sent to a worker."""
+    sent, run = [], ConfigReader.run
+    monkeypatch.setattr(
+        ConfigReader, "run", lambda self, path: sent.append(path) or run(self, path)
+    )
+    return sent
+
+
 def x_of(path):
     return read_source(path).values["x"]
 
 
-def test_a_config_runs_once(tmp_path):
-    path = write(tmp_path / "a.py", counting(tmp_path / "log") + "x = 1")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x = 1",
+        "import copy, math\nx = copy.copy(math.floor(1.5))",
+        "evaluation = dict(url='open-mmlab://a', mode='eval')\nx = 1",
+        "from mmabsent.models import Net\nx = 1",
+    ],
+)
+def test_a_self_contained_config_runs_once(tmp_path, runs, text):
+    path = write(tmp_path / "a.py", text)
     assert [x_of(path), x_of(path)] == [1, 1]
-    assert (tmp_path / "log").read_text() == "x"
+    assert runs == [path]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "import time\nx = time.time_ns()",
+        "x = __import__('time').time_ns()",
+        "from mmabsent import Net\nimport time\nx = time.time_ns()",
+        "import numpy as np\nx = np.random.default_rng().random()",
+    ],
+)
+def test_a_config_that_reaches_outside_is_never_cached(tmp_path, text):
+    write(tmp_path / "base.py", text)
+    path = write(tmp_path / "a.py", "_base_ = 'base.py'")
+    assert x_of(path) != x_of(path)
+
+
+def test_a_module_that_the_search_path_chooses_is_followed(tmp_path, monkeypatch):
+    text = CLASSIFIER.replace("1, 2, 3", "stats.MEAN, 2, 3")
+    root = codebase(tmp_path / "zoo", a="import stats\n" + text)
+    for mean in 7, 8:
+        write(tmp_path / f"{mean}/stats.py", f"MEAN = {mean}")
+        monkeypatch.syspath_prepend(tmp_path / str(mean))
+        assert survey([root]).models[0].transforms[2]["mean"][0] == mean
 
 
 def test_a_caller_may_change_what_it_gets(tmp_path):
@@ -59,13 +103,13 @@ def test_an_edit_that_keeps_size_and_time_is_noticed(tmp_path):
     assert x_of(path) == 2
 
 
-def test_a_fault_is_cached_until_it_is_mended(tmp_path):
+def test_a_fault_is_cached_until_it_is_fixed(tmp_path, runs):
     path = write(tmp_path / "a.py", "_base_ = ['first.py', 'late.py']")
-    write(tmp_path / "first.py", counting(tmp_path / "log"))
+    write(tmp_path / "first.py", "y = 1")
     for _ in range(2):
         with pytest.raises(SourceError, match=r"late\.py"):
             read_source(path)
-    assert (tmp_path / "log").read_text() == "x"
+    assert runs == [path]
     write(tmp_path / "late.py", "x = 1")
     assert x_of(path) == 1
 
@@ -171,12 +215,12 @@ def test_a_damaged_entry_is_rebuilt(tmp_path, cache_home, damage):
     assert entry.read_bytes() == sound
 
 
-def test_another_version_s_entry_is_not_used(tmp_path, monkeypatch):
-    path = write(tmp_path / "a.py", counting(tmp_path / "log"))
+def test_another_version_s_entry_is_not_used(tmp_path, monkeypatch, runs):
+    path = write(tmp_path / "a.py", "x = 1")
     read_source(path)
     monkeypatch.setattr(cache, "_version_of", lambda code: "newer")
     read_source(path)
-    assert (tmp_path / "log").read_text() == "xx"
+    assert runs == [path, path]
 
 
 def test_an_unwritable_cache_only_costs_time(tmp_path, cache_home):

@@ -1,6 +1,7 @@
 """Loading one config: the same values as mmengine's, and faults that say where they are."""
 
 import json
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from mmengine import Config
 
-from fusegen.discover import limits
+from fusegen.discover import facts, limits
 from fusegen.discover.sources import read_source
 from fusegen.errors import SourceError
 from tests.discover.zoo import CASES, CLASSIFIER, write
@@ -22,6 +23,18 @@ def by_mmengine(path):
 @pytest.mark.parametrize("path", sorted(CASES.glob("*/configs/*.py")), ids=lambda path: path.stem)
 def test_cases_load_as_with_mmengine(path):
     assert read_source(path).values == by_mmengine(path)
+
+
+def test_without_mmengines_private_methods_fromfile_does_the_work():
+    path = CASES / "mmdetection/configs/atss-r50.py"
+    program = (
+        "import json, pathlib, sys; from fusegen.discover.configs import inheritance\n"
+        "inheritance._HAS_INTERNALS, found = False, {}\n"
+        "print(json.dumps([inheritance.Loader().load(pathlib.Path(sys.argv[1]), found), found]))"
+    )
+    values, found = json.loads(subprocess.check_output([sys.executable, "-c", program, path]))
+    assert values == read_source(path).values
+    assert set(read_source(path).inputs) <= set(facts.files_read(found))
 
 
 KEYS = st.sampled_from("abc")

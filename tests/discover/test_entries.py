@@ -51,7 +51,7 @@ def test_overlapping_paths_list_a_model_once():
 )
 def test_forms_of_a_metafile(tmp_path, name, text):
     (entry,) = read(tmp_path, text, name)
-    assert (entry.name, entry.path, entry.fault) == ("a", tmp_path / "configs/a.py", None)
+    assert (entry.name, entry.path, entry.reason) == ("a", tmp_path / "configs/a.py", None)
 
 
 @pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
@@ -91,9 +91,9 @@ def test_a_name_that_looks_like_a_number_is_kept_as_written(tmp_path):
 )
 def test_a_bad_entry_costs_only_itself(tmp_path, entry, fault):
     bad, good = read(tmp_path, f"Models:\n- {entry}\n- Config: configs/a.py")
-    assert bad.fault.startswith(f"{tmp_path / 'configs/metafile.yml'}: model 1: ")
-    assert fault in bad.fault
-    assert good.fault is None
+    assert bad.reason.startswith(f"{tmp_path / 'configs/metafile.yml'}: model 1: ")
+    assert fault in bad.reason
+    assert good.reason is None
 
 
 @pytest.mark.parametrize(
@@ -115,22 +115,22 @@ def test_a_bad_metafile_is_an_entry_with_a_fault(tmp_path, text, fault):
     write(tmp_path / "configs/other/metafile.yml", metafile_text("a"))
     bad, good = read(tmp_path, text)
     assert (bad.name, bad.path) == ("configs/metafile.yml", None)
-    assert "metafile.yml: " in bad.fault
-    assert fault in bad.fault
-    assert good.fault is None
+    assert "metafile.yml: " in bad.reason
+    assert fault in bad.reason
+    assert good.reason is None
 
 
 def test_aliases_are_never_expanded_and_tags_never_run(tmp_path):
     levels = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
     run = f"!!python/object/apply:os.mkdir ['{tmp_path}/ran']"
     (entry,) = read(tmp_path, f"a0: &a0 x\n{levels}Models: [{{Name: *a30, Config: {run}}}]")
-    assert "no `Config`" in entry.fault
+    assert "no `Config`" in entry.reason
     assert not (tmp_path / "ran").exists()
 
 
 def test_a_pipe_is_not_waited_for(tmp_path):
     os.mkfifo(tmp_path / "metafile.yml")
-    assert "not a regular file" in list_entries([tmp_path]).entries[0].fault
+    assert "not a regular file" in list_entries([tmp_path]).entries[0].reason
 
 
 def test_an_index_brings_its_imports_and_warns_of_missing_ones(tmp_path):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from fusegen import load
 from fusegen.discover import exported
 from fusegen.discover.identity import Generation
 from fusegen.discover.sources import read_source
@@ -41,7 +42,8 @@ def test_the_exporter_s_version_gives_the_generation(tmp_path, version, generati
 @pytest.mark.parametrize("version", [None, "unknown"])
 def test_without_a_version_a_size_that_has_an_order_is_warned_of(tmp_path, version):
     with pytest.warns(UserWarning, match=r"\[width, height\]"):
-        assert read_source(model(tmp_path, version=version)).generation is Generation.V2
+        load(model(tmp_path, version=version))
+    assert read_source(tmp_path).generation is Generation.V2
     square = {"transforms": [STEPS[0], {"type": "Resize", "size": [64, 64]}]}
     assert exported.read_exported(model(tmp_path, [square], version)).warnings == ()
 

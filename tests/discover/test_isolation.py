@@ -72,7 +72,7 @@ def test_threads_get_their_own_answers(tmp_path):
 def test_an_unguarded_program_with_a_daemonic_worker(tmp_path):
     program = """
     import multiprocessing
-    from fusegen.sources import read_source
+    from fusegen.discover.sources import read_source
 
     def show(name):
         print(read_source(name).values["x"], flush=True)

@@ -79,7 +79,7 @@ def test_metafiles(data):
         except FusegenError as error:
             assert "metafile.yml" in str(error)
         else:
-            assert all(entry.path or entry.fault for entry in entries)
+            assert all(entry.path or entry.reason for entry in entries)
 
 
 @fuzzing

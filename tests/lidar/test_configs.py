@@ -103,7 +103,7 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, text, kind, message):
         ("second", {"output": "pillars"}, UnsupportedError, "PillarFeatureNet"),
         ("second", {"dtype": "int8"}, InputError, "float32, float16"),
         ("second", {"max_voxels": 0}, InputError, "max_voxels"),
-        ("second", {"layout": "NHWC", "match": "sdk"}, InputError, "match='sdk' or layout"),
+        ("second", {"layout": "NHWC", "match": "sdk"}, InputError, "`match='sdk'` or `layout`"),
         ("dynamic-second", {"output": "mean"}, UnsupportedError, "a row for each point"),
         (CASES / "mmocr/configs/crnn", {"order": "xyz"}, InputError, "takes images"),
     ],

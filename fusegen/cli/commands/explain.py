@@ -71,8 +71,10 @@ def command(*, output: Path | None, as_json: bool, **arguments: Any) -> None:
     evaluated preprocessing fitted to that shape.
     """
     images = arguments["image"]
-    if len(images) + bool(arguments["size"]) > 1:
-        raise click.UsageError("give one --image, or else --size; an image has its own size")
+    if images and arguments["size"]:
+        raise click.UsageError("--image has its own size; leave out --size")
+    if len(images) > 1:
+        raise click.UsageError("it measures one image; give --image once")
     if output and output.suffix.lower() != ".png":
         raise click.UsageError(f"the picture is a PNG file; name it {output.stem}.png")
     job, subject = tool_options.open_subject(arguments)

@@ -14,18 +14,18 @@ limit_memory()
 
 
 def handle(request: dict[str, Any]) -> dict[str, Any]:
-    """Return the config's values or its fault, and the facts that either rests on."""
+    """Return the config's values or its error, and the facts that either depends on."""
     path = Path(request["path"])
     found: facts.Facts = {}
     try:
         values = to_plain(_loader(request["session"]).load(path, found))
     except SourceError as error:
         in_base = error.file is not None and Path(error.file) != path
-        fault = f"its base {error}" if in_base else error.cause
+        cause = f"its base {error}" if in_base else error.cause
         # These may go away with no change to any fact, so they are not for the cache.
-        lasting = not isinstance(error.__cause__, (ImportError, MemoryError, OSError))
-        return {"facts": found, "fault": fault, "lasting": lasting}
-    return {"facts": found, "values": values, "lasting": True}
+        is_cacheable = not isinstance(error.__cause__, (ImportError, MemoryError, OSError))
+        return {"facts": found, "error": cause, "is_cacheable": is_cacheable}
+    return {"facts": found, "values": values, "is_cacheable": True}
 
 
 @lru_cache(maxsize=1)

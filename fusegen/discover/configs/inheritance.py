@@ -23,17 +23,22 @@ import yaml
 from mmengine.config import Config, ConfigDict, config as mmengine_config
 
 from fusegen.discover import codebases, facts, files, limits
+from fusegen.discover.configs import effects
 from fusegen.discover.configs.plain import SCALARS, to_plain
-from fusegen.discover.configs.tracing import Tracer
 from fusegen.errors import SourceError
 
 _BASE = "_base_"
 _FILES_KEPT = 1024
 _VARIABLE = re.compile(r"\{\{['\"]?\s*\$(\w+)")
-# Without one of these words, code has no way to reach outside its own variables.
-_REACHES_OUT = re.compile(r"import\b|open\b(?!-mmlab)|eval\(|exec\(|__\w+__")
 _BLANK_STATE = vars(ConfigDict())
-_TRACER = Tracer()
+# Private methods of Config. With an mmengine that lacks one, `Config.fromfile` does the work.
+_HAS_INTERNALS = all(
+    hasattr(Config, name)
+    for name in (
+        *("_substitute_predefined_vars", "_substitute_env_variables", "_pre_substitute_base_vars"),
+        *("_substitute_base_vars", "_merge_a_into_b", "_dict_to_config_dict", "_parse_lazy_import"),
+    )
+)
 
 
 class _YamlLoader(yaml.SafeLoader):
@@ -60,19 +65,23 @@ class Loader:
 
     def load(self, path: Path, found: facts.Facts) -> dict[str, Any]:
         """Return values that must not be changed. `found` gains their facts, even on failure."""
-        return self._load(path, found, ())
+        if _HAS_INTERNALS:
+            return self._load(path, found, ())
+        found.update(facts.VOLATILE)
+        with _reporting_errors(path), effects.contained(found):
+            return dict(Config.fromfile(path, import_custom_modules=False).to_dict())
 
-    def _load(self, path: Path, found: facts.Facts, heirs: tuple[Path, ...]) -> dict[str, Any]:
-        if path in heirs:
-            loop = " -> ".join(file.name for file in (*heirs[heirs.index(path) :], path))
+    def _load(self, path: Path, found: facts.Facts, stack: tuple[Path, ...]) -> dict[str, Any]:
+        if path in stack:
+            loop = " -> ".join(file.name for file in (*stack[stack.index(path) :], path))
             raise SourceError(f"it inherits from itself: {loop}", path)
-        if len(heirs) > limits.INHERITANCE_DEPTH:
+        if len(stack) > limits.INHERITANCE_DEPTH:
             raise SourceError(f"bases go more than {limits.INHERITANCE_DEPTH} deep", path)
         if path not in self._loaded:
             own: facts.Facts = {}
             try:
-                with _explaining(path):
-                    self._loaded[path] = _Loaded(self._evaluate(path, own, heirs), own)
+                with _reporting_errors(path):
+                    self._loaded[path] = _Loaded(self._evaluate(path, own, stack), own)
             finally:
                 found.update(own)
             if len(self._loaded) > _FILES_KEPT:
@@ -81,7 +90,7 @@ class Loader:
         found.update(self._loaded[path].facts)
         return self._loaded[path].values
 
-    def _evaluate(self, path: Path, found: facts.Facts, heirs: tuple[Path, ...]) -> dict[str, Any]:
+    def _evaluate(self, path: Path, found: facts.Facts, stack: tuple[Path, ...]) -> dict[str, Any]:
         suffix = path.suffix.lower()
         if suffix not in codebases.CONFIG_SUFFIXES:
             raise SourceError("a config's name must end in .py, .json, .yml or .yaml", path)
@@ -95,37 +104,38 @@ class Loader:
                 if lazy is not None:
                     return lazy
             names = _base_names(declarations[0], path) if declarations else []
-            base = self._inherit(names, path, found, heirs)
+            base = self._inherit(names, path, found, stack)
             tree.body = [node for node in tree.body if node not in declarations]
-            with _TRACER.recording(found) if _REACHES_OUT.search(text) else nullcontext():
+            is_impure = effects.is_impure(text)
+            found.update(facts.VOLATILE if is_impure else {})
+            with effects.contained(found) if is_impure else nullcontext():
                 own = _execute(tree, path, base)
         else:
             own = json.loads(text) if suffix == ".json" else yaml.load(text, _YamlLoader)
             if not isinstance(own, dict):
                 raise SourceError("a config must be a mapping of names to values", path)
-            base = self._inherit(own.pop(_BASE, []), path, found, heirs)
+            base = self._inherit(own.pop(_BASE, []), path, found, stack)
 
         own.pop(mmengine_config.DEPRECATION_KEY, None)
-        own = {name: _fresh(value) for name, value in own.items()}
+        own = {name: _to_config_dicts(value) for name, value in own.items()}
         for name, value in own.items():
-            if placeholders and _mentions(value, placeholders):
+            if placeholders and _has_placeholder(value, placeholders):
                 own[name] = Config._substitute_base_vars(value, placeholders, base)
         return dict(dict.items(Config._merge_a_into_b(own, base)))
 
-    def _inherit(self, names: Any, path: Path, found: facts.Facts, heirs: tuple[Path, ...]) -> Any:
-        """Return what the config sees as `_base_`. It is the config's own to change."""
+    def _inherit(self, names: Any, path: Path, found: facts.Facts, stack: tuple[Path, ...]) -> Any:
+        """Return what the config sees as `_base_`. It is a copy, which the config may change."""
         base = ConfigDict()
         for name in names if isinstance(names, (list, tuple)) else [names]:
             if not isinstance(name, str):
                 raise SourceError("`_base_` must be a path or a list of paths", path)
             scope, separator, _ = name.partition("::")
             if separator:
-                question = facts.lookup_question("config", name, path.parent)
-                found[question] = facts.answer(question)
+                facts.record(found, facts.lookup_question("config", name, path.parent))
                 base_path = codebases.find_config(name, path.parent)
             else:
                 base_path = files.absolute(path.parent / name.replace("\\", "/"))
-            values = _fresh(self._load(base_path, found, (*heirs, path)))
+            values = _to_config_dicts(self._load(base_path, found, (*stack, path)))
             if separator:
                 values = Config._dict_to_config_dict(values, scope)
             if repeated := sorted(base.keys() & values.keys()):
@@ -139,7 +149,7 @@ def _read(path: Path, found: facts.Facts) -> str:
     try:
         data = files.read_bytes(path)
     except SourceError:
-        found[question] = facts.answer(question)
+        facts.record(found, question)
         raise
     found[question] = facts.digest(data)
     return files.decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
@@ -150,7 +160,7 @@ def _substitute(text: str, path: Path, found: facts.Facts) -> tuple[str, dict[st
     if "{{" not in text:
         return text, {}
     for name in _VARIABLE.findall(text):
-        found[f"env:{name}"] = facts.answer(f"env:{name}")
+        facts.record(found, f"env:{name}")
 
     class Scratch(io.StringIO):
         def close(self) -> None:
@@ -202,22 +212,19 @@ def _load_if_lazy(tree: ast.Module, path: Path, found: facts.Facts) -> dict[str,
 
 def _may_be_lazy(node: ast.AST) -> bool:
     """Recognise an import of a framework, or a relative one, which no config could run."""
-    if isinstance(node, ast.ImportFrom) and node.level:
-        return True
-    if isinstance(node, ast.Import):
-        modules = [alias.name for alias in node.names]
-    else:
-        modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-    return any(name.startswith(("mm", "torch")) for name in modules)
+    return any(
+        not name or name.startswith(("mm", "torch")) for name in effects.imported_modules(node)
+    )
 
 
 def _load_lazy(path: Path, found: facts.Facts) -> dict[str, Any]:
     def open_config(name: str, **_options: Any) -> io.StringIO:
-        return io.StringIO(_read(files.absolute(name), found))
+        text = _read(files.absolute(name), found)
+        found.update(facts.VOLATILE if effects.is_impure(text, lazy=True) else {})
+        return io.StringIO(text)
 
     def package_folder(package: str) -> str:
-        question = facts.lookup_question("package", package, path.parent)
-        found[question] = facts.answer(question)
+        facts.record(found, facts.lookup_question("package", package, path.parent))
         folder = codebases.find_package(package, path.parent)
         if folder is None:
             raise SourceError(
@@ -225,7 +232,7 @@ def _load_lazy(path: Path, found: facts.Facts) -> dict[str, Any]:
             )
         return str(folder)
 
-    with _replacing(open=open_config, get_installed_path=package_folder), _TRACER.recording(found):
+    with _replacing(open=open_config, get_installed_path=package_folder), effects.contained(found):
         ConfigDict.lazy = True
         try:
             values, imported = Config._parse_lazy_import(str(path))
@@ -234,16 +241,16 @@ def _load_lazy(path: Path, found: facts.Facts) -> dict[str, Any]:
     return {name: to_plain(value) for name, value in dict.items(values) if name not in imported}
 
 
-def _fresh(value: Any) -> Any:
+def _to_config_dicts(value: Any) -> Any:
     """Copy a tree into ConfigDicts, far faster than their constructor and `deepcopy` do."""
     if isinstance(value, dict):
         copied = ConfigDict.__new__(ConfigDict)
         vars(copied).update(_BLANK_STATE)
-        items = {k: v if type(v) in SCALARS else _fresh(v) for k, v in dict.items(value)}
+        items = {k: v if type(v) in SCALARS else _to_config_dicts(v) for k, v in dict.items(value)}
         dict.update(copied, items)
         return copied
     if isinstance(value, (list, tuple)):
-        copied = [item if type(item) in SCALARS else _fresh(item) for item in value]
+        copied = [item if type(item) in SCALARS else _to_config_dicts(item) for item in value]
         return copied if isinstance(value, list) else tuple(copied)
     try:
         return copy.deepcopy(value)
@@ -251,12 +258,12 @@ def _fresh(value: Any) -> Any:
         return value
 
 
-def _mentions(value: Any, placeholders: dict[str, str]) -> bool:
+def _has_placeholder(value: Any, placeholders: dict[str, str]) -> bool:
     if isinstance(value, str):
         return value in placeholders
     items = dict.values(value) if isinstance(value, dict) else value
     is_tree = isinstance(value, (dict, list, tuple))
-    return is_tree and any(_mentions(item, placeholders) for item in items)
+    return is_tree and any(_has_placeholder(item, placeholders) for item in items)
 
 
 @contextmanager
@@ -274,7 +281,7 @@ def _replacing(**functions: Callable[..., Any]) -> Iterator[None]:
 
 
 @contextmanager
-def _explaining(path: Path) -> Iterator[None]:
+def _reporting_errors(path: Path) -> Iterator[None]:
     """Report whatever a config raises, `SystemExit` included, with its file and line."""
     try:
         yield

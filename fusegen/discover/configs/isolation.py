@@ -88,7 +88,7 @@ class Pool:
 
     def _reset(self) -> None:
         for worker in self._workers:
-            worker.disown()
+            worker.detach()
         self._workers.clear()
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
@@ -117,7 +117,7 @@ class _Worker:
         self._timed_out = False
 
     def call(self, line: bytes, seconds: float) -> bytes | None:
-        """Return the reply, or None if the worker had retired before the request reached it."""
+        """Return the reply, or None if the worker had exited before the request reached it."""
         started, finished = threading.Event(), threading.Event()
         timer = threading.Thread(target=self._time, args=(started, finished, seconds), daemon=True)
         timer.start()
@@ -125,9 +125,9 @@ class _Worker:
             with suppress(OSError):  # The end of its output, below, tells the same.
                 while line:
                     line = line[self._requests.write(line) :]
-            greeting = self._replies.readline()
+            acknowledgement = self._replies.readline()
             started.set()
-            reply = self._replies.readline() if greeting == b"\n" else b""
+            reply = self._replies.readline() if acknowledgement == b"\n" else b""
         finally:
             started.set()
             finished.set()
@@ -136,11 +136,11 @@ class _Worker:
         if reply.endswith(b"\n"):
             self._has_served = True
             return reply
-        if greeting == b"\n":
+        if acknowledgement == b"\n":
             raise SourceError(self._failure(seconds))
         if self._has_served:
             return None
-        cause = greeting.decode(errors="replace").strip() or self._ending()
+        cause = acknowledgement.decode(errors="replace").strip() or self._exit_status()
         raise ToolError(f"a worker process failed to start: {cause}", sys.executable)
 
     def kill(self) -> None:
@@ -157,7 +157,7 @@ class _Worker:
         self._requests.close()
         self._replies.close()
 
-    def disown(self) -> None:
+    def detach(self) -> None:
         """In a forked child: let go of the parent's worker, so that it ends with the parent."""
         self._process.returncode = 0
         self._requests.close()
@@ -174,9 +174,9 @@ class _Worker:
                 f"it ran past the time limit of {seconds:g} s; look for an endless loop, "
                 f"or set {limits.TIMEOUT_VARIABLE} to more seconds"
             )
-        return f"it ended the process that was reading it ({self._ending()})"
+        return f"it ended the process that was reading it ({self._exit_status()})"
 
-    def _ending(self) -> str:
+    def _exit_status(self) -> str:
         self.kill()
         status = self._process.wait()
         return f"signal {-status}" if status < 0 else f"exit status {status}"

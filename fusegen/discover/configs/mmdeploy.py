@@ -14,7 +14,7 @@ _POOL = isolation.Pool(f"{__name__}_handler", 1)
 
 
 def run_exporter(request: dict[str, Any]) -> Any:
-    """Return the reply to a `model` and a `deploy` config: its `transforms`, or a `fault`."""
+    """Return the reply to a `model` and a `deploy` config: its `transforms`, or an `error`."""
     if codebases.installed_folder("mmdeploy") is None:
         raise ToolError(
             "it needs MMDeploy 1.x and the model's codebase; "

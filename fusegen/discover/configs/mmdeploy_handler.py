@@ -14,4 +14,4 @@ def handle(request: dict[str, Any]) -> dict[str, Any]:
         task = get_preprocess(Config(request["deploy"]), Config(request["model"]), "cpu")
         return {"transforms": to_plain(task["transforms"])}
     except Exception as error:
-        return {"fault": describe(error)}
+        return {"error": describe(error)}

@@ -9,7 +9,7 @@ from fusegen.discover import limits
 from fusegen.discover.cache import Cache
 from fusegen.discover.configs import isolation
 from fusegen.discover.configs.model import ModelConfig
-from fusegen.discover.facts import Snapshot, files_read
+from fusegen.discover.facts import VOLATILE, Snapshot, files_read
 from fusegen.errors import SourceError
 
 _HANDLER = "fusegen.discover.configs.handler"
@@ -38,14 +38,14 @@ class ConfigReader:
         except SourceError as error:
             raise SourceError(error.cause, path, (path,)) from None
         reply = json.loads(payload)
-        if reply["lasting"]:
+        if reply["is_cacheable"] and not VOLATILE.items() <= reply["facts"].items():
             self._cache.put(str(path), payload)
         return self._unpack(path, reply)
 
     def _unpack(self, path: Path, reply: dict[str, Any]) -> ModelConfig:
         inputs = files_read(reply["facts"])
-        if "fault" in reply:
-            raise SourceError(reply["fault"], path, inputs)
+        if "error" in reply:
+            raise SourceError(reply["error"], path, inputs)
         return ModelConfig(path, reply["values"], inputs, reply["facts"])
 
 

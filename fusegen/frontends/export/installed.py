@@ -28,8 +28,8 @@ def export(
     if identity and identity.generation is Generation.V1:
         raise UnsupportedError("MMDeploy 1.x cannot export a legacy config; use --frontend builtin")
     reply = exporter({"model": values, "deploy": _deploy_values(identity, options)})
-    if "fault" in reply:
-        raise passes.unexportable(reply["fault"])
+    if "error" in reply:
+        raise passes.unexportable(reply["error"])
     return passes.checked(reply["transforms"], "the installed MMDeploy's pipeline")
 
 

@@ -88,8 +88,8 @@ def test_an_exported_model_has_only_the_sdks_plan(tmp_path):
     folder = export(tmp_path / "model", CLASSIFIER)
     report = fusegen("explain", folder, "--json").json
     assert (report["match"], report["comparison"]) == ("sdk", None)
-    assert "give its config" in report["obstacle"]
-    assert "give its config" in fusegen("explain", folder, "--match=eval", status=1).stderr
+    assert "name its config" in report["obstacle"]
+    assert "name its config" in fusegen("explain", folder, "--match=eval", status=1).stderr
 
 
 def test_the_picture_shows_the_image_in_its_own_colours(cv2, photo, tmp_path):

@@ -156,10 +156,10 @@ def test_spconv_layers_equal_its_own_records(torch):
     assert fusegen.model_cost(model[0], input=tensor).macs == cost.of("0").macs
 
 
-def test_without_torch_the_error_names_the_extra():
+def test_without_torch_the_error_says_what_to_install():
     code = "import sys; sys.modules['torch'] = None; from fusegen import *; import fusegen as f; "
     run = subprocess.run(
-        [sys.executable, "-c", code + "print(1); f.model_cost"], capture_output=True
+        [sys.executable, "-c", code + "print(1); f.model_cost(0)"], capture_output=True
     )
     assert run.stdout.strip() == b"1"
-    assert b"fusegen[torch]" in run.stderr
+    assert b"pip install torch" in run.stderr

@@ -54,7 +54,7 @@ def test_one_wrong_bit_fails_the_run(monkeypatch):
 
 
 def test_a_kernel_that_writes_nothing_fails(monkeypatch):
-    monkeypatch.setattr(Kernel, "batch", lambda *_: None)
+    monkeypatch.setattr(Kernel, "batch", lambda *_, **__: None)
     fusegen("verify", POSE, "--count", 1, status=4)
 
 
