@@ -2,7 +2,7 @@
 
     python benchmarks/lidar.py [--kitti SCAN.bin] [--nuscenes SCAN.pcd.bin] [--cpu-time]
 
-Each result is checked before it is timed. Without a scan, a made-up one stands in. The exit status
+Each result is checked before it is timed. Without a scan, it generates one. The exit status
 is 1 if a target is missed.
 """
 
@@ -74,14 +74,14 @@ def contests(kitti, nuscenes):
                 read_points(path, len(columns)) if path else street_scan(count, rng)[:, columns]
             )
             scans[name] = points = np.ascontiguousarray(points)
-            title = f"voxels, {name if path else 'made-up'}, {label}"
+            title = f"voxels, {name if path else 'synthetic'}, {label}"
             yield title, VOXEL_TARGET, voxelizers(steps, points)
 
     voxels = fusegen.Voxelizer(encode(KITTI["0.05 m"], "mean"))(scans["KITTI"])
     scanned = SparseInput(voxels.coors, (41, 1600, 1408), voxels.voxels)
     for name, sites in (
         ("a 64-cube", random_sites(5000)),
-        ("KITTI" if kitti else "made-up", scanned),
+        ("KITTI" if kitti else "synthetic", scanned),
     ):
         with checked_actions(sites, skip_dense=True) as checked:
             title = f"two layers, {name}, {len(sites.indices):,} sites"

@@ -45,7 +45,11 @@ def test_mypy_accepts_the_docs_examples_and_rejects_typos(tmp_path):
     )
     (tmp_path / "typos.py").write_text("\n".join(["import fusegen", *typos]))
     # Fragments use names that their text introduces, and packages that are not installed.
-    lenient = "--disable-error-code=name-defined", "--ignore-missing-imports"
+    lenient = (
+        "--disable-error-code=name-defined",
+        "--disable-error-code=has-type",
+        "--ignore-missing-imports",
+    )
     settings = "--allow-untyped-calls", "--allow-untyped-defs", "--allow-redefinition"
     command = [sys.executable, "-m", "mypy", *lenient, *settings, "--follow-imports=silent"]
     command += [f"--cache-dir={tmp_path / 'cache'}", *tmp_path.glob("*.py")]

@@ -1,11 +1,13 @@
 """Imports run one way, and each layer keeps to its job. docs/architecture.md has the layers."""
 
 import ast
+import re
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import fusegen
+from fusegen.locations import TEMPLATES
 
 ROOT = Path(fusegen.__file__).parent
 # A part imports only itself and the rows above its own. A module belongs to the longest name.
@@ -72,6 +74,17 @@ def test_parts_import_only_from_earlier_layers():
         if part_of(other) != part_of(module) and DEPTH[part_of(other)] >= DEPTH[part_of(module)]
     ]
     assert against == []
+
+
+def test_the_files_that_the_docs_name_exist():
+    page = (ROOT.parent / "docs/architecture.md").read_text("utf-8")
+    names = re.findall(
+        r"`([a-z]+/[a-z0-9_/.]*)`", page.replace("`T/", "`templates/include/fusegen/")
+    )
+    folders = ROOT, ROOT.parent, *ROOT.iterdir(), TEMPLATES / "include/fusegen"
+    folders += (TEMPLATES / "include/fusegen/cpu",)
+    found = [name for name in names if any(any(f.glob(name.strip("/") + "*")) for f in folders)]
+    assert found == names and len(names) > 50
 
 
 def test_the_top_of_the_package_is_small():

@@ -1,4 +1,4 @@
-"""Sites and pairs, held against spconv's own."""
+"""Sites and pairs, compared with spconv's own."""
 
 import tracemalloc
 
