@@ -5,7 +5,7 @@ differs from this one only in its numbers.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from fusegen.errors import UnsupportedError, assert_never
@@ -51,7 +51,7 @@ class Plan:
 
 
 def plan(program: Program) -> Plan:
-    _check(program.pipeline.steps)
+    _check(program.pipeline)
     numbers: list[float] = []
     stages = [(step, *_stage(step)) for step in program.pipeline.steps]
     steps = tuple(PlannedStep(step, macro, block_of(args, numbers)) for step, macro, args in stages)
@@ -61,7 +61,12 @@ def plan(program: Program) -> Plan:
     return Plan(program, steps, block_of(ending, numbers), tuple(numbers))
 
 
-def _check(steps: Sequence[Step]) -> None:
+def _check(pipeline: ir.Pipeline) -> None:
+    steps = pipeline.steps
+    if pipeline.keeps_depth and steps[:1] != (ir.ToFloat(),):
+        raise UnsupportedError("pixels of more than 8 bits must be converted to float first")
+    if pipeline.channels == 4 and (not pipeline.keeps_depth or ir.SwapChannels() in steps):
+        raise UnsupportedError("four bands must be converted to float first, and keep their order")
     if any(isinstance(step, Warp) for step in steps[1:]):
         raise UnsupportedError("a warp can be fused only as the first step after loading")
     is_float = False
@@ -71,8 +76,8 @@ def _check(steps: Sequence[Step]) -> None:
             raise UnsupportedError("Pillow cannot resize a float image")
 
 
-def _three(channels: tuple[float, ...]) -> tuple[float, ...]:
-    return channels * (3 // len(channels))
+def _per_channel(channels: tuple[float, ...]) -> tuple[float, ...]:
+    return channels * 3 if len(channels) == 1 else channels
 
 
 def _stage(step: Step) -> tuple[str, list[Operand]]:
@@ -83,16 +88,16 @@ def _stage(step: Step) -> tuple[str, list[Operand]]:
         case ir.SwapChannels():
             return "swap_channels", []
         case ir.Normalize(mean, std):
-            return "normalize", [*_three(mean), *_three(std)]
+            return "normalize", [*_per_channel(mean), *_per_channel(std)]
         case ir.Resize(size):
             return "resize", [size.width, size.height]
         case ir.Crop(size, corner):
             return "crop", [size.width, size.height, corner.x, corner.y]
         case ir.Pad(size, corner, value):
-            return "pad", [size.width, size.height, corner.x, corner.y, *_three(value)]
+            return "pad", [size.width, size.height, corner.x, corner.y, *_per_channel(value)]
         case ir.Warp(size, mapping, value):
             macro = "warp_by_matrix" if isinstance(mapping, ir.Matrix) else "warp_by_triangles"
-            return macro, [size.width, size.height, *mapping.entries, *_three(value)]
+            return macro, [size.width, size.height, *mapping.entries, *_per_channel(value)]
     assert_never(step)
 
 

@@ -80,6 +80,8 @@ def _quantization(dtype: DType, scale: float | None, zero_point: int) -> Quantiz
 
 def _without_normalization(pipeline: Pipeline) -> Pipeline:
     """Return the 8-bit pipeline that, cast and normalised, equals this one."""
+    if pipeline.channels == 4:
+        raise _no_bytes("it has four bands")
     steps: list[Step] = []
     # What each of the 256 levels of each channel has become; None while the image is 8-bit.
     levels = None
@@ -104,7 +106,7 @@ def _without_normalization(pipeline: Pipeline) -> Pipeline:
         elif not isinstance(step, ToFloat):
             assert_never(step)
     fill = pipeline.batch_fill if levels is None else 0.0
-    return replace(pipeline, steps=tuple(steps), batch_fill=fill)
+    return replace(pipeline, steps=tuple(steps), batch_fill=fill, keeps_depth=False)
 
 
 def _no_bytes(why: str) -> UnsupportedError:

@@ -17,6 +17,7 @@ class Color(Enum):
     BGR = "BGR"
     RGB = "RGB"
     GRAY = "gray"
+    BGRA = "BGRA"  # four bands, as OpenCV reads them; only with `keeps_depth`
 
 
 class Filter(Enum):
@@ -166,6 +167,9 @@ class Pipeline:
     The result is float32 if a step makes it so, else uint8. In a batch, `batch_fill` (one number,
     in the result's units) surrounds the results that are smaller than the largest. `notes` say in
     plain words what the original did besides, such as sliding windows or flips.
+
+    With `keeps_depth`, loading does not reduce to 8 bits, so uint16 and float32 pixels are taken
+    too. The first step must then be ToFloat.
     """
 
     color: Color
@@ -173,10 +177,11 @@ class Pipeline:
     layout: Layout = Layout.CHW
     batch_fill: float = 0.0
     notes: tuple[str, ...] = field(default=(), compare=False)
+    keeps_depth: bool = False
 
     @property
     def channels(self) -> int:
-        return 1 if self.color is Color.GRAY else 3
+        return 1 if self.color is Color.GRAY else len(self.color.value)
 
     @property
     def is_float(self) -> bool:

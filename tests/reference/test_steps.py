@@ -55,7 +55,7 @@ def point(x, y):
     return Point(formula(x), formula(y))
 
 
-@pytest.mark.parametrize("color", Color)
+@pytest.mark.parametrize("color", [Color.BGR, Color.RGB, Color.GRAY])
 @pytest.mark.parametrize("format", PixelFormat)
 @pytest.mark.parametrize("size", [(2, 2), (150, 68)])
 def test_loading(format, color, size):

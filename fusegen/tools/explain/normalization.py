@@ -10,7 +10,7 @@ from fusegen.ir.pipeline import Color, Normalize, Pipeline, Step, SwapChannels
 
 Channels = NDArray[np.float64]
 
-OPPOSITE = {Color.BGR: Color.RGB, Color.RGB: Color.BGR, Color.GRAY: Color.GRAY}
+OPPOSITE = {color: color for color in Color} | {Color.BGR: Color.RGB, Color.RGB: Color.BGR}
 
 
 def swaps(steps: Sequence[Step]) -> bool:
