@@ -67,6 +67,7 @@ WIDTH, HEIGHT = Variable("width"), Variable("height")
 SOURCE_WIDTH, SOURCE_HEIGHT = Variable("source_width"), Variable("source_height")
 # The caller's box in that image; the whole image if there is none.
 BOX_X0, BOX_Y0, BOX_X1, BOX_Y1 = (Variable(f"box_{name}") for name in ("x0", "y0", "x1", "y1"))
+VARIABLES = (WIDTH, HEIGHT, SOURCE_WIDTH, SOURCE_HEIGHT, BOX_X0, BOX_Y0, BOX_X1, BOX_Y1)
 
 
 def formula(value: Operand) -> Formula:
@@ -130,6 +131,12 @@ _OPERATIONS: dict[str, Callable[..., np.float64]] = {
     "round_down": np.floor,
     "round_up": np.ceil,
     "round_half_even": np.rint,
+}
+# How many operands each operation takes.
+ARITY = {
+    **dict.fromkeys(_OPERATIONS, 2),
+    **dict.fromkeys(("float32", "round_down", "round_up", "round_half_even"), 1),
+    "if_less": 4,
 }
 
 

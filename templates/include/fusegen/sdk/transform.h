@@ -1,7 +1,7 @@
 // A Transform for the MMDeploy SDK that runs a whole pipeline and sets its metadata.
 //
-// Besides what library.h requires, its Pipeline has kNumbers, `tag()` and `annotate(image,
-// metadata)`.
+// ForMat and ForTensor are pipelines as library.h requires them, one for each kind of input.
+// Pipeline adds constants and `annotate` to ForMat: see templates/sdk/transform_kernel.jinja.
 #ifndef FUSEGEN_SDK_TRANSFORM_H_
 #define FUSEGEN_SDK_TRANSFORM_H_
 

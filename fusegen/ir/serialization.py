@@ -1,0 +1,136 @@
+"""The IR as JSON, for files that must outlive this release. See docs/formats.md.
+
+The dataclasses' annotations are the schema. A field at its default is left out, so a file stays
+readable when the IR gains a field. Reading runs nothing and checks every name, since names end up
+in generated code.
+"""
+
+import math
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from fusegen.errors import SourceError
+from fusegen.ir.formula import ARITY, VARIABLES, Constant, Formula, Operation, Variable
+
+FORMAT_VERSION = 1
+# Far above any real pipeline, and low enough for the recursive walks over formulas.
+_MAX_DEPTH = 150
+
+T = TypeVar("T")
+
+
+def to_json(value: object, *, essential: bool = False) -> dict[str, Any]:
+    """Return a JSON object for an IR dataclass.
+
+    With `essential`, leave out what only describes it: the result is for comparing, not reading.
+    """
+    # Generated code, and so a tag, depends on which operations are one object. Hence the table.
+    rows: list[list[Any]] = []
+    row_of: dict[int, int] = {}
+
+    def write(part: Any) -> Any:
+        match part:
+            case Constant():
+                return float(part.value)
+            case Variable():
+                return part.name
+            case Operation():
+                if id(part) not in row_of:
+                    rows.append([part.name, *map(write, part.operands)])
+                    row_of[id(part)] = len(rows) - 1
+                return [row_of[id(part)]]
+            case Enum():
+                return part.value
+            case tuple():
+                return list(map(write, part))
+        if not is_dataclass(part):
+            return part
+        members = {
+            each.name: write(member)
+            for each in fields(part)
+            if (member := getattr(part, each.name)) != each.default
+            and not (essential and (not each.compare or each.name == "words"))
+        }
+        return {"type": type(part).__name__, **members}
+
+    return {"version": FORMAT_VERSION, **write(value), "operations": rows}
+
+
+def from_json(kind: type[T], data: Any) -> T:
+    """Return what `to_json` was given. Raise SourceError for anything that it cannot have written."""
+    match data:
+        case {"version": int(version)} if version > FORMAT_VERSION:
+            raise SourceError(f"its pipeline, of format {version}, needs a newer fusegen")
+        case {"version": 1, "operations": list(rows), **members}:
+            try:
+                value: T = _Reader(rows).read(kind, members)
+            except (ValueError, TypeError, OverflowError) as error:
+                raise SourceError(
+                    f"its pipeline is damaged, or from a newer fusegen: {error}"
+                ) from None
+            return value
+    raise SourceError("its pipeline is damaged")
+
+
+class _Reader:
+    def __init__(self, rows: list[Any]) -> None:
+        self._operations: list[Operation] = []
+        depths: dict[int, int] = {}
+        for name, *operands in rows:
+            if ARITY.get(name) != len(operands):
+                raise ValueError(f"no operation {name!r:.40} takes {len(operands)} operands")
+            node = Operation(name, tuple(map(self._formula, operands)))
+            depths[id(node)] = 1 + max(depths.get(id(each), 0) for each in node.operands)
+            if depths[id(node)] > _MAX_DEPTH:
+                raise ValueError(f"a formula is nested more than {_MAX_DEPTH} deep")
+            self._operations.append(node)
+
+    def _formula(self, data: Any) -> Formula:
+        match data:
+            case str() if Variable(data) in VARIABLES:
+                return Variable(data)
+            case [int(row)] if 0 <= row < len(self._operations):
+                return self._operations[row]
+        return Constant(self.read(float, data))
+
+    def read(self, kind: Any, data: Any) -> Any:
+        origin, members = get_origin(kind), get_args(kind)
+        if kind is Formula:
+            return self._formula(data)
+        if origin in (Union, UnionType):
+            if data is None and NoneType in members:
+                return None
+            named = [each for each in members if _is_instance(data, each)]
+            return self.read((named or members)[0], data)
+        if origin is tuple and isinstance(data, list):
+            kinds = members[:1] * len(data) if members[-1] is ... else members
+            return tuple(self.read(*pair) for pair in zip(kinds, data, strict=True))
+        if _is_instance(data, kind):
+            return self._dataclass(kind, data)
+        if origin is None and issubclass(kind, Enum):
+            return kind(data)
+        if kind is float and type(data) in (int, float) and math.isfinite(data):
+            return float(data)
+        if kind is str and isinstance(data, str):
+            # Some go into C++ comments, which a line break would end and a backslash continue.
+            return " ".join(data.replace("\\", "/").split())
+        if (kind in (int, bool) and type(data) is kind) or (origin is Literal and data in members):
+            return data
+        raise ValueError(f"unexpected {data!r:.40}")
+
+    def _dataclass(self, kind: Any, data: dict[str, Any]) -> Any:
+        hints = get_type_hints(kind)
+        if unknown := data.keys() - hints.keys() - {"type"}:
+            raise ValueError(f"{kind.__name__} has no field {min(unknown)!r:.40}")
+        return kind(**{key: self.read(hints[key], data[key]) for key in hints if key in data})
+
+
+def _is_instance(data: Any, kind: Any) -> bool:
+    return (
+        isinstance(data, dict)
+        and isinstance(kind, type)
+        and data.get("type") == kind.__name__
+        and is_dataclass(kind)
+    )
