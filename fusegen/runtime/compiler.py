@@ -13,11 +13,14 @@ import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from fusegen.emit.render import INCLUDE_DIR, SUFFIXES, headers_of
 from fusegen.errors import ToolError
 from fusegen.locations import cache_dir
+from fusegen.runtime import processor
 
+NO_COMPILE = "FUSEGEN_NO_COMPILE"
 _HOST_FLAGS = ("-fPIC", "-fvisibility=hidden")
 _FLAGS = {
     "cpu": ("-std=c++17", "-O3", "-shared", "-pthread", *_HOST_FLAGS),
@@ -62,22 +65,45 @@ def load_library(source: str, device: str = "cpu", flags: Sequence[str] = ()) ->
 
     A cached library needs no compiler, so a container can be built with one and run without.
     """
+    return _load(_job(source, device, flags))
+
+
+def library_bytes(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> bytes:
+    """Return the content of the library that `load_library` would load."""
+    return _find_or_compile(_job(source, device, flags)).read_bytes()
+
+
+class _Job(NamedTuple):
+    source: str
+    device: str
+    flags: tuple[str, ...]
+    setting: str
+    """The value of CXX or CUDACXX."""
+    folder: Path
+
+    @property
+    def is_native(self) -> bool:
+        return "=native" in self.setting
+
+    def keys(self) -> tuple[str, str]:
+        """Return the two halves of the file's name: what was compiled, and with which setting."""
+        # The platform is in the key, because machines may share a home folder.
+        system = (sys.platform, platform.machine(), *platform.libc_ver())
+        # A sanitizer's library aborts a process that lacks its runtime, so it is never borrowed.
+        sanitizer = self.setting if "-fsanitize" in self.setting else ""
+        what = (self.source, *headers_of(self.source).values(), *self.flags, *system, sanitizer)
+        how = (self.setting, processor.fingerprint() if self.is_native else "")
+        return _digest("\0".join(what).encode())[:32], _digest("\0".join(how).encode())[:16]
+
+
+def _job(source: str, device: str, flags: Sequence[str]) -> _Job:
     setting = os.environ.get(_VARIABLES[device], "")
-    return _load(source, device, (*_FLAGS[device], *flags), setting, cache_dir() / "kernels")
+    return _Job(source, device, (*_FLAGS[device], *flags), setting, cache_dir() / "kernels")
 
 
 @cache
-def _load(
-    source: str, device: str, flags: tuple[str, ...], setting: str, folder: Path
-) -> ctypes.CDLL:
-    # The platform is in the key, because machines may share a home folder.
-    system = (sys.platform, platform.machine(), *platform.libc_ver())
-    parts = (source, *headers_of(source).values(), *flags, setting, *system)
-    name = hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
-    path = folder / f"{name}.so"
-    if not _is_intact(path):
-        path = _writable_folder(folder) / path.name
-        _compile(source, device, flags, path)
+def _load(job: _Job) -> ctypes.CDLL:
+    path = _find_or_compile(job)
     try:
         return ctypes.CDLL(str(path))
     except OSError as error:
@@ -88,16 +114,55 @@ def _load(
         ) from None
 
 
-def _digest(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).hexdigest().encode()
+def _find_or_compile(job: _Job) -> Path:
+    what, how = job.keys()
+    path = job.folder / f"{what}-{how}.so"
+    if _is_usable(path):
+        return path
+    try:
+        command = _allowed_compiler(job.device)
+    except ToolError:
+        # Every setting's library gives the same bits.
+        for other in sorted(job.folder.glob(f"{what}-*.so")):
+            if _is_usable(other) and _loads(other):
+                return other
+        raise
+    path = _writable_folder(job.folder) / path.name
+    _compile(job, command, path)
+    if reason := processor.mismatch(path.read_bytes()):
+        raise ToolError(f"the kernel cannot run here: {reason}; check {_VARIABLES[job.device]}")
+    return path
 
 
-def _is_intact(path: Path) -> bool:
+def _allowed_compiler(device: str) -> list[str]:
+    if os.environ.get(NO_COMPILE, "").lower() not in ("", "0", "false", "no", "off"):
+        raise ToolError(
+            f"the cache has no {device.upper()} library of this kernel that can run here, and "
+            f"{NO_COMPILE} forbids compiling one; load a .fusegen file, or fill the cache first"
+        )
+    return find_compiler(device)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _is_usable(path: Path) -> bool:
     """Loading a truncated library kills the process, so each has its digest beside it."""
     try:
-        return _digest(path) == path.with_suffix(".sha256").read_bytes()
+        content, digest = path.read_bytes(), path.with_suffix(".sha256").read_bytes()
     except OSError:
         return False
+    return _digest(content).encode() == digest and not processor.mismatch(content)
+
+
+def _loads(path: Path) -> bool:
+    """A cross compiler's library does not, nor one that needs another C++ runtime."""
+    try:
+        ctypes.CDLL(str(path))
+    except OSError:
+        return False
+    return True
 
 
 @cache
@@ -117,23 +182,22 @@ def _remove(folder: Path, creator_pid: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _compile(source: str, device: str, flags: Sequence[str], path: Path) -> None:
+def _compile(job: _Job, command: Sequence[str], path: Path) -> None:
     from filelock import FileLock
 
-    compiler, *own_flags = find_compiler(device)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with (
             FileLock(path.with_suffix(".lock")),
             tempfile.TemporaryDirectory(dir=path.parent) as work,
         ):
-            if _is_intact(path):
+            if _is_usable(path):
                 return
-            text, built = Path(work, "kernel" + SUFFIXES[device]), Path(work, path.name)
-            text.write_text(source, encoding="utf-8")
+            text, built = Path(work, "kernel" + SUFFIXES[job.device]), Path(work, path.name)
+            text.write_text(job.source + processor.marker_source(job.is_native), encoding="utf-8")
             # A launcher such as ccache takes the compiler as its first argument.
-            run_compiler([compiler, *own_flags, *flags, "-I", INCLUDE_DIR, text, "-o", built])
-            path.with_suffix(".sha256").write_bytes(_digest(built))
+            run_compiler([*command, *job.flags, "-I", INCLUDE_DIR, text, "-o", built])
+            path.with_suffix(".sha256").write_bytes(_digest(built.read_bytes()).encode())
             built.replace(path)
     except OSError as error:
         raise ToolError(f"cannot compile the kernel here: {error}", path.parent) from None

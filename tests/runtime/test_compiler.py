@@ -1,3 +1,4 @@
+import platform
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import pytest
 
 import fusegen
 from fusegen import ToolError
-from fusegen.runtime import compiler
+from fusegen.runtime import compiler, processor
 from tests.prerequisites import require
 from tests.reference.helpers import noise
 from tests.runtime.helpers import assert_same, expected, small
@@ -86,3 +87,71 @@ def test_a_compiler_that_cannot_start_or_writes_nothing_is_an_error(cache, monke
     monkeypatch.setenv("CXX", 'c++ "-O2')
     with pytest.raises(ToolError, match="CXX"):
         compiler.load_library(SOURCE)
+
+
+@pytest.fixture
+def load(cache, monkeypatch):
+    """Load as a new process would, under a setting of CXX, and return the library's path."""
+
+    def load(setting="", forbidden=""):
+        compiler._load.cache_clear()
+        monkeypatch.setenv("CXX", setting)
+        monkeypatch.setenv("FUSEGEN_NO_COMPILE", forbidden)
+        library = compiler.load_library(SOURCE)
+        assert library.answer() == 42
+        return library._name
+
+    return load
+
+
+def become_another_processor(monkeypatch, **features):
+    changed = processor._numpy_features() | features
+    monkeypatch.setattr(processor, "_numpy_features", lambda: changed)
+
+
+def test_compiling_can_be_forbidden(load, cache):
+    with pytest.raises(ToolError, match="FUSEGEN_NO_COMPILE forbids"):
+        load(forbidden="1")
+    assert not cache.exists()
+    assert load(forbidden="0") == load(forbidden="1")
+
+
+def test_another_settings_library_serves_only_where_no_compiler_can(load, monkeypatch):
+    built = load("c++ -DONE")
+    assert load(forbidden="1") == load("no-such-compiler") == built
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")
+        assert load() == built
+    assert load() != built
+
+
+def test_a_library_that_does_not_load_is_not_borrowed(load):
+    with pytest.raises(ToolError, match="does not load"):
+        load("c++ -c")
+    with pytest.raises(ToolError, match="forbids"):
+        load(forbidden="1")
+
+
+def test_a_native_library_is_never_served_to_another_processor(load, monkeypatch):
+    native = "c++ -march=native" if platform.machine() == "x86_64" else "c++ -mcpu=native"
+    built = load(native)
+    assert load(forbidden="1") == built
+    become_another_processor(monkeypatch, SOMETHING_NEW=True)
+    for setting in native, "":
+        with pytest.raises(ToolError, match="forbids"):
+            load(setting, forbidden="1")
+    assert load(native) != built
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the flag is for x86")
+def test_an_extension_that_a_wrapper_turns_on_is_noticed(load, tmp_path, monkeypatch):
+    (tmp_path / "cxx.sh").write_text('exec c++ -msse4.2 "$@"')
+    wrapper = f'sh "{tmp_path}/cxx.sh"'
+    built = load(wrapper)
+    become_another_processor(monkeypatch, SOMETHING_NEW=True)
+    assert load(forbidden="1") == built
+    become_another_processor(monkeypatch, SSE42=False)
+    with pytest.raises(ToolError, match="forbids"):
+        load(wrapper, forbidden="1")
+    with pytest.raises(ToolError, match="needs sse4_2, which this processor lacks; check CXX"):
+        load(wrapper)
