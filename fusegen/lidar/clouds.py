@@ -2,28 +2,19 @@
 
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fusegen.errors import InputError
+from fusegen.lidar.ir import Rows, Sweeps
 from fusegen.lidar.native import CPU, checked_rows
+from fusegen.lidar.raw_scans import read_points
 
 __all__ = ["Sweep", "read_points"]
 
-# The magic numbers of formats that would be garbage if read as raw floats.
-_OTHER_FORMATS = {
-    b"\x93NUMPY": "a NumPy file",
-    b"# .PCD": "a PCD file",
-    b"ply\n": "a PLY file",
-    b"ply\r\n": "a PLY file",
-    b"LASF": "a LAS file",
-    b"version https://git-lfs": "a Git LFS pointer",
-}
-_USUAL_WIDTHS = range(3, 8)
-_SAMPLED_VALUES = 2000
-_CLEARLY_CLOSER = 4
+_INTENSITY = ("intensity", "reflectance", "reflectivity", "remission", "i")
+_NOT_INTENSITY = ("ring", "t", "time", "timestamp", "label", "rgb", "rgba")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,47 +52,34 @@ def checked_matrix(matrix: Any) -> Any:
     return array[:3]
 
 
-def read_points(path: str | PathLike[str], width: int) -> Any:
-    """Return the points of a headerless .bin file, as float32 [N, width]."""
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read the points: {error.strerror}", path) from None
-    for start, kind in _OTHER_FORMATS.items():
-        if data.startswith(start):
-            raise InputError(f"this is {kind}, not raw float32 points; convert it to a .bin", path)
-    if len(data) % (4 * width):
-        raise InputError(
-            f"{len(data):,} bytes are not a whole number of points of {width} float32 values; "
-            "the file is truncated, or its points have another number of columns",
-            path,
-        )
-    values = np.frombuffer(data, "<f4")
-    if apparent := _other_width(values, width):
-        raise InputError(
-            f"its points seem to have {apparent} columns, but the config loads {width}; "
-            "use a scan of the model's own data set, or give the right columns as an array",
-            path,
-        )
-    return values.reshape(-1, width).astype(np.float32)
-
-
-def _other_width(values: Any, width: int) -> int | None:
-    """A file's size may suit two widths. Values of one column are far closer to each other."""
-    sample = values[:_SAMPLED_VALUES]
-    if len(sample) < _SAMPLED_VALUES:
-        return None
-
-    def gap(lag: int) -> float:
-        with np.errstate(all="ignore"):
-            return float(np.median(np.nan_to_num(abs(sample[lag:] - sample[:-lag]))))
-
-    others = [other for other in _USUAL_WIDTHS if other % width and len(values) % other == 0]
-    best = min(others, key=gap, default=None)
-    return best if best and gap(best) * _CLEARLY_CLOSER < gap(width) else None
-
-
-def as_points(points: Any, width: int, name: str = "the points") -> Any:
+def as_points(points: Any, rows: Rows, sweeps: Sweeps | None, name: str = "the points") -> Any:
+    """Return an array or a file as float32 [N, rows.width]."""
     if isinstance(points, str | PathLike):
-        return read_points(points, width)
-    return checked_rows(CPU.array(points, "float32", name), width, name)
+        return read_points(points, rows.width)
+    if isinstance(points, np.ndarray) and points.dtype.names:
+        overwritten = sweeps.time_column if sweeps else None
+        needed = {column for index, column in enumerate(rows.columns) if index != overwritten}
+        return _from_fields(points.ravel(), rows.width, needed, name)
+    return checked_rows(CPU.array(points, "float32", name), rows.width, name)
+
+
+def _from_fields(points: Any, width: int, needed: set[int], name: str) -> Any:
+    """x, y, z and intensity go by name. Other fields go in order, if they just fill the row."""
+    numeric = [field for field in points.dtype.names if points.dtype[field].kind in "fiu"]
+    fields = {field.lower(): field for field in numeric if not field.startswith("_")}
+    listed = ", ".join(points.dtype.names)
+    if not fields.keys() >= set("xyz"):
+        raise InputError(f"{name} need fields named x, y and z, and have {listed}")
+    known = ["x", "y", "z", *[key for key in _INTENSITY if key in fields][:1]]
+    ordered = known + [key for key in fields if key not in known]
+    is_exact = len(ordered) == width and not set(ordered[3:4]) & set(_NOT_INTENSITY)
+    columns = ordered if is_exact else known[:width]
+    if max(needed) >= len(columns):
+        raise InputError(
+            f"the model reads column {max(needed)} of {width}, and the fields of {name} ({listed}) "
+            f"do not say which that is; give x, y, z, intensity and the rest, {width} fields in all"
+        )
+    array = np.zeros((len(points), width), np.float32)
+    for column, key in enumerate(columns):
+        array[:, column] = CPU.array(points[fields[key]], "float32", name)
+    return array

@@ -37,7 +37,8 @@ def voxelize(
 
 def merge(pipeline: PointPipeline, points: Any, sweeps: Sequence[Sweep] = ()) -> tuple[Any, int]:
     """Return the used columns of all scans, and how many points were too close."""
-    key, rule = as_points(points, pipeline.key.width)[:, pipeline.key.columns], pipeline.sweeps
+    rule = pipeline.sweeps
+    key = as_points(points, pipeline.key, rule)[:, pipeline.key.columns]
     if not rule:
         return key, 0
     time = [] if rule.time_column is None else [rule.time_column]
@@ -45,7 +46,7 @@ def merge(pipeline: PointPipeline, points: Any, sweeps: Sequence[Sweep] = ()) ->
     earlier: Sequence[Sweep | None] = sweeps or [None] * (rule.count * rule.pad_empty)
     scans, too_close = [key], 0
     for sweep in earlier[: rule.count]:
-        scan = as_points(sweep.points, rule.rows.width)[:, rule.rows.columns] if sweep else key
+        scan = as_points(sweep.points, rule.rows, rule)[:, rule.rows.columns] if sweep else key
         is_close = (abs(scan[:, :2]) < 1).all(axis=1) & rule.remove_close
         too_close += int(is_close.sum())
         scan = scan[~is_close]

@@ -84,7 +84,7 @@ class Voxelizer:
 
     def prepare(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> VoxelCall:
         pipeline, device, library = self.program.pipeline, self._device, self._library
-        key = device.upload(as_points(points, pipeline.key.width))
+        key = device.upload(as_points(points, pipeline.key, pipeline.sweeps))
         scans, structs = self._sweeps(list(sweeps))
         total = sum(scan.shape[0] for scan in (key, *scans))
         if pipeline.sweeps and pipeline.sweeps.pad_empty and not scans:
@@ -131,7 +131,7 @@ class Voxelizer:
                 raise InputError(f"sweep {index} must be a Sweep, not {type(sweep).__name__}")
             if not isinstance(sweep.time_lag, Real) or not math.isfinite(sweep.time_lag):
                 raise InputError(f"sweep {index}: time_lag must be seconds, not {sweep.time_lag!r}")
-            scan = as_points(sweep.points, rule.rows.width, f"the points of sweep {index}")
+            scan = as_points(sweep.points, rule.rows, rule, f"the points of sweep {index}")
             scans.append(self._device.upload(scan))
             pose = (*checked_matrix(sweep.matrix).flat, sweep.time_lag)
             structs += SWEEP.pack(self._device.address(scans[-1]), len(scan), *pose)

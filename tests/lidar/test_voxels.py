@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 import fusegen
 from fusegen import InputError, Voxelizer
 from fusegen.lidar import native, reference
-from fusegen.lidar.clouds import Sweep, read_points
+from fusegen.lidar.clouds import Sweep
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import Caps, Pillars, Rows, Sweeps, encode
 from fusegen.lidar.plan import plan
@@ -197,12 +197,3 @@ def test_sweeps_and_files_that_do_not_suit_the_model(tmp_path):
     np.save(tmp_path / "scan.npy", np.zeros((4, 4), np.float32))
     with pytest.raises(InputError, match="a NumPy file"):
         kernel(tmp_path / "scan.npy")
-
-
-@pytest.mark.parametrize("width", [3, 5, 6])
-def test_a_wrong_width_is_seen_even_if_the_size_suits(tmp_path, width):
-    points = read_points(STREET, 4)[:, [0, 1, 2, 3, 3, 2][:width]]
-    points.tofile(tmp_path / "scan.bin")
-    assert_same(read_points(tmp_path / "scan.bin", width), points)
-    with pytest.raises(InputError, match=f"seem to have {width} columns, but the config loads 4"):
-        read_points(tmp_path / "scan.bin", 4)
