@@ -6,6 +6,7 @@ from enum import Enum
 from fusegen.errors import assert_never
 from fusegen.ir.formats import PixelFormat as PixelFormat
 from fusegen.ir.formula import Formula
+from fusegen.ir.origin import Origin
 
 # No side of a source, an intermediate image or an output may be longer.
 MAX_SIDE = 1 << 20
@@ -178,6 +179,7 @@ class Pipeline:
     batch_fill: float = 0.0
     notes: tuple[str, ...] = field(default=(), compare=False)
     keeps_depth: bool = False
+    origin: Origin | None = field(default=None, compare=False)
 
     @property
     def channels(self) -> int:

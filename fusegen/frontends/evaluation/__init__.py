@@ -1,5 +1,7 @@
 """match="eval": from a model's config to the tensor that its codebase evaluated it with."""
 
+from dataclasses import replace
+
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import Generation, Identity, identify
 from fusegen.errors import FusegenError, UnsupportedError, blaming
@@ -29,15 +31,19 @@ def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pi
                 "The test data sets have different pipelines; this is the first one's"
                 + (f" ({first.name})." if first.name else ".")
             )
-        return builder.pipeline() if input_shape is None else static.fit(builder, input_shape)
+        pipeline = builder.pipeline() if input_shape is None else static.fit(builder, input_shape)
+        return replace(pipeline, origin=builder.origin)
 
 
 def _build(config: ModelConfig, identity: Identity, dataset: datasets.Dataset) -> Builder:
     registry = Registry(identity.codebase, identity.generation)
     builder = Builder(registry.transform, dataset)
+    builder.record(codebase=identity.codebase, is_legacy=identity.generation is Generation.V1)
     builder.run(dataset.transforms)
     if identity.generation is Generation.V2:
+        unpadded = builder.bounds
         builder.apply(preprocessors.find(config, identity.codebase), registry.preprocessor)
+        builder.record(pads_batch=builder.bounds is not unpadded)
     return builder
 
 

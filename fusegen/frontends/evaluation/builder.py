@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fusegen.errors import SourceError, UnsupportedError
@@ -11,6 +11,7 @@ from fusegen.frontends.datasets import Dataset
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.bounds import ANY_SIZE, SizeBounds
 from fusegen.ir.geometry import Size
+from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import (
     Color,
     Crop,
@@ -80,6 +81,7 @@ class Builder:
         self.entries: list[Entry] = []
         self.bounds = ANY_SIZE
         self.batch_fill = 0.0
+        self.origin = Origin()
         # State passed from one transform to a later one, like the codebases' `results`.
         self.results: dict[str, Any] = {}
 
@@ -152,6 +154,10 @@ class Builder:
         if isinstance(step, Warp) or not bounds.fixed or bounds.fixed != self.bounds.fixed:
             self.entries.append(Entry(step, refit, crop_size))
         self.bounds = bounds
+
+    def record(self, **facts: Any) -> None:
+        """Set fields of the pipeline's `Origin`."""
+        self.origin = replace(self.origin, **facts)
 
     def note(self, text: str) -> None:
         self._notes[text] = None

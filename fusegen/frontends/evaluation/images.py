@@ -55,6 +55,7 @@ def decode(
     takes_order = flag == "color" or (flag == "color_ignore_orientation" and decoder == "Pillow")
     rgb = args.choice("channel_order", {"bgr": False, "rgb": True}, order)
     builder.load(Color.RGB if rgb and takes_order else color)
+    builder.record(decoder=args.get(backend_key, "cv2"), color_type=flag)
     if color is Color.GRAY:
         builder.note(
             "Evaluation had the decoder make the gray image. Given a colour image, the kernel "

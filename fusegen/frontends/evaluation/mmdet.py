@@ -27,6 +27,7 @@ def _fix_shape_resize(args: Arguments, builder: Builder) -> None:
     if not args.flag("keep_ratio", False):
         images.resize(builder, size, filter)
         return
+    builder.record(uniform_scale_factor=True)
     factor = minimum(size.width / WIDTH, size.height / HEIGHT)
     rule = sizes.keep_ratio(sizes.scaled(factor, round_half_up, f"fit inside {size}"))
     images.resize_by_rule(builder, rule, filter, SizeBounds(largest=size))

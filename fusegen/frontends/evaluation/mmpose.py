@@ -19,6 +19,7 @@ from fusegen.ir.formula import (
     BOX_Y1,
     HEIGHT,
     WIDTH,
+    Formula,
     float32,
     if_less,
     maximum,
@@ -74,6 +75,7 @@ def _top_down(args: Arguments, builder: Builder) -> None:
             if_less(widened, width, width, widened),
             if_less(widened, width, float32(width / ratio), height),
         )
+        builder.record(center_and_scale=(centre.x, centre.y, *region))
         if udp:
             return warps.unbiased(centre, region, sizes.fixed(*size))
         return warps.centre_to_centre(centre, region[0], sizes.fixed(*size), vertical=False)
@@ -88,10 +90,12 @@ def _legacy_top_down(args: Arguments, builder: Builder) -> None:
         width, height, ratio = BOX_X1 - BOX_X0, BOX_Y1 - BOX_Y0, size.width / size.height
         centre = Point(float32(BOX_X0 + width * 0.5), float32(BOX_Y0 + height * 0.5))
         widened = ratio * height
-        src_w, src_h = (
-            float32(float32(float32(float32(side) / _PIXEL_STD) * float32(padding)) * _PIXEL_STD)
+        scale = [
+            float32(float32(float32(side) / _PIXEL_STD) * float32(padding))
             for side in (maximum(width, widened), if_less(widened, width, width / ratio, height))
-        )
+        ]
+        builder.record(center_and_scale=(centre.x, centre.y, *scale))
+        src_w, src_h = (float32(side * _PIXEL_STD) for side in scale)
         if udp:
             return warps.unbiased(centre, (src_w, src_h), sizes.fixed(*size))
         return warps.centre_to_centre(centre, src_w, sizes.fixed(*size), vertical=True)
@@ -130,8 +134,11 @@ def _bottom_up(args: Arguments, builder: Builder) -> None:
             output = SizeRule(width, height, f"cover {size}, in multiples of {factor}")
         if udp:
             centre = Point((WIDTH - 1) / 2, (HEIGHT - 1) / 2)
+            builder.record(center_and_scale=(centre.x, centre.y, WIDTH, HEIGHT))
             return Warp(output, warps.unbiased(centre, (WIDTH, HEIGHT), content), fill)
         centre, src_w = Point(WIDTH / 2, HEIGHT / 2), float32(WIDTH * output.width / content.width)
+        src_h = HEIGHT * output.height / content.height
+        builder.record(center_and_scale=(centre.x, centre.y, src_w, src_h))
         return Warp(output, warps.centre_to_centre(centre, src_w, output, vertical=False), fill)
 
     bounds = SizeBounds(smallest=rounded, divisor=factor) if expands else SizeBounds(size, size)
@@ -172,6 +179,12 @@ def _legacy_bottom_up(args: Arguments, builder: Builder) -> None:
     udp, fill = args.flag("use_udp", False), (0.0,) * builder.channels
     centre = Point(round_half_even(WIDTH / 2), round_half_even(HEIGHT / 2))
     size = output(scale)
+
+    def record(src_w: Formula, src_h: Formula) -> None:
+        scale = (src_w, src_h) if udp else (src_w / _PIXEL_STD, src_h / _PIXEL_STD)
+        middle = (src_w / 2, src_h / 2) if udp else (centre.x, centre.y)
+        builder.record(center_and_scale=(*middle, *scale))
+
     mapping: Matrix | Triangles
     if udp:  # Align the short side's corners, and take the smallest scale's aspect ratio.
         last_x, last_y = output(least).width - 1, output(least).height - 1
@@ -179,8 +192,10 @@ def _legacy_bottom_up(args: Arguments, builder: Builder) -> None:
         src_h = if_less(WIDTH, HEIGHT, last_y / last_x * (WIDTH - 1), HEIGHT - 1)
         kx, ky = (size.width - 1) / float32(src_w), (size.height - 1) / float32(src_h)
         mapping = warps.scale_and_shift(kx, ky, 0, 0)
+        record(src_w, src_h)
     else:
         src_w = if_less(WIDTH, HEIGHT, WIDTH, size.width / size.height * HEIGHT)
+        record(src_w, if_less(WIDTH, HEIGHT, size.height / size.width * WIDTH, HEIGHT))
         src_w = src_w / _PIXEL_STD * _PIXEL_STD
         mapping = warps.centre_to_centre(centre, src_w, size, vertical=True)
 
@@ -188,8 +203,10 @@ def _legacy_bottom_up(args: Arguments, builder: Builder) -> None:
         canvas = sizes.fixed(*shape)
         if udp:
             x, y = (shape.width - 1) / (WIDTH - 1), (shape.height - 1) / (HEIGHT - 1)
+            record((shape.width - 1) / minimum(x, y), (shape.height - 1) / minimum(x, y))
             return Warp(canvas, warps.scale_and_shift(minimum(x, y), minimum(x, y), 0, 0), fill)
         src_w = maximum(WIDTH, shape.width / shape.height * HEIGHT)
+        record(src_w, shape.height / shape.width * src_w)
         return Warp(canvas, warps.centre_to_centre(centre, src_w, canvas, vertical=True), fill)
 
     builder.add_step(Warp(size, mapping, fill), ANY_SIZE, refit=refit)

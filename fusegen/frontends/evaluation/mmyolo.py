@@ -20,7 +20,8 @@ def _keep_ratio_resize(args: Arguments, builder: Builder) -> None:
 
 
 def _letter_resize(args: Arguments, builder: Builder) -> None:
-    args.skip("clip_object_border", "half_pad_param")
+    args.skip("clip_object_border")
+    builder.record(letterbox=True, half_pad_param=bool(args.get("half_pad_param")))
     size, filter = Size(*args.pair("scale")), images.filter_of(args)
     fill = images.fill_of(args, builder, "pad_val", spreads_integers=True)
     enlarges, mini = args.flag("allow_scale_up", True), args.flag("use_mini_pad", False)

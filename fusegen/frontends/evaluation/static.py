@@ -63,6 +63,7 @@ def fit(builder: Builder, input_shape: tuple[int, int]) -> Pipeline:
         return evaluated
     head, tail = _refit_last_resize(builder.entries, shape)
     steps = _pad(head, tail, shape, (builder.batch_fill,) * builder.channels)
+    builder.record(pads_batch=builder.origin.pads_batch or Pad not in map(type, evaluated.steps))
     note = (
         f"Fitted to a static {shape} input: {_describe(steps)}. "
         f"Evaluation had: {_describe(list(evaluated.steps))}."

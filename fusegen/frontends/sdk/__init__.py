@@ -9,6 +9,7 @@ from fusegen.frontends.sdk import letterbox, pose, stock, text
 from fusegen.frontends.sdk.state import State
 from fusegen.frontends.settings import Settings
 from fusegen.ir.metadata import Annotated
+from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import Layout, Pipeline
 
 # The SDK ignores settings that it does not know, so these do too.
@@ -60,4 +61,19 @@ def annotate(
                 f"{name} comes after the change to CHW, where the SDK takes planes for rows"
             )
         _TRANSFORMS[name](state, settings)
-    return Annotated(Pipeline(state.color, tuple(state.steps), state.layout), state.metadata)
+    pipeline = Pipeline(state.color, tuple(state.steps), state.layout, origin=_origin(first, state))
+    return Annotated(pipeline, state.metadata)
+
+
+def _origin(load: Settings, state: State) -> Origin:
+    """The SDK decodes no file, but its load step keeps the settings of the config's."""
+    color_type = "grayscale" if state.channels == 1 else "color"
+    if "ignore_orientation" in str(load.get("color_type")):
+        color_type += "_ignore_orientation"
+    scale = (side * pose.SCALE_UNIT for side in state.recorded("scale"))
+    return Origin(
+        decoder=str(load.get("imdecode_backend", "cv2")),
+        color_type=color_type,
+        pads_batch=True,
+        center_and_scale=(*state.recorded("center"), *scale),
+    )

@@ -1,0 +1,27 @@
+"""What a model's own code does before and after its pipeline. No generated code depends on it."""
+
+from dataclasses import dataclass
+
+from fusegen.ir.formula import Formula
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The facts that decoding a file and `Kernel.metainfo` need, besides the steps."""
+
+    codebase: str | None = None
+    """Whose post-processing follows, such as "mmdet". None if that is not known."""
+    is_legacy: bool = False
+
+    # The arguments of mmcv.imfrombytes.
+    decoder: str = "cv2"
+    color_type: str = "color"
+
+    pads_batch: bool = False
+    """A last pad on the right and below is the data preprocessor's, not a transform's."""
+    letterbox: bool = False
+    half_pad_param: bool = False
+    uniform_scale_factor: bool = False
+    """`scale_factor` is the factor that was aimed at, not the ratio of the rounded sizes."""
+    center_and_scale: tuple[Formula, ...] = ()
+    """A pose model's x, y, width and height, in the units of its codebase."""
