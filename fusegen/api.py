@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,9 +12,12 @@ from fusegen.discover.sources import Source
 from fusegen.emit.library import library_files
 from fusegen.emit.plan import plan
 from fusegen.emit.render import SUFFIXES
-from fusegen.errors import UsageError, assert_never, blaming
+from fusegen.errors import OptionError, UsageError, assert_never, blaming
 from fusegen.frontends.export.options import Frontend
-from fusegen.lidar import emit as lidar_emit
+from fusegen.ir.encoding import Program
+from fusegen.ir.serialization import from_json
+from fusegen.lidar import emit as lidar_emit, voxelizer
+from fusegen.lidar.ir import VoxelProgram
 from fusegen.lidar.native import Device
 from fusegen.lidar.voxelizer import Voxelizer
 from fusegen.resolve import (
@@ -22,10 +25,12 @@ from fusegen.resolve import (
     ImageJob,
     Job,
     Options,
+    changed_fields,
     refuse_options,
     require_choice,
     resolve,
 )
+from fusegen.runtime import kernel, saved
 from fusegen.runtime.kernel import Kernel
 
 if TYPE_CHECKING:
@@ -59,8 +64,8 @@ def load(
     That is a `Kernel` for images, or a `Voxelizer` for point clouds: the source decides.
 
     Args:
-        source: A model config, `package::config`, an exported model's folder or pipeline.json, or
-            a list of MMDeploy 1.x transforms.
+        source: A model config, `package::config`, an exported model's folder or pipeline.json, a
+            list of MMDeploy 1.x transforms, or a saved kernel's .fusegen file.
         match: "eval" for the tensor that the model was evaluated with, "sdk" for that of the
             unfused MMDeploy SDK. A config's default is "eval"; an export has only "sdk".
         input_shape: (width, height) of a static engine's input.
@@ -77,6 +82,9 @@ def load(
         max_voxels: For point clouds: replaces the config's limit.
     """
     options = Options.of(locals() | {"voxel_output": output, "voxel_order": order})
+    if saved.is_saved(source):
+        with blaming(source):
+            return _load_saved(_path(source), options, threads, portable)
     job = resolve(source, options)
     for warning in job.warnings:
         warnings.warn(warning, stacklevel=2)
@@ -91,6 +99,19 @@ def load(
                 assert_never(job)
 
 
+def _load_saved(path: Path, options: Options, threads: int, portable: bool) -> Kernel | Voxelizer:
+    changed = changed_fields(options, [field.name for field in fields(options)])
+    if names := [f"`{name.removeprefix('voxel_')}`" for name in changed if changed[name]]:
+        raise OptionError(f"a saved kernel is fixed; give {' and '.join(names)} when you save it")
+    file = saved.read(path)
+    match program := file.manifest["program"]:
+        case {"type": "VoxelProgram"}:
+            refuse_options("a point cloud", {"threads": threads != 1})
+            return Voxelizer(from_json(VoxelProgram, program), Device(portable), file)
+        case _:
+            return Kernel(from_json(Program, program), threads, portable, file)
+
+
 @dataclass(frozen=True)
 class Build:
     """What `fusegen.build` wrote."""
@@ -100,7 +121,7 @@ class Build:
     name: str
     output: Path
     sources: tuple[str, ...]
-    """The files to compile, relative to `output`."""
+    """The files to compile, relative to `output`. A saved kernel has none."""
     changes: "Changes"
     """What happened to the files, or with `check` what would."""
 
@@ -110,7 +131,7 @@ def build(
     output: StrPath,
     *,
     name: str | None = None,
-    device: Devices = "both",
+    device: Devices | None = None,
     check: bool = False,
     force: bool = False,
     match: str | None = None,
@@ -128,12 +149,19 @@ def build(
 ) -> Build:
     """Write a model's kernel to the folder `output`, as C++ and CUDA sources with a C header.
 
+    An `output` that ends in .fusegen becomes a saved kernel instead, by default for the CPU only.
     Return what `fusegen build` prints. The keywords are that command's options.
     """
     options = Options.of(locals())
     from fusegen.outputs.library import check_name, default_name, write_sets
 
-    devices, root = _devices(device), _path(output)
+    devices, root = _devices(device or "both"), _path(output)
+    if saved.is_saved(root):
+        if name is not None:
+            raise UsageError("a saved kernel has no C functions to give a `name`")
+        job = resolve(source, options)
+        changes = _save(job, root, cuda=device in ("cuda", "both"), check=check)
+        return Build(job, root.stem, root, (), changes)
     if name is not None:
         check_name(name)
     job = resolve(source, options)
@@ -156,6 +184,26 @@ def build(
     }
     changes = write_sets(root, sets, check=check, force=force)
     return Build(job, name, root, _sources(generated), changes)
+
+
+def _save(job: Job, path: Path, *, cuda: bool, check: bool) -> "Changes":
+    from fusegen.outputs import Changes
+
+    with blaming(job.model.path):
+        match job:
+            case ImageJob():
+                recipe = kernel.recipe(job.program, cuda)
+            case CloudJob():
+                if cuda:
+                    raise OptionError(
+                        "Python voxelizes on the CPU only, so leave `device` out; for CUDA, write "
+                        "the C sources to a folder"
+                    )
+                recipe = voxelizer.recipe(job.program)
+            case _:
+                assert_never(job)
+        differs = not recipe.is_saved_in(path) if check else recipe.compile().write(path)
+    return Changes(written=[path.name]) if differs else Changes(unchanged=[path.name])
 
 
 def extract(

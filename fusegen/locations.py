@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import platformdirs
-
 _PACKAGE = Path(__file__).resolve().parent
 
 # A wheel holds the templates inside the package; a checkout holds them beside it.
@@ -15,5 +13,7 @@ TEMPLATES = next(
 
 def cache_dir() -> Path:
     """Return the folder for compiled kernels and loaded configs. It may not exist yet."""
+    import platformdirs  # A saved kernel runs without it.
+
     root = os.environ.get("XDG_CACHE_HOME")
     return Path(root) / "fusegen" if root else platformdirs.user_cache_path("fusegen")

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,10 @@ from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import MAX_ROWS, VoxelProgram
 from fusegen.lidar.native import CLOUD, CPU, SWEEP, VOXELS, Device, as_int
-from fusegen.lidar.plan import plan
+from fusegen.lidar.plan import VoxelPlan, plan
+from fusegen.runtime.native import OPTIONS
+from fusegen.runtime.saved import Recipe, SavedKernel, checked_path, digest_of
+from fusegen.runtime.torch_compile import eager
 
 
 class Dropped(NamedTuple):
@@ -50,16 +54,26 @@ class VoxelCall(NamedTuple):
 class Voxelizer:
     """Made by `fusegen.load`. It may be called from several threads at once, and pickled."""
 
-    def __init__(self, program: VoxelProgram, device: Device = CPU) -> None:
+    def __init__(
+        self, program: VoxelProgram, device: Device = CPU, saved: SavedKernel | None = None
+    ) -> None:
         self.program = program
-        self._device = device
+        self._device, self._saved = device, saved
         planned = plan(program)
-        self._library = device.load(loadable_source("voxels", device.name, planned))
+        if saved:
+            self._library = saved.load("cpu", _interface(planned))
+        else:
+            self._library = device.load(loadable_source("voxels", device.name, planned))
         self._settings = planned.packed()
         self._row_shape = program.row_shape
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Voxelizer, (self.program, self._device)
+        return Voxelizer, (self.program, self._device, *filter(None, [self._saved]))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a .fusegen file, which `fusegen.load` runs with NumPy alone."""
+        target = checked_path(path)
+        (self._saved or recipe(self.program).compile()).write(target)
 
     @property
     def grid_shape(self) -> tuple[int, ...]:
@@ -76,6 +90,7 @@ class Voxelizer:
         size, low = np.array([grid.size, grid.range.low], np.float32)
         return (cells.astype(np.float32) + np.float32(0.5)) * size + low
 
+    @eager
     def __call__(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> Voxels:
         """Return the voxels of an array [N, load_dim] or a .bin file. Sweeps go newest first."""
         call = self.prepare(points, sweeps, batch_index)
@@ -136,3 +151,15 @@ class Voxelizer:
             pose = (*checked_matrix(sweep.matrix).flat, sweep.time_lag)
             structs += SWEEP.pack(self._device.address(scans[-1]), len(scan), *pose)
         return scans, np.frombuffer(structs, np.uint8).copy()
+
+
+def recipe(program: VoxelProgram) -> Recipe:
+    """Return what a saved voxelizer is made from. The config of the network is left out."""
+    planned = plan(program)
+    stored = replace(program, pipeline=replace(program.pipeline, sparse_encoder=None))
+    return Recipe(stored, _interface(planned), {"cpu": loadable_source("voxels", "cpu", planned)})
+
+
+def _interface(planned: VoxelPlan) -> str:
+    """A digest of what Python and a saved library must agree on."""
+    return digest_of(CLOUD.format, SWEEP.format, VOXELS.format, OPTIONS.format, planned.packed())

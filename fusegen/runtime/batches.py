@@ -1,6 +1,7 @@
 """The items of a call, and the shape query and error reports that all devices share."""
 
 from collections.abc import Sequence
+from ctypes import CDLL
 from typing import Any, NamedTuple, NoReturn
 
 from fusegen.emit.plan import Plan
@@ -51,9 +52,9 @@ def check_out(wanted: _Kind, given: _Kind, is_usable: bool) -> None:
 
 
 class Queries:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, handle: CDLL | None = None) -> None:
         self.plan = plan
-        self.library = CpuLibrary(plan)
+        self.library = CpuLibrary(plan, handle)
         self._is_planar = plan.program.pipeline.layout is Layout.CHW
         self._shapes: dict[Form, tuple[int, ...]] = {}
 

@@ -1,15 +1,18 @@
 """A compiled image kernel, as a Python callable."""
 
 from collections.abc import Sequence
-from ctypes import addressof, c_char
+from ctypes import CDLL, addressof, c_char
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fusegen.emit.plan import plan
+from fusegen.emit.library import loadable_source
+from fusegen.emit.plan import Plan, plan
 from fusegen.errors import InputError
 from fusegen.ir.encoding import Program
+from fusegen.ir.geometry import Size, checked_box
 from fusegen.runtime.arrays import (
     Form,
     Format,
@@ -19,9 +22,14 @@ from fusegen.runtime.arrays import (
     is_on_cuda,
     packed,
 )
-from fusegen.runtime.batches import Box, Item, Queries, check_out, listed, paired
+from fusegen.runtime.batches import Box, Item, Queries, check_out, paired
+from fusegen.runtime.frames import Frame, as_frame, as_frames
 from fusegen.runtime.geometry import Geometry
-from fusegen.runtime.native import OPTIONS, TENSOR, Maps
+from fusegen.runtime.metainfo import metainfo
+from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Maps
+from fusegen.runtime.saved import Recipe, SavedKernel, checked_path, digest_of
+from fusegen.runtime.torch_compile import eager
+from fusegen.runtime.trace import Trace
 
 if TYPE_CHECKING:
     from fusegen.runtime.cuda.call import CudaCalls
@@ -30,18 +38,35 @@ if TYPE_CHECKING:
 class Kernel:
     """Made by `fusegen.load`. It may be called from several threads at once, and pickled."""
 
-    def __init__(self, program: Program, threads: int = 1, portable: bool = False) -> None:
+    def __init__(
+        self,
+        program: Program,
+        threads: int = 1,
+        portable: bool = False,
+        saved: SavedKernel | None = None,
+    ) -> None:
         if not isinstance(threads, int) or not 1 <= threads < 1 << 31:
             raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
         self.program = program
         self.dtype = np.dtype(program.dtype)
-        self._settings = threads, portable
-        self._queries = Queries(plan(program))
+        self._settings, self._saved = (threads, portable), saved
+        self._plan = plan(program)
+        self._queries = Queries(self._plan, self._saved_library("cpu"))
         self._library = self._queries.library
         self._options = OPTIONS.pack(0, 0, threads, bool(portable), 0, 0, 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel, (self.program, *self._settings)
+        return Kernel, (self.program, *self._settings, *filter(None, [self._saved]))
+
+    def save(self, path: str | PathLike[str], *, cuda: bool = False) -> None:
+        """Write a .fusegen file, which `fusegen.load` runs with NumPy alone. It holds native code.
+
+        With `cuda`, it holds the kernel for the GPU too, which nvcc compiles now.
+        """
+        target = checked_path(path)
+        saved = self._saved or recipe(self.program, cuda).compile()
+        saved.require("cuda" if cuda else "cpu")
+        saved.write(target)
 
     @property
     def instruction_set(self) -> str:
@@ -53,8 +78,12 @@ class Kernel:
         """The kernel for the GPU. nvcc compiles it on first use."""
         from fusegen.runtime.cuda.call import CudaCalls
 
-        return CudaCalls(self._queries)
+        return CudaCalls(self._queries, self._saved_library("cuda"))
 
+    def _saved_library(self, device: str) -> CDLL | None:
+        return self._saved.load(device, _interface(self._plan)) if self._saved else None
+
+    @eager
     def __call__(
         self,
         image: Any,
@@ -70,11 +99,15 @@ class Kernel:
         [H * 3 // 2, W], or a tuple (luma, chroma). `box` is (x0, y0, x1, y1). `stream` is the
         CUDA stream to queue on, by default the current one of the image's library.
         """
+        if type(image) is not np.ndarray:
+            given = Frame(image, format, None, None)
+            image, format, _, _ = as_frame(given, self.program.pipeline.origin)
         if _runs_on_cuda(image, stream):
             return self.cuda.run([image], format, [box], out, stream, axis=False)
         described = host_image(image, format)
         return self._run([(described, box)], packed(described, box), (), out)
 
+    @eager
     def batch(
         self,
         images: Any,
@@ -88,22 +121,47 @@ class Kernel:
 
         `boxes` has a box for each image, or any number of them for a list of one image.
         """
-        images = listed(images, "images")
+        given = Frame(images, format, None, None)
+        frames = as_frames(given, self.program.pipeline.origin, self._settings[0])
+        images = [frame.pixels for frame in frames]
         if images and _runs_on_cuda(images[0], stream):
             return self.cuda.run(images, format, boxes, out, stream, axis=True)
-        items, structs = paired([host_image(image, format) for image in images], boxes)
+        items, structs = paired([host_image(*frame[:2]) for frame in frames], boxes)
         return self._run(items, structs, (len(items),), out)
 
+    @eager
     def shape(self, width: int, height: int, box: Box | None = None) -> tuple[int, ...]:
         """Return the shape of the tensor for an image of this size."""
         return self._queries.shape(*paired([_image_of_size(width, height)], [box]))
 
+    @eager
     def geometry(self, width: int, height: int, box: Box | None = None) -> Geometry:
         """Return the maps between an image of this size and its tensor."""
         image, maps = _image_of_size(width, height), Maps()
         if status := self._library.geometry(self._library.numbers, packed(image, box), maps):
             self._queries.fail(status, [(image, box)])
-        return Geometry(*np.array(maps).reshape(2, 2, 3))
+        to_source, from_source = np.array(maps).reshape(2, 2, 3)
+        return Geometry(to_source, from_source, self._trace(width, height, box))
+
+    @eager
+    def metainfo(
+        self,
+        width: int,
+        height: int,
+        box: Box | None = None,
+        *,
+        batch_shape: Sequence[int] | None = None,
+    ) -> dict[str, Any]:
+        """Return what the codebase's own post-processing reads about an image of this size.
+
+        `batch_shape` is the (height, width) of a batch in which the tensor was padded further.
+        """
+        _image_of_size(width, height)
+        return metainfo(self._trace(width, height, box), batch_shape)
+
+    def _trace(self, width: int, height: int, box: Box | None) -> Trace:
+        corners = None if box is None else checked_box(box)
+        return Trace(self.program.pipeline, Size(int(width), int(height)), corners)
 
     def _run(self, items: Sequence[Item], structs: bytes, batch: tuple[int, ...], out: Any) -> Any:
         shape = batch + self._queries.shape(items, structs)
@@ -122,6 +180,22 @@ class Kernel:
         if status := library.run(library.numbers, structs, len(items), tensor, self._options):
             self._queries.fail(status, items)
         return out
+
+
+def recipe(program: Program, cuda: bool) -> Recipe:
+    """Return what a saved kernel of this program is made from."""
+    from fusegen.runtime.cuda.library import source_for
+
+    planned = plan(program)
+    sources = {"cpu": loadable_source(planned, "cpu")}
+    if cuda:
+        sources["cuda"] = source_for(planned)
+    return Recipe(program, _interface(planned), sources)
+
+
+def _interface(planned: Plan) -> str:
+    """A digest of what Python and a saved library must agree on."""
+    return digest_of(IMAGE.format, TENSOR.format, OPTIONS.format, *map(float, planned.numbers))
 
 
 def _runs_on_cuda(image: Any, stream: Any) -> bool:

@@ -69,8 +69,8 @@ class Library(Symbols):
 class CpuLibrary(Library):
     """The CPU's library also answers the queries, for every device."""
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan, load_library(loadable_source(plan, "cpu")))
+    def __init__(self, plan: Plan, handle: ctypes.CDLL | None = None) -> None:
+        super().__init__(plan, handle or load_library(loadable_source(plan, "cpu")))
         self.shape = self.function("shape", _BYTES, _BYTES, _COUNT, _POINTER)
         self.geometry = self.function("geometry", _BYTES, _BYTES, _POINTER)
         self.instruction_set: str = self.function("instruction_set", result=_BYTES)().decode()

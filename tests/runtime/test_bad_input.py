@@ -41,7 +41,6 @@ def test_the_thinnest_images_have_an_answer(kernel, pose, size):
         ((GRAY[:20], GRAY[:9]), "NV12", "even sizes"),
         ((GRAY[:20], GRAY[:10]), None, "with the format NV12"),
         ((), "NV12", "luma, chroma"),
-        ("cat.jpg", None, "must be an array, not str"),
         (None, None, "must be an array, not NoneType"),
         (as_strided(GRAY, (2, 2**32 + 5), (0, 0)), None, "each side must be from 1"),
     ],

@@ -1,6 +1,7 @@
 """fusegen build"""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from fusegen.cli.kernel_options import (
 )
 from fusegen.emit.render import SUFFIXES
 from fusegen.outputs.cmake import write_cmake_list
+from fusegen.runtime.saved import SUFFIX, is_saved
 
 
 @click.command(
@@ -24,21 +26,27 @@ Examples:
   fusegen build mmpose::body_2d_keypoint/rtmpose/coco/rtmpose-m_8xb256-420e_coco-256x192.py \\
       -o kernels --name pose
   fusegen build rtmdet-s.py -o kernels --input-shape 640x384 --dtype float16
+  fusegen build rtmdet-s.py -o rtmdet.fusegen       compiled, for Python with NumPy alone
   fusegen build work_dir -o kernels --check         is the committed output up to date?
 """,
 )
 @click.option(
     "-o",
     "--output",
-    type=options.UserPath(file_okay=False),
+    type=options.UserPath(),
     required=True,
-    help="Write to this folder. Kernels with different names can share one.",
+    help="Write to this folder. Kernels with different names can share one. "
+    "A name that ends in .fusegen is a saved kernel for fusegen.load instead.",
 )
 @click.option(
     "--name",
     help="What the files and the C functions start with.  [default: from SOURCE]",
 )
-@options.device_option
+@click.option(
+    "--device",
+    type=click.Choice([*options.DEVICES, "both"], case_sensitive=False),
+    help="Which kernels to generate.  [default: both, but cpu for a .fusegen file]",
+)
 @source_argument
 @kernel_options
 @options.check_option
@@ -53,6 +61,10 @@ def command(*, check: bool, verbose: bool, cmake_list: Path | None, **arguments:
     """
     if check and cmake_list:
         raise click.UsageError("--check and --cmake-list exclude each other; give one of them.")
+    is_file = is_saved(arguments["output"])
+    if not is_file and os.path.isfile(arguments["output"]):  # noqa: PTH113 - it never raises
+        message = f"{arguments['output']} is a file; name a folder, or a {SUFFIX} file."
+        raise click.BadParameter(message, param_hint="'-o' / '--output'")
     result = build(check=check, **arguments)
     show_warnings(result.job)
     if cmake_list:
@@ -70,7 +82,9 @@ def command(*, check: bool, verbose: bool, cmake_list: Path | None, **arguments:
     output_report.show(output, dataclasses.replace(changes, removed=[]), verbose=verbose)
     for path in changes.removed:
         terminal.say(f"Removed {path}, which is no longer generated.")
-    if not cmake_list:
+    if is_file:
+        terminal.say(f"Next, call fusegen.load({str(output)!r}). It holds native code.")
+    elif not cmake_list:
         _show_next_steps(output, result.name, result.sources)
 
 

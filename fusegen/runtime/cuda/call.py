@@ -18,8 +18,8 @@ from fusegen.runtime.native import OPTIONS, TENSOR, Status
 
 
 class CudaCalls:
-    def __init__(self, queries: Queries) -> None:
-        self.library = CudaLibrary(queries.plan)
+    def __init__(self, queries: Queries, handle: ctypes.CDLL | None = None) -> None:
+        self.library = CudaLibrary(queries.plan, handle)
         self._queries = queries
         self._workspaces = _Workspaces()
 

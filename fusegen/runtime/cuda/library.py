@@ -113,8 +113,8 @@ class CudaRuntime(Symbols):
 
 
 class CudaLibrary(Library, CudaRuntime):
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan, load_for_gpus(source_for(plan)), "_cuda")
+    def __init__(self, plan: Plan, handle: ctypes.CDLL | None = None) -> None:
+        super().__init__(plan, handle or load_for_gpus(source_for(plan)), "_cuda")
 
 
 class Memory:

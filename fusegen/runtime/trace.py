@@ -1,0 +1,65 @@
+"""One image's way through a pipeline's steps, worked out only if it is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fusegen.errors import InputError
+from fusegen.ir.geometry import Placement, Size, output_size, place
+from fusegen.ir.pipeline import Crop, Pad, Pipeline, Resize, Warp
+
+
+@dataclass(frozen=True)
+class Trace:
+    pipeline: Pipeline
+    frame: Size
+    box: Sequence[float] | None
+
+    @cached_property
+    def placements(self) -> tuple[Placement, ...]:
+        return place(self.pipeline, self.frame, self.box)
+
+    @property
+    def source(self) -> Size:
+        """The size of what the first step takes: the frame, or a region of it."""
+        if self.placements:
+            return self.placements[0].before
+        return output_size(self.pipeline, self.frame, self.box)
+
+    @property
+    def tensor(self) -> Size:
+        return self.placements[-1].after if self.placements else self.source
+
+    @property
+    def warps(self) -> bool:
+        return any(isinstance(step, Warp) for step in self.pipeline.steps)
+
+    def picture(self, axis: int) -> tuple[float, float]:
+        """Return the stretch of the tensor along x (0) or y (1) that is not padding."""
+        start, stop = 0.0, float(self.source[axis])
+        for each in self.placements:
+            before, after, corner = each.before[axis], each.after[axis], each.corner[axis]
+            match each.step:
+                case Resize():
+                    start, stop = start * after / before, stop * after / before
+                case Crop():
+                    start, stop = max(start - corner, 0), min(stop - corner, after)
+                case Pad():
+                    start, stop = start + corner, stop + corner
+                case Warp():
+                    start, stop = 0, after
+        return start, stop
+
+    def batch_size(self, shape: Sequence[int] | None) -> Size:
+        """Return the size of a batch of this (height, width). By default the tensor is alone."""
+        if shape is None:
+            return self.tensor
+        sides = np.asarray(shape)
+        if sides.shape != (2,) or sides.dtype.kind not in "iu" or any(sides < self.tensor[::-1]):
+            raise InputError(
+                f"batch_shape must be a (height, width) that holds the tensor's "
+                f"{self.tensor[::-1]}, not {shape!r}"
+            )
+        return Size(int(sides[1]), int(sides[0]))

@@ -1,0 +1,177 @@
+"""Pillow images, PyAV frames, files and torch.compile."""
+
+import io
+import sys
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import fusegen
+from fusegen import InputError
+from fusegen.ir.origin import Origin
+from fusegen.runtime import frames
+from fusegen.runtime.decoding import decode
+from tests.prerequisites import require_module
+from tests.reference.helpers import noise
+from tests.runtime.helpers import DETECTOR, assert_same, expected, small
+
+RGB = noise(48, 32)
+COLOR_TYPES = [f"{c}{end}" for c in ("color", "grayscale") for end in ("", "_ignore_orientation")]
+
+
+@pytest.fixture
+def pillow():
+    require_module("cv2")
+    return require_module("PIL.Image")
+
+
+@pytest.fixture
+def av():
+    return require_module("av")
+
+
+def loading(threads=1, **origin):
+    program = small()
+    pipeline = replace(program.pipeline, origin=Origin(**origin))
+    return fusegen.Kernel(replace(program, pipeline=pipeline), threads)
+
+
+def encoded(image, format="JPEG", orientation=6, **options):
+    exif, file = image.getexif(), io.BytesIO()
+    exif[0x0112] = orientation
+    image.save(file, format, exif=exif, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "mode", ["RGB", "RGBA", "RGBX", "L", "LA", "1", "P", "CMYK", "YCbCr", "HSV"]
+)
+def test_a_pillow_image_is_read_by_its_mode(kernel, pillow, mode):
+    image = pillow.fromarray(RGB).convert(mode)
+    assert_same(kernel(image), expected(kernel, np.asarray(image.convert("RGB")), "RGB"))
+
+
+def test_a_pillow_image_follows_a_given_format_and_is_not_turned(kernel, pillow):
+    assert_same(kernel(pillow.fromarray(RGB), "BGR"), expected(kernel, RGB))
+    image = pillow.open(io.BytesIO(encoded(pillow.fromarray(RGB), "PNG")))
+    assert_same(kernel(image), expected(kernel, RGB, "RGB"))
+    with pytest.raises(InputError, match="uint16"):
+        kernel(pillow.fromarray(RGB[..., 0].astype(np.uint16) * 200))
+
+
+@pytest.mark.parametrize("decoder", ["cv2", "pillow"])
+@pytest.mark.parametrize("color_type", [*COLOR_TYPES, "unchanged"])
+def test_files_are_decoded_as_mmcv_does(pillow, decoder, color_type):
+    mmcv, image = require_module("mmcv"), pillow.fromarray(noise(48, 32, 4))
+    files = [encoded(image.convert(mode)) for mode in ("RGB", "L", "CMYK")]
+    files += [encoded(image.convert(mode), "PNG") for mode in ("RGBA", "LA", "P")]
+    files.append(encoded(pillow.fromarray(RGB[..., 0].astype(np.uint16) * 200), "PNG"))
+    for content in files:
+        pixels, format = decode(content, Origin(decoder=decoder, color_type=color_type))
+        if format in ("RGB", "RGBA"):
+            pixels = pixels[..., [2, 1, 0, 3][: len(format)]]
+        assert_same(pixels, mmcv.imfrombytes(content, color_type, backend=decoder))
+
+
+def test_the_config_chooses_the_decoder(pillow, tmp_path):
+    content, path = encoded(pillow.fromarray(RGB)), tmp_path / "é.jpg"
+    path.write_bytes(content)
+    unturned = np.asarray(pillow.open(path))
+    turning = fusegen.load(DETECTOR)
+    for source in path, str(path), content, bytearray(content), memoryview(content):
+        assert_same(turning(source), turning(np.rot90(unturned, -1), "RGB"))
+    (tmp_path / "config.py").write_text(
+        f"_base_ = {str(DETECTOR)!r}\n"
+        "_base_.test_dataloader.dataset.pipeline[0].update(\n"
+        "    imdecode_backend='pillow', color_type='color_ignore_orientation')"
+    )
+    other = fusegen.load(tmp_path / "config.py")
+    assert other.program.pipeline.origin.decoder == "pillow"
+    assert_same(other(path), other(unturned, "RGB"))
+
+
+def test_a_batch_may_mix_every_kind(pillow, av):
+    kernel, image = loading(threads=2), pillow.fromarray(RGB)
+    content = encoded(image, "PNG", orientation=1)
+    items = [content, image, RGB[..., ::-1], av.VideoFrame.from_ndarray(RGB, "rgb24"), content]
+    assert_same(kernel.batch(iter(items)), np.stack([expected(kernel, RGB, "RGB")] * 5))
+
+
+def test_threads_decode_at_the_same_time(monkeypatch):
+    meeting = threading.Barrier(2, timeout=30)
+    monkeypatch.setattr(
+        frames, "decode", lambda data, _: (meeting.wait(), (RGB + data[0], None))[1]
+    )
+    kernel = loading(threads=2)
+    assert_same(kernel.batch([b"\1", b"\2"]), kernel.batch([RGB + 1, RGB + 2]))
+
+
+@pytest.mark.parametrize("decoder", ["cv2", "pillow"])
+def test_a_bad_file_is_named_and_nothing_is_written(pillow, tmp_path, decoder):
+    kernel, image = loading(threads=2, decoder=decoder), pillow.fromarray(RGB)
+    whole = encoded(image, orientation=1)
+    with_thumbnail = encoded(image, orientation=1, comment=whole)
+    for same in with_thumbnail, whole + b"a phone's trailer":
+        assert_same(kernel(same), kernel(whole))
+    out, path = np.zeros((2, *kernel.shape(48, 32)), np.float32), tmp_path / "bad.jpg"
+    for content, words in [
+        (None, "cannot read the image"),
+        (b"", "is empty"),
+        (b"<html>", "not an image file"),
+        (whole[:-300], "truncated"),
+        (whole[:100], "runcated|damaged"),
+        (with_thumbnail[:-300], "truncated"),
+        (encoded(image, progressive=True)[:-300], "truncated"),
+        (encoded(image, "PNG")[:-300], "truncated"),
+    ]:
+        if content is not None:
+            path.write_bytes(content)
+        with pytest.raises(InputError, match=rf"bad\.jpg: item 1: .*({words})"):
+            kernel.batch([whole, path], out=out)
+    with pytest.raises(InputError, match=r"bad\.jpg: .*truncated"):
+        kernel(pillow.open(path))
+    assert not out.any()
+
+
+def test_a_file_needs_a_known_decoder_and_no_format(kernel, monkeypatch):
+    with pytest.raises(fusegen.UnsupportedError, match="does not record how its model decodes"):
+        kernel(b"pixels")
+    with pytest.raises(InputError, match="for raw pixels give an array"):
+        loading()(RGB.tobytes(), "RGB")
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    with pytest.raises(fusegen.ToolError, match="`decode` extra"):
+        loading()(b"pixels")
+
+
+def test_one_image_is_not_a_batch(kernel, pillow, av):
+    gray = RGB[..., 0]
+    for image, format in [
+        (RGB, None),
+        (RGB[..., :1], "GRAY"),
+        (gray, None),
+        ((noise(48, 36, 1)[..., 0], gray[:18]), "NV12"),
+        ("cat.jpg", None),
+        (b"\xff\xd8", None),
+        (pillow.fromarray(RGB), None),
+        (av.VideoFrame(48, 32), None),
+    ]:
+        with pytest.raises(InputError, match="one image, not a batch"):
+            kernel.batch(image, format)
+    for images in np.stack([gray, gray]), np.stack([RGB, RGB]), (gray, gray):
+        assert len(kernel.batch(images)) == 2
+
+
+def test_a_call_inside_torch_compile(kernel):
+    torch = require_module("torch")
+
+    def preprocess(frame):
+        one = torch.from_numpy(kernel(frame + 1))
+        out = torch.empty((2, *kernel.shape(frame.shape[1], frame.shape[0])))
+        return kernel.batch([frame, frame], out=out) * 2 + one
+
+    compiled = torch.compile(preprocess, backend="eager")
+    for image in RGB, noise(20, 30), noise(33, 31):
+        wanted = expected(kernel, image) * 2 + expected(kernel, image + 1)
+        assert_same(compiled(torch.from_numpy(image))[1].numpy(), wanted)
