@@ -21,11 +21,8 @@ _MAX_DEPTH = 150
 T = TypeVar("T")
 
 
-def to_json(value: object, *, essential: bool = False) -> dict[str, Any]:
-    """Return a JSON object for an IR dataclass.
-
-    With `essential`, leave out what only describes it: the result is for comparing, not reading.
-    """
+def to_json(value: object) -> dict[str, Any]:
+    """Return a JSON object for a dataclass of the IR."""
     # Generated code, and so a tag, depends on which operations are one object. Hence the table.
     rows: list[list[Any]] = []
     row_of: dict[int, int] = {}
@@ -51,7 +48,6 @@ def to_json(value: object, *, essential: bool = False) -> dict[str, Any]:
             each.name: write(member)
             for each in fields(part)
             if (member := getattr(part, each.name)) != each.default
-            and not (essential and (not each.compare or each.name == "words"))
         }
         return {"type": type(part).__name__, **members}
 
@@ -59,7 +55,7 @@ def to_json(value: object, *, essential: bool = False) -> dict[str, Any]:
 
 
 def from_json(kind: type[T], data: Any) -> T:
-    """Return what `to_json` was given. Raise SourceError for anything that it cannot have written."""
+    """Return what `to_json` was given, or raise SourceError."""
     match data:
         case {"version": int(version)} if version > FORMAT_VERSION:
             raise SourceError(f"its pipeline, of format {version}, needs a newer fusegen")
