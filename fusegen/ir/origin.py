@@ -19,6 +19,8 @@ class Origin:
 
     pads_batch: bool = False
     """A last pad on the right and below is the data preprocessor's, not a transform's."""
+    slides: bool = False
+    """The model runs on sliding windows of the tensor."""
     letterbox: bool = False
     half_pad_param: bool = False
     uniform_scale_factor: bool = False

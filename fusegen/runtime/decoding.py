@@ -23,6 +23,10 @@ def decode(image: Encoded, origin: Origin | None) -> tuple[Any, str | None]:
             "this kernel does not record how its model decodes files; load it from the config "
             "again, or give it decoded pixels"
         )
+    if origin.decoder not in ("cv2", "pillow", "turbojpeg"):
+        raise UnsupportedError(
+            f"this model decodes its files with {origin.decoder}; do that, and give the pixels"
+        )
     path = image if isinstance(image, str | PathLike) else None
     with blaming(path):
         content = _read(image) if isinstance(image, str | PathLike) else bytes(image)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusegen.errors import InputError
+from fusegen.runtime.torch_compile import eager
 from fusegen.runtime.trace import Trace
 
 
@@ -28,6 +29,7 @@ class Geometry:
         corners = _with_last_axis(boxes, 4)
         return self.points_to_source(corners.reshape(-1, 2)).reshape(corners.shape)
 
+    @eager
     def rotated_boxes_to_source(self, boxes: ArrayLike) -> NDArray[np.float64]:
         """Return [..., 5] boxes (x, y, width, height, radians) of the tensor in source pixels.
 
@@ -46,6 +48,7 @@ class Geometry:
         rest = np.stack([width, height, angle + turn], axis=-1)
         return np.concatenate([self.points_to_source(given[..., :2]), rest], axis=-1)
 
+    @eager
     def mask_to_source(
         self, mask: ArrayLike, fill: Any = 0, *, batch_shape: Sequence[int] | None = None
     ) -> NDArray[Any]:

@@ -54,7 +54,11 @@ def metainfo(trace: Trace, batch_shape: Sequence[int] | None) -> Metainfo:
         )
     facts = _facts(trace, origin, trace.batch_size(batch_shape))
     common, specific = (_legacy, _LEGACY) if origin.is_legacy else (_current, _CURRENT)
-    return common(facts) | specific.get(origin.codebase, lambda _: {})(facts)
+    keys = common(facts) | specific.get(origin.codebase, lambda _: {})(facts)
+    if origin.slides and not origin.is_legacy and facts.batch == facts.content:
+        # As in mmseg, whose Mask2FormerHead would resize each window's logits to it.
+        del keys["pad_shape"]
+    return keys
 
 
 def _facts(trace: Trace, origin: Origin, batch: Size) -> _Facts:

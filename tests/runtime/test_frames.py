@@ -61,6 +61,7 @@ def test_a_pillow_image_follows_a_given_format_and_is_not_turned(kernel, pillow)
         kernel(pillow.fromarray(RGB[..., 0].astype(np.uint16) * 200))
 
 
+@pytest.mark.filterwarnings("ignore:Palette images")
 @pytest.mark.parametrize("decoder", ["cv2", "pillow"])
 @pytest.mark.parametrize("color_type", [*COLOR_TYPES, "unchanged"])
 def test_files_are_decoded_as_mmcv_does(pillow, decoder, color_type):
@@ -138,6 +139,8 @@ def test_a_bad_file_is_named_and_nothing_is_written(pillow, tmp_path, decoder):
 def test_a_file_needs_a_known_decoder_and_no_format(kernel, monkeypatch):
     with pytest.raises(fusegen.UnsupportedError, match="does not record how its model decodes"):
         kernel(b"pixels")
+    with pytest.raises(fusegen.UnsupportedError, match="decodes its files with tifffile"):
+        loading(decoder="tifffile")(b"pixels")
     with pytest.raises(InputError, match="for raw pixels give an array"):
         loading()(RGB.tobytes(), "RGB")
     monkeypatch.setitem(sys.modules, "cv2", None)

@@ -12,7 +12,7 @@ from fusegen.resolve import Options, resolve_image
 from fusegen.runtime.metainfo import metainfo
 from fusegen.runtime.trace import Trace
 from tests.cli.helpers import CASES
-from tests.frontends.evaluation.helpers import label, lowered, values_of
+from tests.frontends.evaluation.helpers import LOAD, current, label, lowered, values_of
 from tests.frontends.evaluation.test_recorded import SIZES_AND_BOXES
 from tests.runtime.helpers import DETECTOR, POSE
 
@@ -49,6 +49,14 @@ def test_a_batch_adds_to_the_padding():
     assert (found["img_shape"], found["img_padding_size"]) == ((512, 600), (0, 40, 0, 8))
     assert found["pad_shape"] == found["batch_input_shape"] == (520, 640)
     assert of_case("mmocr/configs/crnn.py", (64, 32), batch_shape=(32, 256))["valid_ratio"] == 0.25
+
+
+def test_sliding_windows_get_no_pad_shape_without_a_pad():
+    values = current("mmseg", [LOAD], {"type": "SegDataPreProcessor"})
+    values["model"]["test_cfg"] = {"mode": "slide", "crop_size": (8, 8), "stride": (4, 4)}
+    trace = Trace(lowered(values), Size(30, 20), None)
+    assert "pad_shape" not in metainfo(trace, None)
+    assert metainfo(trace, (20, 32))["pad_shape"] == (20, 32)
 
 
 def test_a_static_shape_counts_as_padding():

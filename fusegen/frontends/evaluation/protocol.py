@@ -23,6 +23,7 @@ def several_scales(count: int, chosen: str) -> str:
 def describe(values: Mapping[str, Any], builder: Builder) -> None:
     test_cfg = section(values, "model", "test_cfg") or section(values, "test_cfg")
     if str(test_cfg.get("mode")).startswith("slide"):
+        builder.record(slides=True)
         window, stride = (_width_by_height(test_cfg.get(key)) for key in ("crop_size", "stride"))
         builder.note(
             f"Evaluation cut sliding windows of {window}, at a stride of {stride}, from this "
