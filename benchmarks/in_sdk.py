@@ -16,7 +16,7 @@ from benchmarks.workloads import CASES, picture
 from fusegen.discover.sources import read_source
 from fusegen.frontends.export import ExportOptions, export
 from fusegen.ir.geometry import Size
-from fusegen.sdk.stamp import enabling
+from fusegen.sdk.stamp import plan_enable
 
 _MODELS = {
     "short edge 256, crop 224": ("mmpretrain/configs/resnet50.py", None),
@@ -38,7 +38,7 @@ def main() -> None:
     for name, (config, shape) in _MODELS.items():
         transforms = export(read_source(CASES / config), ExportOptions(shape))
         write_model(given.models / "unfused" / name, transforms)
-        enabling(write_model(given.models / "fused" / name, transforms)).apply()
+        plan_enable(write_model(given.models / "fused" / name, transforms)).apply()
     if given.library is None:
         return
 

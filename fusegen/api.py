@@ -67,7 +67,7 @@ def load(
         source: A model config, `package::config`, an exported model's folder or pipeline.json, a
             list of MMDeploy 1.x transforms, or a saved kernel's .fusegen file.
         match: "eval" for the tensor that the model was evaluated with, "sdk" for that of the
-            unfused MMDeploy SDK. A config's default is "eval"; an export has only "sdk".
+            unfused MMDeploy SDK. A config's default is "eval"; an export's is what it runs.
         input_shape: (width, height) of a static engine's input.
         static: Without `input_shape`, take MMDeploy's usual static shape for the model's task.
         deploy_cfg: The MMDeploy deploy config that the model is exported with.
@@ -268,6 +268,7 @@ def extract(
     selections = tuple(select_kernels(found.models, chosen, options))
     kernels = extraction.group_by_tag(selections)
     warned = *found.warnings, *chosen.warnings([shared.kernel for shared in kernels])
+    warned += tuple(f"{s.model.path}: {text}" for s in selections for text in s.stamp.warnings)
     inputs = [*found.inputs, *(path for each in selections for path in each.inputs)]
     inputs += [*extraction.watched_folders(roots, found.inputs), *([program] if program else [])]
 

@@ -14,7 +14,8 @@ from fusegen.discover.entries import locate
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation
 from fusegen.discover.sources import LoadedModel, Source, read_source
-from fusegen.discover.stamps import Choices
+from fusegen.discover.stamps import Stamp, StampCheck, StampOptions
+from fusegen.emit.transform import transform_kernel
 from fusegen.errors import (
     InputError,
     OptionError,
@@ -26,6 +27,7 @@ from fusegen.errors import (
 from fusegen.frontends import evaluation, sdk
 from fusegen.frontends.export import ExportOptions, export, identify_for
 from fusegen.frontends.export.options import Frontend
+from fusegen.frontends.sdk import metadata, stamped
 from fusegen.frontends.settings import is_integer
 from fusegen.ir.encoding import Program, encode
 from fusegen.ir.pipeline import Pipeline
@@ -105,6 +107,16 @@ class ImageJob(_Job):
     """As the front end gave it, before `dtype` and `layout` were applied."""
     export: ExportedModel | None
     """The SDK's transforms that it matches, or None if it matches the evaluated tensor."""
+    stamp: StampCheck
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return (*super().inputs, *self.stamp.inputs)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        own = super().warnings if self.export else ()
+        return (*own, *(f"{self.model.path}: {text}" for text in self.stamp.warnings))
 
     @property
     def match(self) -> Match:
@@ -155,28 +167,38 @@ def resolve(source: Source, options: Options | None = None) -> Job:
 def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
     """As `resolve`, for a caller that has no use for point clouds. It refuses those."""
     model, options = read_source(source), options or Options()
-    export_options = options.export
+    export_options, check = options.export, StampCheck()
     with blaming(model.path, model.inputs):
         refuse_options("images", changed_fields(options, _CLOUD_OPTIONS))
         match model:
             case ModelConfig():
                 pipeline, exported = _lower_config(model, options.match, export_options)
             case ExportedModel():
-                pipeline, exported = _lower_export(model, options.match, export_options), model
+                pipeline, exported, check = _lower_export(model, options)
             case _:
                 assert_never(model)
         program = encode(pipeline, options.dtype, options.layout, options.scale, options.zero_point)
-    return ImageJob(model, options, program, pipeline, exported)
+    return ImageJob(model, options, program, pipeline, exported, check)
 
 
-def resolve_stamp(model: ExportedModel, choices: Choices) -> ImageJob:
-    """Return what a stamp with these choices makes the SDK run."""
-    if (name := choices.config) is None:
-        return resolve_image(model)
-    config = read_source(name if "::" in name else model.path.parent / name)
+def resolve_config_of(model: ExportedModel, options: StampOptions) -> ImageJob:
+    """Return the evaluated tensor of the config that a stamp names, as that config is now."""
+    config = read_source(config_path(model, options))
     if isinstance(config, ExportedModel):
         raise SourceError("this is an exported model, not the config of one", config.path)
-    return resolve_image(config, Options("eval", choices.input_shape))
+    return resolve_image(config, Options("eval", options.input_shape))
+
+
+def config_path(model: ExportedModel, options: StampOptions) -> str | Path:
+    name = options.config or ""
+    return name if "::" in name else model.path.parent / name
+
+
+def has_config(model: ExportedModel, options: StampOptions) -> bool:
+    try:
+        return bool(locate(config_path(model, options)))
+    except SourceError:
+        return False
 
 
 def _resolve_cloud(config: ModelConfig, options: Options) -> CloudJob:
@@ -200,15 +222,59 @@ def _lower_config(
     return evaluation.lower(config, options.shape_for(identity)), None
 
 
-def _lower_export(model: ExportedModel, match: str | None, options: ExportOptions) -> Pipeline:
-    if match == "eval":
+def _lower_export(
+    model: ExportedModel, options: Options
+) -> tuple[Pipeline, ExportedModel | None, StampCheck]:
+    if options.export != ExportOptions():
+        raise UnsupportedError("this pipeline is exported already; only a config can take a shape")
+    stamp, check = model.stamp, StampCheck()
+    if stamp and stamp.own_step and stamp.options.config and options.match != "sdk":
+        try:
+            pipeline, check = _stamped_evaluation(model, stamp)
+        except (SourceError, UnsupportedError) as error:
+            if stamp.pipeline is not None or options.match == "eval":
+                raise
+            why = (
+                "its stamp is too old to hold the evaluated pipeline, and its config is gone or "
+                f"broken ({error}). This is the export's pipeline, which the SDK does not run; "
+                "restore the config, or run fusegen enable with --config"
+            )
+            check = StampCheck(error.inputs).stale(why, is_guess=True)
+            return sdk.lower(model.transforms, model.generation), model, check
+        pipeline, check = stamped.follow(stamp, metadata.evaluated_kernel(pipeline), check)
+        return pipeline, None, check
+    if options.match == "eval":
         raise UnsupportedError(
             "an export does not say how the model was evaluated; name its config, or first "
             "run fusegen enable with --match eval --config CONFIG"
         )
-    if options != ExportOptions():
-        raise UnsupportedError("this pipeline is exported already; only a config can take a shape")
-    return sdk.lower(model.transforms, model.generation)
+    annotated = sdk.annotate(model.transforms, model.generation)
+    if stamp and stamp.own_step and options.match is None:
+        pipeline, check = stamped.follow(stamp, transform_kernel(annotated), check)
+        return pipeline, model, check
+    return annotated.pipeline, model, check
+
+
+def _stamped_evaluation(model: ExportedModel, stamp: Stamp) -> tuple[Pipeline, StampCheck]:
+    """Return the pipeline that the stamp holds, or else its config's. Compare the two."""
+    if stamp.pipeline is None:
+        job = resolve_config_of(model, stamp.options)
+        return job.pipeline, StampCheck(job.inputs)
+    pipeline = stamped.stored_pipeline(stamp)
+    if not has_config(model, stamp.options):
+        return pipeline, StampCheck()
+    remedy = "the model still runs what was stamped; run fusegen enable again"
+    try:
+        job = resolve_config_of(model, stamp.options)
+    except (SourceError, UnsupportedError) as error:
+        return pipeline, StampCheck(error.inputs).stale(
+            f"its config no longer gives a kernel ({error}), and {remedy}"
+        )
+    check = StampCheck(job.inputs)
+    was, now = (stamped.step_for(metadata.evaluated_kernel(p)) for p in (pipeline, job.pipeline))
+    if was != now:
+        check = check.stale(f"{job.model.path} has changed since `enable`, and {remedy}")
+    return pipeline, check
 
 
 def changed_fields(options: object, names: Sequence[str]) -> dict[str, bool]:

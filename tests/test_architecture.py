@@ -94,7 +94,11 @@ def test_the_top_of_the_package_is_small():
 
 
 def test_front_ends_touch_no_disk():
-    data = {"fusegen.discover.configs.model", "fusegen.discover.identity"}
+    data = {
+        "fusegen.discover.configs.model",
+        "fusegen.discover.identity",
+        "fusegen.discover.stamps",
+    }
     outside = {"os", "io", "pathlib", "glob", "shutil", "subprocess", "tempfile", "importlib"}
     front_ends = [module for module in trees() if part_of(module) == "frontends"]
     for module in *front_ends, "fusegen.lidar.mmdet3d", "fusegen.discover.identity":

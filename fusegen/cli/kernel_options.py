@@ -13,7 +13,7 @@ match_option = click.option(
     "--match",
     type=click.Choice(["eval", "sdk"], case_sensitive=False),
     help="Equal the evaluated tensor, or the unfused SDK's.  "
-    "[default: eval for a config, sdk for an exported model]",
+    "[default: eval for a config, for an exported model what it runs]",
 )
 export_options = stacked(
     click.option(

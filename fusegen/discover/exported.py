@@ -9,7 +9,7 @@ from typing import Any
 
 from fusegen.discover import files, limits, stamps
 from fusegen.discover.identity import Generation
-from fusegen.discover.stamps import Choices
+from fusegen.discover.stamps import Stamp
 from fusegen.errors import SourceError, blaming
 
 PIPELINE_FILE = "pipeline.json"
@@ -29,8 +29,19 @@ class ExportedModel:
     """Sizes in `transforms` are [height, width] in V1 and [width, height] in V2."""
     inputs: tuple[Path, ...]
     warnings: tuple[str, ...] = ()
-    choices: Choices | None = None
-    """Those of its stamp, if it has one. `transforms` are the export's even so."""
+    stamp: Stamp | None = None
+    """With one, `transforms` are still the export's."""
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """What an export says about its model besides the preprocessing. Any of it may be missing."""
+
+    task: str | None
+    """The SDK's class for it, such as Detector."""
+    network: str | None
+    postprocessing: dict[str, Any]
+    """The task that has a `component`."""
 
 
 @dataclass(frozen=True)
@@ -123,14 +134,10 @@ def read_exported(path: Path) -> ExportedModel:
     """Read a model's folder, or its pipeline.json."""
     file = read_json(locate_pipeline(files.absolute(path)))
     task = value_at(file.document, find_preprocess(file))
-    transforms, choices = task["transforms"], None
-    if stamps.KEY in task:
-        with blaming(file.path):
-            record = stamps.read_record(task[stamps.KEY])
-        choices = record.choices
-        if "transforms" in record.replaced:
-            transforms = json.loads(record.replaced["transforms"])
-    if not isinstance(transforms, list) or not transforms:
+    with blaming(file.path):
+        stamp = stamps.read_stamp(task) if stamps.KEY in task else None
+    transforms = stamp.exported_transforms() if stamp else task["transforms"]
+    if not transforms:
         raise SourceError("the `transforms` list is empty; export the model again", file.path)
     for number, step in enumerate(transforms, 1):
         if not isinstance(step, dict) or not isinstance(step.get("type"), str):
@@ -146,7 +153,20 @@ def read_exported(path: Path) -> ExportedModel:
         )
     inputs = (file.path, deploy) if deploy else (file.path,)
     return ExportedModel(
-        file.path, transforms, generation or Generation.V2, inputs, tuple(warnings), choices
+        file.path, transforms, generation or Generation.V2, inputs, tuple(warnings), stamp
+    )
+
+
+def read_deployment(model: ExportedModel) -> Deployment:
+    objects = [node for _, node in _objects(read_json(model.path).document, (), model.path)]
+    network = next((node.get("name") for node in objects if node.get("module") == "Net"), None)
+    deploy = files.find_file(model.path.parent, DEPLOY_FILE)
+    document = read_json(deploy).document if deploy else None
+    task = document.get("task") if isinstance(document, dict) else None
+    return Deployment(
+        task if isinstance(task, str) else None,
+        network if isinstance(network, str) else None,
+        next((node for node in objects if "component" in node), {}),
     )
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
+from fusegen.discover.stamps import TYPE_PREFIX
 from fusegen.emit.render import SUFFIXES, headers_of, render
+from fusegen.emit.transform import TransformKernel
 from fusegen.sdk.hook import HookKernel
-from fusegen.sdk.transform import TransformKernel
 
 
 def hook_source(kernel: HookKernel, device: str) -> str:
@@ -15,7 +16,9 @@ def hook_source(kernel: HookKernel, device: str) -> str:
 
 
 def transform_source(kernel: TransformKernel, device: str) -> str:
-    return render("sdk/transform_kernel.jinja", kernel=kernel, device=device)
+    return render(
+        "sdk/transform_kernel.jinja", kernel=kernel, device=device, name=TYPE_PREFIX + kernel.tag
+    )
 
 
 def hook_files(kernel: HookKernel, devices: Collection[str]) -> dict[str, str]:

@@ -44,6 +44,11 @@ class Extraction:
     def refused(self) -> list[Selection]:
         return [selection for selection in self.models if selection.kernel is None]
 
+    @property
+    def stale(self) -> list[Selection]:
+        """The enabled models that `enable` would now stamp differently. They fail `--check`."""
+        return [selection for selection in self.models if selection.stamp.is_stale]
+
     def report(self) -> dict[str, Any]:
         """Return the document that --json prints. See docs/formats.md."""
         return {

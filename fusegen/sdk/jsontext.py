@@ -54,6 +54,16 @@ def drop(text: str, path: KeyPath, key: str) -> str:
     return text[: items[index - 1].end] + text[item.end :]
 
 
+def dumps_like(value: object, old: str) -> str:
+    """Return the text for an array that replaces `old`: `old` if equal, else indented like it."""
+    if json.dumps(value, sort_keys=True) == json.dumps(json.loads(old), sort_keys=True):
+        return old
+    inner, outer = old[1 : _skip_space(old, 1)], old[len(old[:-1].rstrip()) : -1]
+    if not (outer and inner.startswith(outer) and "\n" in outer):
+        return json.dumps(value)
+    return json.dumps(value, indent=inner[len(outer) :]).replace("\n", outer)
+
+
 def _find(items: list[_Item], key: str | int) -> _Item | None:
     """Of two members with one name the last counts, in Python and in the SDK."""
     return next((item for item in reversed(items) if item.key == key), None)

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fusegen.emit.render import INCLUDE_DIR
+from fusegen.emit.transform import TransformKernel
 from fusegen.errors import ToolError
 from fusegen.runtime.compiler import find_compiler, run_compiler
 from fusegen.sdk.emit import transform_source
-from fusegen.sdk.transform import TransformKernel
 
 _FLAGS = ("-std=c++17", "-O3", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread")
 # Model(const std::string&), with the old std::string of libstdc++ that the wheels are built with.

@@ -1,15 +1,20 @@
 """The kernel that serves a model in the SDK, and what its route into the SDK takes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Any, TypeAlias
 
+from fusegen.discover.exported import ExportedModel, read_deployment
 from fusegen.discover.identity import Generation
+from fusegen.discover.stamps import Stamp
+from fusegen.emit.transform import TransformKernel, transform_kernel
+from fusegen.errors import SourceError, UnsupportedError, blaming
 from fusegen.frontends import sdk
-from fusegen.resolve import ImageJob
-from fusegen.sdk import metadata
+from fusegen.frontends.sdk import metadata
+from fusegen.resolve import ImageJob, resolve_image
 from fusegen.sdk.emit import hook_files, transform_files
 from fusegen.sdk.hook import HookKernel, hook_kernel, hook_obstacle
-from fusegen.sdk.transform import TransformKernel, transform_kernel
+from fusegen.sdk.postprocessing import check_postprocessing
 
 Kernel: TypeAlias = HookKernel | TransformKernel
 """One type for each route. Each has a `tag` and `ops`; equal tags mean equal sources."""
@@ -25,11 +30,33 @@ def choose_kernel(
     return hook_kernel(transforms, generation)
 
 
-def kernel_for(job: ImageJob, *, plugin: bool = False) -> Kernel:
+def kernel_for(job: ImageJob, plugin: bool = False) -> Kernel:
     """Return the kernel that computes a job inside the SDK."""
     if job.export:
         return choose_kernel(job.export.transforms, job.export.generation, plugin=plugin)
-    return transform_kernel(metadata.annotate(job.pipeline))
+    return metadata.evaluated_kernel(job.pipeline)
+
+
+def stamped_kernel(
+    model: ExportedModel, choose: Callable[[ImageJob, bool], Kernel] = kernel_for
+) -> tuple[Kernel, ImageJob]:
+    """Return the kernel that an enabled model needs, and the job with any warnings."""
+    stamp, job = model.stamp or Stamp(), resolve_image(model)
+    with blaming(model.path, job.inputs):
+        if stamp.options.config and stamp.own_step and job.export:
+            raise SourceError(
+                f"its stamp needs {stamp.options.config}, which is gone or broken; restore that "
+                "config, or run fusegen enable with --config"
+            )
+        kernel, check = choose(job, stamp.own_step is not None), job.stamp
+    if stamp.own_step is None and stamp.task.get("sha256") != kernel.tag:
+        check = check.stale("its `transforms` no longer match its tag; run fusegen enable again")
+    if job.export is None and stamp.pipeline is None:  # The release that stamped it did not check.
+        try:
+            check_postprocessing(read_deployment(model).postprocessing, job.pipeline)
+        except UnsupportedError as error:
+            check = check.stale(error.cause)
+    return kernel, replace(job, stamp=check)
 
 
 def kernel_files(kernel: Kernel, devices: Collection[str]) -> dict[str, str]:
@@ -37,11 +64,3 @@ def kernel_files(kernel: Kernel, devices: Collection[str]) -> dict[str, str]:
     if isinstance(kernel, HookKernel):
         return hook_files(kernel, devices)
     return transform_files(kernel, devices)
-
-
-def task_settings(kernel: Kernel, transforms: list[dict[str, Any]]) -> dict[str, object]:
-    """Return the members of pipeline.json's preprocessing task that make the SDK run the kernel."""
-    if isinstance(kernel, HookKernel):
-        return {"sha256": kernel.tag, "fuse_transform": True}
-    steps = kernel.in_place_of(transforms)
-    return {"transforms": steps, "sha256": kernel.tag, "fuse_transform": False}

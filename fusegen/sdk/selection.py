@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from fusegen.discover.exported import ExportedModel
-from fusegen.discover.stamps import Choices
+from fusegen.discover.stamps import StampCheck
 from fusegen.errors import FusegenError, SourceError, UnsupportedError, blaming
-from fusegen.resolve import ImageJob, Options, resolve_image, resolve_stamp
-from fusegen.sdk.routes import Kernel, kernel_files, kernel_for
+from fusegen.resolve import ImageJob, Options, resolve_image
+from fusegen.sdk.routes import Kernel, kernel_files, kernel_for, stamped_kernel
 from fusegen.survey import Model
 
 
@@ -48,6 +48,7 @@ class Selection:
     reason: str | None = None
     inputs: tuple[Path, ...] = ()
     """The files that were read besides the survey's, for CMake to watch."""
+    stamp: StampCheck = field(default_factory=StampCheck)
 
 
 def select_kernels(
@@ -57,9 +58,9 @@ def select_kernels(
     by_pipeline: dict[str, Kernel] = {}
 
     def select(model: Model) -> Selection:
-        export = model.exported
-        if export and export.choices and export.choices != Choices():
-            return of_job(model, resolve_stamp(export, export.choices), export.choices.plugin)
+        if model.exported and model.exported.stamp:
+            kernel, job = stamped_kernel(model.exported, generator.kernel)
+            return Selection(model, kernel, None, job.inputs, job.stamp)
         if model.path and options.match == "eval":
             return of_job(model, resolve_image(model.read(), options))
         if not (model.path and model.transforms and model.generation):
@@ -70,9 +71,9 @@ def select_kernels(
             by_pipeline[key] = generator.kernel(job, False)
         return Selection(model, by_pipeline[key])
 
-    def of_job(model: Model, job: ImageJob, plugin: bool = False) -> Selection:
+    def of_job(model: Model, job: ImageJob) -> Selection:
         with blaming(model.path, job.inputs):
-            return Selection(model, generator.kernel(job, plugin), inputs=job.inputs)
+            return Selection(model, generator.kernel(job, False), inputs=job.inputs)
 
     for model in models:
         try:

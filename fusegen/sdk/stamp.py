@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from fusegen.discover import files
 from fusegen.discover.exported import (
@@ -13,16 +14,36 @@ from fusegen.discover.exported import (
     KeyPath,
     find_preprocess,
     locate_pipeline,
+    read_deployment,
     read_exported,
     read_json,
     static_shape,
+    value_at,
 )
-from fusegen.discover.stamps import KEY, Choices, Record, read_record
+from fusegen.discover.stamps import (
+    KEY,
+    NEEDED_KEYS,
+    TYPE_PREFIX,
+    Stamp,
+    StampOptions,
+    Step,
+    checksum,
+    find_collect,
+    read_stamp,
+)
+from fusegen.emit.transform import TransformKernel
 from fusegen.errors import SourceError, blaming
+from fusegen.frontends.sdk.metadata import evaluated_kernel
+from fusegen.frontends.sdk.stamped import step_for, stored_pipeline
+from fusegen.ir.pipeline import Pipeline
+from fusegen.ir.serialization import to_json
 from fusegen.outputs import write_if_changed
-from fusegen.resolve import resolve_stamp
+from fusegen.resolve import has_config, resolve_config_of, resolve_image
 from fusegen.sdk import jsontext
-from fusegen.sdk.routes import Kernel, kernel_for, task_settings
+from fusegen.sdk.hook import HookKernel
+from fusegen.sdk.postprocessing import check_postprocessing
+from fusegen.sdk.provenance import check_config
+from fusegen.sdk.routes import Kernel, kernel_for
 
 
 @dataclass(frozen=True)
@@ -33,7 +54,7 @@ class Edit:
     text: str
     kernel: Kernel | None = None
     warnings: tuple[str, ...] = ()
-    choices: Choices = field(default_factory=Choices)
+    options: StampOptions = field(default_factory=StampOptions)
 
     def apply(self) -> bool:
         """Replace the file atomically, and return whether that changed it."""
@@ -42,41 +63,93 @@ class Edit:
 
 @dataclass(frozen=True)
 class EnableOptions:
-    """What is None stays as the model's last stamp had it."""
+    """What is None or empty stays as the model's last stamp had it. A `config` starts afresh."""
 
     match: str | None = None
     config: str | None = None
     input_shape: tuple[int, int] | None = None
     plugin: bool | None = None
+    cfg_options: Mapping[str, Any] | None = None
+    aliases: Mapping[str, str | None] | None = None
 
 
-def enabling(model_dir: Path, options: EnableOptions | None = None) -> Edit:
+def plan_enable(model_dir: Path, asked: EnableOptions | None = None) -> Edit:
     """Stamp the model afresh, so that a pipeline edited since the last stamp gets its new tag."""
     model = read_exported(model_dir)
     file = read_json(model.path)
-    task = find_preprocess(file)
+    task, last = find_preprocess(file), model.stamp
     with blaming(file.path):
-        choices = _choices(model, options or EnableOptions())
-        kernel = kernel_for(resolve_stamp(model, choices), plugin=choices.plugin)
-        settings = task_settings(kernel, model.transforms)
-        text = stamped(unstamped(file.text, task), task, settings, choices)
-    return Edit(file, text, kernel, model.warnings if choices.config is None else (), choices)
+        options = _stamp_options(model, asked or EnableOptions())
+        kernel: Kernel
+        if options.config is None:
+            # Only a Transform can run beside steps that fusegen knows nothing of.
+            avoids_hook = options.plugin or bool(last and last.hand_added_steps)
+            kernel = kernel_for(resolve_image(replace(model, stamp=None)), avoids_hook)
+            stamp, warnings = Stamp(options), model.warnings
+        else:
+            pipeline, warnings = _evaluated_pipeline(model, options)
+            stamp = Stamp(options, pipeline=to_json(pipeline))
+            # Through JSON, so that a pipeline which the stamp cannot hold fails now.
+            kernel = evaluated_kernel(stored_pipeline(stamp))
+        if isinstance(kernel, HookKernel):
+            settings: dict[str, object] = {"sha256": kernel.tag, "fuse_transform": True}
+        else:
+            steps, added_keys = _transform_steps(kernel, model.transforms)
+            stamp = replace(stamp, meta_keys=added_keys, checksum=checksum(steps[0]))
+            steps = last.with_hand_added_steps(steps) if last else steps
+            settings = {"transforms": steps, "sha256": kernel.tag, "fuse_transform": False}
+        text = remove_stamp(file.text, task, keep_added_steps=False)
+    return Edit(file, add_stamp(text, task, settings, stamp), kernel, warnings, options)
 
 
-def _choices(model: ExportedModel, options: EnableOptions) -> Choices:
-    last = model.choices or Choices()
-    plugin = last.plugin if options.plugin is None else options.plugin
-    if options.match == "sdk":
-        return Choices(plugin=plugin)
-    if options.config is not None:
-        shape = options.input_shape or static_shape(model)
-        return Choices(_as_seen_from(model.path.parent, options.config), shape, plugin)
-    if options.match == "eval" and last.config is None:
+def _stamp_options(model: ExportedModel, asked: EnableOptions) -> StampOptions:
+    last = model.stamp.options if model.stamp else StampOptions()
+    plugin = last.plugin if asked.plugin is None else asked.plugin
+    if asked.match == "sdk":
+        last = StampOptions(aliases=last.aliases)
+    elif asked.config is not None:
+        shape = asked.input_shape or static_shape(model)
+        last = StampOptions(_relative_to(model.path.parent, asked.config), shape)
+    if last.config is None and (asked.match == "eval" or asked.cfg_options):
         raise SourceError("an export does not say how the model was evaluated; add --config CONFIG")
-    return replace(last, plugin=plugin)
+    cfg_options, aliases = asked.cfg_options or last.cfg_options, asked.aliases or last.aliases
+    return replace(last, plugin=plugin, cfg_options=cfg_options, aliases=aliases)
 
 
-def _as_seen_from(folder: Path, config: str) -> str:
+def _evaluated_pipeline(
+    model: ExportedModel, options: StampOptions
+) -> tuple[Pipeline, tuple[str, ...]]:
+    """Return the config's pipeline and any warnings, or raise if the model cannot take it."""
+    last = model.stamp or Stamp()
+    is_unchanged = replace(last.options, plugin=options.plugin) == options
+    if last.pipeline is not None and is_unchanged and not has_config(model, options):
+        return stored_pipeline(last), (
+            f"{model.path}: its config, {options.config}, is gone; the stamp's pipeline is kept",
+        )
+    job, deployment = resolve_config_of(model, options), read_deployment(model)
+    # A config that was edited or overridden on purpose may differ from the export.
+    is_deliberate = last.options.config == options.config or bool(options.cfg_options)
+    warnings = check_config(model, deployment, job, may_differ=is_deliberate)
+    warnings += check_postprocessing(deployment.postprocessing, job.pipeline)
+    return job.pipeline, tuple(f"{model.path}: {warning}" for warning in warnings)
+
+
+def _transform_steps(
+    kernel: TransformKernel, transforms: list[Step]
+) -> tuple[list[Step], list[str]]:
+    """Return the steps that run the kernel in place of `transforms`, and the meta keys added."""
+    collect = find_collect(transforms)
+    if collect is None:
+        return [step_for(kernel)], []
+    keys = collect.get("meta_keys")
+    keys = keys if isinstance(keys, list) else []
+    added = [
+        key for key in NEEDED_KEYS if key in {"ori_shape", *kernel.metadata} and key not in keys
+    ]
+    return [step_for(kernel), collect | {"type": "Collect", "meta_keys": [*keys, *added]}], added
+
+
+def _relative_to(folder: Path, config: str) -> str:
     """A relative path survives a move of the tree that holds both."""
     if "::" in config:
         return config
@@ -87,39 +160,47 @@ def _as_seen_from(folder: Path, config: str) -> str:
         return str(path)
 
 
-def disabling(model_dir: Path) -> Edit:
+def plan_disable(model_dir: Path) -> Edit:
     """Undo the stamp. Fusion that someone had switched on by hand is switched off too."""
     file = read_json(locate_pipeline(files.absolute(model_dir)))
     task = find_preprocess(file)
     with blaming(file.path):
-        text = unstamped(file.text, task)
+        text = remove_stamp(file.text, task)
     if jsontext.raw_value(text, task, "fuse_transform") not in (None, "false", "0", "null"):
         text = jsontext.put(text, task, "fuse_transform", "false")
     return Edit(file, text)
 
 
-def stamped(
-    text: str, task: KeyPath, settings: Mapping[str, object], choices: Choices | None = None
-) -> str:
+def add_stamp(text: str, task: KeyPath, settings: Mapping[str, object], stamp: Stamp) -> str:
     """Return an unstamped pipeline.json with these members set in one task, and a record of it."""
-    record = Record([], {}, choices or Choices())
+    added, replaced = [], {}
     for key, value in settings.items():
         if (old := jsontext.raw_value(text, task, key)) is None:
-            record.added.append(key)
+            added.append(key)
         else:
-            record.replaced[key] = old
+            replaced[key] = old
         text = jsontext.put(text, task, key, json.dumps(value))
-    return jsontext.put(text, task, KEY, record.to_json())
+    return jsontext.put(text, task, KEY, replace(stamp, added=added, replaced=replaced).to_json())
 
 
-def unstamped(text: str, task: KeyPath) -> str:
-    """Return the text that `stamped` was given. One with no record comes back as it is."""
-    spelling = jsontext.raw_value(text, task, KEY)
-    if spelling is None:
+def remove_stamp(text: str, task: KeyPath, *, keep_added_steps: bool = True) -> str:
+    """Return the text that `add_stamp` was given, with the edits that the user has made since."""
+    members = value_at(json.loads(text), task)
+    if KEY not in members:
         return text
-    record = read_record(json.loads(spelling))
-    for key in (KEY, *record.added):
+    stamp = read_stamp(members)
+    if stamp.numbers_are_edited:
+        raise SourceError(
+            f"the `numbers` of its {TYPE_PREFIX} step were edited by hand, and no stock step can "
+            "keep that edit; delete `numbers` to drop it, then edit the config or the stock steps"
+        )
+    for key in (KEY, *stamp.added):
         text = jsontext.drop(text, task, key)
-    for key, old in record.replaced.items():
-        text = jsontext.put(text, task, key, old)
+    for key, old in stamp.replaced.items():
+        if key != "transforms":
+            text = jsontext.put(text, task, key, old)
+        elif stamp.own_step:
+            steps = stamp.exported_transforms()
+            steps = stamp.with_hand_added_steps(steps) if keep_added_steps else steps
+            text = jsontext.put(text, task, key, jsontext.dumps_like(steps, old))
     return text

@@ -5,9 +5,10 @@ import json
 import pytest
 from hypothesis import given, strategies as st
 
+from fusegen.discover.stamps import Stamp
 from fusegen.errors import SourceError
 from fusegen.sdk import jsontext
-from fusegen.sdk.stamp import stamped, unstamped
+from fusegen.sdk.stamp import add_stamp, remove_stamp
 
 TASK = ("tasks", 0)
 space = st.sampled_from(["", " ", "\n    ", "\r\n\t", "\r"])
@@ -38,20 +39,20 @@ def documents(draw):
 settings = st.sampled_from(
     [
         {"sha256": "ab", "fuse_transform": True},
-        {"transforms": [{"type": "Other"}], "fuse_transform": False},
+        {"transforms": [{"type": "Fusegen_ab"}], "fuse_transform": False},
     ]
 )
 
 
 @given(documents(), settings)
 def test_unstamping_gives_back_the_same_text(text, changes):
-    assert unstamped(stamped(text, TASK, changes), TASK) == text
+    assert remove_stamp(add_stamp(text, TASK, changes, Stamp()), TASK) == text
 
 
 @given(documents(), settings)
 def test_stamping_changes_only_the_settings(text, changes):
     before = json.loads(text, parse_constant=str)
-    after = json.loads(stamped(text, TASK, changes), parse_constant=str)
+    after = json.loads(add_stamp(text, TASK, changes, Stamp()), parse_constant=str)
     assert after["tasks"][0].pop("fusegen")["version"] == 1
     before["tasks"][0].update(changes)
     assert after == before
@@ -59,9 +60,9 @@ def test_stamping_changes_only_the_settings(text, changes):
 
 def test_a_stamp_survives_a_formatter_that_sorts_keys():
     original = {"tasks": [{"transforms": [], "sha256": "old"}]}
-    text = stamped(json.dumps(original), TASK, {"sha256": "new", "fuse_transform": True})
+    text = add_stamp(json.dumps(original), TASK, {"sha256": "new", "fuse_transform": True}, Stamp())
     text = json.dumps(json.loads(text), indent=2, sort_keys=True)
-    assert json.loads(unstamped(text, TASK)) == original
+    assert json.loads(remove_stamp(text, TASK)) == original
 
 
 def test_a_new_member_is_spaced_like_its_neighbour():
@@ -76,9 +77,9 @@ def test_a_new_member_is_spaced_like_its_neighbour():
         ({"version": 1, "added": [1], "replaced": {}}, "damaged"),
         ({"version": 1, "added": ["transforms"], "replaced": {}}, "damaged"),
         ({"version": 1, "added": [], "replaced": {"sha256": '1, "x": 2'}}, "damaged"),
-        ({"version": 2}, "needs a newer fusegen"),
+        ({"version": 3}, "needs a newer fusegen"),
     ],
 )
 def test_a_bad_record_is_refused(record, message):
     with pytest.raises(SourceError, match=message):
-        unstamped(json.dumps({"tasks": [{"transforms": [], "fusegen": record}]}), TASK)
+        remove_stamp(json.dumps({"tasks": [{"transforms": [], "fusegen": record}]}), TASK)

@@ -16,7 +16,7 @@ from fusegen.discover.entries import list_entries
 from fusegen.errors import FusegenError
 from fusegen.outputs import OutputFolder
 from fusegen.resolve import resolve_image
-from fusegen.sdk.stamp import disabling, enabling
+from fusegen.sdk.stamp import plan_disable, plan_enable
 from tests.cli.helpers import CASES, export
 from tests.sdk.pipelines import PIPELINES
 
@@ -90,17 +90,17 @@ def test_pipelines(data, name, is_stamped):
             export(folder, [step | {"meta_keys": []} for step in PIPELINES[name]]) / "pipeline.json"
         )
         if is_stamped:
-            enabling(folder).apply()
+            plan_enable(folder).apply()
         file.write_bytes(before := damaged(data, json.loads(file.read_text()), json.dumps))
         with contextlib.suppress(FusegenError):
             resolve_image(folder)
         try:
-            enabling(folder).apply()
+            plan_enable(folder).apply()
         except FusegenError as error:
             assert error.file
             assert file.read_bytes() == before
         else:
-            disabling(folder).apply()
+            plan_disable(folder).apply()
             assert is_stamped or file.read_bytes() == before
 
 

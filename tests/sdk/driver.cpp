@@ -40,8 +40,14 @@ int main(int count, char** arguments) {
     const ::Buffer folder = receive(), size = receive(), box = receive(), pixels = receive();
     const int32_t* n = size.as<int32_t>();
     Value input;
-    input["ori_img"] = Mat(n[0], n[1], static_cast<PixelFormat>(n[2]), DataType::kINT8,
-                           pixels.as<void>(), Device("cpu"));
+    const Mat mat(n[0], n[1], static_cast<PixelFormat>(n[2]), DataType::kINT8, pixels.as<void>(),
+                  Device("cpu"));
+    if (n[3]) {  // as PoseTracker passes it
+      input["img"] =
+          Tensor({mat.device(), mat.type(), {1, n[0], n[1], mat.channel()}, ""}, mat.buffer());
+    } else {
+      input["ori_img"] = mat;
+    }
     for (size_t i = 0; i < box.size / sizeof(float); ++i)
       input["bbox"].push_back(box.as<float>()[i]);
 

@@ -83,4 +83,8 @@ _STEPS = {
         CHW,
     ],
 }
+_STEPS["pose-rgb"] = [LOAD | {"channel_order": "rgb"}, *_STEPS["pose"][1:]]
+# Nearest, because the wheel resizes floats with IPP. The pad's 114.5 shows when the cast happens.
+_NEAREST = KEEP_RATIO | {"interpolation": "nearest"}
+_STEPS["float-two-pads"] = [LOAD | {"to_float32": True}, _NEAREST, *_STEPS["two-pads"][2:]]
 PIPELINES = {name: [*steps, COLLECT] for name, steps in _STEPS.items()}

@@ -38,10 +38,9 @@ struct Device {
 inline const char* GetPlatformName(const Device& device) { return device.name.c_str(); }
 
 struct Buffer {
-  Device device;
   size_t size;
   std::shared_ptr<char[]> bytes;
-  Buffer(Device where, size_t n) : device(where), size(n), bytes(new char[n]) {}
+  Buffer(Device, size_t n) : size(n), bytes(new char[n]) {}
   void* GetNative() const { return bytes.get(); }
 };
 
@@ -54,10 +53,18 @@ struct TensorDesc {
 };
 
 struct Tensor : Buffer {
+  TensorDesc desc;
   explicit Tensor(const TensorDesc& d)
       : Buffer(d.device,
-               d.shape[1] * d.shape[2] * d.shape[3] * (d.type == DataType::kFLOAT ? 4 : 1)) {}
-  void* data() const { return GetNative(); }
+               d.shape[1] * d.shape[2] * d.shape[3] * (d.type == DataType::kFLOAT ? 4 : 1)),
+        desc(d) {}
+  template <class T = void>
+  T* data() const {
+    return static_cast<T*>(GetNative());
+  }
+  const TensorShape& shape() const { return desc.shape; }
+  DataType data_type() const { return desc.type; }
+  Device device() const { return desc.device; }
   size_t byte_size() const { return size; }
 };
 
@@ -103,6 +110,10 @@ struct Value {
       return std::any_cast<T>(thing);
     }
   }
+  template <class T>
+  bool is_any() const {
+    return thing.type() == typeid(T);
+  }
   bool contains(const std::string& key) const { return members.count(key); }
   bool is_array() const { return !items.empty(); }
   size_t size() const { return items.size(); }
@@ -128,6 +139,7 @@ struct Context {
   Device device() const { return where; }
   Context& stream() { return *this; }
   void Track(const Buffer& buffer) { tracked.push_back(buffer); }
+  void Track(const Mat&) {}
   ErrorCode Wait() { return eSuccess; }
   void* GetNative() { return nullptr; }
 };
@@ -137,7 +149,10 @@ inline Context& gContext() {
   return context;
 }
 
-inline Mat Secure(const Mat& mat, const Device&, Context&) { return mat; }
+template <class Pixels>
+Pixels Secure(const Pixels& pixels, const Device&, Context&) {
+  return pixels;
+}
 
 }  // namespace operation
 }  // namespace mmdeploy

@@ -14,16 +14,28 @@ int main() {
     mmdeploy::Value config, data;
     config["numbers"] = list_of<double>(numbers);
     data["bbox"] = list_of<double>(box);
-    data["ori_img"] = mmdeploy::Mat{
-        size.as<int>()[0],         size.as<int>()[1], size.as<mmdeploy::PixelFormat>()[2],
-        mmdeploy::DataType::kINT8, pixels.as<void>(), mmdeploy::Device("cpu")};
+    // Height, width, and a Mat's format or else minus a Tensor's channels.
+    const int* n = size.as<int>();
+    const mmdeploy::Device host("cpu");
+    if (n[2] >= 0) {
+      data["ori_img"] = mmdeploy::Mat{n[0],
+                                      n[1],
+                                      static_cast<mmdeploy::PixelFormat>(n[2]),
+                                      mmdeploy::DataType::kINT8,
+                                      pixels.as<void>(),
+                                      host};
+    } else {
+      const mmdeploy::Tensor loaded({host, mmdeploy::DataType::kINT8, {1, n[0], n[1], -n[2]}, ""});
+      std::memcpy(loaded.data(), pixels.as<void>(), pixels.size);
+      data["img"] = loaded;
+    }
     if (mmdeploy::transforms.at(type.as<char>())(config)->Apply(data)) return 1;
 
     const auto tensor = data["img"].get<mmdeploy::Tensor>();
     std::vector<double> entry;
     for (const mmdeploy::Value& item : data[key.as<char>()]) entry.push_back(item.number);
     send(tensor.data(), tensor.size);
-    send(tensor.device.name.data(), tensor.device.name.size());
+    send(tensor.desc.device.name.data(), tensor.desc.device.name.size());
     send(entry.data(), entry.size() * sizeof(double));
   }
 }

@@ -75,12 +75,12 @@ def sdk(tmp_path_factory):
     )
     driver = Driver(["env", "SPDLOG_LEVEL=off", *command])  # the log goes to standard output
 
-    def run(folder, image, format=PixelFormat.BGR, box=None):
+    def run(folder, image, format=PixelFormat.BGR, box=None, as_tensor=False):
         """`box` is x, y, width and height. Returns None if the SDK reports an error."""
         height = len(image) * 2 // 3 if format is PixelFormat.NV12 else len(image)
         parts = [
             bytes(root / folder) + b"\0",
-            struct.pack("3i", height, image.shape[1], format.value),
+            struct.pack("4i", height, image.shape[1], format.value, as_tensor),
         ]
         parts += [np.array(box or [], np.float32).tobytes(), image.tobytes()]
         text, data = driver.ask(parts, 2)
@@ -126,6 +126,17 @@ def test_the_evaluated_tensor_and_its_metadata(sdk, name, size, box, format):
         content = place(pipeline, size)[0].after
         assert metas["scale_factor"] == [content.width / size[0], content.height / size[1]] * 2
         assert metas["pad_param"][:2] == [(640 - content.height) // 2, (640 - content.width) // 2]
+
+
+@pytest.mark.parametrize("name", ["pose", "pose-rgb", "float-two-pads", "two-pads"])
+@settings(max_examples=20)
+@given(size=sizes, box=boxes, seed=seeds)
+def test_a_tensor_skips_the_load_step_as_it_does_unfused(sdk, name, size, box, seed):
+    arguments = noise(size, PixelFormat.BGR, seed), PixelFormat.BGR, box, True
+    got, got_metas = sdk(f"fused/{name}", *arguments)
+    want, want_metas = sdk(f"unfused/{name}", *arguments)
+    assert_same_bits(got, want)
+    assert got_metas == want_metas
 
 
 def test_a_stray_box_is_black_as_it_is_unfused(sdk):

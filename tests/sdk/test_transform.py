@@ -6,13 +6,19 @@ import numpy as np
 import pytest
 
 from fusegen import reference
+from fusegen.frontends.sdk import lower
+from fusegen.frontends.sdk.metadata import evaluated_kernel
 from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formula import formula
+from fusegen.ir.pipeline import Color, Matrix, Pipeline, ToFloat, Warp
+from fusegen.ir.sizes import fixed
 from fusegen.resolve import Options, resolve
 from fusegen.sdk.emit import transform_source
 from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES
 from tests.kernels.backends import SANITIZED, Backend
 from tests.kernels.inputs import assert_same_bits, noise
+from tests.sdk.pipelines import CHW, LOAD, NORMALIZE
 
 pytestmark = pytest.mark.xdist_group("transform")
 
@@ -22,6 +28,12 @@ MODELS = {
     "swin": ("mmpretrain/configs/swin-tiny.py", (32, 32)),
 }
 IMAGE = noise((160, 90), PixelFormat.BGR, 0)
+BGR_TENSOR = -3  # in place of a Mat's format: see stand_in_driver.h
+RGB_FLOATS = LOAD | {"channel_order": "rgb", "to_float32": True}
+AFTER_LOAD = [{"type": "Resize", "size": 24}, NORMALIZE, CHW]
+# It has a `center`, as top-down pose has, but warps the whole image.
+HALVED = Matrix(tuple(map(formula, (0.5, 0, 0, 0, 0.5, 0))))
+BOTTOM_UP = Pipeline(Color.RGB, (Warp(fixed(80, 45), HALVED, (0, 0, 0)), ToFloat()))
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +42,8 @@ def apply(tmp_path_factory):
         name: kernel_for(resolve(CASES / config, Options("eval", shape)))
         for name, (config, shape) in MODELS.items()
     }
+    kernels["rgb-floats"] = kernel_for(resolve([RGB_FLOATS, *AFTER_LOAD]), plugin=True)
+    kernels["bottom-up"] = evaluated_kernel(BOTTOM_UP)
     cpu, cuda = (
         "".join(transform_source(kernel, device) for kernel in kernels.values())
         for device in ("cpu", "cuda")
@@ -43,7 +57,7 @@ def apply(tmp_path_factory):
 
     def apply(name, device, key, box, format=0):
         kernel = kernels[name]
-        parts = [text.encode() + b"\0" for text in (kernel.type_name, device, key)]
+        parts = [text.encode() + b"\0" for text in (f"Fusegen_{kernel.tag}", device, key)]
         parts += [np.float64(kernel.numbers), np.float64(box), np.int32([90, 160, format]), IMAGE]
         tensor, where, entry = driver.ask(list(map(bytes, parts)), 3)
         assert where.decode() == device
@@ -88,3 +102,34 @@ def test_a_refused_launch_gives_cudas_text_and_the_remedy(apply, monkeypatch):
     monkeypatch.setenv("CUDA_STUB_WRONG_GPU", "1")
     with pytest.raises(AssertionError, match=r"no kernel image.*CMAKE_CUDA_ARCHITECTURES"):
         apply("yolo", "cuda", "img_shape", ())
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("name", ["yolo", "swin", "bottom-up"])
+def test_only_top_down_pose_reads_the_box(apply, device, name):
+    pipeline, tensor, _ = apply(name, device, "img_shape", (10, 20, 60, 50))
+    assert_same_bits(tensor, reference.run(pipeline, IMAGE).ravel())
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_tensor_is_read_as_pose_tracker_passes_it(apply, device):
+    pipeline, tensor, centre = apply("pose", device, "center", (10, 20, 60, 50), BGR_TENSOR)
+    assert_same_bits(tensor, reference.run(pipeline, IMAGE, box=(10, 20, 70, 70)).ravel())
+    assert centre.tolist() == [40, 45]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize(("format", "load"), [(0, RGB_FLOATS), (BGR_TENSOR, LOAD)])
+def test_a_tensor_skips_the_sdks_load_step(apply, device, format, load):
+    _, tensor, _ = apply("rgb-floats", device, "img_shape", (), format)
+    assert_same_bits(tensor, reference.run(lower([load, *AFTER_LOAD]), IMAGE).ravel())
+
+
+def test_the_evaluated_tensor_keeps_its_channel_order(apply):
+    pipeline, tensor, _ = apply("bottom-up", "cpu", "img_shape", (), BGR_TENSOR)
+    assert_same_bits(tensor, reference.run(pipeline, IMAGE).ravel())
+
+
+def test_a_tensor_of_another_shape_is_refused(apply):
+    with pytest.raises(AssertionError, match="1 or 3"):
+        apply("pose", "cpu", "center", (), format=-4)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from fusegen.cli import options, terminal
-from fusegen.sdk.stamp import disabling
+from fusegen.sdk.stamp import plan_disable
 
 
 @click.command(
@@ -21,6 +21,6 @@ def command(model_dirs: tuple[Path, ...]) -> None:
 
     The file gets back the bytes that it had before `fusegen enable`, apart from your own edits.
     """
-    for edit in [disabling(model_dir) for model_dir in model_dirs]:
+    for edit in [plan_disable(model_dir) for model_dir in model_dirs]:
         state = "now" if edit.apply() else "already"
         terminal.say(f"{edit.file.path}: fusion is {state} off")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from fusegen.cli import options, terminal
-from fusegen.sdk.stamp import EnableOptions, enabling
+from fusegen.sdk.stamp import EnableOptions, plan_enable
 
 
 @click.command(
@@ -52,7 +52,8 @@ def command(
     if input_shape and not config:
         raise click.UsageError("--input-shape has no effect without --config.")
     edits = [
-        enabling(folder, EnableOptions(match, config, input_shape, plugin)) for folder in model_dirs
+        plan_enable(folder, EnableOptions(match, config, input_shape, plugin))
+        for folder in model_dirs
     ]
     for edit in edits:
         for warning in edit.warnings:
@@ -61,12 +62,12 @@ def command(
         terminal.say(f"{edit.file.path}: fusion is {state} on")
         if edit.kernel:
             terminal.say(f"  tag {edit.kernel.tag}")
-        if edit.choices.config:
-            shape = edit.choices.input_shape
+        if edit.options.config:
+            shape = edit.options.input_shape
             fitted = ", fitted to {}x{}".format(*shape) if shape else ""
-            terminal.say(f"  the tensor that {edit.choices.config} was evaluated with{fitted}")
+            terminal.say(f"  the tensor that {edit.options.config} was evaluated with{fitted}")
     terminal.say()
-    if all(edit.choices.plugin for edit in edits):
+    if all(edit.options.plugin for edit in edits):
         terminal.say("The SDK refuses the model without its plug-in. Build that with")
         verb, rest = "plugin", "-o fused.so"
     else:

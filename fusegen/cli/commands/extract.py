@@ -128,6 +128,9 @@ def command(
         terminal.print_json(result.report())
     else:
         summary.show(result, verbose=verbose)
+    if check and result.stale:
+        paths = ", ".join(str(each.model.path) for each in result.stale)
+        fail(f"the stamp is out of date; run fusegen enable again on {paths}", Status.CHECK_FAILED)
     if result.changes:
         show = output_report.require_up_to_date if check else output_report.show
         show(result.output, result.changes, verbose=verbose, as_json=as_json)

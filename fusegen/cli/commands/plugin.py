@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from fusegen.cli import options, terminal
+from fusegen.cli.kernel_options import show_warnings
 from fusegen.discover.exported import read_exported
-from fusegen.errors import UnsupportedError, blaming
+from fusegen.emit.transform import TransformKernel
+from fusegen.errors import UnsupportedError
 from fusegen.outputs import write_if_changed
-from fusegen.resolve import resolve_stamp
 from fusegen.sdk.plugin import build_plugin, find_runtime
-from fusegen.sdk.routes import kernel_for
-from fusegen.sdk.transform import TransformKernel
+from fusegen.sdk.routes import stamped_kernel
 
 
 @click.command(
@@ -54,10 +54,10 @@ def command(
 
 def _kernel(model_dir: Path) -> TransformKernel:
     model = read_exported(model_dir)
-    choices = model.choices
-    with blaming(model.path):
-        kernel = choices and kernel_for(resolve_stamp(model, choices), plugin=choices.plugin)
-        if not isinstance(kernel, TransformKernel):
-            line = terminal.command_line("fusegen", "enable", model_dir, "--plugin")
-            raise UnsupportedError(f"the model is not enabled for a plug-in; first run {line}")
-    return kernel
+    if model.stamp and model.stamp.own_step:
+        kernel, job = stamped_kernel(model)
+        show_warnings(job)
+        if isinstance(kernel, TransformKernel):
+            return kernel
+    line = terminal.command_line("fusegen", "enable", model_dir, "--plugin")
+    raise UnsupportedError(f"the model is not enabled for a plug-in; first run {line}", model.path)

@@ -12,6 +12,7 @@ from fusegen.cli.kernel_options import (
     source_argument,
 )
 from fusegen.errors import counted
+from fusegen.resolve import ImageJob
 from fusegen.tools.subject import Subject
 from fusegen.tools.verify.run import DEFAULT_COUNT, Verification, verify
 
@@ -57,6 +58,11 @@ def command(
     if harness and arguments["image"]:
         raise click.UsageError("a harness generates its own images; leave out --image.")
     job, subject = tool_options.open_subject(arguments)
+    if isinstance(job, ImageJob) and job.stamp.is_guess:
+        fail(
+            f"{job.model.path}: the kernel that this model runs is unknown, as the warning says",
+            Status.CHECK_FAILED,
+        )
     if harness:
         tool_options.write_harness(subject, harness, timed=False, force=force, as_json=as_json)
         return

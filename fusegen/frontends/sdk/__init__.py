@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from fusegen.discover.identity import Generation
+from fusegen.discover.identity import CODEBASES, FORMER_NAMES, Generation
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.sdk import letterbox, pose, stock, text
 from fusegen.frontends.sdk.state import State
@@ -28,6 +28,7 @@ _TRANSFORMS: dict[str, Callable[[State, Settings], None]] = {
     "TopDownGetBboxCenterScale": pose.centre_and_scale,
 }
 _ONLY_IN_V2 = {"LetterResize"}
+_SCOPES = {"mmcv", "mmengine", *CODEBASES, *FORMER_NAMES}
 
 
 def lower(
@@ -42,7 +43,7 @@ def annotate(
     """Return the pipeline and the metadata that the SDK sets along with it."""
     if not transforms:
         raise SourceError("the pipeline has no transforms")
-    first, *rest = map(Settings, transforms)
+    first, *rest = map(_unscoped, transforms)
     if first.name != "LoadImageFromFile":
         raise UnsupportedError(f"the pipeline starts with {first.name}, not LoadImageFromFile")
     state = stock.load(first, generation)
@@ -70,10 +71,17 @@ def _origin(load: Settings, state: State) -> Origin:
     color_type = "grayscale" if state.channels == 1 else "color"
     if "ignore_orientation" in str(load.get("color_type")):
         color_type += "_ignore_orientation"
-    scale = (side * pose.SCALE_UNIT for side in state.recorded("scale"))
+    centre = state.recorded("center")  # The OCR transforms have a `scale` of another meaning.
+    scale = (side * pose.SCALE_UNIT for side in state.recorded("scale") if centre)
     return Origin(
         decoder=str(load.get("imdecode_backend", "cv2")),
         color_type=color_type,
         pads_batch=True,
-        center_and_scale=(*state.recorded("center"), *scale),
+        center_and_scale=(*centre, *scale),
     )
+
+
+def _unscoped(transform: Mapping[str, Any]) -> Settings:
+    """`mmdet.Resize` is Resize. Another package's class of that name may do anything."""
+    scope, _, name = Settings(transform).name.rpartition(".")
+    return Settings(transform, name if scope in _SCOPES else None)

@@ -15,12 +15,21 @@ struct Kernel {
   fusegen_status (*workspace)(const double* numbers, const fusegen_image* image, size_t* bytes);
   fusegen_status (*run)(const double* numbers, const fusegen_image* image,
                         const fusegen_tensor* output, const fusegen_options* options);
+};
+
+// What a Transform is given: a Mat at `ori_img`, or a Tensor at `img` that is loaded already.
+enum class Input { kMat, kTensor };
+
+struct Kernels {
+  Kernel for_mat, for_tensor;
   std::string (*last_error)();  // after FUSEGEN_CUDA_ERROR
+
+  const Kernel& for_input(Input input) const { return input == Input::kMat ? for_mat : for_tensor; }
 };
 
 // By tag. Filled before main, and only read after.
-inline std::map<std::string, Kernel>& cuda_kernels() {
-  static std::map<std::string, Kernel> kernels;
+inline std::map<std::string, Kernels>& cuda_kernels() {
+  static std::map<std::string, Kernels> kernels;
   return kernels;
 }
 

@@ -16,7 +16,7 @@ namespace {
 namespace sdk {
 
 // The hook has no return value, and after a return the model would run on an unwritten tensor.
-[[noreturn]] inline void fail(const char* tag, const std::string& error) {
+[[noreturn]] inline void fail(const char* tag, const char* error) {
   const std::string message = "fusegen kernel " + std::string(tag) + ": " + error;
   std::fprintf(stderr, "%s\n", message.c_str());
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
@@ -65,9 +65,9 @@ bool with_filter(const char* name, const Run& run) {
          run_if("lanczos", FilterConstant<Filter::kLanczos>{});
 }
 
-// Checks the stage against the last two dimensions of the SDK's tensor. Returns an error, or "".
+// Checks the stage against the last two dimensions of the SDK's tensor. Returns an error, or null.
 template <Layout L, class Stage>
-std::string validate(const fusegen_image& image, const Stage& stage, int dimension2,
+const char* validate(const fusegen_image& image, const Stage& stage, int dimension2,
                      int dimension3) {
   if (image.format == kUnknownFormat) return kUnknownFormatError;
   if (!is_valid(image)) return fusegen_status_text(FUSEGEN_BAD_IMAGE);
@@ -75,7 +75,16 @@ std::string validate(const fusegen_image& image, const Stage& stage, int dimensi
   const bool matches = L == Layout::kChw
                            ? stage.size.height == dimension2 && stage.size.width == dimension3
                            : stage.size.width == dimension2 && Stage::kChannels == dimension3;
-  return matches ? "" : "the transforms do not match this tag; run `fusegen enable` again";
+  return matches ? nullptr : "the transforms do not match this tag; run `fusegen enable` again";
+}
+
+// Kernels that an earlier run left in an output folder know these two by their former names.
+inline void complain(const char* tag, const char* error) { fail(tag, error); }
+
+template <Layout L, class Stage>
+const char* fault_in(const fusegen_image& image, const Stage& stage, int dimension2,
+                     int dimension3) {
+  return validate<L>(image, stage, dimension2, dimension3);
 }
 
 }  // namespace sdk

@@ -9,11 +9,11 @@ namespace fusegen {
 namespace {
 namespace sdk {
 
-// Returns an error, or "".
+// Returns an error, or null.
 template <Layout L, class Stage>
-std::string run(const Stage& stage, const fusegen_image&, float* tensor, void* /*stream*/) {
+const char* run(const Stage& stage, const fusegen_image&, float* tensor, void* /*stream*/) {
   cpu::store<L>(stage, tensor);
-  return "";
+  return nullptr;
 }
 
 }  // namespace sdk

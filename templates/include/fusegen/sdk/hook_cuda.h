@@ -10,12 +10,15 @@ namespace fusegen {
 namespace {
 namespace sdk {
 
-// Returns an error, or "".
+// Returns an error, or null.
 template <Layout L, class Stage>
-std::string run(const Stage& stage, const fusegen_image& image, float* tensor, void* stream) {
+const char* run(const Stage& stage, const fusegen_image& image, float* tensor, void* stream) {
   const cudaError_t error =
       cuda::store<L>(stage, source_of(image), tensor, static_cast<cudaStream_t>(stream));
-  return error == cudaSuccess ? "" : launch_error(error);
+  if (error == cudaSuccess) return nullptr;
+  thread_local std::string message;
+  message = launch_error(error);
+  return message.c_str();
 }
 
 }  // namespace sdk

@@ -1,7 +1,8 @@
 // A Transform for the MMDeploy SDK that runs a whole pipeline and sets its metadata.
 //
-// ForMat and ForTensor are pipelines as library.h requires them, one for each kind of input.
-// Pipeline adds constants and `annotate` to ForMat: see templates/sdk/transform_kernel.jinja.
+// Besides what library.h requires, its Pipeline has kNumbers, kUsesBox, `tag` and `annotate`.
+// Kernels that an earlier run left in an output folder are compiled against this header too, so
+// what generated code names here must stay.
 #ifndef FUSEGEN_SDK_TRANSFORM_H_
 #define FUSEGEN_SDK_TRANSFORM_H_
 
@@ -20,13 +21,13 @@ namespace sdk {
 
 // The size as loaded, and after each step.
 template <Color C>
-std::vector<Extent> step_sizes(const Load<C>& stage) {
+std::vector<Extent> sizes_along(const Load<C>& stage) {
   return {extent_of(stage.size)};
 }
 
 template <class In, class T>
-std::vector<Extent> step_sizes(const StageBase<In, T>& stage) {
-  std::vector<Extent> sizes = step_sizes(stage.in);
+std::vector<Extent> sizes_along(const StageBase<In, T>& stage) {
+  std::vector<Extent> sizes = sizes_along(stage.in);
   sizes.push_back(extent_of(stage.size));
   return sizes;
 }
@@ -36,12 +37,12 @@ class Metadata {
   explicit Metadata(mmdeploy::Value& data) : data_(data) {}
 
   template <class T>
-  void set(const std::string& key, double value) {
+  void one(const std::string& key, double value) {
     entry(key) = static_cast<T>(value);
   }
 
   template <class T>
-  void set_list(const std::string& key, std::initializer_list<double> values) {
+  void list(const std::string& key, std::initializer_list<double> values) {
     mmdeploy::Value::Array items;
     for (const double value : values) items.emplace_back(static_cast<T>(value));
     entry(key) = std::move(items);
@@ -56,7 +57,8 @@ class Metadata {
   mmdeploy::Value& data_;
 };
 
-template <class Pipeline>
+// A colour Tensor is read as kTensorFormat, by the pipeline ForTensor.
+template <class Pipeline, fusegen_format kTensorFormat = FUSEGEN_BGR, class ForTensor = Pipeline>
 class FusedTransform : public mmdeploy::Transform {
   using Element = typename StageOf<Pipeline>::Value;
 
@@ -79,49 +81,90 @@ class FusedTransform : public mmdeploy::Transform {
     }
   }
 
+  // As in the SDK's loader, a Tensor at `img` comes first. PoseTracker passes one.
   mmdeploy::Result<void> Apply(mmdeploy::Value& data) override {
-    auto& context = mmdeploy::operation::gContext();
-    if (!data.contains("ori_img")) return failure("the input has no image at `ori_img`");
-    const auto original = data["ori_img"].get<mmdeploy::Mat>();
-    if (original.type() != mmdeploy::DataType::kINT8) return failure("the image is not 8-bit");
+    if (data.contains("img") && data["img"].is_any<mmdeploy::Tensor>())
+      return apply_to_tensor(data);
+    if (!data.contains("ori_img")) return failure("the input has no `ori_img` and no Tensor `img`");
+    const auto mat = data["ori_img"].get<mmdeploy::Mat>();
+    if (mat.type() != mmdeploy::DataType::kINT8) return failure("the image is not 8-bit");
+    const int32_t format = format_named(mmdeploy::to_string(mat.pixel_format()).c_str());
+    if (format == kUnknownFormat) return failure(kUnknownFormatError);
+    data["img_fields"] = mmdeploy::Value::Array{"img"};
+    data["ori_shape"] = {1, mat.height(), mat.width(), mat.channel()};
+    return apply(Input::kMat, mat, image_of(mat.width(), mat.height(), format), data);
+  }
+
+ private:
+  using Input = fusegen_devices::Input;
+
+  mmdeploy::Result<void> apply_to_tensor(mmdeploy::Value& data) const {
+    const auto tensor = data["img"].get<mmdeploy::Tensor>();
+    const mmdeploy::TensorShape& shape = tensor.shape();
+    if (tensor.data_type() != mmdeploy::DataType::kINT8 || shape.size() != 4 || shape[0] != 1 ||
+        (shape[3] != 1 && shape[3] != 3)) {
+      return failure("the Tensor at `img` is not 8-bit, or not [1, height, width, 1 or 3]");
+    }
+    const int32_t format = shape[3] == 1 ? FUSEGEN_GRAY : kTensorFormat;
+    return apply(Input::kTensor, tensor, image_of(shape[2], shape[1], format), data);
+  }
+
+  // `pixels` is the Mat or the Tensor that `image` describes.
+  template <class Pixels>
+  mmdeploy::Result<void> apply(Input input, const Pixels& pixels, fusegen_image image,
+                               mmdeploy::Value& data) const {
     const Pipeline pipeline = {numbers_.data()};
-    fusegen_image image = image_of(original, data);
-    if (image.format == kUnknownFormat) return failure(kUnknownFormatError);
-    mmdeploy::Mat pixels = original;
-    fusegen_shape shape = {};
+    // Only top-down pose reads `bbox`, as x, y, width and height.
+    if (Pipeline::kUsesBox && data.contains("bbox") && data["bbox"].size() >= 4) {
+      const auto at = [&](int i) { return double{data["bbox"][i].get<float>()}; };
+      image.box = {at(0), at(1), at(0) + at(2), at(1) + at(3)};
+      image.has_box = 1;
+    }
     // The SDK ends the process on any error, and one detector's stray box should not do that. Its
     // own transform also makes a black picture of a box that misses the image.
+    fusegen_shape shape = {};
     if (image.has_box && is_valid(image) && query_shape(pipeline, {&image, 1}, &shape)) {
       MMDEPLOY_ERROR("fusegen: a box is empty, not finite or off the image; it is read as black");
-      pixels = black_pixel();
-      image = image_of(pixels, {});
-    }
-    OUTCOME_TRY(auto source, mmdeploy::operation::Secure(pixels, device_, context.stream()));
-    image.planes[0] = source.template data<uint8_t>();
-
-    OUTCOME_TRY(to_result(query_shape(pipeline, {&image, 1}, &shape)));
-    mmdeploy::Tensor tensor(tensor_desc(shape));
-    context.Track(tensor);
-    const fusegen_tensor output = {tensor.data(), static_cast<size_t>(tensor.byte_size()), 0, 0};
-    if (cuda_) {
-      OUTCOME_TRY(enqueue(image, output));
+      image = image_of(1, 1, FUSEGEN_GRAY);
+      OUTCOME_TRY(compute(input, black_pixel(), image, data));
     } else {
-      // A download from the device may still be under way.
-      if (pixels.device() != device_) {
-        OUTCOME_TRY(context.stream().Wait());
-      }
-      OUTCOME_TRY(to_result(cpu::run(pipeline, {&image, 1}, &output, nullptr)));
+      OUTCOME_TRY(compute(input, pixels, image, data));
     }
-
-    data["img"] = std::move(tensor);
-    data["img_fields"] = mmdeploy::Value::Array{"img"};
-    data["ori_shape"] = {1, original.height(), original.width(), original.channel()};
     Metadata metadata(data);
     pipeline.annotate(image, metadata);
     return mmdeploy::success();
   }
 
- private:
+  // Stores the result at `img`.
+  template <class Pixels>
+  mmdeploy::Result<void> compute(Input input, const Pixels& pixels, fusegen_image image,
+                                 mmdeploy::Value& data) const {
+    auto& context = mmdeploy::operation::gContext();
+    context.Track(pixels);  // a queued kernel reads it after `img` is replaced
+    OUTCOME_TRY(auto source, mmdeploy::operation::Secure(pixels, device_, context.stream()));
+    image.planes[0] = source.template data<uint8_t>();
+
+    const Pipeline pipeline = {numbers_.data()};
+    fusegen_shape shape = {};
+    OUTCOME_TRY(to_result(query_shape(pipeline, {&image, 1}, &shape)));
+    mmdeploy::Tensor tensor(tensor_desc(shape));
+    context.Track(tensor);
+    const fusegen_tensor output = {tensor.data(), static_cast<size_t>(tensor.byte_size()), 0, 0};
+    if (cuda_) {
+      OUTCOME_TRY(enqueue(input, image, output));
+    } else {
+      // A download from the device may still be under way.
+      if (pixels.device() != device_) {
+        OUTCOME_TRY(context.stream().Wait());
+      }
+      const auto run = [&](auto each) { return cpu::run(each, {&image, 1}, &output, nullptr); };
+      OUTCOME_TRY(
+          to_result(input == Input::kMat ? run(pipeline) : run(ForTensor{numbers_.data()})));
+    }
+    data["img"] = std::move(tensor);
+    return mmdeploy::success();
+  }
+
   static mmdeploy::Result<void> failure(const std::string& cause) {
     MMDEPLOY_ERROR("fusegen: {}", cause);
     return mmdeploy::Status(mmdeploy::eInvalidArgument);
@@ -142,17 +185,11 @@ class FusedTransform : public mmdeploy::Transform {
             mmdeploy::Device("cpu")};
   }
 
-  // The SDK's boxes are x, y, width and height.
-  static fusegen_image image_of(const mmdeploy::Mat& mat, const mmdeploy::Value& data) {
+  static fusegen_image image_of(int64_t width, int64_t height, int32_t format) {
     fusegen_image image = {};
-    image.width = mat.width();
-    image.height = mat.height();
-    image.format = format_named(mmdeploy::to_string(mat.pixel_format()).c_str());
-    if (Pipeline::kUsesBox && data.contains("bbox") && data["bbox"].size() >= 4) {
-      const auto at = [&](int i) { return double{data["bbox"][i].get<float>()}; };
-      image.has_box = 1;
-      image.box = {at(0), at(1), at(0) + at(2), at(1) + at(3)};
-    }
+    image.width = static_cast<int32_t>(width);
+    image.height = static_cast<int32_t>(height);
+    image.format = format;
     return image;
   }
 
@@ -166,23 +203,25 @@ class FusedTransform : public mmdeploy::Transform {
             ""};
   }
 
-  mmdeploy::Result<void> enqueue(const fusegen_image& image, const fusegen_tensor& output) const {
+  mmdeploy::Result<void> enqueue(Input input, const fusegen_image& image,
+                                 const fusegen_tensor& output) const {
     auto& context = mmdeploy::operation::gContext();
+    const fusegen_devices::Kernel& kernel = cuda_->for_input(input);
     fusegen_options options = {};
     options.stream = context.stream().GetNative();
-    OUTCOME_TRY(to_result(cuda_->workspace(numbers_.data(), &image, &options.workspace_bytes)));
+    OUTCOME_TRY(to_result(kernel.workspace(numbers_.data(), &image, &options.workspace_bytes)));
     if (options.workspace_bytes > 0) {
       const mmdeploy::Buffer workspace(device_, options.workspace_bytes);
       context.Track(workspace);  // kept until the stream has been waited for
       options.workspace = workspace.GetNative();
     }
-    const fusegen_status status = cuda_->run(numbers_.data(), &image, &output, &options);
+    const fusegen_status status = kernel.run(numbers_.data(), &image, &output, &options);
     return status == FUSEGEN_CUDA_ERROR ? failure(cuda_->last_error()) : to_result(status);
   }
 
   std::vector<double> numbers_;
   mmdeploy::Device device_{"cpu"};
-  const fusegen_devices::Kernel* cuda_ = nullptr;
+  const fusegen_devices::Kernels* cuda_ = nullptr;
 };
 
 }  // namespace sdk

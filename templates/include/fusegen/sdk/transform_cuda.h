@@ -11,22 +11,22 @@ namespace {
 namespace sdk {
 
 template <class Pipeline>
+fusegen_devices::Kernel cuda_kernel() {
+  return {[](const double* numbers, const fusegen_image* image, size_t* bytes) {
+            return cuda::query_workspace(Pipeline{numbers}, {image, 1}, nullptr, nullptr, bytes);
+          },
+          [](const double* numbers, const fusegen_image* image, const fusegen_tensor* output,
+             const fusegen_options* options) {
+            return cuda::run(Pipeline{numbers}, {image, 1}, output, options);
+          }};
+}
+
+template <class ForMat, class ForTensor = ForMat>
 struct CudaRegistration {
   explicit CudaRegistration(const char* tag) {
-    fusegen_devices::cuda_kernels()[tag] = {workspace, run, last_error};
+    fusegen_devices::cuda_kernels()[tag] = {cuda_kernel<ForMat>(), cuda_kernel<ForTensor>(),
+                                            [] { return launch_error(cudaGetLastError()); }};
   }
-
-  static fusegen_status workspace(const double* numbers, const fusegen_image* image,
-                                  size_t* bytes) {
-    return cuda::query_workspace(Pipeline{numbers}, {image, 1}, nullptr, nullptr, bytes);
-  }
-
-  static fusegen_status run(const double* numbers, const fusegen_image* image,
-                            const fusegen_tensor* output, const fusegen_options* options) {
-    return cuda::run(Pipeline{numbers}, {image, 1}, output, options);
-  }
-
-  static std::string last_error() { return launch_error(cudaGetLastError()); }
 };
 
 }  // namespace sdk

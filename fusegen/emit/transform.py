@@ -6,20 +6,18 @@ in those share one kernel.
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import takewhile
 
 from fusegen.emit.plan import Block, Plan, Term, block_of, plan
 from fusegen.errors import assert_never
 from fusegen.ir import pipeline as ir
 from fusegen.ir.encoding import encode
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formula import BOX_X0
 from fusegen.ir.metadata import Annotated, Metadatum
-
-TYPE_PREFIX = "Fusegen_"
-# Post-processing reads these, so they are collected even if the export omits them.
-_NEEDED_KEYS = ("ori_shape", "img_shape", "scale_factor", "pad_param", "center", "scale")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +27,9 @@ class TransformKernel:
     metadata_block: Block
     """The terms of all the metadata, in order."""
     numbers: tuple[float, ...]
+    is_evaluated: bool
+    """Whether it equals the evaluated tensor, not the unfused SDK's. The metadata's keys differ
+    between the two, so the tag does."""
 
     @cached_property
     def ops(self) -> tuple[str, ...]:
@@ -48,28 +49,44 @@ class TransformKernel:
         return hashlib.sha256(json.dumps(structure).encode()).hexdigest()
 
     @property
-    def type_name(self) -> str:
-        return TYPE_PREFIX + self.tag
+    def uses_box(self) -> bool:
+        """Whether it is top-down pose, whose `center` and `scale` follow from the box."""
 
-    def in_place_of(self, transforms: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """Return the `transforms` that run this kernel, and collect what the given ones did."""
-        collect = next((step for step in transforms if step["type"] == "Collect"), None)
-        steps: list[dict[str, Any]] = [{"type": self.type_name, "numbers": list(self.numbers)}]
-        if collect is not None:
-            keys = collect.get("meta_keys")
-            keys = keys if isinstance(keys, list) else []
-            known = {"ori_shape", *self.metadata}
-            more = [key for key in _NEEDED_KEYS if key in known and key not in keys]
-            steps.append({**collect, "meta_keys": [*keys, *more]})
-        return steps
+        def names_box(term: Term) -> bool:
+            return term.name == BOX_X0.name or any(map(names_box, term.operands))
+
+        block = self.metadata_block
+        return any(map(names_box, [*block.terms, *(term for _, term in block.locals)]))
+
+    @property
+    def tensor_format(self) -> PixelFormat:
+        """How to read a colour Tensor. PoseTracker's is BGR, and the SDK then skips its load step.
+
+        So `channel_order` has no effect there. The evaluated tensor keeps its own order.
+        """
+        is_unswapped = self.plan.program.pipeline.color is ir.Color.RGB and not self.is_evaluated
+        return PixelFormat.RGB if is_unswapped else PixelFormat.BGR
+
+    @cached_property
+    def tensor_plan(self) -> Plan:
+        """The plan for a Tensor. `to_float32` is skipped too, so the cast waits for Normalize."""
+        steps = self.plan.steps
+        if self.is_evaluated or not steps or not isinstance(steps[0].step, ir.ToFloat):
+            return self.plan
+        cast, *rest = steps
+        before = list(takewhile(lambda each: not isinstance(each.step, ir.Normalize), rest))
+        if not any(isinstance(each.step, ir.Resize | ir.Pad) for each in before):
+            return self.plan
+        # A cast has no numbers, so the other steps keep their slots.
+        return replace(self.plan, steps=(*before, cast, *rest[len(before) :]))
 
 
-def transform_kernel(annotated: Annotated) -> TransformKernel:
+def transform_kernel(annotated: Annotated, *, is_evaluated: bool = False) -> TransformKernel:
     planned = plan(encode(annotated.pipeline))
     numbers = list(planned.numbers)
     formulas = (value for entry in annotated.metadata.values() for value in entry.values)
     block = block_of(formulas, numbers)
-    return TransformKernel(planned, annotated.metadata, block, tuple(numbers))
+    return TransformKernel(planned, annotated.metadata, block, tuple(numbers), is_evaluated)
 
 
 def _op(step: ir.Step) -> str:

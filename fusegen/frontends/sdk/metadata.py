@@ -1,6 +1,7 @@
 """The metadata that the SDK's post-processing reads, for an evaluation pipeline."""
 
 from fusegen.discover.identity import Generation
+from fusegen.emit.transform import TransformKernel, transform_kernel
 from fusegen.errors import assert_never
 from fusegen.frontends.sdk.pose import SCALE_UNIT
 from fusegen.frontends.sdk.state import State
@@ -10,7 +11,11 @@ from fusegen.ir.metadata import Annotated
 from fusegen.ir.pipeline import Point
 
 
-def annotate(pipeline: ir.Pipeline) -> Annotated:
+def evaluated_kernel(pipeline: ir.Pipeline) -> TransformKernel:
+    return transform_kernel(_annotate(pipeline), is_evaluated=True)
+
+
+def _annotate(pipeline: ir.Pipeline) -> Annotated:
     """Post-processing takes a box back to the source as (box - pad_param) / scale_factor."""
     state = State(Generation.V2, pipeline.color)
     scale_x = scale_y = formula(1)

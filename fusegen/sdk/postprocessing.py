@@ -1,0 +1,112 @@
+"""Check that the SDK's post-processing can map results on the evaluated tensor back to the image.
+
+Each post-processor undoes a fixed set of steps, whatever the metadata say. The table comes from
+reading those of MMDeploy 1.3.1 against what frontends/sdk/metadata.py writes.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+from fusegen.errors import InputError, UnsupportedError, assert_never
+from fusegen.ir import pipeline as ir
+from fusegen.ir.geometry import Placement, output_size, place
+
+
+class _Effect(Enum):
+    """What a step can do to the picture's position in the tensor."""
+
+    RESIZE = "a resize"
+    MARGIN = "padding on the right and below"
+    SHIFT = "padding on the left and above"
+    CROP = "a crop"
+    WARP = "a warp"
+
+
+_SCALE = {_Effect.RESIZE, _Effect.MARGIN}
+_UNDONE_BY = {
+    # Divide by `scale_factor`; some subtract `pad_param` first.
+    "ResizeBBox YOLOV3Head YOLOv5Head": {*_SCALE, _Effect.SHIFT},
+    "RTMDetSepBNHead BaseDenseHead ResizeRBBox DBHead PANHead PSEHead": _SCALE,
+    # Read the first `valid_ratio` of the columns.
+    "CTCConvertor": _SCALE,
+    # Stretch the whole output to `ori_shape`, or return it as it is.
+    "ResizeMask TensorToImg": {_Effect.RESIZE},
+    # Read `center` and `scale`, which only a warp sets.
+    "SimCCLabelDecode DeepposeRegressionHeadDecode TopdownHeatmapBaseHeadDecode "
+    "TopdownHeatmapSimpleHeadDecode TopdownHeatmapMultiStageHeadDecode "
+    "TopdownHeatmapMSMUHeadDecode ViPNASHeatmapSimpleHeadDecode": {_Effect.WARP},
+    # Return no position.
+    "LinearClsHead MultiLabelLinearClsHead ConformerHead AttnConvertor": {*_Effect},
+}
+_UNDONE = {name: effects for names, effects in _UNDONE_BY.items() for name in names.split()}
+
+# A pad or a crop may change nothing, as a pad to a multiple of 32 after a resize to 512x512. These
+# sizes show whether it can: small and large, odd and even, square and as oblong as a line of text.
+_PROBES = (1280, 720), (333, 517), (640, 640), (37, 23), (4001, 3001), (3001, 97), (97, 3001)
+
+_WAY_OUT = (
+    "Keep the SDK's own preprocessing with --match sdk; or leave the step out with --cfg-options; "
+    "or run the model outside the SDK, with `fusegen.load` or `fusegen build`, whose geometry maps "
+    "results back"
+)
+
+
+def check_postprocessing(task: Mapping[str, Any], pipeline: ir.Pipeline) -> list[str]:
+    """Raise UnsupportedError if this task would misplace its results. Return any warnings."""
+    name, params = str(task.get("component")), task.get("params")
+    effects, undone = dict(_effects(pipeline)), _UNDONE.get(name)
+    if name == "ResizeInstanceMask":
+        # Mask R-CNN's masks lie in their boxes. Others cover the tensor, from its corner.
+        in_boxes = not isinstance(params, dict) or "rcnn" in params
+        undone = _UNDONE["ResizeBBox"] if in_boxes else _SCALE
+    if undone is None:
+        steps = "; ".join(dict.fromkeys(effects.values()))
+        warning = f"fusegen does not know the post-processor {name}; check that it undoes: {steps}"
+        return [warning] if task and steps else []
+    if undone == {_Effect.WARP} and _Effect.WARP not in effects:
+        raise UnsupportedError(
+            f"the SDK's {name} needs the centre and scale of a warp, and evaluation has none; "
+            "use --match sdk"
+        )
+    for effect, step in effects.items():
+        if effect not in undone:
+            raise UnsupportedError(
+                f"evaluation has a {step}, and the SDK's {name} does not undo {effect.value}, so "
+                f"its results would be misplaced. {_WAY_OUT}"
+            )
+    if name == "SimCCLabelDecode" and isinstance(params, dict) and "input_size" in params:
+        size = output_size(pipeline, _PROBES[0])
+        if params["input_size"] != list(size):
+            raise UnsupportedError(
+                f"the SDK's {name} scales key points for an `input_size` of "
+                f"{params['input_size']}, but the tensor is {size}; "
+                "name the model's own config and shape"
+            )
+    return []
+
+
+def _effects(pipeline: ir.Pipeline) -> Iterator[tuple[_Effect, str]]:
+    for size in _PROBES:
+        with suppress(InputError):  # the pipeline takes no image of this size
+            for placement in place(pipeline, size):
+                yield from _effects_of(placement)
+
+
+def _effects_of(placement: Placement) -> Iterator[tuple[_Effect, str]]:
+    match step := placement.step:
+        case ir.ToFloat() | ir.SwapChannels() | ir.Normalize():
+            return
+        case ir.Resize():
+            effect = _Effect.RESIZE
+        case ir.Pad():
+            effect = _Effect.SHIFT if any(placement.corner) else _Effect.MARGIN
+        case ir.Crop():
+            effect = _Effect.CROP
+        case ir.Warp():
+            effect = _Effect.WARP
+        case _:
+            assert_never(step)
+    if effect is _Effect.WARP or placement.after != placement.before:
+        yield effect, f"{type(step).__name__.lower()} to {step.size.words}"

@@ -1,0 +1,26 @@
+"""Run a model in the mmdeploy-runtime wheel: real_tasks.py TASK PLUG-IN FRAMES RESULTS MODEL...
+
+It is a program of its own because the SDK ends the process on an error.
+"""
+
+import ctypes
+import sys
+
+import mmdeploy_runtime
+import numpy as np
+
+
+def track(frames, detector, pose):
+    tracker = mmdeploy_runtime.PoseTracker(detector, pose, "cpu")
+    state = tracker.create_state(det_interval=2)
+    return [array for frame in frames for array in tracker(state, frame)]
+
+
+def segment(frames, model):
+    return list(map(mmdeploy_runtime.Segmentor(model, "cpu"), frames))
+
+
+if __name__ == "__main__":
+    task, plugin, frames, results, *models = sys.argv[1:]
+    ctypes.CDLL(plugin)
+    np.savez(results, *{"track": track, "segment": segment}[task](np.load(frames), *models))
