@@ -22,7 +22,8 @@ _OTHER_FORMATS = {
     b"\x89MCAP": "an MCAP recording",
     b"version https://git-lfs": "a Git LFS pointer",
 }
-_TEXT = re.compile(rb"(\xef\xbb\xbf)?(?=.*\d[\s,;])[\t\n\r -~]+", re.DOTALL)
+# ASCII with a number in it, or lines in any 8-bit encoding that are too long to occur by chance.
+_TEXT = re.compile(rb"(?=.*\d[\s,;])[\t\n\r -~]+|(?=.*[\n\r])[\t\n\r -\xff]{512,}", re.DOTALL)
 _SAMPLED_BYTES = 1 << 16
 # No coordinate in metres is outside these bounds, but 60% of random bit patterns are. Some
 # drivers mark a missing return with the largest float, so that does not count.

@@ -8,18 +8,7 @@ from typing import Any
 import numpy as np
 
 from fusegen.errors import UnsupportedError
-from fusegen.ir import sizes
-from fusegen.ir.formula import (
-    BOX_X0,
-    BOX_X1,
-    BOX_Y0,
-    BOX_Y1,
-    HEIGHT,
-    SOURCE_HEIGHT,
-    SOURCE_WIDTH,
-    WIDTH,
-    evaluate,
-)
+from fusegen.ir import formula, sizes
 from fusegen.ir.geometry import Placement, Size
 from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import Crop, Pad, Resize, Warp
@@ -71,10 +60,6 @@ def _facts(trace: Trace, origin: Origin, batch: Size) -> _Facts:
     if centring and origin.is_legacy and steps and isinstance(steps[-1].step, Crop):
         content = steps[-1].before  # RandomCenterCropPad does not count a line that it drops.
     is_batch_pad = origin.pads_batch and pads and pads[-1] not in centring
-    x0, y0, x1, y1 = (0, 0, *trace.source) if trace.box is None else trace.box
-    variables = {BOX_X0: x0, BOX_Y0: y0, BOX_X1: x1, BOX_Y1: y1}
-    for width, height in (WIDTH, HEIGHT), (SOURCE_WIDTH, SOURCE_HEIGHT):
-        variables |= {width: trace.source.width, height: trace.source.height}
     return _Facts(
         origin,
         trace.pipeline.channels,
@@ -85,8 +70,17 @@ def _facts(trace: Trace, origin: Origin, batch: Size) -> _Facts:
         batch,
         _scale_factor(origin, steps, pads),
         centring[-1] if centring else None,
-        tuple(evaluate(formula, variables) for formula in origin.center_and_scale),
+        _values(origin.center_and_scale, trace),
     )
+
+
+def _values(formulas: Sequence[formula.Formula], trace: Trace) -> tuple[float, ...]:
+    """These belong to a first step, whose input is the source."""
+    names = (formula.BOX_X0, formula.BOX_Y0, formula.BOX_X1, formula.BOX_Y1)
+    sides = (formula.WIDTH, formula.HEIGHT, formula.SOURCE_WIDTH, formula.SOURCE_HEIGHT)
+    numbers = (*(trace.box or (0, 0, *trace.source)), *trace.source, *trace.source)
+    variables = dict(zip(names + sides, numbers, strict=True))
+    return tuple(formula.evaluate(each, variables) for each in formulas)
 
 
 def _scale_factor(

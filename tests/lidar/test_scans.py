@@ -108,6 +108,7 @@ BAD = {
     "millimetres": (lambda p: (p * 1000).astype("i4"), "another type"),
     "text": (lambda p: as_text(p, " "), "this is text"),
     "CSV": (lambda p: as_text(p, ",", "utf-8-sig"), "this is text"),
+    "a Latin-1 title": (lambda p: "Höhe über NN, m\n".encode("latin-1") + as_text(p, ";"), "text"),
     "UTF-16": (lambda p: as_text(p, "\t", "utf-16"), "another type"),
     "padded": (lambda p: with_fields(p, XYZI, offsets=[0, 4, 8, 16], itemsize=32), "seem"),
     "padded to 48": (lambda p: with_fields(p, XYZI, offsets=[0, 4, 8, 16], itemsize=48), "padded"),
