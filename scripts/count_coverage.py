@@ -85,6 +85,8 @@ def print_repositories(parent: Path, zoos: Path | None) -> None:
             counts[row] += 1
             if reason:
                 reasons.setdefault((row, repository.name, reason), []).append(path)
+        if not counts:
+            continue
         beyond = sum(counts[row] for row in OUT_OF_SCOPE)
         cells = (
             counts.total(),

@@ -40,9 +40,11 @@ _DEFAULT_TASKS = {
 }
 CODEBASES = tuple(_DEFAULT_TASKS)
 FORMER_NAMES = {"mmcls": "mmpretrain", "mmedit": "mmagic"}
+STOCK_PACKAGES = frozenset({*CODEBASES, *FORMER_NAMES, "mmcv", "mmengine", "mmrazor"})
 
 # In the tables below, the first row that shares a feature with the config decides. A feature is
-# the type of a step, a data set, the model or one of its parts, or else `model.KEY` or `.KEY`.
+# the type of a step, a data set, the model or one of its parts, or else `model.KEY`, `.KEY`,
+# or `PACKAGE.` for the model's class.
 _V2_CODEBASES = (
     ("mmdet3d", "Pack3DDetInputs"),
     ("mmocr", "PackTextDetInputs PackTextRecogInputs PackKIEInputs"),
@@ -60,12 +62,13 @@ _V1_CODEBASES = (
     ("mmocr", "model.label_convertor ResizeOCR OCRMaskRCNN UniformConcatDataset KIEDataset"),
     ("mmocr", "IcdarDataset TextDetDataset DBNet DRRG FCENet PANet PSENet TextSnake"),
     ("mmrotate", "RResize RRandomFlip DOTADataset .angle_version"),
-    ("mmpose", "model.keypoint_head model.mesh_head model.pose_regressor .data_cfg TopDownAffine"),
+    ("mmpose", "model.keypoint_head model.mesh_head model.pose_regressor TopDownAffine"),
     ("mmseg", "model.decode_head EncoderDecoder CascadeEncoderDecoder"),
     ("mmagic", "model.generator model.encdec RescaleToZeroOne BasicRestorer LoadMask"),
     ("mmdet", "model.bbox_head model.roi_head model.rpn_head model.mask_head model.panoptic_head"),
     ("mmpretrain", "ImageClassifier model.head"),
     ("mmdet", "CocoDataset VOCDataset"),
+    ("mmpose", ".data_cfg"),
 )
 _OTHER_TASKS = {
     "mmagic": (
@@ -90,7 +93,14 @@ _OTHER_TASKS = {
     ),
     "mmseg": (("depth", "DepthEstimator"),),
 }
-_V2_KEYS = {"default_scope", "test_dataloader", "val_dataloader", "train_dataloader"}
+_V2_KEYS = {
+    "default_scope",
+    "data_preprocessor",
+    "test_dataloader",
+    "val_dataloader",
+    "train_dataloader",
+}
+_WRAPPED_KEYS = ("algorithm", "architecture", "model", "student")
 _DATA_KEYS = ("test_pipeline", "val_pipeline", "test_dataloader", "data")
 
 
@@ -101,11 +111,26 @@ def identify(values: Mapping[str, Any]) -> Identity:
     if generation is Generation.V1:
         codebase = _first_match(_V1_CODEBASES, features)
     else:
-        codebase = _v2_codebase(values.get("default_scope"), features)
+        codebase = _v2_codebase(str(values.get("default_scope")), features)
     if codebase is None:
         raise UnsupportedError(_why_unknown(values))
     task = _first_match(_OTHER_TASKS.get(codebase, ()), features) or _DEFAULT_TASKS[codebase]
     return Identity(codebase, generation, task)
+
+
+def split_type(type: str) -> tuple[str | None, str]:
+    """Return the package or scope of `mmdet.Resize` or `mine.transforms.Resize`, and the name."""
+    prefix, dot, name = type.rpartition(".")
+    return (prefix.partition(".")[0] or "a relative import") if dot else None, name
+
+
+def imported_modules(values: Mapping[str, Any]) -> list[str]:
+    """Return what the runner imports for a config: its `custom_imports`, and a project's scope."""
+    custom, scope = values.get("custom_imports"), values.get("default_scope")
+    names = custom.get("imports") if isinstance(custom, dict) else None
+    names = [*(names if isinstance(names, list) else [names])]
+    names += [] if str(scope) in STOCK_PACKAGES else [scope]
+    return [name for name in names if name and isinstance(name, str)]
 
 
 def _generation(values: Mapping[str, Any], features: set[str]) -> Generation:
@@ -116,11 +141,14 @@ def _generation(values: Mapping[str, Any], features: set[str]) -> Generation:
     return Generation.V1 if "data" in values or "test_pipeline" in values else Generation.V2
 
 
-def _v2_codebase(scope: Any, features: set[str]) -> str | None:
-    scope = FORMER_NAMES.get(str(scope), str(scope))
+def _v2_codebase(scope: str, features: set[str]) -> str | None:
+    scope = FORMER_NAMES.get(scope, scope)
     if scope == "mmdet3d" and "PackDetInputs" in features:
         return "mmdet"  # Its nuImages models are plain 2D detectors.
-    return scope if scope in CODEBASES else _first_match(_V2_CODEBASES, features)
+    if scope in CODEBASES:
+        return scope
+    by_package = tuple((codebase, f"{codebase}.") for codebase in CODEBASES)
+    return _first_match(_V2_CODEBASES + by_package, features)
 
 
 def _first_match(table: tuple[tuple[str | None, str], ...], features: set[str]) -> str | None:
@@ -130,16 +158,27 @@ def _first_match(table: tuple[tuple[str | None, str], ...], features: set[str]) 
 def _features(values: Mapping[str, Any]) -> set[str]:
     model = values.get("model")
     model = model if isinstance(model, dict) else {}
-    if isinstance(model.get("architecture"), dict):  # mmrazor wraps the model that it compresses.
-        model = model | model["architecture"]
+    for wrapped in _wrapped_models(model):
+        model = model | {key: value for key, value in wrapped.items() if value is not None}
     parts = [model, model.get("data_preprocessor"), values.get("data_preprocessor")]
     types = [part.get("type") for part in parts if isinstance(part, dict)]
     types += _types([values.get(key) for key in _DATA_KEYS])
     return {
         *(name.rpartition(".")[2] for name in types if isinstance(name, str)),
+        f"{split_type(str(model.get('type')))[0]}.",
         *(f"model.{key}" for key in model),
         *(f".{key}" for key in values),
     }
+
+
+def _wrapped_models(model: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the models inside a wrapper, such as mmrazor's or a mean teacher, outermost first."""
+    for key, part in model.items():
+        if isinstance(part, dict) and key in _WRAPPED_KEYS:
+            yield part
+            yield from _wrapped_models(part)
+        elif isinstance(part, dict) and part.get("data_preprocessor"):
+            yield {"data_preprocessor": model.get("data_preprocessor") or part["data_preprocessor"]}
 
 
 def _types(tree: list[Any]) -> Iterator[Any]:

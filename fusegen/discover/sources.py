@@ -12,6 +12,7 @@ from fusegen.discover.configs.reader import read_config
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation
 from fusegen.discover.kinds import SourceKind, kind_of
+from fusegen.discover.registrations import with_registrations
 from fusegen.errors import SourceError, assert_never
 
 LoadedModel: TypeAlias = ModelConfig | ExportedModel
@@ -38,7 +39,7 @@ def _read_path(path: Path) -> LoadedModel:
         case SourceKind.EXPORT:
             return exported.read_exported(path)
         case SourceKind.CONFIG:
-            return _with_references(read_config(path), (path,))
+            return with_registrations(_with_references(read_config(path), (path,)))
         case SourceKind.METAFILE:
             raise SourceError(
                 "this is a metafile, which lists many models; name one's config", path

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fusegen.discover.identity import Generation
+from fusegen.discover.identity import STOCK_PACKAGES, Generation, split_type
 from fusegen.errors import SourceError, UnsupportedError
 
 # These pass their pipeline to the members that have none. Any other wrapper runs its own pipeline
 # after the member's.
 _CONCAT_DATASETS = ("ConcatDataset", "UniformConcatDataset")
+_CHAINING_DATASETS = ("CombinedDataset", "MultiImageMixDataset")
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class Dataset:
     transforms: list[Any]
     settings: Mapping[str, Any] = field(default_factory=dict)
     loader: Mapping[str, Any] = field(default_factory=dict)
+    scope: str | None = None
+    """The `_scope_` that its transforms are built in."""
+    assumptions: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -24,8 +28,10 @@ class Dataset:
 
 
 def type_of(part: object) -> str:
-    """Return the type of a config's part, without its scope."""
-    return str(section(part).get("type") or "").rpartition(".")[2]
+    """Return the type of a config's part. A stock class loses its scope; any other keeps it."""
+    type = str(section(part).get("type") or "")
+    package, name = split_type(type)
+    return name if package in STOCK_PACKAGES else type
 
 
 def section(values: object, *keys: str) -> Mapping[str, Any]:
@@ -37,6 +43,7 @@ def section(values: object, *keys: str) -> Mapping[str, Any]:
 
 def find(values: Mapping[str, Any], generation: Generation) -> list[Dataset]:
     """Return the test data sets; failing those the validation ones, and then `test_pipeline`."""
+    assumptions: tuple[str, ...] = ()
     for split in "test", "val":
         if generation is Generation.V1:
             found = list(_members(section(values, "data").get(split)))
@@ -46,10 +53,12 @@ def find(values: Mapping[str, Any], generation: Generation) -> list[Dataset]:
                 for loader in map(section, _as_list(values.get(f"{split}_dataloader")))
                 for member in _members(loader.get("dataset"))
             ]
-        if found := [dataset for dataset in found if dataset.transforms]:
-            return found
+        if usable := [dataset for dataset in found if dataset.transforms]:
+            return [replace(each, assumptions=each.assumptions + assumptions) for each in usable]
+        if not assumptions and any(dataset.name for dataset in found):
+            assumptions = (f"The {split} data set has no pipeline, so the kernel takes another.",)
     if transforms := _pipeline(values, "test_pipeline"):
-        return [Dataset(transforms, {"data_cfg": values.get("data_cfg")})]
+        return [Dataset(transforms, {"data_cfg": values.get("data_cfg")}, assumptions=assumptions)]
     raise UnsupportedError(
         "it has no test pipeline, so nothing says how its images are prepared; "
         "add a `test_pipeline`, or name a config that is evaluated"
@@ -65,9 +74,9 @@ def _members(dataset: object) -> Iterator[Dataset]:
     own = _pipeline(settings, "pipeline")
     inner = settings.get("datasets") or settings.get("dataset")
     if not isinstance(inner, list | Mapping):
-        yield Dataset(own, settings)
+        yield Dataset(own, settings, scope=settings.get("_scope_"))
     elif type_of(settings) not in _CONCAT_DATASETS:
-        yield from (replace(m, transforms=m.transforms + own) for m in _members(inner))
+        yield from (_chained(member, own, settings) for member in _members(inner))
     else:
         # The legacy mmocr may give each group of data sets a pipeline of its own.
         grouped = own and all(isinstance(item, list) for item in own)
@@ -75,6 +84,14 @@ def _members(dataset: object) -> Iterator[Dataset]:
             for member in _members(group):
                 inherits = inherited and (settings.get("force_apply") or not member.transforms)
                 yield replace(member, transforms=inherited) if inherits else member
+
+
+def _chained(member: Dataset, own: list[Any], wrapper: Mapping[str, Any]) -> Dataset:
+    name, assumptions = type_of(wrapper), member.assumptions
+    if own and member.transforms and name not in _CHAINING_DATASETS:
+        assumptions += (f"{name} is taken to run its own pipeline after its data set's.",)
+    scope = member.scope or wrapper.get("_scope_")
+    return replace(member, transforms=member.transforms + own, scope=scope, assumptions=assumptions)
 
 
 def _pipeline(owner: Mapping[str, Any], key: str) -> list[Any]:

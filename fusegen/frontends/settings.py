@@ -7,6 +7,7 @@ from typing import Any, TypeGuard, TypeVar
 from fusegen.errors import SourceError, UnsupportedError
 
 T = TypeVar("T")
+_UNKNOWN_KEY = "fusegen does not know this setting; if it cannot change the input, set it to None"
 
 
 def is_number(value: object) -> bool:
@@ -93,4 +94,4 @@ class Settings:
         """Refuse any key that was never read, since it might change the pixels."""
         for key, value in self._values.items():
             if key not in self._read and key not in harmless and value is not None:
-                raise self.unsupported(key, "fusegen does not know this setting")
+                raise self.unsupported(key, _UNKNOWN_KEY)

@@ -179,6 +179,8 @@ class Pipeline:
     batch_fill: float = 0.0
     notes: tuple[str, ...] = field(default=(), compare=False)
     keeps_depth: bool = False
+    assumptions: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
+    """The notes that affect the tensor: where it may differ from the evaluated one."""
     origin: Origin | None = field(default=None, compare=False)
 
     @property

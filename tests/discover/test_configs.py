@@ -239,7 +239,7 @@ def test_a_base_in_a_sibling_checkout(tmp_path, folder, sign, text):
 
 def test_a_relative_import_makes_a_config_lazy(tmp_path):
     path = write(tmp_path / "a.py", "from .models import Net\nmodel = dict(type=Net)")
-    assert read_source(path).values == {"model": {"type": "Net"}}
+    assert read_source(path).values == {"model": {"type": ".models.Net"}}
 
 
 def test_a_lazy_import_config_imports_nothing(installed, tmp_path):
@@ -258,9 +258,12 @@ def test_a_lazy_import_config_imports_nothing(installed, tmp_path):
     )
     config = read_source(path)
     assert config.values == {
-        "hook": {"type": "Timer"},
+        "hook": {"type": "mmfake.hooks.Timer"},
         "side": 224,
-        "steps": [{"type": "Resize", "scale": 224}, {"type": "Pad"}],
+        "steps": [
+            {"type": "mmfake.transforms.Resize", "scale": 224},
+            {"type": "mmfake.transforms.Pad"},
+        ],
     }
     assert set(config.inputs) == {
         path,

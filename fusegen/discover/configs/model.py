@@ -9,6 +9,17 @@ from fusegen.errors import SourceError
 
 
 @dataclass(frozen=True)
+class Registration:
+    """A class that the project registers itself: see discover/registrations.py."""
+
+    module: str
+    file: Path
+    is_forced: bool
+    is_imported: bool
+    """The config imports it. Otherwise it only lies in the config's repository."""
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     path: Path
     values: dict[str, Any]
@@ -19,6 +30,9 @@ class ModelConfig:
     """Everything that `values` depend on: see discover/facts.py."""
     referenced: "Mapping[str, ModelConfig | SourceError]" = field(default_factory=dict, repr=False)
     """The config that each `cfg_path` in the model names, or why it cannot be loaded."""
+    registered: Mapping[str, Registration] = field(default_factory=dict, repr=False)
+    imports_read: tuple[str, ...] = ()
+    """The modules of `custom_imports` that were found, and searched for `registered`."""
 
     def follow(self, cfg_path: object) -> "ModelConfig":
         """Return the config that a `cfg_path` names. One that nothing follows may be broken."""

@@ -1,5 +1,6 @@
 """Turn a config's values into what JSON can hold."""
 
+import builtins
 import os
 from typing import Any
 
@@ -13,7 +14,7 @@ SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def to_plain(values: Any) -> Any:
-    """Sequences become lists and keys strings. A class, lazily imported or not, is its name."""
+    """Sequences become lists and keys strings. A class, lazy or not, is its dotted path."""
     remaining = limits.CONFIG_VALUES
 
     def convert(value: Any, depth: int) -> Any:
@@ -38,8 +39,12 @@ def to_plain(values: Any) -> Any:
 
 
 def _simplify(value: Any) -> Any:
-    if isinstance(value, (LazyAttr, LazyObject)):
-        return str(value).rpartition(".")[2]
+    if type(value) in SCALARS:
+        return value
+    if isinstance(value, LazyAttr):
+        return f"{_simplify(value.source)}.{value.name}"
+    if isinstance(value, LazyObject):
+        return ".".join(filter(None, (value.module, value._imported)))
     if isinstance(value, (np.ndarray, np.generic)):
         return value.tolist()
     if isinstance(value, (set, frozenset)):
@@ -49,4 +54,9 @@ def _simplify(value: Any) -> Any:
     for scalar in (str, int, float):
         if isinstance(value, scalar):
             return scalar(value)
-    return str(getattr(value, "__name__", f"<{type(value).__name__}>"))
+    name, module = getattr(value, "__name__", None), getattr(value, "__module__", None)
+    if not isinstance(name, str):
+        return f"<{type(value).__name__}>"
+    if module in (None, "builtins"):  # A class that the config defines has no module either.
+        return name if getattr(builtins, name, None) is value else f"config.{name}"
+    return f"{module}.{name}"

@@ -3,13 +3,20 @@
 from dataclasses import replace
 
 from fusegen.discover.configs.model import ModelConfig
-from fusegen.discover.identity import Generation, Identity, identify
+from fusegen.discover.identity import (
+    STOCK_PACKAGES,
+    Generation,
+    Identity,
+    identify,
+    imported_modules,
+)
 from fusegen.errors import FusegenError, UnsupportedError, blaming
-from fusegen.frontends import datasets
+from fusegen.frontends import datasets, wrappers
 from fusegen.frontends.evaluation import preprocessors, protocol, static
 from fusegen.frontends.evaluation.builder import Builder
+from fusegen.frontends.evaluation.channels import Channels
 from fusegen.frontends.evaluation.codebases import Registry
-from fusegen.ir.pipeline import Pipeline
+from fusegen.ir.pipeline import Normalize, Pipeline
 
 
 def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pipeline:
@@ -26,8 +33,14 @@ def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pi
         first, *others = datasets.find(config.values, identity.generation)
         builder = _build(config, identity, first)
         protocol.describe(config.values, builder)
+        for module in imported_modules(config.values):
+            if module not in config.imports_read and module.partition(".")[0] not in STOCK_PACKAGES:
+                builder.assume(
+                    f"The config imports {module}, whose source was not found. It is taken to "
+                    "replace no stock transform or preprocessor."
+                )
         if any(_differs(config, identity, other, builder.pipeline()) for other in others):
-            builder.note(
+            builder.assume(
                 "The test data sets have different pipelines; this is the first one's"
                 + (f" ({first.name})." if first.name else ".")
             )
@@ -36,14 +49,29 @@ def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pi
 
 
 def _build(config: ModelConfig, identity: Identity, dataset: datasets.Dataset) -> Builder:
-    registry = Registry(identity.codebase, identity.generation)
-    builder = Builder(registry.transform, dataset)
-    builder.record(codebase=identity.codebase, is_legacy=identity.generation is Generation.V1)
-    builder.run(dataset.transforms)
-    if identity.generation is Generation.V2:
-        unpadded = builder.bounds
-        builder.apply(preprocessors.find(config, identity.codebase), registry.preprocessor)
+    registry = Registry(identity.codebase, identity.generation, config.registered, dataset.scope)
+    is_legacy = identity.generation is Generation.V1
+    model = (
+        wrappers.Model(datasets.section(config.values, "model"))
+        if is_legacy
+        else wrappers.unwrap(config)
+    )
+    expected = Channels.of(model.values, dataset.transforms, model.preprocessor)
+    builder = Builder(registry.transform, dataset, expected)
+    builder.record(codebase=identity.codebase, is_legacy=is_legacy)
+    try:
+        builder.run(dataset.transforms)
+    except FusegenError as error:
+        error.cause = f"step {builder.position} of the test pipeline: {error.cause}"
+        raise
+    if not is_legacy:
+        unpadded, lookup = builder.bounds, replace(registry, scope=model.scope).preprocessor
+        builder.apply(preprocessors.settings_of(model, identity.codebase), lookup)
         builder.record(pads_batch=builder.bounds is not unpadded)
+        is_normalized = Normalize in map(type, builder.pipeline().steps)
+        if model.values.get("type") and not model.preprocessor and not is_normalized:
+            builder.assume("The config has no data preprocessor, so the tensor is not normalised.")
+    builder.assume(*dataset.assumptions, *model.assumptions, *registry.assumptions)
     return builder
 
 

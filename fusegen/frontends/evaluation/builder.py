@@ -10,6 +10,7 @@ from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.datasets import Dataset
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.bounds import ANY_SIZE, SizeBounds
+from fusegen.frontends.evaluation.channels import Channels
 from fusegen.ir.geometry import Size
 from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import (
@@ -73,25 +74,39 @@ def unsupported(names: str, why: str) -> dict[str, Transform]:
 
 
 class Builder:
-    def __init__(self, lookup: Lookup, dataset: Dataset) -> None:
+    def __init__(self, lookup: Lookup, dataset: Dataset, expected: Channels | None = None) -> None:
         self._lookup = lookup
+        self._position: list[int] = []
+        self._assumptions: dict[str, None] = {}
+        self.expected = expected or Channels()
         self._color = _ARRAY_DATASETS.get(dataset.name)
         self._notes: dict[str, None] = {}
         self.dataset = dataset
         self.entries: list[Entry] = []
         self.bounds = ANY_SIZE
         self.batch_fill = 0.0
+        self._keeps_depth = False
         self.origin = Origin()
         # State passed from one transform to a later one, like the codebases' `results`.
         self.results: dict[str, Any] = {}
 
     def for_other_image(self) -> Builder:
         """Return an empty builder for another image of the same sample."""
-        return Builder(self._lookup, self.dataset)
+        return Builder(self._lookup, self.dataset, self.expected)
 
     def run(self, transforms: object) -> None:
-        for values in transforms if isinstance(transforms, list) else [transforms]:
+        """Apply a list of transforms. After an error, `position` is still that of its step."""
+        for number, values in enumerate(
+            transforms if isinstance(transforms, list) else [transforms], 1
+        ):
+            self._position.append(number)
             self.apply(values, self._lookup)
+            self._position.pop()
+
+    @property
+    def position(self) -> str:
+        """Such as "2.1", for the first step inside the second."""
+        return ".".join(map(str, self._position))
 
     def apply(self, values: object, lookup: Lookup) -> None:
         args = Arguments(values)
@@ -101,6 +116,14 @@ class Builder:
             args.refuse_unread()
 
     @property
+    def is_loaded(self) -> bool:
+        return self._color is not None
+
+    @property
+    def geometric_steps(self) -> int:
+        return sum(isinstance(entry.step, Resize | Crop | Pad | Warp) for entry in self.entries)
+
+    @property
     def color(self) -> Color:
         if self._color is None:
             raise UnsupportedError("its test pipeline loads no image for the model")
@@ -108,21 +131,26 @@ class Builder:
 
     @property
     def channels(self) -> int:
-        return 1 if self.color is Color.GRAY else 3
+        return self.pipeline().channels
 
     @property
     def is_float(self) -> bool:
         return self.pipeline().is_float
 
-    def load(self, color: Color) -> None:
+    def load(self, color: Color, *, keeps_depth: bool = False) -> None:
         """Start from the caller's image, and drop the earlier steps, which only produced it."""
         self._color, self.entries, self.bounds = color, [], ANY_SIZE
+        self._keeps_depth = keeps_depth
+        if keeps_depth:
+            self.to_float()
 
     def to_float(self) -> None:
         if not self.is_float:
             self.entries.append(Entry(ToFloat()))
 
     def swap_channels(self) -> None:
+        if self.channels == 4:
+            raise UnsupportedError("no kernel swaps the channels of a four-channel image")
         if self.channels == 3:
             self.entries.append(Entry(SwapChannels()))
 
@@ -131,7 +159,7 @@ class Builder:
             self.to_float()
             return
         unswapped = [entry.step for entry in self.entries if entry.step != SwapChannels()]
-        if unswapped[-1:] == [ToFloat()]:  # Normalize casts by itself.
+        if unswapped[-1:] == [ToFloat()] and not self._keeps_depth:  # Normalize casts by itself.
             self.entries = [entry for entry in self.entries if entry.step != ToFloat()]
         self.entries.append(Entry(Normalize(mean, std)))
 
@@ -160,11 +188,24 @@ class Builder:
         self.origin = replace(self.origin, **facts)
 
     def note(self, text: str) -> None:
+        """Say what evaluation did besides making this tensor."""
         self._notes[text] = None
+
+    def assume(self, *texts: str) -> None:
+        """Say where this tensor may differ from the evaluated one. `load` warns of these."""
+        self._notes |= dict.fromkeys(texts)
+        self._assumptions |= dict.fromkeys(texts)
 
     def pipeline(self) -> Pipeline:
         steps = tuple(entry.step for entry in self.entries)
-        return Pipeline(self.color, steps, batch_fill=self.batch_fill, notes=tuple(self._notes))
+        return Pipeline(
+            self.color,
+            steps,
+            batch_fill=self.batch_fill,
+            notes=tuple(self._notes),
+            keeps_depth=self._keeps_depth,
+            assumptions=tuple(self._assumptions),
+        )
 
 
 def per_channel(

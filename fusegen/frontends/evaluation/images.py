@@ -32,10 +32,11 @@ _FILTERS = {
 _COLORS = {
     "color": Color.BGR,
     "color_ignore_orientation": Color.BGR,
-    "unchanged": Color.BGR,
+    "unchanged": None,
     "grayscale": Color.GRAY,
     "grayscale_ignore_orientation": Color.GRAY,
 }
+_COLORS_BY_CHANNELS = {1: Color.GRAY, 3: Color.BGR, 4: Color.BGRA}
 _DECODERS = {"cv2": "OpenCV", "pillow": "Pillow", "turbojpeg": "TurboJPEG"}
 
 
@@ -48,25 +49,31 @@ def decode(
     order: str = "bgr",
 ) -> None:
     """`imfrombytes`. The caller decodes, so the notes say what the decoder did."""
-    color = args.choice(color_key, _COLORS, "color")
+    color = (
+        args.choice(color_key, _COLORS, "color") or _COLORS_BY_CHANNELS[builder.expected.count()]
+    )
     decoder = args.choice(backend_key, _DECODERS, "cv2")
     flag = args.get(color_key, "color")
     # With OpenCV, mmcv applies channel_order to the flag "color" only.
     takes_order = flag == "color" or (flag == "color_ignore_orientation" and decoder == "Pillow")
     rgb = args.choice("channel_order", {"bgr": False, "rgb": True}, order)
-    builder.load(Color.RGB if rgb and takes_order else color)
+    keeps_depth = flag == "unchanged" and args.flag("to_float32", False)
+    if color is Color.BGRA and not keeps_depth:
+        raise args.unsupported(color_key, "a kernel takes four channels only with to_float32=True")
+    builder.load(Color.RGB if rgb and takes_order else color, keeps_depth=keeps_depth)
     builder.record(decoder=args.get(backend_key, "cv2"), color_type=flag)
-    if color is Color.GRAY:
-        builder.note(
+    if flag == "unchanged":
+        builder.assume(
+            "Evaluation kept each file's own channels and depth. Going by mean, std and "
+            f"in_channels, the kernel takes {'' if keeps_depth else '8-bit '}{color.value} images."
+        )
+    elif color is Color.GRAY:
+        builder.assume(
             "Evaluation had the decoder make the gray image. Given a colour image, the kernel "
             "converts as cv2.cvtColor does, which rounds differently; decode as gray to be exact."
         )
-    if flag == "unchanged":
-        builder.note(
-            "Evaluation kept each file's own channels and depth; this is for 8-bit colour."
-        )
     if decoder != "OpenCV":
-        builder.note(f"Evaluation decoded with {decoder}; another decoder may give other pixels.")
+        builder.assume(f"Evaluation decoded with {decoder}; another decoder may give other pixels.")
 
 
 def filter_of(args: Arguments, interpolation: str = "bilinear", backend: str = "cv2") -> Filter:
@@ -147,7 +154,7 @@ def fill_of(args: Arguments, builder: Builder, key: str, *, spreads_integers: bo
     if builder.channels == 1 or value == 0 or (spreads_integers and isinstance(value, int)):
         return (float(value),) * builder.channels
     builder.note(f"As in evaluation, {args.name} pads the first channel only with {value}.")
-    return float(value), 0.0, 0.0
+    return float(value), *(0.0,) * (builder.channels - 1)
 
 
 def border_of(args: Arguments) -> Border:

@@ -62,7 +62,7 @@ def _load(args: Arguments, builder: Builder, *, legacy: bool = False, paired: bo
     if key == "gt":
         builder.results["load clean image"] = load_into
     if paired:
-        builder.note(
+        builder.assume(
             "Evaluation read both domains side by side from one file; give the kernel one."
         )
 
@@ -91,7 +91,7 @@ def _synthesize_input(args: Arguments, builder: Builder) -> None:
 
 
 def _note_test_set(args: Arguments, builder: Builder) -> None:
-    builder.note(
+    builder.assume(
         f"Evaluation made the model's input from a clean image, with {args.name}. The kernel "
         "starts after that: give it the degraded image."
     )

@@ -2,13 +2,13 @@
 
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.datasets import type_of
-from fusegen.frontends.evaluation import images, protocol
+from fusegen.frontends.evaluation import images, legacy_resize, protocol
 from fusegen.frontends.evaluation.arguments import Arguments
-from fusegen.frontends.evaluation.builder import Builder, Transform, no_ops
+from fusegen.frontends.evaluation.builder import Builder, NoOp, Transform, no_ops, unsupported
 from fusegen.frontends.evaluation.preprocessors import image_preprocessor
 from fusegen.frontends.settings import is_number
 from fusegen.ir import sizes
-from fusegen.ir.formula import HEIGHT, WIDTH, if_less, maximum, round_down, round_half_up
+from fusegen.ir.formula import HEIGHT, WIDTH, if_less, maximum, round_half_up
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import Border, Filter, SizeRule
 from fusegen.ir.sizes import Rounding
@@ -21,9 +21,21 @@ def load(args: Arguments, builder: Builder, order: str = "bgr") -> None:
         builder.to_float()
 
 
+def load_unless_loaded(args: Arguments, builder: Builder) -> None:
+    """A loader that takes the array in `results`, if an earlier step has put one there."""
+    if not builder.is_loaded:
+        load(args, builder)
+        return
+    args.skip("file_client_args", "backend_args", "ignore_empty", "color_type", "imdecode_backend")
+    if args.flag("to_float32", False):
+        builder.to_float()
+
+
 def resize(args: Arguments, builder: Builder, rounding: Rounding = round_half_up) -> None:
     args.skip("clip_object_border", "scale_factor")
     filter, keep_ratio = images.filter_of(args), args.flag("keep_ratio", False)
+    if isinstance(args.get("scale"), float):  # mmcv may take it for a factor.
+        raise args.invalid("scale", "a size in whole pixels; a factor belongs in scale_factor")
     if args.has("scale_factor") and not args.has("scale"):
         factor = args.get("scale_factor")
         factors = (factor, factor) if is_number(factor) else args.numbers("scale_factor")
@@ -113,72 +125,29 @@ def normalize_tensor(args: Arguments, builder: Builder) -> None:
     images.normalize(args, builder, args.numbers("mean"), args.numbers("std"))
 
 
-def _random_flip(args: Arguments, builder: Builder) -> None:
+def random_flip(args: Arguments, builder: Builder, default: float | None = None) -> None:
     """Inside MultiScaleFlipAug the wrapper decides, and its first variant is not flipped."""
     args.skip("direction", "swap_seg_labels", "version")
-    for key in "prob", "flip_ratio", "flip_prob":
-        if args.get(key) and "scale" not in builder.results:
-            raise args.unsupported(key, "a random flip has no one result; take it out")
+    given = {key: args.get(key) for key in ("prob", "flip_ratio", "flip_prob") if args.has(key)}
+    if any(given.values() if given else [default]) and "flip" not in builder.results:
+        raise UnsupportedError(
+            f"{args.name} is a random flip, which has no one result; for the unflipped image, "
+            f"pass --alias {args.name}="
+        )
 
 
-def _multi_scale_flip(args: Arguments, builder: Builder) -> None:
-    """Of the variants, take the unflipped one at a ratio of 1, or else at the first scale."""
-    args.skip("flip_direction")
-    if args.flag("flip", False):
-        builder.note(protocol.FLIPS)
-    ratios = _ratios(args, "img_ratios" if args.has("img_ratios") else "scale_factor")
-    ratio = 1.0 if not ratios or 1 in ratios else ratios[0]
-    scales = scales_of(args)
-    if not scales and not ratios:
-        raise SourceError(f"{args.name} needs img_scale, scale_factor or img_ratios")
-    if len(scales) > 1:
-        ratios, ratio = (), 1.0  # mmseg applies its ratios to a single scale only.
-    scale = Size(*(int(side * ratio) for side in scales[0])) if scales else ratio
-    if (count := max(len(scales), len(ratios))) > 1:
-        builder.note(protocol.several_scales(count, f"the one at {scale}"))
-    builder.results["scale"] = scale
-    builder.run(args.require("transforms"))
+class _ImageToTensor(NoOp):
+    def __call__(self, args: Arguments, builder: Builder) -> None:
+        builder.results["is_chw"] = True
 
 
-def _ratios(args: Arguments, key: str) -> tuple[float, ...]:
-    value = args.get(key)
-    ratios = () if value is None else (value,) if is_number(value) else args.numbers(key)
-    if any(ratio <= 0 for ratio in ratios):
-        raise args.invalid(key, "above zero")
-    return ratios
+class _ToTensor(NoOp):
+    """Unlike ImageToTensor, it does not transpose."""
 
-
-def scales_of(args: Arguments) -> list[Size]:
-    """The legacy `img_scale`: one (W, H), or a list of them."""
-    value = args.get("img_scale", [])
-    several = isinstance(value, list) and not any(map(is_number, value))
-    pairs = [{"img_scale": item} for item in (value if several else [value])]
-    return [Size(*Arguments(pair, args.name).pair("img_scale")) for pair in pairs]
-
-
-def legacy_scale(args: Arguments, builder: Builder) -> Size | float:
-    """The size or the factor that a legacy Resize uses: MultiScaleFlipAug's, or its own."""
-    args.skip("multiscale_mode", "ratio_range", "bbox_clip_border")
-    own = scales_of(args)
-    if not args.flag("override", False) and "scale" in builder.results:
-        scale: Size | float = builder.results["scale"]
-        return scale
-    if len(set(own)) > 1 or args.get("ratio_range", [1, 1]) != [1, 1]:
-        raise UnsupportedError(f"{args.name} picks its scale at random; give it one img_scale")
-    if not own:
-        raise SourceError(f"{args.name} has no img_scale, and is not in a MultiScaleFlipAug")
-    return own[0]
-
-
-def legacy_resize(args: Arguments, builder: Builder) -> None:
-    scale, filter = legacy_scale(args, builder), images.filter_of(args)
-    keep_ratio = args.flag("keep_ratio", True)
-    if not isinstance(scale, Size):
-        images.scale_by(builder, (scale, scale), filter, round_down, keep_ratio=keep_ratio)
-    elif keep_ratio:
-        images.rescale(builder, scale, filter)
-    else:
-        images.resize(builder, scale, filter)
+    def __call__(self, args: Arguments, builder: Builder) -> None:
+        keys = args.get("keys")
+        if isinstance(keys, list) and "img" in keys and "is_chw" not in builder.results:
+            raise args.unsupported("keys", "it leaves HWC; use ImageToTensor, and --layout nhwc")
 
 
 def each_frame(args: Arguments, builder: Builder) -> None:
@@ -192,26 +161,49 @@ def compose(args: Arguments, builder: Builder) -> None:
     builder.run(args.require("transforms"))
 
 
+# Stock transforms that change the image. Their refusal must not suggest an alias.
+_NO_KERNEL = {
+    **unsupported(
+        "AdjustGamma AutoContrast CLAHE Corrupt Equalize Invert RGB2Gray Rerange ToGray Transpose",
+        "no kernel computes it",
+    ),
+    **unsupported(
+        "Albu Albumentation Albumentations ImgAug ImgAugWrapper TorchVisionWrapper",
+        "fusegen does not read that library's transforms",
+    ),
+    **unsupported(
+        "PhotoMetricDistortion RandomChoiceResize RandomCrop RandomResize RandomResizedCrop "
+        "RandomRotate",
+        "it is random; name a config whose test pipeline is not",
+    ),
+    **unsupported("LoadMultiChannelImageFromFiles", "the model takes several files' channels"),
+}
 V2: dict[str, Transform] = {
     "LoadImageFromFile": load,
     "Resize": resize,
     "CenterCrop": _centre_crop,
     "Pad": pad,
     "Normalize": _normalize,
-    "RandomFlip": _random_flip,
+    "RandomFlip": random_flip,
     "Compose": compose,
     "TransformBroadcaster": each_frame,
-    **no_ops("LoadAnnotations ImageToTensor ToTensor"),
+    "ImageToTensor": _ImageToTensor(),
+    "ToTensor": _ToTensor(),
+    **no_ops("LoadAnnotations"),
+    **_NO_KERNEL,
 }
 V1: dict[str, Transform] = {
     "LoadImageFromFile": load,
-    "MultiScaleFlipAug": _multi_scale_flip,
-    "Resize": legacy_resize,
+    "MultiScaleFlipAug": legacy_resize.multi_scale_flip,
+    "Resize": legacy_resize.mmdet_resize,
     "Pad": legacy_pad,
     "Normalize": _normalize,
-    "RandomFlip": _random_flip,
+    "RandomFlip": random_flip,
     "Compose": compose,
-    **no_ops("LoadAnnotations ImageToTensor ToTensor ToDataContainer Collect"),
+    "ImageToTensor": _ImageToTensor(),
+    "ToTensor": _ToTensor(),
+    **no_ops("LoadAnnotations ToDataContainer Collect"),
+    **_NO_KERNEL,
 }
 PREPROCESSORS: dict[str, Transform] = {
     "ImgDataPreprocessor": image_preprocessor(),

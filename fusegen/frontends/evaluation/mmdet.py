@@ -76,10 +76,11 @@ def format_bundle(args: Arguments, builder: Builder) -> None:
     builder.batch_fill = padding.number("img", 0)
 
 
+preprocess = image_preprocessor(FOR_TRAINING)
 _PROPOSALS = no_ops("LoadProposals", "The model also takes proposals, scaled like the image.")
 
 V2: dict[str, Transform] = {
-    "LoadImageFromNDArray": mmcv.load,
+    "LoadImageFromNDArray": mmcv.load_unless_loaded,
     "InferencerLoader": mmcv.load,
     "FixScaleResize": _fix_scale_resize,
     "FixShapeResize": _fix_shape_resize,
@@ -92,14 +93,14 @@ V2: dict[str, Transform] = {
     **no_ops("PackDetInputs PackTrackInputs PackReIDInputs"),
 }
 V1: dict[str, Transform] = {
-    "LoadImageFromWebcam": mmcv.load,
+    "LoadImageFromWebcam": mmcv.load_unless_loaded,
     "RandomCenterCropPad": _centre_pad,
     "DefaultFormatBundle": format_bundle,
     **_PROPOSALS,
     **no_ops("LoadPanopticAnnotations WrapFieldsToLists"),
 }
 PREPROCESSORS: dict[str, Transform] = {
-    "DetDataPreprocessor": image_preprocessor(FOR_TRAINING),
+    "DetDataPreprocessor": preprocess,
     "BoxInstDataPreprocessor": image_preprocessor(f"{FOR_TRAINING} {_BOXINST}"),
     "TrackDataPreprocessor": image_preprocessor(f"{FOR_TRAINING} use_det_processor"),
     "ReIDDataPreprocessor": image_preprocessor("to_onehot num_classes", ("to_rgb",)),

@@ -6,7 +6,7 @@ from functools import partial
 
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.datasets import section
-from fusegen.frontends.evaluation import images, mmcv, protocol, warps
+from fusegen.frontends.evaluation import images, mmcv, pose_datasets, protocol, warps
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.bounds import ANY_SIZE, SizeBounds
 from fusegen.frontends.evaluation.builder import Builder, Transform, no_ops, unsupported
@@ -28,12 +28,10 @@ from fusegen.ir.formula import (
     round_half_even,
 )
 from fusegen.ir.geometry import Size
-from fusegen.ir.pipeline import Crop, Matrix, Pad, Point, Resize, SizeRule, Triangles, Warp
+from fusegen.ir.pipeline import Matrix, Point, SizeRule, Triangles, Warp
 
 # The legacy generation keeps a box's size in these units, and rounds on the way in and out.
 _PIXEL_STD = 200
-# Data sets whose annotations hold a centre and a scale.
-_CENTRE_SCALE_DATASETS = ("Mpii", "WFLW", "AFLW", "Face300", "H36M", "Mesh")
 
 
 def _box_padding(args: Arguments, builder: Builder) -> None:
@@ -46,9 +44,8 @@ def _warp_box(
     builder: Builder, size: Size, mapping: Callable[[Size, float], Matrix | Triangles], udp: bool
 ) -> None:
     padding = builder.results.get("padding", 1.0)
-    is_annotated = any(name in builder.dataset.name for name in _CENTRE_SCALE_DATASETS)
-    if is_annotated or "padding" not in builder.results:
-        builder.note(
+    if pose_datasets.has_centre_and_scale(builder.dataset) or "padding" not in builder.results:
+        builder.assume(
             "Evaluation took each centre and scale from the data set, not from a box. The kernel "
             f"takes them from the caller's box, enlarged {padding:g} times."
         )
@@ -83,15 +80,21 @@ def _top_down(args: Arguments, builder: Builder) -> None:
     _warp_box(builder, Size(*args.pair("input_size")), mapping, udp)
 
 
-def _legacy_top_down(args: Arguments, builder: Builder) -> None:
-    udp = args.flag("use_udp", False)
+def _legacy_top_down(args: Arguments, builder: Builder, *, is_mesh: bool = False) -> None:
+    udp, margin = args.flag("use_udp", False), None
+    if "padding" not in builder.results and not is_mesh:
+        margin = pose_datasets.margin_before_0_26(builder.dataset)
+    if margin:
+        builder.results["padding"] = margin.factor
+        builder.assume(margin.assumption)
 
     def mapping(size: Size, padding: float) -> Matrix | Triangles:
         width, height, ratio = BOX_X1 - BOX_X0, BOX_Y1 - BOX_Y0, size.width / size.height
         centre = Point(float32(BOX_X0 + width * 0.5), float32(BOX_Y0 + height * 0.5))
         widened = ratio * height
+        # The data sets divided before they cast to float32; the transform casts first.
         scale = [
-            float32(float32(float32(side) / _PIXEL_STD) * float32(padding))
+            float32(float32((side if margin else float32(side)) / _PIXEL_STD) * float32(padding))
             for side in (maximum(width, widened), if_less(widened, width, width / ratio, height))
         ]
         builder.record(center_and_scale=(centre.x, centre.y, *scale))
@@ -116,7 +119,7 @@ def _bottom_up(args: Arguments, builder: Builder) -> None:
     fill = images.fill_of(args, builder, "pad_val", spreads_integers=False)
     if args.get("aug_scales"):
         count = len(args.numbers("aug_scales")) + 1
-        builder.note(protocol.several_scales(count, "the one at input_size"))
+        builder.assume(protocol.several_scales(count, "the one at input_size"))
     rounded = Size(*(math.ceil(side / factor) * factor for side in size))
     if not expands and rounded != size:
         raise args.invalid("input_size", f"a multiple of size_factor, {factor}")
@@ -146,7 +149,7 @@ def _bottom_up(args: Arguments, builder: Builder) -> None:
 
 
 def _require_whole_image(args: Arguments, builder: Builder) -> None:
-    if any(isinstance(entry.step, Resize | Crop | Pad | Warp) for entry in builder.entries):
+    if builder.geometric_steps:
         raise UnsupportedError(f"{args.name} works from the loaded size; put it after the load")
 
 
@@ -164,7 +167,7 @@ def _legacy_bottom_up(args: Arguments, builder: Builder) -> None:
     scales, base = builder.results["scales"], args.integer("base_length", 64)
     scale, least = 1.0 if 1 in scales else max(scales), min(scales)
     if len(scales) > 1:
-        builder.note(protocol.several_scales(len(scales), f"the one at {scale:g}"))
+        builder.assume(protocol.several_scales(len(scales), f"the one at {scale:g}"))
     short = Size(*(math.ceil(least * side / base) * base for side in _image_size(builder)))
 
     def output(scale: float) -> SizeRule:
@@ -219,7 +222,8 @@ def _to_tensor(args: Arguments, builder: Builder) -> None:
 
 
 V2: dict[str, Transform] = {
-    "LoadImage": mmcv.load,
+    "LoadImage": mmcv.load_unless_loaded,
+    "RandomFlip": partial(mmcv.random_flip, default=0.5),
     "GetBBoxCenterScale": _box_padding,
     "TopdownAffine": _top_down,
     "BottomupResize": _bottom_up,
@@ -229,7 +233,7 @@ V1: dict[str, Transform] = {
     "LoadImageFromFile": partial(mmcv.load, order="rgb"),
     "TopDownGetBboxCenterScale": _box_padding,
     "TopDownAffine": _legacy_top_down,
-    "MeshAffine": _legacy_top_down,
+    "MeshAffine": partial(_legacy_top_down, is_mesh=True),
     "BottomUpGetImgSize": _legacy_scales,
     "BottomUpResizeAlign": _legacy_bottom_up,
     "ToTensor": _to_tensor,

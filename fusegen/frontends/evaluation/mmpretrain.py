@@ -1,11 +1,13 @@
 """mmpretrain, and mmclassification before it."""
 
+from functools import partial
+
 from fusegen.frontends.evaluation import images
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.bounds import ANY_SIZE, SizeBounds
 from fusegen.frontends.evaluation.builder import Builder, Transform, no_ops
-from fusegen.frontends.evaluation.mmcv import each_frame
-from fusegen.frontends.evaluation.preprocessors import image_preprocessor
+from fusegen.frontends.evaluation.mmcv import each_frame, random_flip
+from fusegen.frontends.evaluation.preprocessors import cast_and_normalize, image_preprocessor
 from fusegen.ir import sizes
 from fusegen.ir.formula import HEIGHT, WIDTH, formula, if_less, round_down, round_half_even
 from fusegen.ir.geometry import Size
@@ -73,14 +75,25 @@ def _legacy_centre_crop(args: Arguments, builder: Builder) -> None:
         images.centre_crop(builder, Size(width, height))
 
 
+def _self_supervised(args: Arguments, builder: Builder) -> None:
+    """It accepts the settings of a pad, but never pads."""
+    args.skip("pad_size_divisor", "pad_value")
+    cast_and_normalize(args, builder, ("to_rgb", "bgr_to_rgb", "rgb_to_bgr"))
+
+
 V2: dict[str, Transform] = {
     "ResizeEdge": _resize_edge,
     "EfficientNetCenterCrop": _efficientnet_crop,
     "ApplyToList": each_frame,
     **no_ops("PackInputs PackClsInputs PackMultiTaskInputs CleanCaption OFAAddObjects"),
 }
-V1: dict[str, Transform] = {"Resize": _legacy_resize, "CenterCrop": _legacy_centre_crop}
+V1: dict[str, Transform] = {
+    "Resize": _legacy_resize,
+    "CenterCrop": _legacy_centre_crop,
+    "RandomFlip": partial(random_flip, default=0.5),
+}
 PREPROCESSORS: dict[str, Transform] = {
     "ClsDataPreprocessor": image_preprocessor("to_onehot num_classes", ("to_rgb",)),
     "MultiModalDataPreprocessor": image_preprocessor(swap_keys=("to_rgb",)),
+    "SelfSupDataPreprocessor": _self_supervised,
 }

@@ -1,14 +1,13 @@
 """mmsegmentation."""
 
 from fusegen.errors import SourceError
-from fusegen.frontends.evaluation import images, mmcv
+from fusegen.frontends.evaluation import images, legacy_resize, mmcv
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.builder import Builder, Transform, no_ops
 from fusegen.frontends.evaluation.preprocessors import cast_and_normalize
 from fusegen.ir import sizes
-from fusegen.ir.formula import formula
 from fusegen.ir.geometry import Size
-from fusegen.ir.pipeline import Filter, SizeRule
+from fusegen.ir.pipeline import Filter
 
 
 def _resize_to_multiple(args: Arguments, builder: Builder) -> None:
@@ -21,22 +20,20 @@ def _resize_shortest_edge(args: Arguments, builder: Builder) -> None:
 
 
 def _legacy_resize(args: Arguments, builder: Builder) -> None:
-    if not (args.has("min_size") and args.flag("keep_ratio", True)):
-        mmcv.legacy_resize(args, builder)
+    if args.has("setr_multi_scale"):
+        builder.assume(f"{args.name} has setr_multi_scale, so it is taken to be that of SETR.")
+        legacy_resize.setr_resize(args, builder)
         return
-    scale = mmcv.legacy_scale(args, builder)
-    if not isinstance(scale, Size):
-        raise args.unsupported("min_size", "it needs an img_scale")
-    short = max(min(scale), args.integer("min_size"))
-    long = short * sizes.LONG_SIDE / sizes.SHORT_SIDE
-    scale_rule = SizeRule(long, formula(short), f"short edge {short}")
-    images.resize_by_rule(builder, sizes.keep_ratio(scale_rule), Filter.BILINEAR)
+    min_size = args.integer("min_size") if args.has("min_size") else None
+    legacy_resize.mmseg_resize(args, builder, min_size)
 
 
 def _preprocess(args: Arguments, builder: Builder) -> None:
     """Its own `size` and `size_divisor` are for training. A test pads by `test_cfg` alone."""
     args.skip("size", "size_divisor", "seg_pad_val")
-    cast_and_normalize(args, builder, ("bgr_to_rgb", "rgb_to_bgr"))
+    swap_keys = "bgr_to_rgb", "rgb_to_bgr"
+    args.skip(*swap_keys)
+    cast_and_normalize(args, builder, swap_keys if builder.channels == 3 else ())
     builder.batch_fill = args.number("pad_val", 0)
     if not args.get("test_cfg"):
         return
@@ -53,7 +50,7 @@ def _preprocess(args: Arguments, builder: Builder) -> None:
 
 
 V2: dict[str, Transform] = {
-    "LoadImageFromNDArray": mmcv.load,
+    "LoadImageFromNDArray": mmcv.load_unless_loaded,
     "InferencerLoader": mmcv.load,
     "ResizeToMultiple": _resize_to_multiple,
     "ResizeShortestEdge": _resize_shortest_edge,

@@ -62,6 +62,6 @@ V2: dict[str, Transform] = {
 }
 PREPROCESSORS: dict[str, Transform] = {
     **mmdet.PREPROCESSORS,
-    "YOLOv5DetDataPreprocessor": mmdet.PREPROCESSORS["DetDataPreprocessor"],
-    "PPYOLOEDetDataPreprocessor": mmdet.PREPROCESSORS["DetDataPreprocessor"],
+    "YOLOv5DetDataPreprocessor": mmdet.preprocess,
+    "PPYOLOEDetDataPreprocessor": mmdet.preprocess,
 }

@@ -36,7 +36,7 @@ def describe(values: Mapping[str, Any], builder: Builder) -> None:
 
     batch_size = builder.dataset.loader.get("batch_size")
     if builder.dataset.settings.get("batch_shapes_cfg"):
-        builder.note(
+        builder.assume(
             "Evaluation letterboxed each batch to a shape of its own (batch_shapes_cfg); this is "
             "the letterbox that a single image gets."
         )

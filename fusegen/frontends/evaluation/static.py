@@ -68,7 +68,8 @@ def fit(builder: Builder, input_shape: tuple[int, int]) -> Pipeline:
         f"Fitted to a static {shape} input: {_describe(steps)}. "
         f"Evaluation had: {_describe(list(evaluated.steps))}."
     )
-    return replace(evaluated, steps=tuple(steps), notes=(*evaluated.notes, note))
+    builder.assume(note)
+    return replace(builder.pipeline(), steps=tuple(steps))
 
 
 def _refit_last_resize(entries: list[Entry], shape: Size) -> tuple[list[Step], list[Step]]:

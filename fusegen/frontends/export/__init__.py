@@ -1,15 +1,18 @@
 """Derive the SDK transforms that MMDeploy would write to a model's pipeline.json."""
 
 import json
+from typing import Any
 
 from fusegen.discover.configs.model import ModelConfig
-from fusegen.discover.identity import Identity, identify
+from fusegen.discover.identity import STOCK_PACKAGES, Identity, identify, split_type
 from fusegen.errors import UnsupportedError, blaming
 from fusegen.frontends.export import builtin, installed, steps as passes
 from fusegen.frontends.export.options import ExportOptions
 from fusegen.frontends.export.steps import Step
 
 __all__ = ["ExportOptions", "export", "identify_for"]
+
+_DETECTORS = ("mmdet", "mmrotate", "mmyolo")
 
 
 def identify_for(config: ModelConfig, options: ExportOptions) -> Identity | None:
@@ -35,11 +38,30 @@ def export(
     """
     options = options or ExportOptions()
     identity = identity or identify_for(config, options)
+    values = _with_short_types(config.values, identity)
     with blaming(config.path):
         if options.frontend == "builtin" and identity:
-            return _tidy(builtin.export(config.values, identity, options))
+            return _tidy(builtin.export(values, identity, options))
         assert exporter
-        return _tidy(installed.export(config.values, identity, options, exporter))
+        return _tidy(installed.export(values, identity, options, exporter))
+
+
+def _with_short_types(part: Any, identity: Identity | None) -> Any:
+    """MMDeploy's rules compare names, so a stock class goes by its name alone."""
+    if isinstance(part, list):
+        return [_with_short_types(item, identity) for item in part]
+    if not isinstance(part, dict):
+        return part
+    copy = {key: _with_short_types(value, identity) for key, value in part.items()}
+    if isinstance(type := part.get("type"), str):
+        package, name = split_type(type)
+        # The detectors' rules treat `mmdet.Resize` apart, and mmrazor's models are told by scope.
+        keeps_scope = package == "mmdet" and identity and identity.codebase in _DETECTORS
+        if package == "mmrazor":
+            copy["type"] = f"mmrazor.{name}"
+        elif package in STOCK_PACKAGES and not (keeps_scope and type.count(".") == 1):
+            copy["type"] = name
+    return copy
 
 
 def _tidy(steps: list[Step]) -> list[Step]:

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from fusegen.discover.configs.model import ModelConfig
-from fusegen.discover.identity import Generation, identify
+from fusegen.discover.identity import Generation, identify, split_type
 from fusegen.errors import InputError, ToolError, UnsupportedError
-from fusegen.frontends import datasets
+from fusegen.frontends import datasets, wrappers
 from fusegen.frontends.evaluation import preprocessors
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.builder import Builder, NoOp
@@ -73,7 +73,8 @@ class _Chain:
         if no_ops:
             names = ", ".join(transform["type"] for transform in no_ops)
             self.caveats.append(f"not run, since they leave the pixels as they are: {names}")
-        self._preprocess = self._preprocessor(preprocessors.find(config, codebase))
+        model = wrappers.unwrap(config)
+        self._preprocess = self._preprocessor(preprocessors.settings_of(model, codebase))
 
     def _is_no_op(self, settings: Mapping[str, Any]) -> bool:
         is_no_op = isinstance(self._rules.transform(Arguments(settings)), NoOp)
@@ -81,7 +82,7 @@ class _Chain:
 
     def _transform(self, settings: Mapping[str, Any]) -> _Stage:
         name = datasets.type_of(settings)
-        scope = str(settings["type"]).rpartition(".")[0] or self._codebase
+        scope = split_type(str(settings["type"]))[0] or self._codebase
         try:
             return _build(scope, "TRANSFORMS", settings)
         except Exception as error:

@@ -65,3 +65,9 @@ def picture(width, height):
     """The noise that the recorded answers are for."""
     pixels = hashlib.shake_128(f"{height}x{width}".encode()).digest(height * width * 3)
     return np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
+
+
+def write_config(path, values):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{key} = {value!r}\n" for key, value in values.items()))
+    return path
