@@ -49,6 +49,7 @@ class Backend:
 
 
 _TUNED = "-march=native" if ON_X86 else "-mcpu=native"
+CUDA_ON_HOST = Backend("cuda-on-host", "g++", SANITIZED, "cuda")
 BACKENDS = (
     # Elsewhere this would repeat the next one.
     *[Backend("avx512", "g++", SANITIZED)] * HAS_AVX512,
@@ -56,7 +57,7 @@ BACKENDS = (
     Backend("portable", "g++", (*SANITIZED, "-DFUSEGEN_SIMD=0")),
     Backend("native", "g++", (*FUSING, _TUNED)),
     Backend("native-portable", "clang++", (*FUSING, _TUNED, "-DFUSEGEN_SIMD=0")),
-    Backend("cuda-on-host", "g++", SANITIZED, "cuda"),
+    CUDA_ON_HOST,
     Backend("neon", "aarch64-linux-gnu-g++", ("-O2", "-static"), runner=("qemu-aarch64",)),
 )
 AVX512_EMULATED = Backend(

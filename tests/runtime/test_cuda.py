@@ -108,6 +108,7 @@ def test_the_result_has_the_array_interface(kernel):
     result = kernel(ByDLPack(IMAGE), stream=64)
     interface = result.__cuda_array_interface__
     assert interface["stream"] == 64
+    kernel.cuda.library.synchronize(64)
     assert_same(np.asarray(SimpleNamespace(__array_interface__=interface)), expected(kernel, IMAGE))
 
 

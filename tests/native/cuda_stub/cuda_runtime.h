@@ -1,208 +1,306 @@
 // Stands in for the CUDA runtime, so that a C++ compiler can build a .cu file and run it on the
-// host. A launch calls the kernel once for each thread, in a shuffled order. Barriers cannot work
-// here.
+// host. device.h runs kernels, and machine.h has the devices and streams.
+//
+// With CUDA_STUB_WRONG_GPU set, launches fail as on a GPU that the program was not compiled for.
+// With CUDA_STUB_SKIP_KERNELS they do nothing, so that the host's share of a call can be timed.
 #ifndef TESTS_CUDA_RUNTIME_H_
 #define TESTS_CUDA_RUNTIME_H_
 
 #include <chrono>
-#include <cstddef>
-#include <cstdint>
-#include <cstdlib>
-#include <cstring>
-#include <functional>
-#include <utility>
-#include <vector>
+#include <memory>
 
-#define __global__
-#define __device__
-#define __host__
-#define __forceinline__ inline
-#define __launch_bounds__(...)
-
-struct dim3 {
-  unsigned x, y, z;
-  dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
-      : x(width), y(height), z(depth) {}
-  uint64_t count() const { return uint64_t{x} * y * z; }
-  dim3 index(uint64_t i) const { return dim3(i % x, i / x % y, i / x / y); }
-};
-
-using cudaStream_t = struct CUstream_st*;
-enum cudaError_t {
-  cudaSuccess = 0,
-  cudaErrorMemoryAllocation = 2,
-  cudaErrorInvalidConfiguration = 9,
-  cudaErrorNoKernelImageForDevice = 209,
-  cudaErrorStreamCaptureUnsupported = 900
-};
+#include "machine.h"
 
 inline const char* cudaGetErrorString(cudaError_t error) {
-  if (error == cudaErrorNoKernelImageForDevice) return "no kernel image is available";
-  return error == cudaErrorMemoryAllocation       ? "out of memory"
-         : error == cudaErrorInvalidConfiguration ? "invalid configuration argument"
-                                                  : "operation not permitted while capturing";
-}
-
-inline thread_local cudaError_t cuda_stub_last_error = cudaSuccess;
-inline cudaError_t cudaGetLastError() { return std::exchange(cuda_stub_last_error, cudaSuccess); }
-
-// Work is done at once, unless a graph is being captured. Then it is only recorded, and whatever
-// would allocate or wait fails, as it does on a GPU.
-using cudaGraph_t = std::vector<std::function<void()>>*;
-using cudaGraphExec_t = cudaGraph_t;
-inline thread_local cudaGraph_t cuda_stub_capture = nullptr;
-
-template <class Work>
-cudaError_t cuda_stub_enqueue(Work work) {
-  if (cuda_stub_capture) {
-    cuda_stub_capture->push_back(work);
-  } else {
-    work();
+  switch (error) {
+    case cudaSuccess:
+      return "no error";
+    case cudaErrorInvalidValue:
+      return "invalid argument";
+    case cudaErrorMemoryAllocation:
+      return "out of memory";
+    case cudaErrorInvalidConfiguration:
+      return "invalid configuration argument";
+    case cudaErrorInvalidPitchValue:
+      return "invalid pitch argument";
+    case cudaErrorInvalidDevice:
+      return "invalid device ordinal";
+    case cudaErrorNoKernelImageForDevice:
+      return "no kernel image is available";
+    case cudaErrorInvalidResourceHandle:
+      return "invalid resource handle";
+    case cudaErrorStreamCaptureUnsupported:
+      return "operation not permitted while capturing";
   }
-  return cudaSuccess;
+  return "unknown error";
 }
 
-static thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
+inline cudaError_t cudaGetLastError() { return std::exchange(cuda_stub::last_error, cudaSuccess); }
 
-// Threads run one at a time, so these need not be atomic.
-template <class T>
-T atomicCAS(T* address, T expected, T value) {
-  const T old = *address;
-  if (old == expected) *address = value;
-  return old;
-}
-template <class T>
-T atomicAdd(T* address, T value) {
-  return atomicCAS(address, *address, *address + value);
-}
-template <class T>
-T atomicMin(T* address, T value) {
-  return atomicCAS(address, *address, value < *address ? value : *address);
-}
+// Launches
 
 // How many launches there have been, for tests to read.
-inline int& cuda_stub_launches() {
-  static int launches = 0;
-  return launches;
-}
+inline int64_t& cuda_stub_launches() { return cuda_stub_counters()->launches; }
 
 template <template <class> class Kernel, class Parameters>
 cudaError_t cudaLaunchKernel(Kernel<Parameters> kernel, dim3 grid, dim3 block, void** arguments,
-                             size_t /*shared_bytes*/, cudaStream_t) {
+                             size_t shared_bytes, cudaStream_t stream) {
   static_assert(sizeof(Parameters) <= 4096, "CUDA 11 allows 4 KiB of parameters");
-  const uint64_t threads = grid.count() * block.count();
-  if (threads == 0 || block.count() > 1024 || grid.y > 65535 || grid.z > 65535) {
-    return cuda_stub_last_error = cudaErrorInvalidConfiguration;
-  }
-  // As on a GPU that the program was not compiled for.
-  if (std::getenv("CUDA_STUB_WRONG_GPU")) {
-    return cuda_stub_last_error = cudaErrorNoKernelImageForDevice;
-  }
-  ++cuda_stub_launches();
-  return cuda_stub_enqueue([=, parameters = *static_cast<Parameters*>(arguments[0])] {
-    gridDim = grid;
-    blockDim = block;
-    // A prime stride visits every thread once.
-    const uint64_t stride = 2654435761u % threads;
-    for (uint64_t n = 0, i = 0; n < threads; ++n) {
-      i = (i + stride) % threads;
-      blockIdx = grid.index(i / block.count());
-      threadIdx = block.index(i % block.count());
-      kernel.function(parameters);
+  return cuda_stub::call([&] {
+    if (grid.count() == 0 || block.count() == 0 || block.count() > 1024 || block.z > 64 ||
+        grid.x > INT32_MAX || grid.y > 65535 || grid.z > 65535) {
+      return cudaErrorInvalidConfiguration;
     }
+    if (block.count() > cuda_stub::thread_limit<Parameters>(0) ||
+        shared_bytes > sizeof fusegen_shared_memory) {
+      return cudaErrorInvalidValue;
+    }
+    if (std::getenv("CUDA_STUB_WRONG_GPU")) return cudaErrorNoKernelImageForDevice;
+    ++cuda_stub_launches();
+    if (std::getenv("CUDA_STUB_SKIP_KERNELS")) return cudaSuccess;
+    cuda_stub::check_pointers(arguments[0], sizeof(Parameters));
+    return cuda_stub::enqueue(stream, [=, parameters = *static_cast<Parameters*>(arguments[0])] {
+      cuda_stub::run_grid([&] { kernel.function(parameters); }, grid, block, shared_bytes);
+    });
   });
 }
 
-// One device, whose memory is the host's.
+// Devices
+
 struct cudaDeviceProp {
   char name[256] = "stand-in on the host";
 };
-enum cudaMemoryType { cudaMemoryTypeUnregistered = 0, cudaMemoryTypeDevice = 2 };
+
+inline cudaError_t cudaGetDevice(int* device) {
+  *device = cuda_stub::current_device;
+  return cudaSuccess;
+}
+
+// As since CUDA 12, this creates the device's context.
+inline cudaError_t cudaSetDevice(int device) {
+  if (device < 0 || device >= cuda_stub::kDevices) {
+    return cuda_stub::last_error = cudaErrorInvalidDevice;
+  }
+  cuda_stub::current_device = device;
+  return cuda_stub::call([] { return cudaSuccess; });
+}
+
+inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+  *properties = {};
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaDeviceSynchronize() {
+  return cuda_stub::call([] { return cuda_stub::wait_for_device(cuda_stub::current_device); });
+}
+
+// Memory
+
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice };
 struct cudaPointerAttributes {
-  cudaMemoryType type = cudaMemoryTypeDevice;
-  int device = 0;
+  cudaMemoryType type;
+  int device;
 };
-enum cudaMemcpyKind { cudaMemcpyDefault = 4 };
-enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
-enum : unsigned { cudaEventDisableTiming = 2 };
-using cudaEvent_t = std::chrono::steady_clock::time_point*;
+enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDefault = 4 };
 
-template <class T>
-cudaError_t cuda_stub_give(T* to, T value) {
-  *to = value;
+inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* memory) {
+  const std::lock_guard<std::recursive_mutex> lock(cuda_stub::machine().mutex);
+  const auto* found = cuda_stub::allocation_at(reinterpret_cast<uintptr_t>(memory));
+  const int device = found ? found->device : 0;
+  *attributes = {device < 0 ? cudaMemoryTypeHost : cudaMemoryTypeDevice, std::max(device, 0)};
   return cudaSuccess;
-}
-template <class T>
-cudaError_t cuda_stub_delete(T* object) {
-  delete object;
-  return cudaSuccess;
-}
-
-inline cudaError_t cudaGetDevice(int* device) { return cuda_stub_give(device, 0); }
-inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
-inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* to, int) {
-  return cuda_stub_give(to, {});
-}
-inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* to, const void*) {
-  return cuda_stub_give(to, {});
 }
 
 inline cudaError_t cudaMalloc(void** memory, size_t bytes) {
-  if (cuda_stub_capture) return cudaErrorStreamCaptureUnsupported;
-  *memory = std::malloc(bytes);
-  return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
+  return cuda_stub::call(
+      [&] { return cuda_stub::allocate(memory, bytes, cuda_stub::current_device); });
 }
+
+inline cudaError_t cudaMallocHost(void** memory, size_t bytes) {
+  return cuda_stub::call([&] { return cuda_stub::allocate(memory, bytes, cuda_stub::kHost); });
+}
+
 inline cudaError_t cudaFree(void* memory) {
-  std::free(memory);
-  return cudaSuccess;
+  return cuda_stub::call([&] {
+    auto& allocations = cuda_stub::machine().memory;
+    const auto found = allocations.find(reinterpret_cast<uintptr_t>(memory));
+    if (found == allocations.end()) return memory ? cudaErrorInvalidValue : cudaSuccess;
+    const int device = found->second.device;
+    const cudaError_t error =
+        cuda_stub::wait_for_device(device < 0 ? cuda_stub::current_device : device);
+    if (error != cudaSuccess) return error;
+    allocations.erase(found);
+    std::free(memory);
+    return cudaSuccess;
+  });
 }
-inline cudaError_t cudaMallocHost(void** memory, size_t bytes) { return cudaMalloc(memory, bytes); }
+
 inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
-inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind,
-                                   cudaStream_t) {
-  return cuda_stub_enqueue([=] { std::memcpy(to, from, bytes); });
+
+// An upload from pageable memory has read its source when it returns. No other copy has.
+inline cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                                     size_t width, size_t rows, cudaMemcpyKind kind,
+                                     cudaStream_t stream) {
+  return cuda_stub::call([&] {
+    if (width > to_pitch || width > from_pitch) return cudaErrorInvalidPitchValue;
+    const auto copy = [=](void* target, size_t target_pitch, const void* source, size_t pitch) {
+      for (size_t y = 0; width && y < rows; ++y) {
+        std::memcpy(static_cast<char*>(target) + y * target_pitch,
+                    static_cast<const char*>(source) + y * pitch, width);
+      }
+    };
+    const bool is_upload = kind == cudaMemcpyHostToDevice;
+    if (is_upload) cuda_stub_counters()->bytes_uploaded += width * rows;
+    if (!is_upload || cuda_stub::allocation_at(reinterpret_cast<uintptr_t>(from))) {
+      return cuda_stub::enqueue(stream, [=] { copy(to, to_pitch, from, from_pitch); });
+    }
+    std::vector<char> staged(width * rows);
+    copy(staged.data(), width, from, from_pitch);
+    return cuda_stub::enqueue(stream, [=] { copy(to, to_pitch, staged.data(), width); });
+  });
+}
+
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                                   cudaStream_t stream) {
+  return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
+}
+
+// Streams
+
+enum : unsigned { cudaStreamDefault = 0, cudaStreamNonBlocking = 1 };
+
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return cuda_stub::call([&] {
+    static uintptr_t handles = 1 << 20;
+    *stream = reinterpret_cast<cudaStream_t>(++handles);
+    cuda_stub::stream_of(*stream).is_blocking = flags != cudaStreamNonBlocking;
+    return cudaSuccess;
+  });
 }
 
 inline cudaError_t cudaStreamCreate(cudaStream_t* stream) {
-  return cuda_stub_give(stream, reinterpret_cast<cudaStream_t>(new char));
+  return cudaStreamCreateWithFlags(stream, cudaStreamDefault);
 }
+
 inline cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  return cuda_stub_delete(reinterpret_cast<char*>(stream));
+  return cuda_stub::call([&] {
+    cuda_stub::stream_of(stream).is_destroyed = true;
+    return cudaSuccess;
+  });
 }
-inline cudaError_t cudaStreamSynchronize(cudaStream_t) {
-  return cuda_stub_capture ? cudaErrorStreamCaptureUnsupported : cudaSuccess;
+
+inline cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
+  return cuda_stub::call([&] {
+    if (cuda_stub::is_capturing) return cudaErrorStreamCaptureUnsupported;
+    ++cuda_stub_counters()->waits;
+    cuda_stub::Stream& stream = cuda_stub::stream_of(handle);
+    if (stream.is_default) cuda_stub::enqueue(handle, [] {});  // after the blocking streams
+    stream.run_until(stream.end());
+    return cudaSuccess;
+  });
 }
-inline cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) { return cudaSuccess; }
+
+// Events
+
+enum : unsigned { cudaEventDisableTiming = 2 };
+using cudaEvent_t = struct CUevent_st*;
+struct CUevent_st {
+  using Time = std::chrono::steady_clock::time_point;
+  int device;
+  cuda_stub::Work wait;
+  std::shared_ptr<Time> time;
+};
 
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
-  return cuda_stub_give(event, new std::chrono::steady_clock::time_point);
+  return cuda_stub::call([&] {
+    *event = new CUevent_st{cuda_stub::current_device, [] {}, nullptr};
+    return cudaSuccess;
+  });
 }
-inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return cuda_stub_delete(event); }
-inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
-  return cuda_stub_give(event, std::chrono::steady_clock::now());
-}
-inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
-  *milliseconds = std::chrono::duration<float, std::milli>(*end - *start).count();
+
+inline cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
   return cudaSuccess;
 }
 
-inline cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
-  return cuda_stub_give(&cuda_stub_capture, new std::vector<std::function<void()>>);
+inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return cuda_stub::call([&] {
+    if (event->device != cuda_stub::current_device) return cudaErrorInvalidResourceHandle;
+    const auto time = event->time = std::make_shared<CUevent_st::Time>();
+    const cudaError_t error =
+        cuda_stub::enqueue(stream, [time] { *time = std::chrono::steady_clock::now(); });
+    event->wait = cuda_stub::waiting_for(cuda_stub::stream_of(stream));
+    return error;
+  });
 }
-inline cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
-  *graph = cuda_stub_capture;
-  cuda_stub_capture = nullptr;
+
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+  return cuda_stub::call([&] { return cuda_stub::enqueue(stream, event->wait); });
+}
+
+inline cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return cuda_stub::call([&] {
+    if (cuda_stub::is_capturing) return cudaErrorStreamCaptureUnsupported;
+    event->wait();
+    return cudaSuccess;
+  });
+}
+
+inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  if (*end->time == CUevent_st::Time()) cuda_stub::fault("an event is read before it happened");
+  *milliseconds = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
   return cudaSuccess;
 }
-inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* to, cudaGraph_t graph,
+
+// Graphs. While one is captured, whatever would allocate or wait fails, as it does on a GPU.
+
+using cudaGraph_t = std::vector<cuda_stub::Work>*;
+using cudaGraphExec_t = cudaGraph_t;
+enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+
+inline cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
+  return cuda_stub::call([&] {
+    cuda_stub::stream_of(stream).capture = new std::vector<cuda_stub::Work>;
+    cuda_stub::is_capturing = true;
+    return cudaSuccess;
+  });
+}
+
+inline cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  return cuda_stub::call([&] {
+    const bool is_active = cuda_stub::stream_of(stream).capture != nullptr;
+    *status = is_active ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+    return cudaSuccess;
+  });
+}
+
+inline cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  return cuda_stub::call([&] {
+    *graph = std::exchange(cuda_stub::stream_of(stream).capture, nullptr);
+    cuda_stub::is_capturing = false;
+    return cudaSuccess;
+  });
+}
+
+inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
                                                  unsigned long long) {
-  return cuda_stub_give(to, new std::vector<std::function<void()>>(*graph));
-}
-inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t) {
-  for (const auto& work : *graph) work();
+  *executable = new std::vector<cuda_stub::Work>(*graph);
   return cudaSuccess;
 }
-inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return cuda_stub_delete(graph); }
-inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return cuda_stub_delete(graph); }
+
+inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
+  return cuda_stub::call([&] {
+    return cuda_stub::enqueue(stream, [nodes = *graph] {
+      for (const cuda_stub::Work& work : nodes) work();
+    });
+  });
+}
+
+inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return cudaGraphDestroy(graph); }
 
 #endif
