@@ -27,7 +27,7 @@ from fusegen.survey import survey
 RUNS = {"sdk": [], "sdk static": ["--static"], "eval": ["--match", "eval"]}
 WORDING = ("words", "notes", "assumptions", "origin")
 NOT_CODE = re.compile(r"//[^\n]*|/\*.*?\*/|^#include[^\n]*", re.DOTALL | re.MULTILINE)
-TOKEN = re.compile(r'(?P<name>[A-Za-z_]\w*)|"[^"\n]*"|[\d.][\w.]*|\S')
+TOKEN = re.compile(r'(?P<name>[A-Za-z_]\w*)|"[^"\n]*"|\.?\d[\w.]*|\S')
 DIFFERENCES_SHOWN = 20
 
 Digests = Iterator[tuple[str, str | None]]
