@@ -14,7 +14,7 @@ from fusegen._version import __version__ as __version__
 _PUBLIC = {
     "api": ("load", "build", "extract", "Build"),
     "errors": (
-        *("FusegenError", "InputError", "OutputError"),
+        *("FusegenError", "FusegenWarning", "InputError", "OutputError"),
         *("SourceError", "ToolError", "UnsupportedError"),
     ),
     "lidar.voxelizer": ("Voxelizer",),
@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # A test keeps these equal to the table.
     from fusegen.api import Build as Build, build as build, extract as extract, load as load
     from fusegen.errors import (
         FusegenError as FusegenError,
+        FusegenWarning as FusegenWarning,
         InputError as InputError,
         OutputError as OutputError,
         SourceError as SourceError,

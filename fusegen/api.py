@@ -1,18 +1,18 @@
 """`load`, `build` and `extract`. Each imports what only it needs, so that `load` starts quickly."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from fusegen.discover import files
-from fusegen.discover.sources import Source
+from fusegen.discover.sources import Source, is_in_memory
 from fusegen.emit.library import library_files
 from fusegen.emit.plan import plan
 from fusegen.emit.render import SUFFIXES
-from fusegen.errors import OptionError, UsageError, assert_never, blaming
+from fusegen.errors import FusegenWarning, OptionError, UsageError, assert_never, blaming
 from fusegen.frontends.export.options import Frontend
 from fusegen.ir.encoding import Program
 from fusegen.ir.serialization import from_json
@@ -45,6 +45,8 @@ def load(
     source: Source,
     match: str | None = None,
     *,
+    cfg_options: Mapping[str, Any] | None = None,
+    aliases: Mapping[str, str | None] | None = None,
     input_shape: Sequence[int] | None = None,
     static: bool = False,
     deploy_cfg: StrPath | None = None,
@@ -64,10 +66,14 @@ def load(
     That is a `Kernel` for images, or a `Voxelizer` for point clouds: the source decides.
 
     Args:
-        source: A model config, `package::config`, an exported model's folder or pipeline.json, a
-            list of MMDeploy 1.x transforms, or a saved kernel's .fusegen file.
+        source: A model's config (a file, `package::config`, an mmengine Config or a dict), its
+            checkpoint, its exported folder or pipeline.json, a list of MMDeploy 1.x transforms, or
+            a saved kernel's .fusegen file.
         match: "eval" for the tensor that the model was evaluated with, "sdk" for that of the
             unfused MMDeploy SDK. A config's default is "eval"; an export's is what it runs.
+        cfg_options: Changes to the config, by dotted key, as for `Config.merge_from_dict`.
+        aliases: For a custom type, the stock type that it equals, or None if that step leaves the
+            image alone.
         input_shape: (width, height) of a static engine's input.
         static: Without `input_shape`, take MMDeploy's usual static shape for the model's task.
         deploy_cfg: The MMDeploy deploy config that the model is exported with.
@@ -86,8 +92,8 @@ def load(
         with blaming(source):
             return _load_saved(_path(source), options, threads, portable)
     job = resolve(source, options)
-    for warning in job.warnings:
-        warnings.warn(warning, stacklevel=2)
+    for warning in *job.warnings, *(f"{job.model.path}: {text}" for text in job.assumptions):
+        warnings.warn(warning, FusegenWarning, stacklevel=2)
     with blaming(job.model.path):
         match job:
             case ImageJob():
@@ -135,6 +141,8 @@ def build(
     check: bool = False,
     force: bool = False,
     match: str | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+    aliases: Mapping[str, str | None] | None = None,
     input_shape: Sequence[int] | None = None,
     static: bool = False,
     deploy_cfg: StrPath | None = None,
@@ -207,7 +215,7 @@ def _save(job: Job, path: Path, *, cuda: bool, check: bool) -> "Changes":
 
 
 def extract(
-    paths: StrPath | Iterable[StrPath],
+    paths: Source | Iterable[Source],
     output: StrPath | None = None,
     *,
     mmdeploy: StrPath | None = None,
@@ -217,9 +225,12 @@ def extract(
     force: bool = False,
     dry_run: bool = False,
     check: bool = False,
+    all_configs: bool = False,
     codebases: str | Iterable[str] = (),
     tasks: str | Iterable[str] = (),
     models: str | Iterable[str] = (),
+    cfg_options: Mapping[str, Any] | None = None,
+    aliases: Mapping[str, str | None] | None = None,
     input_shape: Sequence[int] | None = None,
     static: bool = False,
     deploy_cfg: StrPath | None = None,
@@ -236,7 +247,7 @@ def extract(
     """
     options = Options.of(locals())
     from fusegen.outputs import OutputFolder
-    from fusegen.sdk import extraction
+    from fusegen.sdk import extraction, retention
     from fusegen.sdk.checkout import find_checkouts, only_checkout, open_checkout
     from fusegen.sdk.opfuse import OpFuseGenerator, find_opfuse
     from fusegen.sdk.selection import BuiltinGenerator, Generator, select_kernels
@@ -252,7 +263,7 @@ def extract(
         if is_wrong:
             raise UsageError(cause)
     paths = _several(paths)
-    roots = [files.absolute(path) for path in paths]
+    roots = [files.absolute(path) for path in paths if not is_in_memory(path)]
     checkouts = [open_checkout(_path(mmdeploy))] if mmdeploy else find_checkouts(roots)
     checkout = None if output or dry_run else only_checkout(checkouts)
     root = _path(output or (checkout.kernels if checkout else "fusegen-out"))
@@ -264,7 +275,17 @@ def extract(
         chosen = OpFuseGenerator(_devices(device), program)
 
     filters = Filters(_several(codebases), _several(tasks), _several(models))
-    found = survey(paths, options.export, filters, jobs, progress)
+    found = survey(
+        paths,
+        options.export,
+        filters,
+        jobs,
+        progress,
+        overrides=options.overrides,
+        all_configs=all_configs,
+    )
+    if found.errors:
+        raise found.errors[0]
     selections = tuple(select_kernels(found.models, chosen, options))
     kernels = extraction.group_by_tag(selections)
     warned = *found.warnings, *chosen.warnings([shared.kernel for shared in kernels])
@@ -272,14 +293,18 @@ def extract(
     inputs = [*found.inputs, *(path for each in selections for path in each.inputs)]
     inputs += [*extraction.watched_folders(roots, found.inputs), *([program] if program else [])]
 
-    generated, changes = {}, None
+    names: list[str] = []
+    changes = None
     if not dry_run:
-        folder = OutputFolder(root, keep=keep, force=force)
         generated = extraction.generate(kernels, chosen)
-        changes = folder.compare(generated) if check else folder.update(generated)
+        folder, wanted = retention.plan(
+            OutputFolder(root, keep=keep, force=force), generated, selections
+        )
+        changes = folder.compare(wanted) if check else folder.update(wanted)
+        names = [*wanted, *changes.kept]
     read = tuple(dict.fromkeys(inputs))
     return extraction.Extraction(
-        selections, kernels, warned, read, root, checkout, _sources(generated), changes
+        selections, kernels, warned, read, root, checkout, _sources(names), changes, found.unlisted
     )
 
 
@@ -293,7 +318,7 @@ def _path(path: StrPath) -> Path:
 
 
 def _several(value: Any) -> tuple[Any, ...]:
-    return (value,) if isinstance(value, str | PathLike) else tuple(value)
+    return (value,) if isinstance(value, str | PathLike) or is_in_memory(value) else tuple(value)
 
 
 def _sources(generated: Iterable[str]) -> tuple[str, ...]:

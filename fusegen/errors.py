@@ -55,6 +55,10 @@ class OutputError(FusegenError):
     """A file cannot be written, or writing it would destroy something that is not fusegen's."""
 
 
+class FusegenWarning(UserWarning):
+    """fusegen assumed something that affects the tensor."""
+
+
 @contextmanager
 def blaming(file: str | PathLike[str] | None, inputs: tuple[Path, ...] = ()) -> Iterator[None]:
     """Name `file` in any error from the block that names none, and add to its `inputs`."""

@@ -13,6 +13,7 @@ from fusegen.discover.configs.reader import read_config
 from fusegen.discover.entries import locate
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation
+from fusegen.discover.overrides import Overrides
 from fusegen.discover.sources import LoadedModel, Source, read_source
 from fusegen.discover.stamps import Stamp, StampCheck, StampOptions
 from fusegen.emit.transform import transform_kernel
@@ -52,6 +53,8 @@ class Options:
     voxel_output: str | None = None
     voxel_order: str | None = None
     max_voxels: int | None = None
+    cfg_options: Mapping[str, Any] | None = None
+    aliases: Mapping[str, str | None] | None = None
 
     def __post_init__(self) -> None:
         require_choice("match", self.match or "eval", ("eval", "sdk"))
@@ -61,6 +64,10 @@ class Options:
     def of(cls, arguments: Mapping[str, Any]) -> "Options":
         """Pick the options out of a function's arguments."""
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+    @cached_property
+    def overrides(self) -> Overrides:
+        return Overrides.of(self.cfg_options, self.aliases)
 
     @cached_property
     def export(self) -> ExportOptions:
@@ -97,7 +104,7 @@ class _Job:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return self.model.warnings if isinstance(self.model, ExportedModel) else ()
+        return self.model.warnings
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,8 @@ class ImageJob(_Job):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        own = super().warnings if self.export else ()
+        # An export's warnings are about its transforms, which an evaluated kernel replaces.
+        own = super().warnings if self.export or isinstance(self.model, ModelConfig) else ()
         return (*own, *(f"{self.model.path}: {text}" for text in self.stamp.warnings))
 
     @property
@@ -125,6 +133,11 @@ class ImageJob(_Job):
     @property
     def notes(self) -> tuple[str, ...]:
         return self.pipeline.notes
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """The notes that affect the tensor."""
+        return self.pipeline.assumptions
 
     def report(self) -> dict[str, Any]:
         """Return the keys that every JSON report about this kernel starts with."""
@@ -140,6 +153,7 @@ class ImageJob(_Job):
 class CloudJob(_Job):
     program: lidar_ir.VoxelProgram
     notes: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
     def report(self) -> dict[str, Any]:
         program = self.program
@@ -157,7 +171,8 @@ Job: TypeAlias = ImageJob | CloudJob
 
 def resolve(source: Source, options: Options | None = None) -> Job:
     """Return the program for a source. The model decides whether it takes images or points."""
-    model, options = read_source(source), options or Options()
+    options = options or Options()
+    model = read_source(source, options.overrides)
     if isinstance(model, ModelConfig) and mmdet3d.takes_points(model):
         with blaming(model.path, model.inputs):
             return _resolve_cloud(model, options)
@@ -166,7 +181,8 @@ def resolve(source: Source, options: Options | None = None) -> Job:
 
 def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
     """As `resolve`, for a caller that has no use for point clouds. It refuses those."""
-    model, options = read_source(source), options or Options()
+    options = options or Options()
+    model = read_source(source, options.overrides)
     export_options, check = options.export, StampCheck()
     with blaming(model.path, model.inputs):
         refuse_options("images", changed_fields(options, _CLOUD_OPTIONS))

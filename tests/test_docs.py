@@ -12,6 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from fusegen.cli import COMMANDS, main
+from fusegen.cli.override_options import spread_cfg_options
 from tests.prerequisites import require, require_module
 
 ROOT = Path(__file__).parents[1]
@@ -49,7 +50,7 @@ def parse(line, *, whole):
     assert name in COMMANDS, line
     command = main.get_command(None, name)
     if whole:
-        command.make_context(name, arguments)
+        command.make_context(name, spread_cfg_options(arguments))
     else:
         known = {option for parameter in command.params for option in parameter.opts}
         assert {word for word in arguments if word.startswith("-")} <= known | {"--help"}, line

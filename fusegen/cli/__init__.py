@@ -1,11 +1,13 @@
 """The command line: a thin layer over the library, one module a command."""
 
 import importlib
+from typing import Any
 
 import click
 
 from fusegen._version import __version__
 from fusegen.cli.errors import reporting_errors
+from fusegen.cli.override_options import spread_cfg_options
 
 # Each name is a module of commands/, with `_` for `-`, that defines `command`. A module is
 # imported only when its command runs, so the summaries for --help stand here.
@@ -33,6 +35,10 @@ class _LazyGroup(click.Group):
         module = importlib.import_module(f"{__name__}.commands.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        return name, command, spread_cfg_options(arguments)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

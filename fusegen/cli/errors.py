@@ -60,5 +60,6 @@ def _describe(error: Exception) -> str:
 
 def _with_flags(cause: str) -> str:
     """Respell `dry_run` as --dry-run, and `match='sdk'` as --match sdk."""
+    cause = cause.replace("`aliases`", "`alias`")
     flag = re.compile(r"`(\w+)(?:='(\w+)')?`")
     return flag.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".strip(), cause)

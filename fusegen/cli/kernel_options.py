@@ -4,6 +4,7 @@ import click
 
 from fusegen.cli import terminal
 from fusegen.cli.options import UserPath, parse_size, stacked
+from fusegen.cli.override_options import override_options
 from fusegen.ir.encoding import DTYPES
 from fusegen.lidar.ir import MAX_ROWS, ORDERS, OUTPUTS
 from fusegen.resolve import Job
@@ -15,7 +16,8 @@ match_option = click.option(
     help="Equal the evaluated tensor, or the unfused SDK's.  "
     "[default: eval for a config, for an exported model what it runs]",
 )
-export_options = stacked(
+config_options = stacked(
+    override_options,
     click.option(
         "--deploy-cfg",
         type=UserPath(dir_okay=False),
@@ -56,7 +58,7 @@ voxel_options = stacked(
 )
 kernel_options = stacked(
     match_option,
-    export_options,
+    config_options,
     click.option(
         "--dtype",
         type=click.Choice(DTYPES, case_sensitive=False),

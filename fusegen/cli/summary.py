@@ -33,6 +33,10 @@ def show(extraction: Extraction, *, verbose: bool) -> None:
         say()
         say(f"Not fused, {counted(len(refused), 'model')}:", bold=True)
         _show_reasons(refused, verbose)
+    if extraction.unlisted:
+        say()
+        count = counted(extraction.unlisted, "config")
+        say(f"Left out {count} that no metafile lists; --all-configs takes them too.")
 
 
 def show_next_steps(extraction: Extraction, match: str) -> None:

@@ -19,6 +19,8 @@ _REPOSITORIES = {
     "mmedit": "mmediting",
     "mmseg": "mmsegmentation",
 }
+# mmpretrain has most of mmcls 1.x's configs, under the same names.
+_SUCCESSORS = {"mmcls": "mmpretrain"}
 _REFERENCE = re.compile(r"([A-Za-z_]\w*)::(.+)", re.ASCII)
 _SCOPE = re.compile(rb"^default_scope\s*=\s*['\"](\w+)['\"]", re.MULTILINE)
 
@@ -42,6 +44,8 @@ def root_of(folder: Path) -> Path:
             return ancestor
         # A checkout's projects/NAME/configs belong to the checkout.
         if ancestor.name == "configs" and "projects" not in ancestor.parts[-3:-2]:
+            return ancestor.parent
+        if ancestor.name == "projects" and files.is_folder(ancestor.with_name("configs")):
             return ancestor.parent
     return folder
 
@@ -68,16 +72,14 @@ def find_config(reference: str, near: Path, *, installed_first: bool = False) ->
     package, relative = package_name(match[1]), match[2].replace("\\", "/")
     if not relative.lower().endswith(CONFIG_SUFFIXES):
         relative += ".py"
-    searches = [_checkouts(package, near), _installed_zoos(package)]
-    searched = []
-    for search in reversed(searches) if installed_first else searches:
-        for root in search:
-            path = files.absolute(root / "configs" / relative)
-            if files.is_file(path):
-                return path
-            searched.append(root / "configs")
-    if searched:
-        raise SourceError(f"there is no {relative} in {searched[0]}; check the name", reference)
+    roots = _roots(package, near, installed_first, reference)
+    for root in roots:
+        if files.is_file(path := files.absolute(root / "configs" / relative)):
+            return path
+    if roots:
+        raise SourceError(
+            f"there is no {relative} in {roots[0] / 'configs'}; check the name", reference
+        )
     raise SourceError(
         f"{package} is neither installed nor checked out beside {root_of(near)}; "
         f"install it (--no-deps will do) or clone {_REPOSITORIES.get(package, package)} there",
@@ -87,8 +89,23 @@ def find_config(reference: str, near: Path, *, installed_first: bool = False) ->
 
 def find_package(package: str, near: Path) -> Path | None:
     """Return the folder of a package's Python source, where lazy-import configs keep bases."""
-    sources = (root / package for root in _checkouts(package, near))
-    return next(filter(files.is_folder, sources), None) or installed_folder(package)
+    enclosing = (up for up in (near, *near.parents) if up.name == package)
+    sources = *enclosing, *(root / package for root in _named_checkouts(package, near))
+    found = next((folder for folder in sources if files.is_file(folder / "__init__.py")), None)
+    if found := found or installed_folder(package):
+        return found
+    forks = (root / package for root in _renamed_checkout(package, near, package))
+    return next(filter(files.is_folder, forks), None)
+
+
+def _roots(package: str, near: Path, installed_first: bool, reference: str) -> list[Path]:
+    """Return where the package's configs are. A fork counts only if nothing else is the package."""
+    for name in filter(None, (package, _SUCCESSORS.get(package))):
+        checkouts, installed = _named_checkouts(name, near), list(_installed_zoos(name))
+        known = installed + checkouts if installed_first else checkouts + installed
+        if roots := known or _renamed_checkout(name, near, reference):
+            return roots
+    return []
 
 
 def _installed_zoos(package: str) -> Iterator[Path]:
@@ -99,15 +116,33 @@ def _installed_zoos(package: str) -> Iterator[Path]:
             yield root
 
 
-def _checkouts(package: str, near: Path) -> Iterator[Path]:
+def _named_checkouts(package: str, near: Path) -> list[Path]:
+    """Return the checkout that `near` is in, if it has the package, and those named after it."""
+    own = [up for up in (near, *near.parents) if files.is_file(up / package / "__init__.py")]
+    named = [folder for folder in _nearby(near) if package_name(folder.name) == package]
+    return [folder for folder in (*own[:1], *named) if files.is_folder(folder / "configs")]
+
+
+def _renamed_checkout(package: str, near: Path, reference: str) -> list[Path]:
+    """Return the one folder nearby that is the package by its content, if there is one."""
+    zoos = (folder for folder in _nearby(near) if files.is_folder(folder / "configs"))
+    found = {folder.resolve(): folder for folder in zoos if _is_checkout_of(package, folder)}
+    if len(found) > 1:
+        raise SourceError(
+            f"{' and '.join(map(str, found.values()))} could each be {package}; install the right "
+            f"one (--no-deps will do), or rename it to {_REPOSITORIES.get(package, package)}",
+            reference,
+        )
+    return list(found.values())
+
+
+def _nearby(near: Path) -> tuple[Path, ...]:
     root = root_of(near)
-    for folder in (root, *files.children(root), *files.children(root.parent)):
-        if files.is_folder(folder / "configs") and _is_checkout_of(package, folder):
-            yield folder
+    return root, *files.children(root), *files.children(root.parent)
 
 
 def _is_checkout_of(package: str, folder: Path) -> bool:
-    if package_name(folder.name) == package or files.is_file(folder / package / "__init__.py"):
+    if files.is_file(folder / package / "__init__.py"):
         return True
     try:
         scope = _SCOPE.search(files.read_bytes(folder / "configs/_base_/default_runtime.py"))

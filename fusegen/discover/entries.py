@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fusegen.discover import codebases, files, metafiles, walk
 from fusegen.discover.cache import Cache
+from fusegen.discover.checkpoints import is_checkpoint
 from fusegen.discover.kinds import SourceKind, kind_of
 from fusegen.errors import SourceError, assert_never
 
@@ -26,7 +27,8 @@ class Entry:
     path: Path | None = None
     reason: str | None = None
     tasks: tuple[str, ...] = ()
-    is_exported: bool = False
+    kind: SourceKind = SourceKind.CONFIG
+    """Of `path`, or METAFILE for one that cannot be read."""
 
 
 @dataclass
@@ -34,6 +36,10 @@ class Catalogue:
     entries: list[Entry] = field(default_factory=list)
     metafiles: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unlisted: set[str] = field(default_factory=set)
+    """The configs that were found, but that no metafile lists."""
+    named: set[Path] = field(default_factory=set)
+    """The files that were named themselves."""
 
 
 def locate(source: str | os.PathLike[str]) -> Path:
@@ -49,36 +55,49 @@ def locate(source: str | os.PathLike[str]) -> Path:
     raise SourceError("no such file or folder; check the path", text)
 
 
-def list_entries(sources: Iterable[str | os.PathLike[str]]) -> Catalogue:
+def list_entries(sources: Iterable[str | os.PathLike[str]], all_configs: bool = False) -> Catalogue:
     """Raise SourceError for a path with no models. What two paths share is listed once."""
-    lister = _Lister()
+    lister = _Lister(all_configs)
     for source in sources:
         if not lister.add(locate(source)):
             raise SourceError(
-                "there are no models here; name a folder with metafiles, an exported model's "
-                "folder, or a config itself",
+                "there are no models here; name a folder with metafiles or a configs/ folder, an "
+                "exported model's folder, or a config itself",
                 source,
             )
+    lister.catalogue.unlisted -= {str(entry.path) for entry in lister.catalogue.entries}
     return lister.catalogue
 
 
 class _Lister:
     """Each `add` method returns whether its path holds a model, new or already listed."""
 
-    def __init__(self) -> None:
+    def __init__(self, all_configs: bool) -> None:
         self.catalogue = Catalogue()
+        self._all_configs = all_configs
         self._cache = Cache("metafiles")
         self._has_models: dict[str, bool] = {}
         self._configs_by_name = cache(walk.configs_by_name)
 
     def add(self, path: Path) -> bool:
         if files.is_folder(path):
-            found = walk.walk(path, self.catalogue.warnings.append)
+            found, configs = walk.walk(path, self.catalogue.warnings.append)
             # An index goes last, so that the order does not depend on whether there is one.
             found.sort(key=lambda file: file.name == codebases.INDEX_FILE)
-            return sum(map(self._add_file, found)) > 0
-        is_text = path.suffix.lower() in codebases.CONFIG_SUFFIXES
-        return (is_text or not files.is_file(path)) and self._add_file(path)
+            count = sum(map(self._add_file, found))
+            listed = {str(entry.path) for entry in self.catalogue.entries}
+            unlisted = [name for name in configs if name not in listed]
+            has_metafile = any(file.suffix.lower() in metafiles.SUFFIXES for file in found)
+            if self._all_configs or not (has_metafile and count):
+                count += len(configs)
+                for name in unlisted:
+                    self._add_file(Path(name))
+            else:
+                self.catalogue.unlisted.update(unlisted)
+            return count > 0
+        self.catalogue.named.add(path)
+        is_model = path.suffix.lower() in codebases.CONFIG_SUFFIXES or is_checkpoint(path)
+        return (is_model or not files.is_file(path)) and self._add_file(path)
 
     def _add_file(self, path: Path, *, is_imported: bool = False) -> bool:
         real = os.path.realpath(path)
@@ -93,11 +112,11 @@ class _Lister:
             case SourceKind.METAFILE:
                 return self._add_metafile(path)
             case SourceKind.EXPORT:
-                entry = Entry(path.parent.name, path.parent.name, path.name, path, is_exported=True)
-            case SourceKind.CONFIG:
+                entry = Entry(path.parent.name, path.parent.name, path.name, path, kind=kind)
+            case SourceKind.CONFIG | SourceKind.CHECKPOINT:
                 root = codebases.root_of(path.parent)
                 config = path.relative_to(root).as_posix()
-                entry = Entry(codebases.display_name(root), path.stem, config, path)
+                entry = Entry(codebases.display_name(root), path.stem, config, path, kind=kind)
             case _:
                 assert_never(kind)
         self.catalogue.entries.append(entry)
@@ -111,7 +130,8 @@ class _Lister:
         try:
             metafile = metafiles.read_metafile(path, self._cache)
         except SourceError as error:
-            self.catalogue.entries.append(Entry(codebase, own_name, own_name, reason=str(error)))
+            entry = Entry(codebase, own_name, own_name, None, str(error), kind=SourceKind.METAFILE)
+            self.catalogue.entries.append(entry)
             return True
 
         for number, listing in enumerate(metafile.models, 1):

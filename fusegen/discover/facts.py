@@ -5,7 +5,7 @@ import json
 import os
 import stat
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from fusegen.discover import codebases, limits
@@ -84,23 +84,18 @@ def _variable(name: str) -> str | None:
     return None if value is None else digest(os.fsencode(value))
 
 
-def _config(subject: str) -> str:
-    reference, near = json.loads(subject)
+def _lookup(find: Callable[[str, Path], Path | None], subject: str) -> str:
+    name, near = json.loads(subject)
     try:
-        return str(codebases.find_config(reference, Path(near)))
+        return str(find(name, Path(near)))
     except SourceError as error:
         return str(error)
-
-
-def _package(subject: str) -> str:
-    package, near = json.loads(subject)
-    return str(codebases.find_package(package, Path(near)))
 
 
 _ANSWERS: dict[str, Callable[[str], str | None]] = {
     "file": _content,
     "env": _variable,
-    "config": _config,
-    "package": _package,
+    "config": partial(_lookup, codebases.find_config),
+    "package": partial(_lookup, codebases.find_package),
     "volatile": lambda _: None,
 }

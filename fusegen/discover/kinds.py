@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from pathlib import Path
 
-from fusegen.discover import exported, metafiles
+from fusegen.discover import checkpoints, exported, metafiles
 
 
 class SourceKind(Enum):
@@ -11,9 +11,12 @@ class SourceKind(Enum):
     """A pipeline.json that MMDeploy wrote."""
     METAFILE = auto()
     CONFIG = auto()
+    CHECKPOINT = auto()
 
 
 def kind_of(file: Path) -> SourceKind:
+    if checkpoints.is_checkpoint(file):
+        return SourceKind.CHECKPOINT
     if exported.is_pipeline_file(file):
         return SourceKind.EXPORT
     return SourceKind.METAFILE if metafiles.is_metafile(file) else SourceKind.CONFIG

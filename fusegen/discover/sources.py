@@ -1,34 +1,82 @@
 """Read one model from whatever names it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
-from fusegen.discover import codebases, entries, exported, files
+from fusegen.discover import checkpoints, codebases, entries, exported, files
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.configs.reader import read_config
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation
 from fusegen.discover.kinds import SourceKind, kind_of
+from fusegen.discover.overrides import Overrides
 from fusegen.discover.registrations import with_registrations
-from fusegen.errors import SourceError, assert_never
+from fusegen.errors import OptionError, SourceError, assert_never, blaming
 
 LoadedModel: TypeAlias = ModelConfig | ExportedModel
-Source: TypeAlias = str | PathLike[str] | Sequence[Mapping[str, Any]] | LoadedModel
 
 
-def read_source(source: Source) -> LoadedModel:
+class ConfigObject(Protocol):
+    """An mmengine `Config`, or mmcv 1.x's."""
+
+    _cfg_dict: Any
+    filename: Any
+
+
+Source: TypeAlias = (
+    str
+    | PathLike[str]
+    | ConfigObject
+    | Mapping[str, Any]
+    | Sequence[Mapping[str, Any]]
+    | LoadedModel
+)
+
+
+def read_source(source: Source, overrides: Overrides | None = None) -> LoadedModel:
     """Return what the source holds now. A config runs in another process, unless it is cached."""
+    overrides = overrides or Overrides()
+    match model := _read(source):
+        case ModelConfig():
+            if model is source and (not overrides or overrides == model.overrides):
+                return model
+            config = with_registrations(_completed(model.overridden(overrides), (model.path,)))
+            # An alias is the user's word that a class of theirs is the stock one.
+            aliased = {name.rpartition(".")[2] for name in overrides.aliases}
+            own = {name: each for name, each in config.registered.items() if name not in aliased}
+            return replace(config, registered=own)
+        case ExportedModel():
+            if overrides:
+                cause = "this pipeline is exported already; only a config takes `cfg_options`"
+                raise OptionError(f"{cause} or `aliases`", model.path)
+            return model
+        case _:
+            assert_never(model)
+
+
+def is_in_memory(source: object) -> bool:
+    return isinstance(source, Mapping | LoadedModel) or hasattr(source, "_cfg_dict")
+
+
+def _read(source: Any) -> LoadedModel:
     if isinstance(source, LoadedModel):
         return source
     if isinstance(source, str | PathLike):
         return _read_path(entries.locate(source))
     if isinstance(source, list | tuple):
         return ExportedModel(Path("<transforms>"), list(source), Generation.V2, ())
+    if isinstance(source, Mapping):
+        return _config_of(Path("<dict>"), dict(source))
+    if is_in_memory(source):
+        path = files.absolute(source.filename) if source.filename else Path("<Config>")
+        return _config_of(path, source._cfg_dict)
     raise SourceError(
-        f"a source is a path or a list of MMDeploy transforms, not {type(source).__name__}"
+        "a source is a path, an mmengine Config, a dict or a list of MMDeploy transforms, "
+        f"not {type(source).__name__}"
     )
 
 
@@ -39,24 +87,38 @@ def _read_path(path: Path) -> LoadedModel:
         case SourceKind.EXPORT:
             return exported.read_exported(path)
         case SourceKind.CONFIG:
-            return with_registrations(_with_references(read_config(path), (path,)))
+            return read_config(path)
+        case SourceKind.CHECKPOINT:
+            with blaming(path, (path,)):
+                return _config_of(path, checkpoints.read_values(path), (path,))
         case SourceKind.METAFILE:
-            raise SourceError(
-                "this is a metafile, which lists many models; name one's config", path
-            )
+            raise SourceError("this is a metafile of many models; name one's config", path)
         case _:
             assert_never(kind)
 
 
-def _with_references(config: ModelConfig, include_stack: tuple[Path, ...]) -> ModelConfig:
+def _config_of(path: Path, values: Mapping[str, Any], inputs: tuple[Path, ...] = ()) -> ModelConfig:
+    from fusegen.discover.configs.plain import to_plain  # which imports mmengine
+
+    if "_base_" in values:
+        raise SourceError("its `_base_` is not merged in; name the config's file", path)
+    with blaming(path):
+        return ModelConfig(path, to_plain(values), inputs)
+
+
+def _completed(config: ModelConfig, include_stack: tuple[Path, ...]) -> ModelConfig:
     """Load the configs that the model names by `cfg_path`, as mmrazor's wrappers do."""
     referenced: dict[str, ModelConfig | SourceError] = {}
     for name in _cfg_paths(config.values.get("model")):
         try:
-            path = codebases.find_config(name, config.path.parent)
+            # A checkpoint may name one too, and must not get any other file run.
+            if ".." in name or re.search(r"::([/\\]|\w:)", name):
+                raise SourceError(f"the `cfg_path` {name} leads out of its package's configs")
+            path = codebases.find_config(name, files.absolute(config.path).parent)
             if path in include_stack:
                 raise SourceError(f"`cfg_path` leads back to {path}; name the model's own config")
-            referenced[name] = _with_references(read_config(path), (*include_stack, path))
+            named = read_config(path).overridden(Overrides({}, config.overrides.aliases))
+            referenced[name] = _completed(named, (*include_stack, path))
         except SourceError as error:
             referenced[name] = error
     inputs = [path for each in (config, *referenced.values()) for path in each.inputs]

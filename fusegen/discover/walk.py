@@ -1,43 +1,50 @@
-"""Find the metafiles and exported models under a folder."""
+"""Find the metafiles, exported models and configs under a folder."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from fusegen.discover import codebases, exported, metafiles
+from fusegen.discover import codebases, exported, files, metafiles
 
 # In a checkout these hold data sets of a million files, or second copies of the configs.
 _SKIPPED_IN_CODEBASE = frozenset({"data", "work_dirs", "build"})
 _ALWAYS_SKIPPED = frozenset({"__pycache__", "node_modules"})
+_PROJECT_FILES = ("configs", "setup.py", "pyproject.toml", ".git", codebases.INDEX_FILE)
 
 
-def walk(top: Path, warn: Callable[[str], None]) -> list[Path]:
-    """Return every metafile and pipeline.json in order. A folder is entered once, by any name."""
-    found = []
-    for entry in _files(top, warn):
+def walk(top: Path, warn: Callable[[str], None]) -> tuple[list[Path], list[str]]:
+    """Return every metafile and pipeline.json, and every Python config, each in order.
+
+    A folder is entered once, by any name.
+    """
+    found, configs = [], []
+    for entry, in_configs in _files(top, warn):
         name = entry.name.lower()
-        if name == exported.PIPELINE_FILE:
+        if in_configs and name.endswith(".py") and name != "__init__.py":
+            configs.append(entry.path)
+        elif name == exported.PIPELINE_FILE:
             path = Path(entry.path)
             if path.parent == top or exported.is_model_folder(path.parent):
                 found.append(path)
         elif name.endswith(metafiles.SUFFIXES) and metafiles.is_metafile(Path(entry.path)):
             found.append(Path(entry.path))
-    return sorted(found)
+    return sorted(found), sorted(configs)
 
 
 def configs_by_name(root: Path) -> dict[str, Path]:
     """Index a codebase's configs by file name, to say where one that has moved may be."""
-    entries = _files(root / "configs", lambda _: None)
+    entries = (entry for entry, _ in _files(root / "configs", lambda _: None))
     return {entry.name: Path(entry.path) for entry in entries if entry.name.endswith(".py")}
 
 
-def _files(top: Path, warn: Callable[[str], None]) -> Iterator[os.DirEntry[str]]:
+def _files(top: Path, warn: Callable[[str], None]) -> Iterator[tuple[os.DirEntry[str], bool]]:
+    """Yield each file, and whether it is under a `configs` folder and outside `_base_`."""
     # A link to a folder above `top` would lead out of it as well as round in a loop.
     seen = set(map(str, top.resolve().parents))
-    pending = deque([(str(top), False)])
+    pending = deque([(str(top), False, _starts_in_configs(top))])
     while pending:
-        folder, in_codebase = pending.popleft()
+        folder, in_codebase, in_configs = pending.popleft()
         real = os.path.realpath(folder)
         if real in seen:
             continue
@@ -52,17 +59,32 @@ def _files(top: Path, warn: Callable[[str], None]) -> Iterator[os.DirEntry[str]]
         if folder != str(top) and _is_foreign(names):
             continue
         is_root = codebases.INDEX_FILE in names or "configs" in names
+        in_configs = _holds_configs(os.path.basename(folder), names, in_configs)  # noqa: PTH119
         subfolders = []
         for entry in entries:
             if not _is_folder(entry):
                 if not entry.name.startswith("."):
-                    yield entry
+                    yield entry, in_configs
             elif _is_entered(entry.name, is_root, in_codebase):
                 subfolders.append(entry)
-        inside = in_codebase or is_root
+        state = in_codebase or is_root, in_configs
         # Links wait until the end, so that a folder goes by its real name if it has one here.
-        pending.extendleft((e.path, inside) for e in reversed(subfolders) if not e.is_symlink())
-        pending.extend((e.path, inside) for e in subfolders if e.is_symlink())
+        pending.extendleft((e.path, *state) for e in reversed(subfolders) if not e.is_symlink())
+        pending.extend((e.path, *state) for e in subfolders if e.is_symlink())
+
+
+def _holds_configs(name: str, names: set[str], parent_does: bool) -> bool:
+    """A repository that is itself kept in a folder named `configs` has scripts at its top."""
+    is_project = not names.isdisjoint(_PROJECT_FILES)
+    return name == "configs" or (parent_does and name != "_base_" and not is_project)
+
+
+def _starts_in_configs(top: Path) -> bool:
+    inside = False
+    for folder in reversed(top.parents):
+        if inside or folder.name == "configs":
+            inside = _holds_configs(folder.name, {p.name for p in files.children(folder)}, inside)
+    return inside
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

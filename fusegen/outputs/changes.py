@@ -1,7 +1,7 @@
 """The changes that bring a folder up to date. Nothing here writes."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,7 +44,12 @@ class Plan:
 
 
 def plan_update(
-    root: Path, wanted: Mapping[str, str], before: Manifest, *, keep: bool, force: bool
+    root: Path,
+    wanted: Mapping[str, str],
+    before: Manifest,
+    *,
+    keep: Callable[[str], bool],
+    force: bool,
 ) -> Plan:
     """Compare the files under `root` with the `wanted` digests."""
     changes = Changes()
@@ -60,7 +65,7 @@ def plan_update(
 
         if name not in wanted:
             if name in ours:
-                (changes.kept if keep else changes.removed).append(name)
+                (changes.kept if keep(name) else changes.removed).append(name)
             elif exists:
                 changes.released.append(name)
         elif found == wanted[name]:
@@ -75,7 +80,7 @@ def plan_update(
     after = Manifest({**{name: ours[name] for name in changes.kept}, **wanted})
     changes.manifest_differs = after != before
     pending = {name: wanted[name] for name in changes.written}
-    return Plan(changes, Manifest(ours, pending, before.release), after)
+    return Plan(changes, Manifest(ours, pending, before.release, before.users), after)
 
 
 def _digest_of(path: Path) -> str | None:

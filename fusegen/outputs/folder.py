@@ -1,9 +1,9 @@
 """A folder of generated files, which may hold the user's files too."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
@@ -12,12 +12,14 @@ from fusegen._version import __version__
 from fusegen.errors import OutputError
 from fusegen.outputs.atomic import stage, writing
 from fusegen.outputs.changes import Changes, Plan, plan_update
-from fusegen.outputs.manifest import digest, is_plain_name, read_manifest
+from fusegen.outputs.manifest import Manifest, digest, is_plain_name, read_manifest
 
 LOCK = ".fusegen.lock"
 STAGING = ".fusegen-staging"
 LOCK_WAIT_SECONDS = 120
 _NAMES_SHOWN = 5
+# Their kernels compile with this release's headers.
+_COMPATIBLE_RELEASES = "0.1.0", __version__
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,16 @@ class OutputFolder:
     root: Path
     manifest: str = "fusegen-manifest.json"
     """Sets of files with different manifests share a folder without removing each other."""
-    keep: bool = False
-    """Leave the files of earlier runs in place."""
+    keep: bool | Collection[str] = False
+    """Leave the files of earlier runs in place: all of them, or these."""
     force: bool = False
     """Overwrite generated files that someone has edited."""
+    users: Mapping[str, list[str]] | None = None
+    """For the manifest: the configs that each kernel serves."""
+
+    def read_manifest(self) -> Manifest:
+        with self._reading():
+            return read_manifest(self.root / self.manifest)
 
     def compare(self, files: Mapping[str, str | bytes]) -> Changes:
         """Return what `update` would do, and write nothing."""
@@ -42,6 +50,9 @@ class OutputFolder:
         # unfinished work, so it is looked at again under the lock.
         changes = self.compare(files)
         if changes.up_to_date and not (self.root / STAGING).exists():
+            if self.read_manifest().users != self.users:
+                with suppress(OutputError), self._locked():
+                    self._apply(self._plan(files), files)
             return changes
         with self._locked():
             plan = self._plan(files)
@@ -54,21 +65,29 @@ class OutputFolder:
             if not is_plain_name(name):
                 raise OutputError(f"{name!r} is not a plain path inside this folder", self.root)
         wanted = {name: digest(_encoded(text)) for name, text in files.items()}
-        try:
-            before = read_manifest(self.root / self.manifest)
-            plan = plan_update(self.root, wanted, before, keep=self.keep, force=self.force)
-        except OSError as error:
-            raise OutputError(
-                f"cannot read the output folder ({error.strerror}); fix that or choose another",
-                error.filename or self.root,
-            ) from error
-        if plan.changes.kept and before.release != __version__:
+        before = self.read_manifest()
+        with self._reading():
+            plan = plan_update(self.root, wanted, before, keep=self._keeps, force=self.force)
+        if plan.changes.kept and before.release not in _COMPATIBLE_RELEASES:
             raise OutputError(
                 f"the files to keep are from fusegen {before.release} and may not suit the headers "
                 f"of {__version__}; name all their sources in one run, without --keep",
                 self.root,
             )
-        return plan
+        return replace(plan, after=replace(plan.after, users=self.users))
+
+    def _keeps(self, name: str) -> bool:
+        return self.keep if isinstance(self.keep, bool) else name in self.keep
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OutputError(
+                f"cannot read the output folder ({error.strerror}); fix that or choose another",
+                error.filename or self.root,
+            ) from error
 
     def _refuse_overwrites(self, changes: Changes) -> None:
         if changes.foreign:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fusegen._version import __version__
 from fusegen.errors import OutputError
@@ -34,6 +35,8 @@ class Manifest:
     pending: Mapping[str, str] = field(default_factory=dict)
     """The digests that a run was about to write, so that its files are known if it is killed."""
     release: str = __version__
+    users: Mapping[str, list[str]] | None = field(default=None, compare=False)
+    """For each kernel's tag, the configs that it serves. It does not make a folder out of date."""
 
     def names(self) -> set[str]:
         return {*self.files, *self.pending}
@@ -48,6 +51,8 @@ class Manifest:
             "fusegen": self.release,
             "files": dict(sorted(self.files.items())),
         }
+        if self.users is not None:
+            document["users"] = self.users
         if self.pending:
             document["pending"] = dict(sorted(self.pending.items()))
         return (json.dumps(document, indent=2) + "\n").encode()
@@ -69,8 +74,17 @@ def read_manifest(path: Path) -> Manifest:
             version == FORMAT_VERSION
         ):
             pending = document.get("pending", {})
-            return Manifest(_digests(files, path), _digests(pending, path), release)
+            return Manifest(
+                _digests(files, path), _digests(pending, path), release, _users(document)
+            )
     raise OutputError(f"the manifest lacks its version or its list of files; {_REMEDY}", path)
+
+
+def _users(document: dict[str, Any]) -> dict[str, list[str]] | None:
+    users = document.get("users")
+    if not isinstance(users, dict) or not all(isinstance(each, list) for each in users.values()):
+        return None
+    return {tag: list(map(str, configs)) for tag, configs in users.items()}
 
 
 def _digests(table: object, path: Path) -> dict[str, str]:

@@ -39,6 +39,8 @@ class Extraction:
     """The files to compile, relative to `output`."""
     changes: Changes | None
     """What happened to the files, or with `check` what would. None after a dry run."""
+    unlisted: int
+    """How many configs were left out because no metafile lists them."""
 
     @property
     def refused(self) -> list[Selection]:
@@ -54,6 +56,7 @@ class Extraction:
         return {
             "version": REPORT_VERSION,
             "models": [_model_report(selection) for selection in self.models],
+            "unlisted_configs": self.unlisted,
             "kernels": [
                 {"tag": each.kernel.tag, "ops": list(each.kernel.ops), "models": len(each.models)}
                 for each in self.kernels

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -49,6 +49,8 @@ class Selection:
     inputs: tuple[Path, ...] = ()
     """The files that were read besides the survey's, for CMake to watch."""
     stamp: StampCheck = field(default_factory=StampCheck)
+    is_unreadable: bool = False
+    """It keeps whatever kernel it had."""
 
 
 def select_kernels(
@@ -56,15 +58,16 @@ def select_kernels(
 ) -> Iterator[Selection]:
     # A zoo has far fewer exported pipelines than models.
     by_pipeline: dict[str, Kernel] = {}
+    bare = replace(options, cfg_options=None, aliases=None)  # The survey applies these.
 
     def select(model: Model) -> Selection:
         if model.exported and model.exported.stamp:
             kernel, job = stamped_kernel(model.exported, generator.kernel)
             return Selection(model, kernel, None, job.inputs, job.stamp)
         if model.path and options.match == "eval":
-            return of_job(model, resolve_image(model.read(), options))
+            return of_job(model, resolve_image(model.read(), bare))
         if not (model.path and model.transforms and model.generation):
-            return Selection(model, None, model.reason)
+            return Selection(model, None, model.reason, is_unreadable=model.is_unreadable)
         key = json.dumps([model.transforms, model.generation.value])
         if key not in by_pipeline:
             job = resolve_image(ExportedModel(model.path, model.transforms, model.generation, ()))
@@ -80,4 +83,6 @@ def select_kernels(
             yield select(model)
         except (SourceError, UnsupportedError) as error:
             reason = str(FusegenError(error.cause, error.file or model.path))
-            yield Selection(model, None, reason, error.inputs)
+            yield Selection(
+                model, None, reason, error.inputs, is_unreadable=isinstance(error, SourceError)
+            )

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
-from dataclasses import dataclass
-from os import PathLike
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,11 @@ from fusegen.discover.configs import isolation
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.configs.reader import ConfigReader, config_pool
 from fusegen.discover.entries import Entry, list_entries
-from fusegen.discover.exported import ExportedModel, read_exported
+from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation, Identity
-from fusegen.discover.sources import LoadedModel, read_source
+from fusegen.discover.kinds import SourceKind
+from fusegen.discover.overrides import Overrides
+from fusegen.discover.sources import LoadedModel, is_in_memory, read_source
 from fusegen.errors import SourceError
 from fusegen.frontends.export import ExportOptions
 from fusegen.survey.filters import Filters, codebase_key
@@ -45,17 +46,24 @@ class Model:
     generation: Generation | None
     transforms: list[dict[str, Any]] | None
     reason: str | None
-    exported: ExportedModel | None = None
+    kind: SourceKind = SourceKind.CONFIG
+    loaded: LoadedModel | None = field(default=None, repr=False)
+    overrides: Overrides = field(default_factory=Overrides, repr=False)
+    is_unreadable: bool = False
+
+    @property
+    def exported(self) -> ExportedModel | None:
+        return self.loaded if isinstance(self.loaded, ExportedModel) else None
 
     @property
     def is_exported(self) -> bool:
-        return self.exported is not None
+        return self.kind is SourceKind.EXPORT
 
     def read(self) -> LoadedModel:
         """Return the whole config. A survey leaves them in the cache, to stay small."""
         if self.path is None:
             raise SourceError(self.reason or "it has no config")
-        return self.exported or read_source(self.path)
+        return self.loaded or read_source(self.path, self.overrides)
 
 
 @dataclass(frozen=True)
@@ -64,36 +72,51 @@ class Survey:
     inputs: tuple[Path, ...]
     """Every file that was read. All of them exist."""
     warnings: tuple[str, ...]
+    unlisted: int = 0
+    """How many configs were left out because no metafile lists them."""
+    errors: tuple[SourceError, ...] = ()
+    """Of the files that were named themselves, and that do not load."""
 
 
 def survey(
-    paths: Iterable[str | PathLike[str]],
+    paths: Iterable[Any],
     options: ExportOptions | None = None,
     filters: Filters | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    *,
+    overrides: Overrides | None = None,
+    all_configs: bool = False,
 ) -> Survey:
     """Return every model under the paths, each with its transforms or a reason.
 
+    A Config or a dict may stand for a path.
     Raise SourceError only for a path with no models, or filters that leave none.
     """
     options, filters = options or ExportOptions(), filters or Filters()
-    catalogue = list_entries(paths)
+    overrides, sources = overrides or Overrides(), list(paths)
+    catalogue = list_entries((each for each in sources if not is_in_memory(each)), all_configs)
     entries = filters.by_name(catalogue.entries)
-    to_read = {entry.path: entry.is_exported for entry in entries if entry.path}
+    kinds = {entry.path: entry.kind for entry in entries if entry.path}
 
+    snapshot = facts.Snapshot()
+    exporter = Exporter(options, overrides, snapshot)
     outcomes: dict[Path | None, Outcome] = {}
-    with closing(_read_all(to_read, options, jobs or isolation.default_jobs())) as results:
+    with closing(_read_all(kinds, exporter, snapshot, jobs or isolation.default_jobs())) as results:
         for path, outcome in results:
             outcomes[path] = outcome
             if progress:
-                progress(len(outcomes), len(to_read))
+                progress(len(outcomes), len(kinds))
 
     def outcome_of(entry: Entry) -> Outcome:
         return outcomes.get(entry.path) or Outcome(reason=entry.reason)
 
     entries = filters.by_kind(entries, lambda entry: outcome_of(entry).identity)
-    models = [_model(entry, outcome_of(entry)) for entry in entries]
+    models = [_model(entry, outcome_of(entry), overrides) for entry in entries]
+    for source in filter(is_in_memory, sources):
+        outcome = exporter.outcome_of(source)
+        path = outcome.loaded.path if outcome.loaded else Path()
+        models.append(_model(Entry(path.stem, path.stem, path.name, path), outcome, overrides))
     if not models:
         raise _none_left(len(catalogue.entries), outcomes.values())
 
@@ -104,20 +127,20 @@ def survey(
         *sorted(text for model in models if model.exported for text in model.exported.warnings),
         *_deploy_warnings(models, options),
     ]
-    return Survey(tuple(models), tuple(sorted(inputs, key=str)), tuple(warnings))
+    named = (outcomes[path].error for path in sorted(catalogue.named) if path in outcomes)
+    read, errors = tuple(sorted(inputs, key=str)), tuple(filter(None, named))
+    return Survey(tuple(models), read, tuple(warnings), len(catalogue.unlisted), errors)
 
 
 def _read_all(
-    is_exported: dict[Path, bool], options: ExportOptions, jobs: int
+    kinds: dict[Path, SourceKind], exporter: Exporter, snapshot: facts.Snapshot, jobs: int
 ) -> Generator[tuple[Path, Outcome], None, None]:
-    snapshot = facts.Snapshot()
-    exporter = Exporter(options, snapshot)
     with closing(config_pool(jobs)) as pool:
         reader = ConfigReader(pool, snapshot)
         uncached = []
-        for path in is_exported:
-            if is_exported[path]:
-                yield path, _exported_outcome(path)
+        for path, kind in kinds.items():
+            if kind is not SourceKind.CONFIG:
+                yield path, _uncached_outcome(path, exporter)
             elif outcome := exporter.recall(path) or _config_outcome(reader.cached, path, exporter):
                 yield path, outcome
             else:
@@ -144,20 +167,19 @@ def _config_outcome(
     try:
         config = read(path)
     except SourceError as error:
-        return Outcome(error.inputs, reason=str(error))
+        return Outcome(error.inputs, reason=str(error), error=error)
     return exporter.export(config) if config else None
 
 
-def _exported_outcome(path: Path) -> Outcome:
+def _uncached_outcome(path: Path, exporter: Exporter) -> Outcome:
     try:
-        model = read_exported(path)
+        return exporter.outcome_of(path)
     except SourceError as error:
         culprits = {path, Path(error.file or path)}
-        return Outcome(tuple(filter(Path.is_file, culprits)), reason=str(error))
-    return Outcome(model.inputs, None, model.generation, model.transforms, None, model)
+        return Outcome(tuple(filter(Path.is_file, culprits)), reason=str(error), error=error)
 
 
-def _model(entry: Entry, outcome: Outcome) -> Model:
+def _model(entry: Entry, outcome: Outcome, overrides: Overrides) -> Model:
     return Model(
         entry.codebase,
         entry.name,
@@ -167,7 +189,10 @@ def _model(entry: Entry, outcome: Outcome) -> Model:
         outcome.generation,
         outcome.transforms,
         outcome.reason,
-        outcome.exported,
+        entry.kind,
+        outcome.loaded,
+        overrides,
+        is_unreadable=bool(outcome.error or entry.reason),
     )
 
 

@@ -1,7 +1,7 @@
 """The result of exporting each config, cached for the next survey."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from fusegen.discover.configs.mmdeploy import run_exporter
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation, Identity
+from fusegen.discover.overrides import Overrides
+from fusegen.discover.sources import LoadedModel, Source, read_source
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.export import builtin, export, identify_for
 from fusegen.frontends.export.options import ExportOptions
@@ -26,7 +28,10 @@ class Outcome:
     generation: Generation | None = None
     transforms: list[Step] | None = None
     reason: str | None = None
-    exported: ExportedModel | None = None
+    loaded: LoadedModel | None = None
+    """Unless it is a config file, which stays in the cache."""
+    error: SourceError | None = None
+    """Why the file did not load."""
 
 
 class Exporter:
@@ -35,10 +40,12 @@ class Exporter:
     An outcome is far smaller than its config, so a repeat of a large survey has little to parse.
     """
 
-    def __init__(self, options: ExportOptions, snapshot: facts.Snapshot) -> None:
-        self._options = options
+    def __init__(
+        self, options: ExportOptions, overrides: Overrides, snapshot: facts.Snapshot
+    ) -> None:
+        self._options, self._overrides = options, overrides
         self._snapshot = snapshot
-        self._settings = repr((options.input_shape, options.static, options.rknn, options.frontend))
+        self._settings = repr((replace(options, deploy_config=None), overrides))
         self._cache = Cache("exports", [*_RULES.glob("*.py"), Path(__file__)])
         self._folders: dict[str, dict[str, Any]] = {}
         self._changed: set[str] = set()
@@ -55,12 +62,13 @@ class Exporter:
     def export(self, config: ModelConfig) -> Outcome:
         identity = transforms = reason = None
         try:
+            config = config.overridden(self._overrides)
             identity = identify_for(config, self._options)
             transforms = export(config, self._options, run_exporter, identity)
         except (SourceError, UnsupportedError) as error:
             reason = str(error)
         # What an installed MMDeploy makes of a config depends on more than the config's facts.
-        if identity and self._options.frontend == "builtin":
+        if identity and config.facts and self._options.frontend == "builtin":
             key = self._key(config.path)
             self._records(key)[config.path.name] = {
                 "facts": config.facts,
@@ -70,6 +78,15 @@ class Exporter:
             self._changed.add(key)
         generation = identity.generation if identity else Generation.V2 if transforms else None
         return Outcome(config.inputs, identity, generation, transforms, reason)
+
+    def outcome_of(self, source: Source) -> Outcome:
+        """For a source that no cache holds. An exported model is taken as it is."""
+        model = read_source(source)
+        if isinstance(model, ExportedModel):
+            return Outcome(model.inputs, None, model.generation, model.transforms, loaded=model)
+        config = read_source(model, self._overrides)
+        assert isinstance(config, ModelConfig)
+        return replace(self.export(config), loaded=config)
 
     def save(self) -> None:
         for key in self._changed:

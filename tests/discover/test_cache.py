@@ -157,7 +157,7 @@ def test_what_a_config_finds_in_the_working_folder_counts(tmp_path, monkeypatch,
 
 def test_a_module_that_appears_later_is_found(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    path = write(tmp_path / "a.py", "from late_helper import x")
+    path = write(tmp_path / "a.py", "from late_helper import x\nx += 0")
     with pytest.raises(SourceError, match="No module named 'late_helper'"):
         read_source(path)
     write(tmp_path / "late_helper.py", "x = 1")

@@ -147,6 +147,10 @@ def test_a_config_saved_on_windows(tmp_path, codec):
         ("_base_ = 'a.py'", "inherits from itself: a.py -> a.py"),
         ("_base_ = 'back.py'", "inherits from itself: a.py -> back.py -> a.py"),
         ("_base_ = ['x.py', './x.py']", "two of its bases define x"),
+        ("if True:\n    _base_ = 'x.py'", "line 2: `_base_` must be set by a plain assignment"),
+        ("_base_: str = 'x.py'", "line 1: `_base_` must be set"),
+        ("y = _base_ = 'x.py'", "line 1: `_base_` must be set"),
+        ("_base_ = []\nfor _base_ in ['x.py']: pass", "line 2: `_base_` must be set"),
         ("_base_ = 7", "`_base_` must be a path"),
         ("_base_ = 'x.txt'", "must end in .py"),
         ("_base_ = 'x.py'\nx = dict(y=1)", "_delete_=True"),
@@ -235,6 +239,54 @@ def test_a_base_in_a_sibling_checkout(tmp_path, folder, sign, text):
     write(tmp_path / folder / sign, text)
     write(tmp_path / folder / "configs/rcnn/b.py", "x = 1")
     assert read_source(path).values == {"x": 1}
+
+
+def fork(folder, value):
+    write(folder / "mmfake/__init__.py", "")
+    write(folder / "configs/net/a.py", f"x = {value!r}")
+
+
+def test_a_fork_next_door_is_the_package_only_if_nothing_else_is(tmp_path):
+    path = write(tmp_path / "mine/configs/a.py", "_base_ = 'mmfake::net/a.py'")
+    fork(tmp_path / "A-paper", "a")
+    assert read_source(path).values == {"x": "a"}
+    fork(tmp_path / "B-paper", "b")
+    with pytest.raises(SourceError, match=r"A-paper and .*B-paper could each be mmfake"):
+        read_source(path)
+    fork(tmp_path / "MMFake", "stock")
+    assert read_source(path).values == {"x": "stock"}
+    own = write(tmp_path / "B-paper/projects/p/configs/a.py", path.read_text())
+    assert read_source(own).values == {"x": "b"}
+    (tmp_path / "MMFake/configs/net/a.py").unlink()
+    with pytest.raises(SourceError, match=r"there is no net/a\.py in .*MMFake"):
+        read_source(path)
+
+
+def test_the_installed_package_comes_before_a_fork(installed, tmp_path):
+    fork(tmp_path / "A-paper", "a")
+    assert (
+        "model"
+        in read_source(write(tmp_path / "mine/configs/a.py", "_base_ = 'mmfake::net/a.py'")).values
+    )
+
+
+def test_a_lazy_config_inside_its_package_finds_it(tmp_path):
+    write(tmp_path / "mmfake/__init__.py", "")
+    write(tmp_path / "mmfake/configs/base.py", "x = 1")
+    text = "from mmengine.config import read_base\nwith read_base():\n"
+    text += "    from mmfake.configs.base import *"
+    assert read_source(write(tmp_path / "mmfake/configs/net/a.py", text)).values == {"x": 1}
+
+
+def test_a_base_in_an_empty_submodule_says_so(tmp_path):
+    (tmp_path / "third_party").mkdir()
+    with pytest.raises(SourceError, match="third_party is empty, so try git submodule"):
+        read_source(write(tmp_path / "a.py", "_base_ = 'third_party/configs/b.py'"))
+
+
+def test_a_lazy_config_may_import_a_package_that_is_absent(tmp_path):
+    path = write(tmp_path / "a.py", "from absent.models import Head\nhead = dict(type=Head)")
+    assert read_source(path).values["head"]["type"].endswith("Head")
 
 
 def test_a_relative_import_makes_a_config_lazy(tmp_path):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import pickle
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,17 @@ def test_a_manifest_still_says_which_files_are_ours(tmp_path):
     fusegen("extract", export(tmp_path / "model", DETECTOR), "-o", output)
     assert len(stale) == 2
     assert not any(path.exists() for path in stale)
+
+
+def test_kept_kernels_compile_with_the_new_headers(tmp_path):
+    """data/kept has a hook's kernel and an evaluated one, without the headers."""
+    output = shutil.copytree(DATA / "kept", tmp_path / "output")
+    sources = sorted(output.glob("cpu_kernel/*.cpp"))
+    fusegen("extract", export(tmp_path / "model", DETECTOR), "-o", output, "--keep")
+    assert len(sources) == 2 and len(list(output.glob("json/*"))) == 6
+    tests = Path(__file__).parents[1]
+    stubs = "-I", tests / "native/sdk_stub", "-include", tests / "sdk/stand_in.h"
+    subprocess.run([require("c++"), "-std=c++17", "-fsyntax-only", *stubs, *sources], check=True)
 
 
 @pytest.mark.parametrize("route", ["hook", "plugin", "eval"])

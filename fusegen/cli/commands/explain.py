@@ -9,7 +9,7 @@ import click
 
 from fusegen.cli import options, terminal, tool_options
 from fusegen.cli.kernel_options import (
-    export_options,
+    config_options,
     match_option,
     source_argument,
     voxel_options,
@@ -63,7 +63,7 @@ Examples:
 )
 @voxel_options
 @options.json_option
-@export_options
+@config_options
 def command(*, output: Path | None, as_json: bool, **arguments: Any) -> None:
     """Print a model's preprocessing, and how the SDK's tensor differs from the evaluated one.
 

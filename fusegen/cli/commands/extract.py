@@ -8,7 +8,7 @@ import click
 from fusegen.api import extract
 from fusegen.cli import options, output_report, summary, terminal
 from fusegen.cli.errors import Status, fail
-from fusegen.cli.kernel_options import export_options
+from fusegen.cli.kernel_options import config_options
 from fusegen.discover.identity import CODEBASES
 from fusegen.errors import counted
 from fusegen.outputs.cmake import write_cmake_list
@@ -54,6 +54,7 @@ Examples:
 @click.option("--strict", is_flag=True, help="Exit with status 3 unless every model is fused.")
 @options.json_option
 @click.option("-v", "--verbose", is_flag=True, help="List every model and file.")
+@click.option("--all-configs", is_flag=True, help="Also take the configs that no metafile lists.")
 @click.option(
     "--codebase",
     "codebases",
@@ -75,7 +76,7 @@ Examples:
     metavar="NAME",
     help="Only models whose name holds this text or matches this pattern. Repeatable.",
 )
-@export_options
+@config_options
 @click.option(
     "--generator",
     type=click.Choice(["builtin", "opfuse"], case_sensitive=False),
@@ -109,8 +110,9 @@ def command(
 ) -> None:
     """Generate kernels for the MMDeploy SDK's build: one for each distinct pipeline.
 
-    A PATH is a folder of codebases, a codebase, a metafile, a model config, an exported model's
-    folder, or PACKAGE::CONFIG. Configs are Python and are run: name only those that you trust.
+    A PATH is a folder of codebases, a codebase, a metafile, a model config, a checkpoint, an
+    exported model's folder, or PACKAGE::CONFIG. Configs are Python and are run: name only those
+    that you trust.
 
     The output ends up holding this run's kernels alone. Those of earlier runs are removed unless
     you pass --keep. Files that fusegen did not write are never touched.

@@ -28,6 +28,8 @@ from fusegen.discover.configs.plain import SCALARS, to_plain
 from fusegen.errors import SourceError
 
 _BASE = "_base_"
+# Not in a path, and not before an attribute.
+_BASE_WORD = re.compile(r"\b_base_\b(?![./\\])")
 _FILES_KEPT = 1024
 _VARIABLE = re.compile(r"\{\{['\"]?\s*\$(\w+)")
 _BLANK_STATE = vars(ConfigDict())
@@ -99,6 +101,7 @@ class Loader:
         if suffix == ".py":
             tree = ast.parse(text, str(path))
             declarations = [node for node in tree.body if _declares_bases(node)]
+            _refuse_stray_base(text, tree, declarations, path)
             if not declarations and "import" in text:
                 lazy = _load_if_lazy(tree, path, found)
                 if lazy is not None:
@@ -108,8 +111,14 @@ class Loader:
             tree.body = [node for node in tree.body if node not in declarations]
             is_impure = effects.is_impure(text)
             found.update(facts.VOLATILE if is_impure else {})
-            with effects.contained(found) if is_impure else nullcontext():
-                own = _execute(tree, path, base)
+            try:
+                with effects.contained(found) if is_impure else nullcontext():
+                    own = _execute(tree, path, base)
+            except ImportError:
+                # To mmengine, a config that imports a package and has no `_base_` is lazy.
+                if declarations or not (lazy := _try_lazy(path, found)):
+                    raise
+                return lazy
         else:
             own = json.loads(text) if suffix == ".json" else yaml.load(text, _YamlLoader)
             if not isinstance(own, dict):
@@ -148,8 +157,11 @@ def _read(path: Path, found: facts.Facts) -> str:
     question = facts.file_question(path)
     try:
         data = files.read_bytes(path)
-    except SourceError:
+    except SourceError as error:
         facts.record(found, question)
+        nearest = next(filter(files.is_folder, path.parents))
+        if nearest != path.parent and not files.children(nearest):
+            error.cause += f"; {nearest} is empty, so try git submodule update --init"
         raise
     found[question] = facts.digest(data)
     return files.decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
@@ -181,6 +193,21 @@ def _declares_bases(node: ast.stmt) -> bool:
     return isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) == _BASE
 
 
+def _refuse_stray_base(text: str, tree: ast.Module, declarations: list[Any], path: Path) -> None:
+    """mmengine sees only a plain assignment at the top level. Any other base would vanish."""
+    if len(_BASE_WORD.findall(text)) <= len(declarations):
+        return
+    declared = [declaration.targets[0] for declaration in declarations]
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name("_base_", ast.Store()) if node not in declared:
+                raise SourceError(
+                    f"line {node.lineno}: `_base_` must be set by a plain assignment at the top "
+                    "level; to choose a base, write `_base_ = a if condition else b`",
+                    path,
+                )
+
+
 def _base_names(declaration: Any, path: Path) -> Any:
     return eval(compile(ast.Expression(declaration.value), str(path), "eval"), {})
 
@@ -204,6 +231,10 @@ def _load_if_lazy(tree: ast.Module, path: Path, found: facts.Facts) -> dict[str,
         return _load_lazy(path, found)
     if not any(map(_may_be_lazy, nodes)):
         return None
+    return _try_lazy(path, found)
+
+
+def _try_lazy(path: Path, found: facts.Facts) -> dict[str, Any] | None:
     try:
         return _load_lazy(path, found)
     except Exception:  # It computes with what it imports, as legacy configs may.

@@ -1,11 +1,12 @@
 """A loaded config. This is all that the front ends know of the disk."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fusegen.errors import SourceError
+from fusegen.discover.overrides import Overrides
+from fusegen.errors import SourceError, blaming
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,17 @@ class ModelConfig:
     registered: Mapping[str, Registration] = field(default_factory=dict, repr=False)
     imports_read: tuple[str, ...] = ()
     """The modules of `custom_imports` that were found, and searched for `registered`."""
+    overrides: Overrides = field(default_factory=Overrides, repr=False)
+    """Those that `values` have had applied."""
+    warnings: tuple[str, ...] = ()
+
+    def overridden(self, overrides: Overrides) -> "ModelConfig":
+        if not overrides or overrides == self.overrides:
+            return self
+        with blaming(self.path, self.inputs):
+            values, warnings = overrides.apply(self.values)
+        named = tuple(f"{self.path}: {warning}" for warning in warnings)
+        return replace(self, values=values, overrides=overrides, warnings=named)
 
     def follow(self, cfg_path: object) -> "ModelConfig":
         """Return the config that a `cfg_path` names. One that nothing follows may be broken."""

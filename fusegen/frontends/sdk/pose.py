@@ -55,6 +55,7 @@ def _record_box(state: State, size: tuple[int, int], padding: float) -> None:
         maximum(width, fitting_width),
         if_less(fitting_width, width, float32(width / aspect), height),
     )
+    state.box_margin = padding
     state.record("center", float, *centre)
     state.record(
         "scale", float, *(float32(float32(side / SCALE_UNIT) * float32(padding)) for side in sides)
@@ -93,8 +94,9 @@ def top_down_affine(state: State, settings: Settings) -> None:
         targets.append(target)
 
     (x, y), (to_x, to_y) = sources, targets
-    state.add(Crop(SizeRule(x.length, y.length, "the box"), Point(x.start, y.start)))
-    state.add(Resize(SizeRule(to_x.length, to_y.length, "the box's share"), Filter.BILINEAR))
+    box = f"the box enlarged {state.box_margin:g} times"
+    state.add(Crop(SizeRule(x.length, y.length, box), Point(x.start, y.start)))
+    state.add(Resize(SizeRule(to_x.length, to_y.length, "its part of the output"), Filter.BILINEAR))
     state.add(Pad(sizes.fixed(*size), Point(to_x.start, to_y.start), (0.0,) * state.channels))
     state.record("img_shape", int, *state.shape)
     state.record("center", float, *centres)

@@ -36,6 +36,7 @@ class State:
     steps: list[Step] = field(default_factory=list)
     layout: Layout = Layout.HWC
     metadata: dict[str, Metadatum] = field(default_factory=dict)
+    box_margin: float = 1.0
     # Variables that stand for the current size.
     width: Formula = SOURCE_WIDTH
     height: Formula = SOURCE_HEIGHT

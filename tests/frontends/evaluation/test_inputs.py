@@ -32,8 +32,9 @@ def test_so_does_a_stamp_even_if_a_config_is_at_fault(configs, tmp_path, edited,
     fusegen("enable", model, "--match", "eval", "--config", configs[0])
     configs[edited].write_text(f"{configs[edited].read_text()}\n{fault}")
     extraction = extract(model, dry_run=True)
-    assert len(extraction.refused) == bool(fault)
-    assert extraction.models[0].inputs == (configs[:1] if fault and edited == 0 else configs)
+    assert bool(extraction.stale) == bool(fault)
+    read = tuple(path for path in extraction.models[0].inputs if path.suffix == ".py")
+    assert read == (configs[:1] if fault and edited == 0 else configs)
 
 
 @pytest.mark.parametrize("fault", ["", "model = (", "model['data_preprocessor']['type'] = 'Odd'"])

@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -134,3 +135,11 @@ def test_only_pictures_need_opencv(monkeypatch, tmp_path):
 )
 def test_bad_options(arguments, status, words):
     assert words in fusegen("explain", PILLOW_MODEL, *arguments, status=status).stderr
+
+
+def test_a_margin_that_the_sdk_changes_is_named():
+    options = "--cfg-options", "test_dataloader.dataset.pipeline.1.padding=1.5"
+    printed = fusegen("explain", CASES / "mmpose/configs/rtmpose-m.py", *options).stdout
+    assert re.search(
+        "crop to the box enlarged 1.25 times.*box enlarged 1.5 times", " ".join(printed.split())
+    )
