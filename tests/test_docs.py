@@ -65,6 +65,13 @@ def test_links_resolve(page):
         assert not anchor or anchor in anchors(target), link
 
 
+def test_nothing_says_to_install_fusegen_from_pypi():
+    texts = {path: path.read_text("utf-8") for path in (*PAGES, *ROOT.glob("fusegen/**/*.py"))}
+    assert [
+        path for path in texts if re.search(r"fusegen\[|install .?fusegen.?$", texts[path], re.M)
+    ] == []
+
+
 def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) <= {ROOT / link for link in links(PAGES[0])}
 

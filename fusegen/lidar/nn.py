@@ -15,7 +15,7 @@ from fusegen.runtime.native import Status
 try:
     import torch
 except ImportError as error:
-    raise ToolError("this module needs torch: pip install 'fusegen[torch]'") from error
+    raise ToolError("this module needs torch: pip install torch") from error
 
 __all__ = ["RoIAwarePool3d"]
 

@@ -16,7 +16,7 @@ from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, Resize, Warp
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Margins, Operations, walk
 
-_INSTALL = 'pip install "fusegen[reference]"'
+INSTALL = 'pip install opencv-python-headless==4.10.0.84 "pillow<13"'
 # OpenCV's warp keeps its sampling positions in 16 bits.
 _MAX_WARPED_SIDE = 32766
 
@@ -60,7 +60,7 @@ def caveats(pipeline: Pipeline) -> list[str]:
     if int(version.split(".")[0]) >= 5 and warps:
         found.append(
             f"OpenCV {version} warps with other arithmetic than OpenCV 4, which the models were "
-            f"evaluated with; to compare with that, run: {_INSTALL}"
+            f"evaluated with; to compare with that, run: {INSTALL}"
         )
     filters = {step.filter for step in pipeline.steps if isinstance(step, Resize)}
     blends = warps or any(not each.is_pillow for each in filters - {Filter.NEAREST})
@@ -76,7 +76,7 @@ def _library(module: str, name: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ToolError(f"{name} cannot be imported ({error}); run: {_INSTALL}") from error
+        raise ToolError(f"{name} cannot be imported ({error}); run: {INSTALL}") from error
 
 
 def import_opencv() -> Any:

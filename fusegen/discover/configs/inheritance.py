@@ -324,7 +324,9 @@ def _reporting_errors(path: Path) -> Iterator[None]:
         frames = traceback.walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == str(path)]
         place = f"line {lines[-1]}: " if lines else ""
-        raise SourceError(place + describe(error), path) from error
+        advice = "; install it, or add its folder to PYTHONPATH"
+        advice *= isinstance(error, ModuleNotFoundError)
+        raise SourceError(place + describe(error) + advice, path) from error
 
 
 def describe(error: BaseException) -> str:

@@ -26,7 +26,7 @@ def unfused_path(program: Program) -> Iterator[tuple[str, Callable[[Case], Chain
     try:
         name = libraries_in(program.pipeline)
     except ToolError:
-        name = 'the NumPy reference, which is not built for speed: pip install "fusegen[reference]"'
+        name = f"the NumPy reference, which is not built for speed: {libraries.INSTALL}"
         yield name, partial(_numpy_chain, program)
         return
     cv2 = libraries.import_opencv()

@@ -31,6 +31,7 @@ from fusegen.resolve import ImageJob
 from fusegen.tools.subject import Reference
 from fusegen.tools.verify.references import import_extra, libraries_in
 
+_INSTALL = 'pip install "mmcv-lite>=2.1,<2.2" opencv-python==4.10.0.84 "pillow<13"'
 _Stage = Callable[[Any], Any]
 
 
@@ -50,7 +51,7 @@ def in_mmcv(job: ImageJob) -> Reference:
             "use --reference libraries",
             config.path,
         )
-    words = f"mmcv {import_extra('mmcv', 'mmcv').__version__} on {libraries_in(pipeline)}"
+    words = f"mmcv {import_extra('mmcv', _INSTALL).__version__} on {libraries_in(pipeline)}"
     # The codebases log to stdout, which may be taken by --json.
     with redirect_stdout(sys.stderr):
         chain = _Chain(config, identity.codebase, pipeline)

@@ -32,14 +32,12 @@ def libraries_in(pipeline: Pipeline) -> str:
     """Name the releases that run this pipeline. A missing one is a ToolError."""
     words = f"OpenCV {libraries.import_opencv().__version__}"
     if any(isinstance(step, Resize) and step.filter.is_pillow for step in pipeline.steps):
-        words += f" and Pillow {import_extra('PIL', 'reference').__version__}"
+        words += f" and Pillow {import_extra('PIL', libraries.INSTALL).__version__}"
     return words
 
 
-def import_extra(module: str, extra: str) -> Any:
+def import_extra(module: str, install: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ToolError(
-            f'{module} cannot be imported ({error}); run: pip install "fusegen[{extra}]"'
-        ) from None
+        raise ToolError(f"{module} cannot be imported ({error}); run: {install}") from None

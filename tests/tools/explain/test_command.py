@@ -119,7 +119,7 @@ def test_only_pictures_need_opencv(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "cv2", None)
     assert "All together" in fusegen("explain", PILLOW_MODEL).stdout
     result = fusegen("explain", PILLOW_MODEL, "-o", tmp_path / "a.png", status=1)
-    assert "fusegen[reference]" in result.stderr
+    assert "pip install opencv-python-headless" in result.stderr
 
 
 @pytest.mark.parametrize(

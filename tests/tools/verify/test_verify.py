@@ -122,7 +122,7 @@ def test_mmcv_runs_the_configs_own_transforms():
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ([DETECTOR], 'pip install "fusegen[mmcv]"'),
+        ([DETECTOR], 'pip install "mmcv-lite'),
         ([DETECTOR, "--match", "sdk"], "evaluated tensor"),
         ([DETECTOR, "--input-shape", "320x320"], "evaluated tensor"),
         ([DETECTOR, "--dtype", "uint8"], "evaluated tensor"),
