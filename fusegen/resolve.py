@@ -199,10 +199,13 @@ def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
 
 def resolve_config_of(model: ExportedModel, options: StampOptions) -> ImageJob:
     """Return the evaluated tensor of the config that a stamp names, as that config is now."""
-    config = read_source(config_path(model, options))
+    evaluated = Options(
+        "eval", options.input_shape, cfg_options=options.cfg_options, aliases=options.aliases
+    )
+    config = read_source(config_path(model, options), evaluated.overrides)
     if isinstance(config, ExportedModel):
         raise SourceError("this is an exported model, not the config of one", config.path)
-    return resolve_image(config, Options("eval", options.input_shape))
+    return resolve_image(config, evaluated)
 
 
 def config_path(model: ExportedModel, options: StampOptions) -> str | Path:

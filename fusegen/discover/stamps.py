@@ -53,7 +53,12 @@ class Stamp:
         version = 2 if options.keys() & {"cfg_options", "aliases"} else 1
         rest = {key: value for key, value in vars(self).items() if value is not None}
         del rest["options"], rest["task"]
-        return json.dumps({"version": version, **options, **rest})
+        try:
+            return json.dumps({"version": version, **options, **rest}, allow_nan=False)
+        except ValueError:
+            raise SourceError(
+                "pipeline.json cannot hold an infinity or a NaN of --cfg-options"
+            ) from None
 
     @cached_property
     def _transforms(self) -> list[Any]:

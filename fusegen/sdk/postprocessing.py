@@ -47,9 +47,9 @@ _UNDONE = {name: effects for names, effects in _UNDONE_BY.items() for name in na
 _PROBES = (1280, 720), (333, 517), (640, 640), (37, 23), (4001, 3001), (3001, 97), (97, 3001)
 
 _WAY_OUT = (
-    "Keep the SDK's own preprocessing with --match sdk; or leave the step out with --cfg-options; "
-    "or run the model outside the SDK, with `fusegen.load` or `fusegen build`, whose geometry maps "
-    "results back"
+    "Keep the SDK's own preprocessing with --match sdk. Or take the rest of the evaluated pipeline "
+    "without that step, with --cfg-options. Or run the model outside the SDK, with `fusegen.load` "
+    "or `fusegen build`, whose geometry maps results back"
 )
 
 

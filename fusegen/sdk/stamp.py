@@ -20,6 +20,7 @@ from fusegen.discover.exported import (
     static_shape,
     value_at,
 )
+from fusegen.discover.overrides import Overrides
 from fusegen.discover.stamps import (
     KEY,
     NEEDED_KEYS,
@@ -98,21 +99,26 @@ def plan_enable(model_dir: Path, asked: EnableOptions | None = None) -> Edit:
             stamp = replace(stamp, meta_keys=added_keys, checksum=checksum(steps[0]))
             steps = last.with_hand_added_steps(steps) if last else steps
             settings = {"transforms": steps, "sha256": kernel.tag, "fuse_transform": False}
-        text = remove_stamp(file.text, task, keep_added_steps=False)
-    return Edit(file, add_stamp(text, task, settings, stamp), kernel, warnings, options)
+        text = add_stamp(
+            remove_stamp(file.text, task, keep_added_steps=False), task, settings, stamp
+        )
+    return Edit(file, text, kernel, warnings, options)
 
 
 def _stamp_options(model: ExportedModel, asked: EnableOptions) -> StampOptions:
     last = model.stamp.options if model.stamp else StampOptions()
     plugin = last.plugin if asked.plugin is None else asked.plugin
     if asked.match == "sdk":
-        last = StampOptions(aliases=last.aliases)
+        last = StampOptions()
     elif asked.config is not None:
         shape = asked.input_shape or static_shape(model)
         last = StampOptions(_relative_to(model.path.parent, asked.config), shape)
-    if last.config is None and (asked.match == "eval" or asked.cfg_options):
+    given = Overrides.of(asked.cfg_options, asked.aliases)
+    if last.config is None and given:
+        raise SourceError("--cfg-options and --alias apply to a config; add --config CONFIG")
+    if last.config is None and asked.match == "eval":
         raise SourceError("an export does not say how the model was evaluated; add --config CONFIG")
-    cfg_options, aliases = asked.cfg_options or last.cfg_options, asked.aliases or last.aliases
+    cfg_options, aliases = given.cfg_options or last.cfg_options, given.aliases or last.aliases
     return replace(last, plugin=plugin, cfg_options=cfg_options, aliases=aliases)
 
 
@@ -130,8 +136,8 @@ def _evaluated_pipeline(
     # A config that was edited or overridden on purpose may differ from the export.
     is_deliberate = last.options.config == options.config or bool(options.cfg_options)
     warnings = check_config(model, deployment, job, may_differ=is_deliberate)
-    warnings += check_postprocessing(deployment.postprocessing, job.pipeline)
-    return job.pipeline, tuple(f"{model.path}: {warning}" for warning in warnings)
+    warnings += [*check_postprocessing(deployment.postprocessing, job.pipeline), *job.assumptions]
+    return job.pipeline, (*job.warnings, *(f"{model.path}: {warning}" for warning in warnings))
 
 
 def _transform_steps(

@@ -22,7 +22,7 @@ def config(path, scope, steps, preprocessor, **model):
     path.write_text(
         f"default_scope = {scope!r}\n"
         f"data_preprocessor = {preprocessor}\n"
-        f"model = dict(data_preprocessor=data_preprocessor, **{model})\n"
+        f"model = {model | {'data_preprocessor': preprocessor}}\n"
         f"test_pipeline = {[LOAD, *steps]}\n"
     )
     return path

@@ -98,12 +98,19 @@ def test_a_network_that_normalises_by_itself(tmp_path):
     assert "RKNN" in refusal(model, detector_config(tmp_path / "detector.py"))
 
 
+def test_an_option_that_would_break_the_json(tmp_path):
+    config = detector_config(tmp_path / "detector.py")
+    assert "NaN" in refusal(export(tmp_path / "model"), config, "--cfg-options", "limit=inf")
+
+
 def test_a_padded_segmentor(tmp_path):
     model = export(tmp_path / "model", task="Segmentor", component="ResizeMask")
     padding = {"test_cfg": {"size_divisor": 32}}
     error = refusal(model, segmentor_config(tmp_path / "padded.py", **padding))
     assert "pad to" in error
     assert "--match sdk" in error
+    unpadded = "--cfg-options", "model.data_preprocessor.test_cfg=None"
+    fusegen("enable", model, "--config", tmp_path / "padded.py", *unpadded)
     plain = segmentor_config(tmp_path / "plain.py")
     assert "pad to" in refusal(model, plain, "--input-shape", "512x512")
     fusegen("enable", model, "--config", plain)

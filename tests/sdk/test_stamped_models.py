@@ -1,13 +1,15 @@
 """Every command gives the kernel that a stamped model runs, and notices when the stamp is stale."""
 
 import json
+import pickle
 import shutil
+import zipfile
 
 import pytest
 
 from fusegen import build, load, reference
 from fusegen.emit.plan import plan
-from fusegen.errors import UnsupportedError
+from fusegen.errors import FusegenWarning, UnsupportedError
 from fusegen.frontends.sdk.metadata import evaluated_kernel
 from fusegen.frontends.sdk.stamped import step_for
 from fusegen.resolve import Options, resolve
@@ -112,6 +114,32 @@ def test_an_edit_that_leaves_the_tensor_alone_is_no_news(model, config):
     assert check(model, 0).stderr == ""
 
 
+def test_a_stamp_keeps_cfg_options_and_aliases(tmp_path):
+    model, config = export(tmp_path / "model"), tmp_path / "own.py"
+    detector_config(config, [KEEP_RATIO | {"type": "MyResize"}, SQUARE, {"type": "AddCaption"}])
+    wanted = resolve(detector_config(tmp_path / "stock.py", std=[25, 25, 25])).pipeline
+    options = ["--alias", "MyResize=Resize", "--alias", "AddCaption="]
+    options += ["--cfg-options", "model.data_preprocessor.std=(25,25,25)"]
+    assert "--config" in fusegen("enable", model, *options, status=1).stderr
+    fusegen("enable", model, "--config", config, *options)
+    assert task_of(model)["fusegen"]["version"] == 2
+    assert "already" in fusegen("enable", model).stdout
+    assert (resolve(model).pipeline, resolve(model).warnings) == (wanted, ())
+    assert "MyResize" in fusegen("enable", model, "--config", config, status=1).stderr
+    fusegen("enable", model, "--match", "sdk")
+    assert task_of(model)["fusegen"].keys() == {"version", "added", "replaced"}
+
+
+def test_a_checkpoint_serves_as_the_config(config, tmp_path):
+    model, checkpoint = export(tmp_path / "model"), tmp_path / "epoch_1.pth"
+    with zipfile.ZipFile(checkpoint, "w") as archive:
+        archive.writestr("epoch_1/data.pkl", pickle.dumps({"meta": {"cfg": config.read_text()}}, 2))
+    fusegen("enable", model, "--config", checkpoint)
+    assert check(model, 0).stderr == ""
+    checkpoint.unlink()
+    assert resolve(model).pipeline == resolve(config).pipeline
+
+
 def test_an_old_stamp_follows_its_config(old_model):
     job = resolve(old_model)
     assert runs(job, old_model)
@@ -120,7 +148,7 @@ def test_an_old_stamp_follows_its_config(old_model):
 
 def test_an_old_stamp_without_its_config(old_model, config, tmp_path):
     config.unlink()
-    with pytest.warns(UserWarning, match="config is gone"):
+    with pytest.warns(FusegenWarning, match="config is gone"):
         assert_same_bits(load(old_model)(IMAGE), load(STRETCH)(IMAGE))
     assert "config is gone" in fusegen("build", old_model, "-o", tmp_path / "library").stderr
     assert "unknown" in fusegen("verify", old_model, status=4).stderr

@@ -1,10 +1,12 @@
 """fusegen enable"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from fusegen.cli import options, terminal
+from fusegen.cli.override_options import override_options
 from fusegen.sdk.stamp import EnableOptions, plan_enable
 
 
@@ -23,7 +25,9 @@ Examples:
     type=click.Choice(["eval", "sdk"], case_sensitive=False),
     help="Equal the evaluated tensor, or the unfused SDK's.  [default: as last time, else sdk]",
 )
-@click.option("--config", metavar="CONFIG", help="The model's config, for --match eval.")
+@click.option(
+    "--config", metavar="CONFIG", help="The model's config or checkpoint, for --match eval."
+)
 @click.option(
     "--input-shape",
     callback=options.parse_size,
@@ -35,12 +39,14 @@ Examples:
     default=None,
     help="Use no fusion hook, for `fusegen plugin`.  [default: as last time, else no]",
 )
+@override_options
 def command(
     model_dirs: tuple[Path, ...],
     match: str | None,
     config: str | None,
     input_shape: tuple[int, int] | None,
     plugin: bool | None,
+    **overrides: Any,
 ) -> None:
     """Switch fusion on in an exported model's pipeline.json.
 
@@ -49,10 +55,12 @@ def command(
     """
     if match == "sdk" and config:
         raise click.UsageError("--match sdk takes the exported pipeline; leave out --config.")
+    if match == "sdk" and any(overrides.values()):
+        raise click.UsageError("--match sdk takes no config, and so no --cfg-options or --alias.")
     if input_shape and not config:
         raise click.UsageError("--input-shape has no effect without --config.")
     edits = [
-        plan_enable(folder, EnableOptions(match, config, input_shape, plugin))
+        plan_enable(folder, EnableOptions(match, config, input_shape, plugin, **overrides))
         for folder in model_dirs
     ]
     for edit in edits:
