@@ -210,7 +210,7 @@ def resolve_config_of(model: ExportedModel, options: StampOptions) -> ImageJob:
 
 def config_path(model: ExportedModel, options: StampOptions) -> str | Path:
     name = options.config or ""
-    return name if "::" in name else model.path.parent / name
+    return name if "::" in name else model.path.parent.resolve() / name
 
 
 def has_config(model: ExportedModel, options: StampOptions) -> bool:

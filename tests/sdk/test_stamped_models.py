@@ -101,6 +101,14 @@ def test_an_edited_config_is_noticed(model, config, edit):
     check(model, 0)
 
 
+def test_the_config_is_found_through_a_link_to_the_model(model, config, tmp_path):
+    link = tmp_path / "deployed/current"
+    link.parent.mkdir()
+    link.symlink_to(model)
+    detector_config(config, mean=[90, 90, 90])
+    assert resolve(link).stamp.is_stale
+
+
 def test_a_broken_config_is_noticed_and_watched(model, config):
     config.write_text("oops(")
     job = resolve(model)
