@@ -131,7 +131,8 @@ def current(row: Row) -> Callable[[dict[str, Any]], Any]:
 def legacy(row: Row) -> Callable[[dict[str, Any]], Any]:
     package = LEGACY_PACKAGES.get(row["codebase"], row["codebase"])
     import_module(f"{package}.datasets")
-    pipelines = import_module(f"{'mmdet' if package == 'mmocr' else package}.datasets.pipelines")
+    owner = "mmdet" if package in ("mmocr", "mmrotate") else package
+    pipelines = import_module(f"{owner}.datasets.pipelines")
     pipeline = pipelines.Compose(without_collect(with_tuples(row["transforms"])))
     # The unflipped variant comes first. Of several scales, fusegen takes the ratio 1.
     ratios = [step.get("img_ratios") or step.get("test_scale_factor") for step in row["transforms"]]
@@ -144,7 +145,8 @@ def legacy(row: Row) -> Callable[[dict[str, Any]], Any]:
         image = results["lq" if package == "mmedit" else "img"]
         if package == "mmpose":
             image = results["ann_info"].get("aug_data", image)
-        image = image[variant] if isinstance(image, list) else image
+        if isinstance(image, list):  # Each scale may come with its flips.
+            image = image[variant * len(image) // len(scales)]
         image = image.data if type(image).__name__ == "DataContainer" else image
         if isinstance(image, np.ndarray):
             return np.atleast_3d(image).transpose(2, 0, 1)
