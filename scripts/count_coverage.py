@@ -15,7 +15,7 @@ from pathlib import Path
 
 from fusegen import FusegenError
 from fusegen.discover.configs.reader import ModelConfig
-from fusegen.discover.identity import identify
+from fusegen.discover.identity import CODEBASES, identify
 from fusegen.discover.sources import read_source
 from fusegen.frontends import evaluation
 from fusegen.frontends.evaluation.protocol import FRAMES
@@ -73,6 +73,11 @@ def configs_in(folder: Path) -> Iterator[Path]:
             yield path
 
 
+def is_in_a_codebase(path: Path) -> bool:
+    """A codebase's package holds its zoo again, as lazy configs with other names."""
+    return any(p.name in CODEBASES and (p / "__init__.py").is_file() for p in path.parents)
+
+
 def print_repositories(parent: Path, zoos: Path | None) -> None:
     copies = {path.name for path in configs_in(zoos)} if zoos else set()
     reasons: dict[tuple[str, str, str], list[Path]] = {}
@@ -80,7 +85,9 @@ def print_repositories(parent: Path, zoos: Path | None) -> None:
     print("|---|---|---|---|---|---|")
     for repository in sorted(filter(Path.is_dir, parent.iterdir())):
         counts: Counter[str] = Counter()
-        for path in (path for path in configs_in(repository) if path.name not in copies):
+        for path in configs_in(repository):
+            if zoos and (path.name in copies or is_in_a_codebase(path)):
+                continue
             row, reason = outcome(partial(read_source, path))
             counts[row] += 1
             if reason:
@@ -107,7 +114,7 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path, help="a folder of codebases or other repositories")
     parser.add_argument("--all-configs", action="store_true", help="count by repository")
-    parser.add_argument("--copies-of", type=Path, help="skip configs named like one in these zoos")
+    parser.add_argument("--copies-of", type=Path, help="skip the copies of these zoos' configs")
     args = parser.parse_args()
     if args.all_configs:
         print_repositories(args.folder.absolute(), args.copies_of)

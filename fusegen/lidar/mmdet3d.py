@@ -6,7 +6,7 @@ from typing import Any
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import Generation, identify
 from fusegen.errors import FusegenError, SourceError, UnsupportedError, blaming
-from fusegen.frontends import datasets
+from fusegen.frontends import datasets, wrappers
 from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.settings import Settings, is_integer
 from fusegen.lidar.ir import (
@@ -31,6 +31,7 @@ _NO_OP_TRANSFORMS = {
     *("DefaultFormatBundle3D", "Collect3D", "LoadImageFromFile", "Resize", "Normalize", "Pad"),
 }
 _STORAGE_KEYS = ("backend_args", "file_client_args")
+_PREPROCESSOR = "Det3DDataPreprocessor"
 _TIME = 4
 _MAX_SWEEPS = 1000
 
@@ -45,9 +46,12 @@ def takes_points(config: ModelConfig) -> bool:
 def lower(config: ModelConfig) -> PointPipeline:
     with blaming(config.path):
         generation = identify(config.values).generation
-        model = section(config.values, "model")
-        grid, caps = _voxel_layer(model)
-        key, sweeps, keep = _points(datasets.find(config.values, generation)[0].transforms)
+        unwrapped = wrappers.unwrap(config)
+        model, preprocessor = unwrapped.values, unwrapped.preprocessor or {}
+        transforms = datasets.find(config.values, generation)[0].transforms
+        grid, caps = _voxel_layer(model, preprocessor)
+        _refuse_own_classes(config, [preprocessor, *transforms])
+        key, sweeps, keep = _points(transforms)
         encoder = _encoder(_part(model, "voxel_encoder"), len(key.columns), generation)
         middle = _part(model, "middle_encoder")
         extractors = (section(part, "roi_layer") for part in section(model, "roi_head").values())
@@ -67,10 +71,26 @@ def _part(model: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return section(model, name) or section(model, f"pts_{name}")
 
 
-def _voxel_layer(model: Mapping[str, Any]) -> tuple[Grid, Caps | None]:
-    preprocessor = section(model, "data_preprocessor")
+def _refuse_own_classes(config: ModelConfig, parts: object) -> None:
+    for part in parts if isinstance(parts, list) else ():
+        if own := config.registered.get(name := type_of(part)):
+            raise UnsupportedError(
+                f"{name} is the project's own class, from {own.file}. If it treats the points "
+                f"exactly as the stock one does, pass --alias {name}={name}"
+            )
+        _refuse_own_classes(config, section(part).get("transforms"))
+
+
+def _voxel_layer(
+    model: Mapping[str, Any], preprocessor: Mapping[str, Any]
+) -> tuple[Grid, Caps | None]:
     if "voxelize_cfg" in preprocessor:
         raise UnsupportedError("BEVFusion's own voxelizer, voxelize_cfg, is not supported")
+    if (name := type_of(preprocessor)) not in ("", _PREPROCESSOR):
+        raise UnsupportedError(
+            f"{name} is not a data preprocessor that fusegen knows for point clouds. If it "
+            f"voxelizes exactly as the stock one does, pass --alias {name}={_PREPROCESSOR}"
+        )
     kind = preprocessor.get("voxel_type", "hard")
     if kind not in ("hard", "dynamic"):
         raise UnsupportedError(
@@ -125,7 +145,7 @@ def _range(settings: Settings, default: tuple[float, ...] | None = None) -> Rang
 
 
 def _points(transforms: Sequence[Any]) -> tuple[Rows, Sweeps | None, Range | None]:
-    steps = list(_steps(transforms, is_wrapped=False))
+    steps = list(_steps(transforms, wrapper=""))
     names = [step.name for step in steps]
     if names != [name for name in (_LOAD, _SWEEPS, _FILTER) if name in (_LOAD, *names)]:
         raise UnsupportedError(
@@ -142,28 +162,34 @@ def _points(transforms: Sequence[Any]) -> tuple[Rows, Sweeps | None, Range | Non
     return key, sweeps, keep
 
 
-def _steps(transforms: object, is_wrapped: bool) -> Iterator[Settings]:
-    """Yield the steps that change the points, and refuse augmentations that are switched on."""
+def _steps(transforms: object, wrapper: str) -> Iterator[Settings]:
+    """Yield the steps that change the points, and refuse augmentations that are switched on.
+
+    `wrapper` is the position of the step that holds them, such as "3.", if there is one.
+    """
     if not isinstance(transforms, list):
         raise SourceError(f"transforms must be a list, not {transforms!r}")
-    for transform in transforms:
+    for number, transform in enumerate(transforms, 1):
         step = Settings(transform, type_of(transform) or None)
         if step.name in (_LOAD, _SWEEPS, _FILTER):
             yield step
         elif step.name == "MultiScaleFlipAug3D":
             _require_disabled(step, "flip", False, False)
             _require_disabled(step, "pts_scale_ratio", 1, 1)
-            yield from _steps(step.require("transforms"), is_wrapped=True)
+            yield from _steps(step.require("transforms"), f"{wrapper}{number}.")
         elif step.name == "GlobalRotScaleTrans":
             _require_disabled(step, "rot_range", 0, None)
             _require_disabled(step, "translation_std", 0, 0)
-            if not is_wrapped:  # The wrapper fixes the scale, and the flips.
+            if not wrapper:  # The wrapper fixes the scale, and the flips.
                 _require_disabled(step, "scale_ratio_range", 1, None)
         elif step.name == "RandomFlip3D":
-            for direction in () if is_wrapped else ("horizontal", "vertical"):
+            for direction in () if wrapper else ("horizontal", "vertical"):
                 _require_disabled(step, f"flip_ratio_bev_{direction}", 0, 0)
         elif step.name not in _NO_OP_TRANSFORMS:
-            raise UnsupportedError(f"{step.name} is not supported in a point cloud's pipeline")
+            raise UnsupportedError(
+                f"step {wrapper}{number} of the test pipeline: {step.name} is not supported in a "
+                f"point cloud's pipeline. If it never changes the points, pass --alias {step.name}="
+            )
 
 
 def _require_disabled(step: Settings, key: str, neutral: float, default: float | None) -> None:

@@ -9,6 +9,7 @@ from fusegen.frontends.export import export
 from fusegen.ir.geometry import output_size
 from fusegen.ir.pipeline import Color
 from fusegen.lidar import mmdet3d
+from fusegen.resolve import Options, resolve
 from tests.frontends.evaluation.helpers import LOAD, current, legacy, lowered, part, write_config
 
 PREPROCESSOR = part("DetDataPreprocessor", mean=[1], std=[2])
@@ -57,11 +58,20 @@ def test_a_stock_class_is_known_by_its_path_or_scope(tmp_path, header, load):
     assert [step["type"] for step in export(config)[:2]] == ["LoadImageFromFile", "Resize"]
 
 
-def test_a_point_clouds_step_must_be_the_stock_one(tmp_path):
+@pytest.mark.parametrize(
+    ("step", "preprocessor", "imports", "words"),
+    [
+        ("mine.LoadPointsFromFile", "Det3DDataPreprocessor", [], r"step 1 .*mine\.LoadPoints"),
+        ("LoadPointsFromFile", "OurPreprocessor", [], "--alias OurPreprocessor=Det3D"),
+        ("LoadPointsFromFile", "Det3DDataPreprocessor", ["mine"], "project's own class"),
+    ],
+)
+def test_a_point_clouds_classes_must_be_stock_too(tmp_path, step, preprocessor, imports, words):
     layer = {"point_cloud_range": [0, 0, 0, 1, 1, 1], "voxel_size": [1] * 3, "max_num_points": 1}
-    steps = [part("mine.LoadPointsFromFile")]
-    values = current("mmdet3d", steps, model={"voxel_layer": layer})
-    with pytest.raises(UnsupportedError, match=r"mine\.LoadPointsFromFile"):
+    settings = part(preprocessor, voxel=True, voxel_layer=layer)
+    values = current("mmdet3d", [part(step)], settings, custom_imports={"imports": imports})
+    (tmp_path / "mine.py").write_text(FORCED.replace("Resize", "LoadPointsFromFile"))
+    with pytest.raises(UnsupportedError, match=words):
         mmdet3d.lower(read_source(write_config(tmp_path / "a.py", values)))
 
 
@@ -114,6 +124,11 @@ def test_a_class_that_custom_imports_register_is_refused(tmp_path, source, name)
 def test_other_registrations_change_nothing(tmp_path, source, type):
     pipeline = lower(project(tmp_path, source, steps=[LOAD, part(type, scale=(8, 6))]))
     assert (pipeline, pipeline.assumptions) == (STOCK, ())
+
+
+def test_the_alias_that_a_refusal_names_gives_the_stock_class(tmp_path):
+    path = project(tmp_path, FORCED).path
+    assert resolve(path, Options(aliases={"Resize": "Resize"})).pipeline == STOCK
 
 
 def test_a_forced_class_replaces_the_scoped_name_too(tmp_path):
