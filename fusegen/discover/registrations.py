@@ -28,6 +28,7 @@ class _Module:
     """Each module that it may import, with its number of leading dots."""
     registers: tuple[tuple[str, bool], ...] = ()
     """The name of each transform, data set or preprocessor, and whether it has `force=True`."""
+    is_read: bool = True
 
 
 def with_registrations(config: ModelConfig) -> ModelConfig:
@@ -35,9 +36,15 @@ def with_registrations(config: ModelConfig) -> ModelConfig:
     registered = dict(_forced_in_repository(config.path))
     read: list[str] = []
     for module in imported_modules(config.values):
-        if root := _import_root(module, config.path):
+        root = _import_root(module, config.path)
+        reached = list(_imported_by(module, root)) if root else []
+        is_fork = module.partition(".")[0] in STOCK_PACKAGES  # It registers stock classes too.
+        for owner, path, parsed in reached:
+            for name, forced in parsed.registers:
+                if forced or not is_fork:
+                    registered[name] = Registration(owner, path, forced, is_imported=True)
+        if reached and all(parsed.is_read for *_, parsed in reached):
             read.append(module)
-            registered.update(_imported_by(module, root))
     if not registered and not read:
         return config
     inputs = dict.fromkeys((*config.inputs, *(each.file for each in registered.values())))
@@ -62,17 +69,13 @@ def _file_of(module: str, root: Path, *endings: str) -> Path | None:
     return next(filter(files.is_file, paths), None)
 
 
-def _imported_by(first: str, root: Path) -> Iterator[tuple[str, Registration]]:
+def _imported_by(first: str, root: Path) -> Iterator[tuple[str, Path, _Module]]:
     """Follow a module's imports, as far as they stay under `root` and out of the codebases."""
-    pending, is_fork = [first], first.partition(".")[0] in STOCK_PACKAGES
-    seen = set(pending)
+    pending, seen = [first], {first}
     for module in islice(pending, _MOST_MODULES):
         parent, imported = module.rpartition(".")[0], []
         if path := _file_of(module, root):
-            parsed = _read(path)
-            for name, forced in parsed.registers:
-                if forced or not is_fork:
-                    yield name, Registration(module, path, forced, is_imported=True)
+            yield module, path, (parsed := _read(path))
             package = (module if path.name == "__init__.py" else parent).split(".")
             for level, name in parsed.imports:
                 base = package[: len(package) + 1 - level] if level else []
@@ -97,11 +100,11 @@ def _forced_in_repository(config: Path) -> Iterator[tuple[str, Registration]]:
 
 
 def _read(path: Path, needed: bytes = b"") -> _Module:
-    """A module that cannot be read or parsed cannot be imported either."""
+    """Parse a module, unless it lacks the word `needed`."""
     with suppress(SourceError, SyntaxError, ValueError, RecursionError, MemoryError):
-        if needed in (source := files.read_bytes(path)):
-            return _parse(source)
-    return _Module()
+        source = files.read_bytes(path)
+        return _parse(source) if needed in source else _Module()
+    return _Module(is_read=False)
 
 
 @lru_cache(maxsize=_MOST_MODULES)

@@ -33,7 +33,7 @@ class ModelConfig:
     """The config that each `cfg_path` in the model names, or why it cannot be loaded."""
     registered: Mapping[str, Registration] = field(default_factory=dict, repr=False)
     imports_read: tuple[str, ...] = ()
-    """The modules of `custom_imports` that were found, and searched for `registered`."""
+    """The modules of `custom_imports` that were found, parsed and searched for `registered`."""
     overrides: Overrides = field(default_factory=Overrides, repr=False)
     """Those that `values` have had applied."""
     warnings: tuple[str, ...] = ()

@@ -36,8 +36,8 @@ def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pi
         for module in imported_modules(config.values):
             if module not in config.imports_read and module.partition(".")[0] not in STOCK_PACKAGES:
                 builder.assume(
-                    f"The config imports {module}, whose source was not found. It is taken to "
-                    "replace no stock transform or preprocessor."
+                    f"The config imports {module}, whose source could not all be found and parsed. "
+                    "It is taken to replace no stock transform or preprocessor."
                 )
         if any(_differs(config, identity, other, builder.pipeline()) for other in others):
             builder.assume(

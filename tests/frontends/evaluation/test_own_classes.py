@@ -118,7 +118,6 @@ def test_a_class_that_custom_imports_register_is_refused(tmp_path, source, name)
         ("@MODELS.register_module()\nclass Resize: pass", "Resize"),
         ("@TRANSFORMS.register_module()\nclass Sharpen: pass", "Resize"),
         (FORCED, "mmcv.Resize"),
-        ("class (", "Resize"),
     ],
 )
 def test_other_registrations_change_nothing(tmp_path, source, type):
@@ -143,7 +142,11 @@ def test_a_module_added_to_a_fork_is_read(tmp_path):
 
 @pytest.mark.parametrize(
     ("imports", "source", "words"),
-    [([], FORCED, "replaces Resize if"), (["gone.away"], "", "imports gone.away")],
+    [
+        ([], FORCED, "replaces Resize if"),
+        (["gone.away"], "", "imports gone.away"),
+        (["mine"], "class (", "imports mine"),
+    ],
 )
 def test_what_may_replace_a_class_is_an_assumption(tmp_path, imports, source, words):
     pipeline = lower(project(tmp_path, source, imports))
