@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from fusegen.discover import codebases, files, metafiles, walk
@@ -77,11 +77,13 @@ class _Lister:
         self._all_configs = all_configs
         self._cache = Cache("metafiles")
         self._has_models: dict[str, bool] = {}
-        self._configs_by_name = cache(walk.configs_by_name)
+        self._walked: list[str] = []
+        self._configs_by_name = cache(partial(walk.configs_by_name, walked=self._walked))
 
     def add(self, path: Path) -> bool:
         if files.is_folder(path):
             found, configs = walk.walk(path, self.catalogue.warnings.append)
+            self._walked += configs
             # An index goes last, so that the order does not depend on whether there is one.
             found.sort(key=lambda file: file.name == codebases.INDEX_FILE)
             count = sum(map(self._add_file, found))
@@ -99,12 +101,11 @@ class _Lister:
         is_model = path.suffix.lower() in codebases.CONFIG_SUFFIXES or is_checkpoint(path)
         return (is_model or not files.is_file(path)) and self._add_file(path)
 
-    def _add_file(self, path: Path, *, is_imported: bool = False) -> bool:
+    def _add_file(self, path: Path, kind: SourceKind | None = None) -> bool:
         real = os.path.realpath(path)
         if real not in self._has_models:
             self._has_models[real] = False  # An index may import itself.
-            kind = SourceKind.METAFILE if is_imported else kind_of(path)
-            self._has_models[real] = self._add_kind(path, kind)
+            self._has_models[real] = self._add_kind(path, kind or kind_of(path))
         return self._has_models[real]
 
     def _add_kind(self, path: Path, kind: SourceKind) -> bool:
@@ -154,7 +155,7 @@ class _Lister:
         paths = [path for name in sorted(names) if (path := _existing(index.parent, name))]
         if not paths:
             self.catalogue.warnings.append(f"{index}: it imports {name}, which does not exist")
-        return sum(self._add_file(path, is_imported=True) for path in paths) > 0
+        return sum(self._add_file(path, SourceKind.METAFILE) for path in paths) > 0
 
     def _find_config(self, config: str, metafile: Path, root: Path) -> Path:
         if not config:
@@ -176,7 +177,9 @@ class _Lister:
             if path := _existing(folder, relative):
                 return path
         same_name = self._configs_by_name(root).get(relative.rpartition("/")[2])
-        advice = f"it may mean {same_name.relative_to(root).as_posix()}" if same_name else "fix it"
+        advice = (
+            f"it may mean {Path(same_name).relative_to(root).as_posix()}" if same_name else "fix it"
+        )
         raise SourceError(f"`Config` names {config}, which is not a file; {advice}")
 
 

@@ -32,10 +32,13 @@ def walk(top: Path, warn: Callable[[str], None]) -> tuple[list[Path], list[str]]
     return sorted(found), sorted(configs)
 
 
-def configs_by_name(root: Path) -> dict[str, Path]:
+def configs_by_name(root: Path, walked: list[str]) -> dict[str, str]:
     """Index a codebase's configs by file name, to say where one that has moved may be."""
-    entries = (entry for entry, _ in _files(root / "configs", lambda _: None))
-    return {entry.name: Path(entry.path) for entry in entries if entry.name.endswith(".py")}
+    folder = f"{root / 'configs'}{os.sep}"
+    paths = [path for path in walked if path.startswith(folder)] or walk(
+        Path(folder), lambda _: None
+    )[1]
+    return {path.rpartition(os.sep)[2]: path for path in paths}
 
 
 def _files(top: Path, warn: Callable[[str], None]) -> Iterator[tuple[os.DirEntry[str], bool]]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from fusegen.discover.identity import Generation
@@ -30,7 +31,11 @@ class HookKernel:
 
     ops: tuple[str, ...]
 
-    @property
+    @classmethod
+    def of(cls, pipeline: ir.Pipeline) -> "HookKernel":
+        return cls(tuple(_ops(pipeline)))
+
+    @cached_property
     def tag(self) -> str:
         return tag_of(self.ops)
 
@@ -41,7 +46,7 @@ def hook_kernel(
     pipeline = lower(transforms, generation)
     if obstacle := hook_obstacle(transforms, pipeline):
         raise UnsupportedError(obstacle)
-    return HookKernel(tuple(_ops(pipeline)))
+    return HookKernel.of(pipeline)
 
 
 def hook_obstacle(transforms: Sequence[Mapping[str, Any]], pipeline: ir.Pipeline) -> str | None:

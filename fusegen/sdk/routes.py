@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from fusegen.discover.exported import ExportedModel, read_deployment
-from fusegen.discover.identity import Generation
 from fusegen.discover.stamps import Stamp
 from fusegen.emit.transform import TransformKernel, transform_kernel
 from fusegen.errors import SourceError, UnsupportedError, blaming
@@ -13,28 +12,20 @@ from fusegen.frontends import sdk
 from fusegen.frontends.sdk import metadata
 from fusegen.resolve import ImageJob, resolve_image
 from fusegen.sdk.emit import hook_files, transform_files
-from fusegen.sdk.hook import HookKernel, hook_kernel, hook_obstacle
+from fusegen.sdk.hook import HookKernel, hook_obstacle
 from fusegen.sdk.postprocessing import check_postprocessing
 
 Kernel: TypeAlias = HookKernel | TransformKernel
 """One type for each route. Each has a `tag` and `ops`; equal tags mean equal sources."""
 
 
-def choose_kernel(
-    transforms: list[dict[str, Any]], generation: Generation, *, plugin: bool = False
-) -> Kernel:
-    """Return the kernel that equals the unfused SDK. A plug-in cannot reach the hook."""
-    annotated = sdk.annotate(transforms, generation)
-    if plugin or hook_obstacle(transforms, annotated.pipeline):
-        return transform_kernel(annotated)
-    return hook_kernel(transforms, generation)
-
-
 def kernel_for(job: ImageJob, plugin: bool = False) -> Kernel:
-    """Return the kernel that computes a job inside the SDK."""
-    if job.export:
-        return choose_kernel(job.export.transforms, job.export.generation, plugin=plugin)
-    return metadata.evaluated_kernel(job.pipeline)
+    """Return the kernel that computes a job inside the SDK. A plug-in cannot reach the hook."""
+    if job.export is None:
+        return metadata.evaluated_kernel(job.pipeline)
+    if plugin or hook_obstacle(job.export.transforms, job.pipeline):
+        return transform_kernel(sdk.annotate(job.export.transforms, job.export.generation))
+    return HookKernel.of(job.pipeline)
 
 
 def stamped_kernel(

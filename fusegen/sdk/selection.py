@@ -57,7 +57,7 @@ def select_kernels(
     models: Iterable[Model], generator: Generator, options: Options
 ) -> Iterator[Selection]:
     # A zoo has far fewer exported pipelines than models.
-    by_pipeline: dict[str, Kernel] = {}
+    by_pipeline: dict[str, Kernel | str] = {}
     bare = replace(options, cfg_options=None, aliases=None)  # The survey applies these.
 
     def select(model: Model) -> Selection:
@@ -70,9 +70,14 @@ def select_kernels(
             return Selection(model, None, model.reason, is_unreadable=model.is_unreadable)
         key = json.dumps([model.transforms, model.generation.value])
         if key not in by_pipeline:
-            job = resolve_image(ExportedModel(model.path, model.transforms, model.generation, ()))
-            by_pipeline[key] = generator.kernel(job, False)
-        return Selection(model, by_pipeline[key])
+            export = ExportedModel(model.path, model.transforms, model.generation, ())
+            try:
+                by_pipeline[key] = generator.kernel(resolve_image(export), False)
+            except (SourceError, UnsupportedError) as error:
+                by_pipeline[key] = error.cause
+        if isinstance(found := by_pipeline[key], str):
+            return Selection(model, None, f"{model.path}: {found}")
+        return Selection(model, found)
 
     def of_job(model: Model, job: ImageJob) -> Selection:
         with blaming(model.path, job.inputs):

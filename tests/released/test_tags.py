@@ -12,9 +12,8 @@ from pathlib import Path
 import pytest
 
 from fusegen.discover.configs.model import ModelConfig
-from fusegen.discover.identity import Generation
 from fusegen.resolve import Options, resolve
-from fusegen.sdk.routes import choose_kernel, kernel_for
+from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES
 from tests.frontends.evaluation.helpers import PATH, rows, values_of
 
@@ -39,7 +38,7 @@ def kernels():
         config = ModelConfig(PATH, values_of(row), ())
         found[f"eval {digest(config.values)}"] = partial(of_config, config, "eval")
     for row in rows("../sdk/recorded.jsonl"):
-        kernel = partial(choose_kernel, row["transforms"], Generation.V2, plugin=True)
+        kernel = partial(of_config, row["transforms"], "sdk plugin")
         found[f"sdk {digest(row['transforms'])}"] = kernel
     return found
 

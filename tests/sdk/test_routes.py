@@ -2,14 +2,17 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation
 from fusegen.emit.render import INCLUDE_DIR
+from fusegen.resolve import resolve
 from fusegen.sdk.emit import transform_source
 from fusegen.sdk.hook import HookKernel
-from fusegen.sdk.routes import choose_kernel
+from fusegen.sdk.routes import kernel_for
 from fusegen.sdk.tags import upstream_tag
 from tests.cli.helpers import CASES, export, fusegen, kernels
 from tests.prerequisites import require
@@ -20,7 +23,7 @@ PAD = {"type": "Pad", "size_divisor": 32}
 
 
 def kernel(transforms, generation=Generation.V2):
-    return choose_kernel(transforms, generation)
+    return kernel_for(resolve(ExportedModel(Path("pipeline.json"), transforms, generation, ())))
 
 
 def task(folder):
