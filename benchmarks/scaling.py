@@ -14,7 +14,8 @@ from benchmarks.compare import memset, ours, print_table
 from benchmarks.workloads import CASES, WORKLOADS, Job, picture
 from fusegen.emit.plan import plan
 from fusegen.ir.geometry import Size
-from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, CpuLibrary
+from fusegen.runtime.arrays import host_image, packed
+from fusegen.runtime.native import OPTIONS, TENSOR, CpuLibrary
 
 _TIMER = fusegen.Timer(samples=21, sample_seconds=0.02)
 _SOURCES = (Size(1920, 1080), Size(3840, 2160), Size(7680, 4320))
@@ -30,7 +31,7 @@ def _medians(*calls: object) -> list[float]:
 
 
 def _packed(image: np.ndarray) -> bytes:
-    return IMAGE.pack(image.ctypes.data, 0, 0, 0, *image.shape[1::-1], 0, 0, 0, 0, 0, 0)
+    return packed(host_image(image, "BGR"), None)
 
 
 def _scratch(kernel: fusegen.Kernel, images: list[np.ndarray]) -> str:

@@ -1,6 +1,6 @@
 """The flags for `tools.subject.Inputs`, and what else verify, bench, cost and explain share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,12 @@ import click
 from fusegen.cli import options, output_report, terminal
 from fusegen.cli.kernel_options import show_warnings
 from fusegen.errors import ToolError
-from fusegen.ir.formats import PixelFormat
-from fusegen.ir.geometry import Size
+from fusegen.ir.formats import DEPTHS, PixelFormat, YuvMatrix
+from fusegen.ir.geometry import Box, Size, checked_box
 from fusegen.resolve import Job, Options, resolve
 from fusegen.runtime.cuda import driver
 from fusegen.tools import harness
+from fusegen.tools.cases import View
 from fusegen.tools.subject import BUILD_LINES, Inputs, Subject
 from fusegen.tools.subjects import subject_of
 
@@ -49,12 +50,36 @@ def files_option(flag: str, help: str) -> options.Decorator:
     return click.option(flag, type=options.UserPath(dir_okay=False), multiple=True, help=help)
 
 
-format_option = click.option(
-    "--format",
-    type=click.Choice([format.name.lower() for format in PixelFormat], case_sensitive=False),
-    default="bgr",
-    show_default=True,
-    help="The source images' format.",
+def _parse_box(_context: object, _option: object, value: str | None) -> Box | None:
+    if value is None:
+        return None
+    try:
+        return checked_box([float(number) for number in value.strip("()[] ").split(",")])
+    except ValueError as error:
+        raise click.BadParameter(f"{error}; write it as 40,20,300,360") from None
+
+
+def _choice(flag: str, choices: Sequence[str], help: str) -> Callable[[Any], Callable[..., Any]]:
+    """The first choice is the default."""
+    kind = click.Choice(choices, case_sensitive=False)
+    return click.option(flag, type=kind, default=choices[0], show_default=True, help=help)
+
+
+box_option = click.option(
+    "--box",
+    callback=_parse_box,
+    metavar="X0,Y0,X1,Y1",
+    help="The region to crop first, or the box that a top-down pose model looks at.",
+)
+format_option = _choice(
+    "--format", [format.name.lower() for format in PixelFormat], "The source images' format."
+)
+pixel_options = options.stacked(
+    _choice("--view", [view.value for view in View], "How the images lie in memory."),
+    _choice("--depth", DEPTHS, "Their type, for a config that keeps its file's depth."),
+    _choice("--matrix", [each.name.lower() for each in YuvMatrix], "The matrix of a YUV format."),
+    click.option("--full-range", is_flag=True, help="YUV levels span 0 to 255."),
+    box_option,
 )
 points_option = files_option("--points", "For point clouds: use this .bin scan. Repeatable.")
 run_options = options.stacked(

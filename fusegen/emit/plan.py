@@ -89,15 +89,15 @@ def _stage(step: Step) -> tuple[str, list[Operand]]:
             return "swap_channels", []
         case ir.Normalize(mean, std):
             return "normalize", [*_per_channel(mean), *_per_channel(std)]
-        case ir.Resize(size):
-            return "resize", [size.width, size.height]
-        case ir.Crop(size, corner):
-            return "crop", [size.width, size.height, corner.x, corner.y]
-        case ir.Pad(size, corner, value):
-            return "pad", [size.width, size.height, corner.x, corner.y, *_per_channel(value)]
-        case ir.Warp(size, mapping, value):
+        case ir.Resize():
+            return "resize", [*ir.formulas_of(step)]
+        case ir.Crop():
+            return "crop", [*ir.formulas_of(step)]
+        case ir.Pad(value=value):
+            return "pad", [*ir.formulas_of(step), *_per_channel(value)]
+        case ir.Warp(_, mapping, value):
             macro = "warp_by_matrix" if isinstance(mapping, ir.Matrix) else "warp_by_triangles"
-            return macro, [size.width, size.height, *mapping.entries, *_per_channel(value)]
+            return macro, [*ir.formulas_of(step), *_per_channel(value)]
     assert_never(step)
 
 

@@ -1,7 +1,7 @@
 """The table of pixel formats. templates/include/fusegen/formats.h has the same one in C++."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fusegen.errors import assert_never
 
@@ -12,12 +12,36 @@ class Family(Enum):
     GRAY = auto()
     RGB = auto()
     YUV_SEMI_PLANAR = auto()  # a plane of luma, then one of chroma pairs; 4:2:0
+    YUV_PLANAR = auto()  # three planes; 4:2:0
+    YUV_PACKED = auto()  # luma and chroma alternate in one plane; 4:2:2
 
 
 class FormatInfo(NamedTuple):
     family: Family
     order: str  # of the channels in memory
-    pixel_bytes: int  # in the first plane
+    channels: int  # of a pixel in the first plane
+
+
+class YuvMatrix(Enum):
+    """The values are those of the C interface."""
+
+    BT601 = 0
+    BT709 = 1
+
+
+class YuvCoding(NamedTuple):
+    """How YUV levels stand for colours."""
+
+    matrix: YuvMatrix = YuvMatrix.BT601
+    full_range: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.matrix.name} in {'full' if self.full_range else 'limited'} range"
+
+
+OPENCV_YUV = YuvCoding()
+# In the order of fusegen_depth.
+DEPTHS = "uint8", "uint16", "float32"
 
 
 class PixelFormat(Enum):
@@ -29,11 +53,16 @@ class PixelFormat(Enum):
     NV12 = 3
     NV21 = 4
     BGRA = 5
+    I420 = 6
+    YV12 = 7
+    YUYV = 8
+    UYVY = 9
+    RGBA = 10
 
     @property
     def info(self) -> FormatInfo:
         match self:
-            case PixelFormat.BGR | PixelFormat.RGB | PixelFormat.BGRA:
+            case PixelFormat.BGR | PixelFormat.RGB | PixelFormat.BGRA | PixelFormat.RGBA:
                 return FormatInfo(Family.RGB, self.name, len(self.name))
             case PixelFormat.GRAY:
                 return FormatInfo(Family.GRAY, "Y", 1)
@@ -41,6 +70,12 @@ class PixelFormat(Enum):
                 return FormatInfo(Family.YUV_SEMI_PLANAR, "YUV", 1)
             case PixelFormat.NV21:
                 return FormatInfo(Family.YUV_SEMI_PLANAR, "YVU", 1)
+            case PixelFormat.I420:
+                return FormatInfo(Family.YUV_PLANAR, "YUV", 1)
+            case PixelFormat.YV12:
+                return FormatInfo(Family.YUV_PLANAR, "YVU", 1)
+            case PixelFormat.YUYV | PixelFormat.UYVY:
+                return FormatInfo(Family.YUV_PACKED, self.name, 2)
         assert_never(self)
 
     @property
@@ -48,13 +83,20 @@ class PixelFormat(Enum):
         return "U" in self.info.order
 
     @property
+    def bands(self) -> int:
+        """How many channels a decoder would give for such an image."""
+        return 3 if self.is_yuv else self.info.channels
+
+    @property
     def subsampling(self) -> tuple[int, int]:
         """How many columns and rows share one chroma sample."""
         match family := self.info.family:
             case Family.GRAY | Family.RGB:
                 return 1, 1
-            case Family.YUV_SEMI_PLANAR:
+            case Family.YUV_SEMI_PLANAR | Family.YUV_PLANAR:
                 return 2, 2
+            case Family.YUV_PACKED:
+                return 2, 1
         assert_never(family)
 
     def can_hold(self, width: int, height: int) -> bool:
@@ -66,8 +108,37 @@ class PixelFormat(Enum):
         match family := self.info.family:
             case Family.GRAY:
                 return height, width
-            case Family.RGB:
-                return height, width, self.info.pixel_bytes
-            case Family.YUV_SEMI_PLANAR:
+            case Family.RGB | Family.YUV_PACKED:
+                return height, width, self.info.channels
+            case Family.YUV_SEMI_PLANAR | Family.YUV_PLANAR:
                 return height * 3 // 2, width
         assert_never(family)
+
+    def split(self, images: Any) -> dict[str, Any]:
+        """Return the planes of a batch of such arrays, each [N, rows, columns], by their letters.
+
+        The batch may be NumPy's or PyTorch's.
+        """
+        family, order, channels = self.info
+        count, height, width = len(images), images.shape[1] // 3 * 2, images.shape[2]
+        match family:
+            case Family.GRAY:
+                return {"Y": images.reshape(images.shape[:3])}
+            case Family.RGB:
+                return {order[c]: images[..., c] for c in range(channels)}
+            case Family.YUV_PACKED:
+                places = {letter: divmod(order.index(letter), 2) for letter in "YUV"}
+                return {
+                    letter: images[..., c] if letter == "Y" else images[..., x::2, c]
+                    for letter, (x, c) in places.items()
+                }
+            case Family.YUV_SEMI_PLANAR:
+                pairs = images[:, height:].reshape(count, height // 2, width // 2, 2)
+                chroma = pairs[..., 0], pairs[..., 1]
+            case Family.YUV_PLANAR:
+                planes = images[:, height:].reshape(count, 2, height // 2, width // 2)
+                chroma = planes[:, 0], planes[:, 1]
+            case _:
+                assert_never(family)
+        luma = images[:, :height].reshape(count, height, width)
+        return dict(zip(order, (luma, *chroma), strict=True))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -173,3 +173,14 @@ def substitute(node: Formula, replacements: Mapping[Variable, Formula]) -> Formu
         return rebuilt.get(id(part), part)
 
     return rebuild(node)
+
+
+def variables_in(nodes: Iterable[Formula]) -> set[Variable]:
+    found, seen, pending = set(), set(), list(nodes)
+    while pending:
+        if isinstance(node := pending.pop(), Variable):
+            found.add(node)
+        elif isinstance(node, Operation) and id(node) not in seen:
+            seen.add(id(node))
+            pending += node.operands
+    return found

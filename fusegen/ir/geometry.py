@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fusegen.errors import InputError, assert_never
 from fusegen.ir import pipeline as ir
 from fusegen.ir.affine import Affine, Triangle, inverse, through_triangles
-from fusegen.ir.formats import Family, PixelFormat
+from fusegen.ir.formats import DEPTHS, Family, PixelFormat
 from fusegen.ir.formula import (
     BOX_X0,
     BOX_X1,
@@ -39,6 +39,18 @@ class Size(NamedTuple):
         return f"{self.width}x{self.height}"
 
 
+class Region(NamedTuple):
+    left: int
+    top: int
+    size: Size
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """Its rows and columns."""
+        left, top, (width, height) = self
+        return slice(top, top + height), slice(left, left + width)
+
+
 @dataclass(frozen=True)
 class Placement:
     """What one step does to one image."""
@@ -58,8 +70,10 @@ def source_size(shape: Sequence[int], format: PixelFormat) -> Size:
         case Family.GRAY:
             wanted = "[H, W]"
         case Family.RGB:
-            wanted = f"[H, W, {format.info.pixel_bytes}]"
-        case Family.YUV_SEMI_PLANAR:
+            wanted = f"[H, W, {format.info.channels}]"
+        case Family.YUV_PACKED:
+            wanted = "[H, W, 2] and an even width"
+        case Family.YUV_SEMI_PLANAR | Family.YUV_PLANAR:
             wanted, height = "[H * 3 // 2, W] and an even width and height", height // 3 * 2
         case _:
             assert_never(family)
@@ -69,6 +83,43 @@ def source_size(shape: Sequence[int], format: PixelFormat) -> Size:
     return Size(width, height)
 
 
+def check_pixels(pipeline: Pipeline, format: PixelFormat, dtype: str) -> None:
+    """Raise unless the pipeline takes pixels of this format and type."""
+    if dtype != "uint8":
+        if not pipeline.keeps_depth or format.is_yuv:
+            raise InputError(
+                f"an image must be uint8, not {dtype}: "
+                + (f"{format.name} has 8 bits" if format.is_yuv else "this model loads 8 bits")
+            )
+        if dtype not in DEPTHS:
+            raise InputError(f"an image must be uint8, uint16 or float32, not {dtype}")
+        if pipeline.channels == 1 and format.info.channels > 1:
+            raise InputError(f"this model takes one band, so a {dtype} image must be [H, W]")
+    if (pipeline.keeps_channels or pipeline.channels == 4) and format.bands != pipeline.channels:
+        raise InputError(
+            f"this model loads files unchanged and takes {pipeline.channels} channel"
+            f"{'s' * (pipeline.channels > 1)}, not the {format.bands} of {format.name}"
+        )
+
+
+def region_of(pipeline: Pipeline, source: tuple[int, int], box: Sequence[float] | None) -> Region:
+    """Return the part of an image of `source` (width, height) that the first step takes.
+
+    That is the box, rounded outwards and cut to the image, unless the steps read the box.
+    """
+    size = Size(*source)
+    if not all(1 <= side <= MAX_SIDE for side in size):
+        raise InputError(f"the image is {size}; each side must be from 1 to {MAX_SIDE} pixels")
+    if box is None or pipeline.uses_box:
+        return Region(0, 0, size)
+    x0, y0, x1, y1 = corners = checked_box(box)
+    left, top = max(math.floor(x0), 0), max(math.floor(y0), 0)
+    kept = Size(min(math.ceil(x1), size.width) - left, min(math.ceil(y1), size.height) - top)
+    if min(kept) < 1:
+        raise InputError(f"{_named(corners)} lies outside the {size} image")
+    return Region(left, top, kept)
+
+
 def place(
     pipeline: Pipeline, source: tuple[int, int], box: Sequence[float] | None = None
 ) -> tuple[Placement, ...]:
@@ -76,9 +127,7 @@ def place(
 
     `box` is (x0, y0, x1, y1). It may reach outside the image, and by default is the whole of it.
     """
-    size = Size(*source)
-    if not all(1 <= side <= MAX_SIDE for side in size):
-        raise InputError(f"the image is {size}; each side must be from 1 to {MAX_SIDE} pixels")
+    size = region_of(pipeline, source, box).size
     corners = (0, 0, *size) if box is None else checked_box(box)
     variables = dict(zip((BOX_X0, BOX_Y0, BOX_X1, BOX_Y1), corners, strict=True))
     variables |= {SOURCE_WIDTH: size.width, SOURCE_HEIGHT: size.height}
@@ -94,7 +143,7 @@ def output_size(
     pipeline: Pipeline, source: tuple[int, int], box: Sequence[float] | None = None
 ) -> Size:
     placements = place(pipeline, source, box)
-    return placements[-1].after if placements else Size(*source)
+    return placements[-1].after if placements else region_of(pipeline, source, box).size
 
 
 def checked_box(box: Sequence[float]) -> Box:
@@ -102,7 +151,7 @@ def checked_box(box: Sequence[float]) -> Box:
         x0, y0, x1, y1 = (float(number) for number in box)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"a box is four numbers, (x0, y0, x1, y1), not {box!r}") from None
-    shown = f"the box ({x0:g}, {y0:g}, {x1:g}, {y1:g})"
+    shown = _named((x0, y0, x1, y1))
     if not all(map(math.isfinite, (x0, y0, x1, y1))):
         raise InputError(f"{shown} has a coordinate that is not a finite number")
     if x1 < x0 or y1 < y0:
@@ -110,6 +159,10 @@ def checked_box(box: Sequence[float]) -> Box:
     if x1 == x0 or y1 == y0:
         raise InputError(f"{shown} is empty; it needs x0 < x1 and y0 < y1")
     return x0, y0, x1, y1
+
+
+def _named(box: Box) -> str:
+    return f"the box ({', '.join(f'{edge:g}' for edge in box)})"
 
 
 def _place_step(step: Step, before: Size, value: _Value) -> Placement:

@@ -5,7 +5,7 @@ from enum import Enum
 
 from fusegen.errors import assert_never
 from fusegen.ir.formats import PixelFormat as PixelFormat
-from fusegen.ir.formula import Formula
+from fusegen.ir.formula import BOX_X0, BOX_X1, BOX_Y0, BOX_Y1, Formula, variables_in
 from fusegen.ir.origin import Origin
 
 # No side of a source, an intermediate image or an output may be longer.
@@ -155,6 +155,19 @@ class Warp:
 Step = ToFloat | SwapChannels | Resize | Crop | Pad | Normalize | Warp
 
 
+def formulas_of(step: Step) -> tuple[Formula, ...]:
+    match step:
+        case ToFloat() | SwapChannels() | Normalize():
+            return ()
+        case Resize(size):
+            return size.width, size.height
+        case Crop(size, corner) | Pad(size, corner):
+            return size.width, size.height, corner.x, corner.y
+        case Warp(size, mapping):
+            return size.width, size.height, *mapping.entries
+    assert_never(step)
+
+
 def makes_float(step: Step) -> bool:
     if isinstance(step, SwapChannels | Resize | Crop | Pad | Warp):
         return False
@@ -170,7 +183,8 @@ class Pipeline:
     plain words what the original did besides, such as sliding windows or flips.
 
     With `keeps_depth`, loading does not reduce to 8 bits, so uint16 and float32 pixels are taken
-    too. The first step must then be ToFloat.
+    too. The first step must then be ToFloat. With `keeps_channels`, loading adds and drops no
+    channel, so an image with another number of them is refused.
     """
 
     color: Color
@@ -181,6 +195,7 @@ class Pipeline:
     keeps_depth: bool = False
     assumptions: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
     """The notes that affect the tensor: where it may differ from the evaluated one."""
+    keeps_channels: bool = False
     origin: Origin | None = field(default=None, compare=False)
 
     @property
@@ -190,3 +205,9 @@ class Pipeline:
     @property
     def is_float(self) -> bool:
         return any(map(makes_float, self.steps))
+
+    @property
+    def uses_box(self) -> bool:
+        """Whether the steps read the box, as top-down pose does. If not, it is a region to crop."""
+        used = variables_in(each for step in self.steps for each in formulas_of(step))
+        return not used.isdisjoint((BOX_X0, BOX_Y0, BOX_X1, BOX_Y1))

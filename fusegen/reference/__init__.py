@@ -6,7 +6,7 @@ through OpenCV and Pillow themselves.
 
 from collections.abc import Sequence
 
-from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formats import OPENCV_YUV, PixelFormat, YuvCoding
 from fusegen.ir.pipeline import Filter, Pipeline
 from fusegen.reference import colors, opencv, padding, pillow, warp
 from fusegen.reference.pixels import Pixels
@@ -18,13 +18,14 @@ def run(
     image: Pixels,
     format: PixelFormat = PixelFormat.BGR,
     box: Sequence[float] | None = None,
+    yuv: YuvCoding = OPENCV_YUV,
 ) -> Pixels:
-    """Return the pipeline's tensor for a uint8 image: float32, or uint8 if no step casts.
+    """Return the pipeline's tensor for an image: float32, or uint8 if no step casts.
 
-    NV12 and NV21 images are [H * 3 // 2, W]. `box` is (x0, y0, x1, y1), by default the whole image.
+    The image is one array, as OpenCV holds it. `box` is (x0, y0, x1, y1).
     """
     operations = Operations(colors.load, _resize, padding.pad, warp.warp)
-    return walk(operations, pipeline, image, format, box)
+    return walk(operations, pipeline, image, format, box, yuv)
 
 
 def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:

@@ -15,7 +15,8 @@ def store(program: Program, tensor: Pixels) -> Pixels:
     with np.errstate(over="ignore"):
         steps = np.rint(tensor.astype(np.float32) / np.float32(quantization.scale))
     limits = np.iinfo(program.dtype)
-    stored: Pixels = np.clip(steps + quantization.zero_point, limits.min, limits.max)
+    # NaN gives the lowest value.
+    stored: Pixels = np.fmax(steps + quantization.zero_point, limits.min).clip(max=limits.max)
     return stored.astype(program.dtype)
 
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from fusegen.errors import InputError, ToolError
-from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formats import OPENCV_YUV, PixelFormat, YuvCoding
 from fusegen.ir.geometry import Placement
 from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, Resize, Warp
+from fusegen.reference import colors
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Margins, Operations, walk
 
@@ -44,12 +45,13 @@ def run(
     image: Pixels,
     format: PixelFormat = PixelFormat.BGR,
     box: Sequence[float] | None = None,
+    yuv: YuvCoding = OPENCV_YUV,
 ) -> Pixels:
     """As `fusegen.reference.run`, through the libraries. IPP is off for the call."""
     for caveat in caveats(pipeline):
         warnings.warn(caveat, LibraryWarning, stacklevel=2)
     with without_ipp():
-        return walk(OPERATIONS, pipeline, image, format, box)
+        return walk(OPERATIONS, pipeline, image, format, box, yuv)
 
 
 def caveats(pipeline: Pipeline) -> list[str]:
@@ -95,7 +97,9 @@ def without_ipp() -> Iterator[None]:
         ipp.setUseIPP(before)
 
 
-def _load(image: Pixels, format: PixelFormat, color: Color) -> Pixels:
+def _load(image: Pixels, format: PixelFormat, color: Color, yuv: YuvCoding) -> Pixels:
+    if yuv != OPENCV_YUV:  # OpenCV has no other
+        return colors.load(image, format, color, yuv)
     if format.name == color.name:
         return image
     cv2 = import_opencv()

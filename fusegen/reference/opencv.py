@@ -86,9 +86,10 @@ def _two_taps(
     # Beyond the first or last column the fraction is dropped. Beyond the first or last row it is
     # kept, and that row is blended with itself.
     inside = (pixel >= 0) & (pixel < image.shape[X_AXIS] - 1)
-    x_taps = opencv_taps.linear(pixel, np.where(inside, t, np.float32(0)))
+    x_taps = opencv_taps.linear(np.maximum(pixel, 0), np.where(inside, t, np.float32(0)))
     y_taps = opencv_taps.linear(*positions(image.shape[Y_AXIS], height))
     if image.dtype != np.uint8:
+        x_taps = x_taps._replace(used=x_taps.source < image.shape[X_AXIS])
         return add_in_order(products(add_in_order(products(image, x_taps, X_AXIS)), y_taps, Y_AXIS))
     rows = add_in_order(products(image, _fixed_point(x_taps), X_AXIS)) >> 4
     upper, lower = products(rows, _fixed_point(y_taps), Y_AXIS)
@@ -131,7 +132,7 @@ def _block_means(image: Pixels, block_width: int, block_height: int) -> Pixels:
     in_runs = count // 4 * 4
     runs = [add_in_order(values[k : k + 4]) for k in range(0, in_runs, 4)]
     means: Pixels = add_in_order(runs + values[in_runs:]) * reciprocal
-    if two_by_two and channels == 1:
+    if two_by_two and channels in (1, 4):
         body = ((values[0] + values[1]) + (values[2] + values[3])) * reciprocal
         return _body_and_tail(body, means, lanes=4)
     return means

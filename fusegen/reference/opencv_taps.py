@@ -93,4 +93,4 @@ def area(length: int, target: int) -> Taps:
             np.where(tail > 1e-3, np.minimum(np.minimum(tail, 1.0), extent), 0.0),
         ],
     )
-    return Taps(source.astype(np.intp), (overlap / extent).astype(np.float32))
+    return Taps(source.astype(np.intp), (overlap / extent).astype(np.float32), overlap > 0)

@@ -13,18 +13,24 @@ Y_AXIS, X_AXIS = 0, 1
 
 
 class Taps(NamedTuple):
-    """Output i is made of inputs `source[i, k]`, weighted by `weight[i, k]`."""
+    """Output i is made of inputs `source[i, k]`, weighted by `weight[i, k]`.
+
+    A tap that is not `used` only fills the arrays. Unlike a weight of 0, it passes on no NaN.
+    """
 
     source: NDArray[np.intp]
     weight: NDArray[Any]
+    used: NDArray[np.bool_] | None = None
 
 
 def products(image: Pixels, taps: Taps, axis: int) -> Iterator[Pixels]:
     """Yield pixel times weight, tap by tap, in the weights' type. Taps clamp to the image."""
     # Whole lines are much quicker to gather than single pixels.
     lines = np.ascontiguousarray(image.swapaxes(0, axis))
-    for source, weight in zip(taps.source.T, taps.weight.T, strict=True):
+    for k, (source, weight) in enumerate(zip(taps.source.T, taps.weight.T, strict=True)):
         gathered = lines.take(source, axis=0, mode="clip").astype(weight.dtype, copy=False)
+        if taps.used is not None:
+            gathered[~taps.used[:, k]] = 0
         gathered *= weight[:, None, None]
         yield gathered.swapaxes(0, axis)
 

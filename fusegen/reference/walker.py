@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusegen.errors import InputError, UnsupportedError, assert_never
+from fusegen.errors import UnsupportedError, assert_never
 from fusegen.ir import pipeline as ir
-from fusegen.ir.formats import PixelFormat
-from fusegen.ir.geometry import Placement, place, source_size
+from fusegen.ir.formats import OPENCV_YUV, PixelFormat, YuvCoding
+from fusegen.ir.geometry import Placement, check_pixels, place, region_of, source_size
 from fusegen.ir.pipeline import Border, Color, Filter, Layout, Normalize, Pipeline
 from fusegen.reference.pixels import Pixels
 
@@ -19,7 +19,7 @@ Margins = tuple[int, int, int, int]  # top, bottom, left, right
 class Operations:
     """The steps that a library would do. Each takes and returns an image [H, W, C]."""
 
-    load: Callable[[Pixels, PixelFormat, Color], Pixels]
+    load: Callable[[Pixels, PixelFormat, Color, YuvCoding], Pixels]
     resize: Callable[[Pixels, int, int, Filter], Pixels]
     pad: Callable[[Pixels, Margins, Border, tuple[float, ...]], Pixels]
     warp: Callable[[Pixels, Placement, tuple[float, ...]], Pixels]
@@ -31,11 +31,13 @@ def walk(
     image: Pixels,
     format: PixelFormat,
     box: Sequence[float] | None,
+    yuv: YuvCoding = OPENCV_YUV,
 ) -> Pixels:
-    if image.dtype != np.uint8:
-        raise InputError(f"an image holds uint8 values, not {image.dtype}")
-    placements = place(pipeline, source_size(image.shape, format), box)
-    image = operations.load(np.atleast_3d(image), format, pipeline.color)
+    check_pixels(pipeline, format, str(image.dtype))
+    size = source_size(image.shape, format)
+    placements = place(pipeline, size, box)
+    image = operations.load(np.atleast_3d(image), format, pipeline.color, yuv)
+    image = image[region_of(pipeline, size, box).slices]
     for placement in placements:
         image = apply_step(operations, placement, image)
     return np.array(image.transpose(2, 0, 1) if pipeline.layout is Layout.CHW else image, order="C")

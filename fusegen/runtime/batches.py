@@ -1,19 +1,23 @@
 """The items of a call, and the shape query and error reports that all devices share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import CDLL
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from fusegen.emit.plan import Plan
 from fusegen.errors import InputError
-from fusegen.ir.geometry import place
+from fusegen.ir.formats import DEPTHS, PixelFormat
+from fusegen.ir.geometry import check_pixels, place
 from fusegen.ir.pipeline import Layout
-from fusegen.runtime.arrays import Form, Image, packed
+from fusegen.runtime.arrays import Image, packed
+from fusegen.runtime.layouts import ImageLayout
 from fusegen.runtime.native import CpuLibrary, Shape, Status
 
 Box = Sequence[float]
 Item = tuple[Image, Box | None]
 _Kind = tuple[Any, tuple[int, ...]]  # a dtype and a shape
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 _MAX_CACHED_SHAPES = 256
 
 
@@ -31,16 +35,30 @@ def listed(things: Any, name: str) -> list[Any]:
         ) from None
 
 
+def each_item(function: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
+    """Map a function over a batch. An error names the item, if there are several."""
+    results: list[_R] = []
+    try:
+        for item in items:
+            results.append(function(item))
+    except InputError as error:
+        error.cause = f"item {len(results)}: " * (len(items) > 1) + error.cause
+        raise
+    return results
+
+
 def paired(images: Sequence[Image], boxes: Any) -> Batch:
+    if not images:
+        raise InputError("a batch needs at least one image")
+    # An array gives Python's numbers far quicker at once than one by one.
+    boxes = boxes.tolist() if hasattr(boxes, "tolist") else boxes
     boxes = [None] * len(images) if boxes is None else listed(boxes, "boxes")
     if len(images) == 1:
         images = [images[0]] * len(boxes)
     if len(images) != len(boxes):
         raise InputError(f"{len(images)} images need as many boxes, not {len(boxes)}")
-    if not images:
-        raise InputError("a batch needs at least one image or box")
     items = list(zip(images, boxes, strict=True))
-    return Batch(items, b"".join([packed(image, box) for image, box in items]))
+    return Batch(items, b"".join(each_item(lambda item: packed(*item), items)))
 
 
 def check_out(wanted: _Kind, given: _Kind, is_usable: bool) -> None:
@@ -56,35 +74,35 @@ class Queries:
         self.plan = plan
         self.library = CpuLibrary(plan, handle)
         self._is_planar = plan.program.pipeline.layout is Layout.CHW
-        self._shapes: dict[Form, tuple[int, ...]] = {}
+        self._shapes: dict[ImageLayout, tuple[int, ...]] = {}
 
     def shape(self, items: Sequence[Item], packed: bytes) -> tuple[int, ...]:
         """Return the shape of each item's tensor."""
         # A video asks about the same size again and again.
-        image, box = items[0]
-        is_cacheable = box is None and len(items) == 1
-        if is_cacheable and (known := self._shapes.get(image[2])):
+        layout = items[0][0].layout if len(items) == 1 and items[0][1] is None else None
+        if layout and (known := self._shapes.get(layout)):
             return known
         answer = Shape()
         if status := self.library.shape(self.library.numbers, packed, len(items), answer):
             self.fail(status, items)
         channels, height, width = answer[:]
         shape = (channels, height, width) if self._is_planar else (height, width, channels)
-        if is_cacheable:
+        if layout:
             if len(self._shapes) >= _MAX_CACHED_SHAPES:
                 self._shapes.clear()
-            self._shapes[image[2]] = shape
+            self._shapes[layout] = shape
         return shape
 
     def fail(self, status: int, items: Sequence[Item]) -> NoReturn:
         if status == Status.NO_MEMORY:
             raise MemoryError("the kernel could not get its scratch memory")
         # The kernel returns only a status. The same checks in Python find the item and the cause.
-        for index, ((_, _, form, _), box) in enumerate(items):
-            try:
-                place(self.plan.program.pipeline, (form.width, form.height), box)
-            except InputError as error:
-                where = f"item {index}: " if len(items) > 1 else ""
-                raise InputError(where + error.cause) from None
+        each_item(self._check, items)
         words = Status(status).name.lower().replace("_", " ")
         raise InputError(f"the kernel cannot take this input ({words}): it is too extreme")
+
+    def _check(self, item: Item) -> None:
+        (_, layout, _), box = item
+        pipeline = self.plan.program.pipeline
+        check_pixels(pipeline, PixelFormat(layout.format), DEPTHS[layout.depth])
+        place(pipeline, (layout.width, layout.height), box)

@@ -13,9 +13,9 @@ import numpy as np
 
 from fusegen.errors import FusegenError, InputError
 from fusegen.ir.origin import Origin
-from fusegen.runtime.arrays import Format, pixel_format
 from fusegen.runtime.batches import listed
 from fusegen.runtime.decoding import decode
+from fusegen.runtime.layouts import Format, pixel_format
 
 
 class Frame(NamedTuple):
@@ -31,6 +31,8 @@ _ENCODED = str, PathLike, bytes, bytearray, memoryview
 # Other modes go through Image.convert. The deep ones must not, because it clips them to 8 bits.
 _PILLOW_MODES = {
     "RGB": "RGB",
+    "RGBA": "RGBA",
+    "RGBX": "RGBA",
     "L": "GRAY",
     "F": "GRAY",
     "I": "GRAY",
@@ -149,8 +151,6 @@ def _from_av(given: Frame) -> Frame:
             "nor BT.709; convert it to RGB, or give `matrix` to override it"
         )
     is_full = frame.color_range == _AV_FULL_RANGE or name.startswith("yuvj")
-    if is_full or matrix != "bt601":
-        raise InputError("a PyAV frame in YUV must be BT.601 of limited range; convert it to RGB")
     return Frame(pixels, known, matrix, is_full if given.full_range is None else given.full_range)
 
 

@@ -13,18 +13,11 @@ from fusegen.emit.plan import Plan, plan
 from fusegen.errors import InputError
 from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Size, checked_box
-from fusegen.runtime.arrays import (
-    Form,
-    Format,
-    Image,
-    host_array,
-    host_image,
-    is_on_cuda,
-    packed,
-)
-from fusegen.runtime.batches import Box, Item, Queries, check_out, paired
+from fusegen.runtime.arrays import Image, host_array, host_image, is_on_cuda, packed
+from fusegen.runtime.batches import Box, Item, Queries, check_out, each_item, paired
 from fusegen.runtime.frames import Frame, as_frame, as_frames
 from fusegen.runtime.geometry import Geometry
+from fusegen.runtime.layouts import Format, ImageLayout, pixel_format
 from fusegen.runtime.metainfo import metainfo
 from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Maps
 from fusegen.runtime.saved import Recipe, SavedKernel, checked_path, digest_of
@@ -92,19 +85,24 @@ class Kernel:
         out: Any = None,
         *,
         stream: Any = None,
+        matrix: str | None = None,
+        full_range: bool | None = None,
     ) -> Any:
         """Return one image's tensor, [C, H, W] or [H, W, C], on the image's device.
 
-        The format is by default BGR, BGRA or gray, as the channels say. NV12 and NV21 are
-        [H * 3 // 2, W], or a tuple (luma, chroma). `box` is (x0, y0, x1, y1). `stream` is the
-        CUDA stream to queue on, by default the current one of the image's library.
+        The format is by default BGR, BGRA or gray, as the channels say. 4:2:0 formats are
+        [H * 3 // 2, W] or a tuple of planes, and 4:2:2 formats [H, W, 2]. YUV is BT.601 in limited
+        range, unless `matrix` is "bt709" or `full_range` is set. `box` is (x0, y0, x1, y1): the
+        region to crop, or what a top-down pose model looks at. `stream` is the CUDA stream to queue
+        on, by default the current one of the image's library.
         """
         if type(image) is not np.ndarray:
-            given = Frame(image, format, None, None)
-            image, format, _, _ = as_frame(given, self.program.pipeline.origin)
+            given = Frame(image, format, matrix, full_range)
+            image, format, matrix, full_range = as_frame(given, self.program.pipeline.origin)
         if _runs_on_cuda(image, stream):
-            return self.cuda.run([image], format, [box], out, stream, axis=False)
-        described = host_image(image, format)
+            frame = Frame(image, format, matrix, full_range)
+            return self.cuda.run([frame], [box], out, stream, axis=False)
+        described = host_image(image, format, matrix, full_range)
         return self._run([(described, box)], packed(described, box), (), out)
 
     @eager
@@ -116,28 +114,30 @@ class Kernel:
         out: Any = None,
         *,
         stream: Any = None,
+        matrix: str | None = None,
+        full_range: bool | None = None,
     ) -> Any:
         """Return the tensors of several images as one, each padded right and below to the largest.
 
-        `boxes` has a box for each image, or any number of them for a list of one image.
+        `boxes` has a box for each image, or any number of them for a list of one image. With
+        none the batch is empty, and a side that depends on the input is 0.
         """
-        given = Frame(images, format, None, None)
+        given = Frame(images, format, matrix, full_range)
         frames = as_frames(given, self.program.pipeline.origin, self._settings[0])
-        images = [frame.pixels for frame in frames]
-        if images and _runs_on_cuda(images[0], stream):
-            return self.cuda.run(images, format, boxes, out, stream, axis=True)
-        items, structs = paired([host_image(*frame[:2]) for frame in frames], boxes)
+        if frames and _runs_on_cuda(frames[0].pixels, stream):
+            return self.cuda.run(frames, boxes, out, stream, axis=True)
+        items, structs = paired(each_item(lambda frame: host_image(*frame), frames), boxes)
         return self._run(items, structs, (len(items),), out)
 
     @eager
     def shape(self, width: int, height: int, box: Box | None = None) -> tuple[int, ...]:
         """Return the shape of the tensor for an image of this size."""
-        return self._queries.shape(*paired([_image_of_size(width, height)], [box]))
+        return self._queries.shape(*paired([self._image_of_size(width, height)], [box]))
 
     @eager
     def geometry(self, width: int, height: int, box: Box | None = None) -> Geometry:
         """Return the maps between an image of this size and its tensor."""
-        image, maps = _image_of_size(width, height), Maps()
+        image, maps = self._image_of_size(width, height), Maps()
         if status := self._library.geometry(self._library.numbers, packed(image, box), maps):
             self._queries.fail(status, [(image, box)])
         to_source, from_source = np.array(maps).reshape(2, 2, 3)
@@ -156,8 +156,15 @@ class Kernel:
 
         `batch_shape` is the (height, width) of a batch in which the tensor was padded further.
         """
-        _image_of_size(width, height)
+        self._image_of_size(width, height)
         return metainfo(self._trace(width, height, box), batch_shape)
+
+    def _image_of_size(self, width: int, height: int) -> Image:
+        sides = width, height
+        if not all(isinstance(n, int | np.integer) and abs(int(n)) < 1 << 31 for n in sides):
+            raise InputError(f"{width!r} by {height!r} is not the size of an image")
+        format = pixel_format(None, (height, width, self.program.pipeline.channels))
+        return Image((0, 0, 0), ImageLayout(0, 0, width, height, format.value))
 
     def _trace(self, width: int, height: int, box: Box | None) -> Trace:
         corners = None if box is None else checked_box(box)
@@ -172,9 +179,11 @@ class Kernel:
             array = out if type(out) is np.ndarray else _host_out(out)
             check_out((self.dtype, shape), (array.dtype, array.shape), array.flags.carray)
             for image, _ in items:
-                for plane in image[3]:
+                for plane in image.arrays:
                     if np.may_share_memory(array, plane):
                         raise InputError("out overlaps the image")
+        if not items:
+            return out
         tensor = TENSOR.pack(addressof(c_char.from_buffer(array)), array.nbytes, 0, 0)
         library = self._library
         if status := library.run(library.numbers, structs, len(items), tensor, self._options):
@@ -212,9 +221,3 @@ def _host_out(out: Any) -> Any:
     if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__") or is_on_cuda(out)):
         raise InputError(f"out must be an array, not {type(out).__name__}")
     return host_array(out, "out")
-
-
-def _image_of_size(width: int, height: int) -> Image:
-    if not all(isinstance(n, int | np.integer) and abs(int(n)) < 1 << 31 for n in (width, height)):
-        raise InputError(f"{width!r} by {height!r} is not the size of an image")
-    return 0, 0, Form(0, 0, width, height, 0), ()

@@ -13,8 +13,9 @@ from fusegen.emit.library import LOADABLE_NAME, loadable_source
 from fusegen.emit.plan import Plan
 from fusegen.runtime.compiler import load_library
 
-# planes, strides, width, height, format, has_box, box
-IMAGE = struct.Struct("PPnniiii4d")
+# planes, strides, width, height, format, has_box, box,
+# third_plane, third_stride, pixel_strides, channel_stride, matrix, full_range, depth
+IMAGE = struct.Struct("PPnniiii4dPn3nniii4x")
 # data, bytes, height, width
 TENSOR = struct.Struct("PNii")
 # workspace, workspace_bytes, threads, portable, parallel_for, pool, stream

@@ -1,17 +1,18 @@
 """The inputs that a kernel is tried on. harness/cases.h makes the same pixels from a seed."""
 
 import itertools
+import math
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
-from fusegen.emit.plan import Plan, Term
 from fusegen.errors import InputError
-from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formats import DEPTHS, OPENCV_YUV, Family, PixelFormat, YuvCoding, YuvMatrix
 from fusegen.ir.geometry import Box, Size, place
 from fusegen.ir.pipeline import Pipeline, Resize
 from fusegen.reference.pixels import Pixels
@@ -23,6 +24,27 @@ _MAX_SYNTHETIC_PIXELS = 1 << 22
 _VGA = Size(640, 480)
 _SIZES = (1, 1), (500, 375), (2, 2), (1920, 1080), (1, 7), (9, 1), (720, 1280), (333, 501)
 _SLIVER = Size(4001, 1)  # Its height rounds to zero wherever a ratio is kept.
+_DEFAULTS = "uint8", "packed"
+_RATIOS = 1, 2, 3, 0.5
+_CHOSEN_SIZES = len(_SIZES) + 1 + len(_RATIOS)
+_CODINGS = [YuvCoding(matrix, full_range) for matrix in YuvMatrix for full_range in (False, True)]
+
+
+class View(Enum):
+    """How an image lies in memory."""
+
+    PACKED = "packed"
+    PLANAR = "planar"  # chw.transpose(1, 2, 0)
+    MIRRORED = "mirrored"  # image[:, ::-1]
+    SLICED = "sliced"  # rgba[..., :3]
+    PLANES = "planes"  # a tuple of the planes of a 4:2:0 image
+
+    def suits(self, format: PixelFormat) -> bool:
+        if self is View.PLANES:
+            return format.subsampling == (2, 2)
+        if self is View.MIRRORED:
+            return not format.is_yuv
+        return self is View.PACKED or format.info.family is Family.RGB
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +56,58 @@ class Case:
     is_binary: bool = False
     """Only 0 and 255, which drive a filter's overshoot and a colour conversion to their limits."""
     photo: Pixels | None = field(default=None, repr=False)
+    yuv: YuvCoding = OPENCV_YUV
+    depth: str = "uint8"
+    view: View = View.PACKED
 
-    def image(self) -> Pixels:
+    def memory(self) -> Pixels:
+        """Return the contiguous array that the image is a view of."""
         if self.photo is not None:
             return self.photo
         shape = self.format.array_shape(*self.size)
-        pixels = _noise(self.seed, int(np.prod(shape))).reshape(shape)
-        return (pixels & 1) * np.uint8(255) if self.is_binary else pixels
+        if self.view is View.PLANAR:
+            shape = shape[2], *shape[:2]
+        if self.view is View.SLICED:
+            shape = *shape[:2], shape[2] + 1
+        noise = _noise(self.seed, math.prod(shape) * np.dtype(self.depth).itemsize)
+        noise = (noise & 1) * np.uint8(255) if self.is_binary else noise
+        if self.depth == "float32":  # Any bits would give NaNs and infinities.
+            noise = (noise.view("<i4") >> 12).astype(np.float32) / np.float32(64)
+        return noise.view(self.depth).reshape(shape)
+
+    def image(self, memory: Pixels | None = None) -> Pixels:
+        """Return the image as one array."""
+        memory = self.memory() if memory is None else memory
+        if self.view is View.PLANAR:
+            return memory.transpose(1, 2, 0)
+        if self.view is View.MIRRORED:
+            return memory[:, ::-1]
+        return memory[..., :-1] if self.view is View.SLICED else memory
+
+    def planes(self, memory: Pixels) -> tuple[Pixels, ...]:
+        """Return the image as a kernel is given it."""
+        if self.view is not View.PLANES:
+            return (self.image(memory),)
+        if self.format.info.family is Family.YUV_SEMI_PLANAR:
+            return tuple(np.split(memory, [self.size.height]))
+        return tuple(plane[0] for plane in self.format.split(memory[None]).values())
+
+    def keywords(self) -> dict[str, Any]:
+        return {"matrix": self.yuv.matrix.name.lower(), "full_range": self.yuv.full_range}
+
+    @property
+    def label(self) -> str:
+        """The size, the format, and whatever else is not the default."""
+        unusual = [word for word in (self.depth, self.view.value) if word not in _DEFAULTS]
+        unusual += [str(self.yuv)] * (self.yuv != OPENCV_YUV)
+        return ", ".join([f"{self.size} {self.format.name}", *unusual])
 
     def __str__(self) -> str:
-        box = ", box " + ",".join(f"{n:.10g}" for n in self.box) if self.box else ""
-        return f"{self.size} {self.format.name}{box}"
+        return self.label + (", box " + ",".join(f"{n:.10g}" for n in self.box) if self.box else "")
 
     def report(self) -> dict[str, Any]:
-        return {**self.size._asdict(), "format": self.format.name, "box": self.box}
+        pixels = {"depth": self.depth, "view": self.view.value, **self.keywords()}
+        return {**self.size._asdict(), "format": self.format.name, "box": self.box, **pixels}
 
 
 def _noise(seed: int, count: int) -> Pixels:
@@ -60,12 +120,10 @@ def _noise(seed: int, count: int) -> Pixels:
     return words.astype("<u8", copy=False).view(np.uint8)[:count]
 
 
-def takes_box(plan: Plan) -> bool:
-    def has_box(term: Term) -> bool:
-        return term.name.startswith("box_") or any(map(has_box, term.operands))
-
-    blocks = [step.block for step in plan.steps]
-    return any(has_box(t) for block in blocks for t in (*block.terms, *dict(block.locals).values()))
+def formats_of(pipeline: Pipeline) -> list[PixelFormat]:
+    """Return the formats that a pipeline takes. The first is the default."""
+    is_strict = pipeline.keeps_channels or pipeline.channels == 4
+    return [each for each in PixelFormat if not is_strict or each.bands == pipeline.channels]
 
 
 def fits(pipeline: Pipeline, case: Case, limit: int = MAX_PIXELS) -> bool:
@@ -84,41 +142,56 @@ def require_room(pipeline: Pipeline, case: Case) -> None:
         )
 
 
-def synthetic(plan: Plan, count: int, seed: int) -> list[Case]:
+def synthetic(pipeline: Pipeline, count: int, seed: int) -> list[Case]:
     """Edge cases, camera sizes and whole ratios, then random sizes. The formats take turns."""
-    pipeline, rng, boxed = plan.program.pipeline, random.Random(seed), takes_box(plan)
-    formats = list(PixelFormat)
+    rng, formats = random.Random(seed), formats_of(pipeline)
     cases: list[Case] = []
+    turn = 0
     # The limit ends the search for a pipeline whose every result is huge.
     for size in itertools.islice(_sizes(pipeline, rng), 20 * count):
         if (index := len(cases)) == count:
             break
-        format = formats[(index + seed) % len(formats)]
-        if not format.can_hold(*size):
-            if min(size) < 16:  # An edge case keeps its size.
-                format = PixelFormat.BGR
-            else:
-                size = Size(size.width & ~1, size.height & ~1)
-        box = _box(size, index, rng) if boxed else None
+        format = formats[(turn + seed) % len(formats)]
+        is_edge_case = min(size) < 16 and not format.can_hold(*size)
+        if is_edge_case:  # It keeps its size, and the format waits for the next.
+            format = formats[0]
+        elif not format.can_hold(*size):
+            size = Size(size.width & ~1, size.height & ~1)
+        # A region would undo the sizes that are chosen for their ratios.
+        has_box = pipeline.uses_box or (index >= _CHOSEN_SIZES and index % 2)
+        box = _box(size, index if pipeline.uses_box else index // 2 + 1, rng) if has_box else None
         case = Case(size, format, box, rng.getrandbits(63), is_binary=index % 5 == 4)
         if fits(pipeline, case, max(_MAX_SYNTHETIC_PIXELS, 2 * _pixels_at_vga(pipeline))):
-            cases.append(case)
+            cases.append(_varied(pipeline, case, turn // len(formats), rng))
+            turn += not is_edge_case
     return cases
 
 
-def of_sizes(plan: Plan, sizes: Sequence[Size], seed: int) -> list[Case]:
+def _varied(pipeline: Pipeline, case: Case, turn: int, rng: random.Random) -> Case:
+    """On its first turn a format is plain. Later ones vary the view, the matrix and the depth."""
+    if turn == 0:
+        return case
+    format = case.format
+    view = rng.choice([view for view in View if view.suits(format)][1:] or [View.PACKED])
+    if format.is_yuv:
+        return replace(case, view=view, yuv=rng.choice(_CODINGS[1:]))
+    is_deep = pipeline.keeps_depth and (pipeline.channels > 1 or format.info.channels == 1)
+    return replace(case, view=view, depth=DEPTHS[turn % len(DEPTHS) if is_deep else 0])
+
+
+def of_sizes(pipeline: Pipeline, sizes: Sequence[Size], seed: int) -> list[Case]:
     """Each size in every format that can hold it."""
-    rng, boxed = random.Random(seed), takes_box(plan)
-    pairs = [(size, format) for size in sizes for format in PixelFormat if format.can_hold(*size)]
+    rng, boxed, formats = random.Random(seed), pipeline.uses_box, formats_of(pipeline)
+    pairs = [(size, format) for size in sizes for format in formats if format.can_hold(*size)]
     return [
         Case(size, format, _box(size, index, rng) if boxed else None, rng.getrandbits(63))
         for index, (size, format) in enumerate(pairs)
     ]
 
 
-def of_photo(plan: Plan, photo: Pixels, seed: int) -> list[Case]:
+def of_photo(pipeline: Pipeline, photo: Pixels, seed: int) -> list[Case]:
     size, rng = Size(*photo.shape[1::-1]), random.Random(seed)
-    boxes = [_box(size, index, rng) for index in range(4)] if takes_box(plan) else [None]
+    boxes = [_box(size, index, rng) for index in range(4)] if pipeline.uses_box else [None]
     return [Case(size, box=box, photo=photo) for box in boxes]
 
 
@@ -134,7 +207,7 @@ def _sizes(pipeline: Pipeline, rng: random.Random) -> Iterator[Size]:
     # At whole ratios, the libraries and the kernels take other paths.
     with suppress(InputError, StopIteration):
         width, height = next(p.after for p in place(pipeline, _VGA) if isinstance(p.step, Resize))
-        for ratio in 1, 2, 3, 0.5:
+        for ratio in _RATIOS:
             yield Size(max(int(width * ratio), 1), max(int(height * ratio), 1))
     while True:
         width = round(2 ** rng.uniform(3, 10.5))

@@ -17,7 +17,7 @@ from fusegen.errors import assert_never
 from fusegen.ir.affine import inverse
 from fusegen.ir.encoding import Program
 from fusegen.ir.formats import Family
-from fusegen.ir.geometry import Placement, Size, output_size, place
+from fusegen.ir.geometry import Placement, Size, output_size, place, region_of
 from fusegen.ir.pipeline import (
     Border,
     Color,
@@ -26,6 +26,7 @@ from fusegen.ir.pipeline import (
     Layout,
     Normalize,
     Pad,
+    Pipeline,
     PixelFormat,
     Resize,
     SwapChannels,
@@ -103,11 +104,13 @@ def count(
     size: tuple[int, int],
     format: PixelFormat = PixelFormat.BGR,
     box: Sequence[float] | None = None,
+    depth: str = "uint8",
 ) -> Counts:
     pipeline, source = program.pipeline, Size(*size)
+    item = np.dtype(depth).itemsize
     placements, channels = place(pipeline, source, box), pipeline.channels
     # The bytes of a pixel after loading, and after each step.
-    depths = [channels]
+    depths = [channels * item]
     for step in pipeline.steps:
         depths.append(4 * channels if isinstance(step, ToFloat | Normalize) else depths[-1])
 
@@ -119,7 +122,7 @@ def count(
         unfused = _unfused(placement, channels, *depths[index : index + 2])
         fused = Work(operations=operations * channels)
         steps.append(StepCount(type(placement.step).__name__, placement.after, unfused, fused))
-    steps.append(_load(source, needed, format, pipeline.color))
+    steps.append(_load(region_of(pipeline, source, box).size, needed, format, pipeline.color, item))
     return Counts(tuple(reversed(steps)))
 
 
@@ -137,26 +140,26 @@ def _whole(size: Size) -> _Region:
     return _Region(np.arange(size.width), np.arange(size.height))
 
 
-def _load(size: Size, needed: _Region, format: PixelFormat, color: Color) -> StepCount:
-    pixel_bytes, has_chroma, operations = format.info.pixel_bytes, False, 0
+def _load(size: Size, needed: _Region, format: PixelFormat, color: Color, item: int) -> StepCount:
+    pixel_bytes, has_chroma_plane, operations = format.info.channels * item, False, 0
     match family := format.info.family:
         case Family.GRAY:
             pass
         case Family.RGB:
             operations = _GRAY_OPERATIONS if color is Color.GRAY else 0
-        case Family.YUV_SEMI_PLANAR:
-            has_chroma = color is not Color.GRAY
-            operations = _YUV_OPERATIONS if has_chroma else 0
+        case Family.YUV_SEMI_PLANAR | Family.YUV_PLANAR | Family.YUV_PACKED:
+            operations = 0 if color is Color.GRAY else _YUV_OPERATIONS
+            has_chroma_plane = color is not Color.GRAY and family is not Family.YUV_PACKED
         case _:
             assert_never(family)
 
     def work(region: _Region, depth: int) -> Work:
         rows = len(region.rows) * pixel_bytes
-        rows += len(np.unique(region.rows // 2)) if has_chroma else 0
+        rows += len(np.unique(region.rows // 2)) if has_chroma_plane else 0
         return Work(rows * region.span, region.pixels * depth, region.pixels * operations)
 
     converts = format.name != color.name
-    unfused = work(_whole(size), 1 if color is Color.GRAY else 3) if converts else Work()
+    unfused = work(_whole(size), item * Pipeline(color, ()).channels) if converts else Work()
     return StepCount("Load", size, unfused, work(needed, 0))
 
 

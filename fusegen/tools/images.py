@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,19 @@ from fusegen.emit.plan import plan
 from fusegen.emit.render import SUFFIXES, headers_of, render
 from fusegen.errors import InputError, blaming
 from fusegen.ir.formats import PixelFormat
-from fusegen.ir.geometry import Size
+from fusegen.ir.geometry import Size, check_pixels
 from fusegen.reference.encoding import store, store_batch
 from fusegen.reference.pixels import Pixels
 from fusegen.resolve import ImageJob
+from fusegen.runtime.arrays import address_of, host_image
 from fusegen.runtime.cuda.device_array import DeviceArray
 from fusegen.runtime.kernel import Kernel
+from fusegen.runtime.layouts import yuv_coding
 from fusegen.tools import cases as make, counts
 from fusegen.tools.bench import pytorch
 from fusegen.tools.bench.timer import Action
 from fusegen.tools.bench.unfused import unfused_path
-from fusegen.tools.cases import Case
+from fusegen.tools.cases import Case, View
 from fusegen.tools.explain import Explanation, explain, picture
 from fusegen.tools.explain.samples import Sample
 from fusegen.tools.subject import (
@@ -51,7 +54,6 @@ class ImageSubject:
 
     def __init__(self, job: ImageJob, inputs: Inputs) -> None:
         self.inputs, self._job, self._program = inputs, job, job.program
-        self._format = PixelFormat[inputs.format.upper()]
 
     def reference(self) -> Reference:
         if self.inputs.reference == "mmcv":
@@ -60,13 +62,13 @@ class ImageSubject:
         return table[self.inputs.reference](self._program.pipeline)
 
     def given_cases(self) -> list[Case]:
-        planned, seed = plan(self._program), self.inputs.seed
+        pipeline, seed = self._program.pipeline, self.inputs.seed
         photos = map(picture.read_photo, self.inputs.image)
-        cases = [case for photo in photos for case in make.of_photo(planned, photo, seed)]
-        return cases + make.of_sizes(planned, self.inputs.sizes, seed)
+        cases = [case for photo in photos for case in make.of_photo(pipeline, photo, seed)]
+        return cases + make.of_sizes(pipeline, self.inputs.sizes, seed)
 
     def synthetic_cases(self, count: int) -> list[Case]:
-        return make.synthetic(plan(self._program), count, self.inputs.seed)
+        return make.synthetic(self._program.pipeline, count, self.inputs.seed)
 
     def trials(self, cases: Sequence[Case], reference: Reference) -> Iterator[Trial]:
         """Yield each case alone, and then the first few of the first format as one batch."""
@@ -74,12 +76,13 @@ class ImageSubject:
         for case in cases:
             make.require_room(self._program.pipeline, case)
             try:
-                tensor = reference.run(case.image(), case.format, case.box)
+                tensor = reference.run(case.image(), case.format, case.box, case.yuv)
             except InputError as error:
                 yield Trial((case,), error, 0)
                 continue
             yield Trial((case,), store(self._program, tensor)[None], tensor.size)
-            if len(batch) < _MIXED_BATCH and case.format is next(iter(batch), case).format:
+            first = next(iter(batch), case)
+            if len(batch) < _MIXED_BATCH and (case.format, case.yuv) == (first.format, first.yuv):
                 batch[case] = tensor
         if len(batch) > 1:
             expected = store_batch(self._program, list(batch.values()))
@@ -89,9 +92,12 @@ class ImageSubject:
         sizes = sorted((case.size for case in cases), key=lambda size: size.width * size.height)
         span = str(sizes[0]) if sizes[0] == sizes[-1] else f"from {sizes[0]} to {sizes[-1]}"
         boxes, used = sum(case.box is not None for case in cases), {case.format for case in cases}
+        varied = [case.view.value for case in cases] + [case.depth for case in cases]
+        varied += [str(case.yuv) for case in cases if case.format.is_yuv]
         return {
             "Sizes": span + (f", {boxes} with a box" if boxes else ""),
             "Formats": ", ".join(format.name for format in PixelFormat if format in used),
+            "Pixels": ", ".join(dict.fromkeys(varied)),
         }
 
     @staticmethod
@@ -129,8 +135,8 @@ class ImageSubject:
         for case in map(self._centred_case, self.inputs.sizes or BENCH_SIZES):
             image, reference = case.image(), references.in_numpy(program.pipeline)
             with blaming(self._job.model.path):
-                tensor = store(program, reference.run(image, case.format, case.box))
-            work = counts.count(program, case.size, case.format, case.box).fused
+                tensor = store(program, reference.run(image, case.format, case.box, case.yuv))
+            work = counts.count(program, case.size, case.format, case.box, case.depth).fused
             for count in self.inputs.batch_sizes or batch_sizes:
                 if count * (image.nbytes + tensor.nbytes) > _MAX_BATCH_BYTES:
                     raise InputError(
@@ -140,7 +146,7 @@ class ImageSubject:
                 expected = np.broadcast_to(tensor, (count, *tensor.shape))
                 trial = Trial((case,) * count, expected, expected.size)
                 details = case.report() | {"shape": expected.shape}
-                found.append(Workload(trial, work, f"{case.size} {case.format.name}", details))
+                found.append(Workload(trial, work, case.label, details))
         return found
 
     @contextmanager
@@ -199,31 +205,55 @@ class ImageSubject:
         return explain(self._job, Sample(size, self.inputs.box, photo))
 
     def _centred_case(self, size: Size) -> Case:
-        """A pipeline that takes a box gets the middle of the image: a third across, two down."""
-        width, height = size
-        box = width // 3, height // 6, width - width // 3, height - height // 6
+        """A pose model's default box is the middle of the image: a third wide, two thirds high."""
+        inputs, pipeline, (width, height) = self.inputs, self._program.pipeline, size
+        middle = width // 3, height // 6, width - width // 3, height - height // 6
+        box = inputs.box or (middle if pipeline.uses_box else None)
+        format, view = PixelFormat[inputs.format.upper()], View(inputs.view)
+        if format is PixelFormat.BGR:  # the default, which not every kernel takes
+            format = make.formats_of(pipeline)[0]
         with blaming(self._job.model.path):
-            if not self._format.can_hold(width, height):
-                raise InputError(f"{self._format.name} needs an even width and height, not {size}")
-            case = Case(size, self._format, box if make.takes_box(plan(self._program)) else None)
-            make.require_room(self._program.pipeline, case)
+            if not format.can_hold(width, height):
+                sides = "width and height" if format.subsampling == (2, 2) else "width"
+                raise InputError(f"{format.name} needs an even {sides}, not {size}")
+            if not view.suits(format):
+                raise InputError(f"{format.name} has no {view.value} view; give another --view")
+            check_pixels(pipeline, format, inputs.depth)
+            yuv = yuv_coding(format, inputs.matrix, inputs.full_range)
+            case = Case(size, format, box, yuv=yuv, depth=inputs.depth, view=view)
+            make.require_room(pipeline, case)
         return case
 
 
 def _on_cpu(kernel: Kernel, trial: Trial) -> Call:
-    images, out = [case.image() for case in trial.cases], _unwritten(kernel, trial)
+    images, out = [case.planes(case.memory()) for case in trial.cases], _unwritten(kernel, trial)
     return Call(_batch_call(kernel, trial, images, out), lambda: out)
 
 
 def _on_cuda(kernel: Kernel, trial: Trial) -> Call:
-    arrays = *(case.image() for case in trial.cases), _unwritten(kernel, trial)
-    *images, out = (DeviceArray.upload(kernel.cuda.library, array) for array in arrays)
-    return Call(_batch_call(kernel, trial, images, out), out.numpy, images)
+    arrays = *(case.memory() for case in trial.cases), _unwritten(kernel, trial)
+    *uploaded, out = (DeviceArray.upload(kernel.cuda.library, array) for array in arrays)
+    images = [
+        tuple(_device_view(plane, host, device) for plane in case.planes(host))
+        for case, host, device in zip(trial.cases, arrays, uploaded, strict=False)
+    ]
+    # As a view it remembers no stream, which a graph's timer destroys after use.
+    call = _batch_call(kernel, trial, images, _device_view(arrays[-1], arrays[-1], out))
+    return Call(call, out.numpy, uploaded)
 
 
-def _batch_call(kernel: Kernel, trial: Trial, images: Sequence[Any], out: Any) -> Any:
-    format, boxes = trial.cases[0].format, [case.box for case in trial.cases]
-    return lambda stream: kernel.batch(images, format, boxes, out, stream=stream)
+def _device_view(view: Pixels, host: Pixels, device: DeviceArray) -> object:
+    """Return the same view of the uploaded copy."""
+    address = device.memory.address + address_of(view) - address_of(host)
+    interface = view.__array_interface__ | {"data": (address, False), "strides": view.strides}
+    return SimpleNamespace(__cuda_array_interface__=interface, owner=device)
+
+
+def _batch_call(kernel: Kernel, trial: Trial, planes: Sequence[Any], out: Any) -> Any:
+    format, keywords = trial.cases[0].format, trial.cases[0].keywords()
+    images = [each[0] if len(each) == 1 else each for each in planes]
+    boxes = [case.box for case in trial.cases]
+    return lambda stream: kernel.batch(images, format, boxes, out, stream=stream, **keywords)
 
 
 def _unwritten(kernel: Kernel, trial: Trial) -> Pixels:
@@ -239,4 +269,14 @@ def _unwritten(kernel: Kernel, trial: Trial) -> Pixels:
 def _harness_row(trial: Trial) -> dict[str, Any]:
     # Adding zero takes the sign from a zero.
     tensor = (trial.expected[0] + 0).tobytes() if trial.values else b""
-    return {"case": trial.cases[0], "bytes": len(tensor), "digest": zlib.crc32(tensor)}
+    case = trial.cases[0]
+    memory = case.memory()
+    image = host_image(case.image(memory), case.format, **case.keywords())
+    return {
+        "case": case,
+        "layout": image.layout,
+        "offset": image.addresses[0] - address_of(memory),
+        "image_bytes": memory.nbytes,
+        "bytes": len(tensor),
+        "digest": zlib.crc32(tensor),
+    }

@@ -26,12 +26,19 @@ class Inputs:
     sizes: Sequence[Size] = ()
     batch_sizes: Sequence[int] = ()
     format: str = "bgr"
+    view: str = "packed"
+    depth: str = "uint8"
+    matrix: str = "bt601"
+    full_range: bool = False
     box: Box | None = None
     threads: int = 1
     reference: str = "numpy"
 
 
-IMAGE_INPUTS = "image", "size", "sizes", "batch_sizes", "format", "box", "threads", "reference"
+IMAGE_INPUTS = (
+    *("image", "size", "sizes", "batch_sizes", "format", "view", "depth", "matrix", "full_range"),
+    *("box", "threads", "reference"),
+)
 CLOUD_INPUTS = ("points",)
 BUILD_LINES = {
     "cpu": "c++ -std=c++17 -O3 -pthread harness.cpp kernel.cpp -o harness",

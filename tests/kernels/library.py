@@ -4,23 +4,38 @@ import struct
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from fusegen.emit.library import loadable_source
 from fusegen.emit.plan import plan
-from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formats import DEPTHS, OPENCV_YUV, Family, PixelFormat, YuvCoding
 from fusegen.ir.geometry import source_size
 from fusegen.ir.pipeline import Layout
-from fusegen.runtime.native import IMAGE, Status
-from tests.kernels.inputs import YUV
+from fusegen.runtime.arrays import Image, packed
+from fusegen.runtime.layouts import ImageLayout
+from fusegen.runtime.native import Status
 from tests.kernels.programs import PROGRAMS
+
+
+class Strides(NamedTuple):
+    """How the planes of an image lie in memory. The default is what zeros mean in C."""
+
+    gap: int = 0
+    """Values between rows. Below 0, the rows are stored bottom up."""
+    spacing: int | None = None
+    """Values between pixels, beside their own."""
+    mirrored: bool = False
+    channels_reversed: bool = False
+    axes: tuple = (0, 1, 2)
+    """Rows, pixels and channels, from the longest stride to the shortest."""
 
 
 class Item(NamedTuple):
     pixels: np.ndarray
     format: PixelFormat = PixelFormat.BGR
     box: tuple | None = None
-    gap: int = 0
-    """Bytes between rows. Below 0, the rows are stored bottom up."""
+    strides: Strides = Strides()
+    yuv: YuvCoding = OPENCV_YUV
 
 
 def _struct_of(program, device):
@@ -45,25 +60,47 @@ def driver_source(names, device):
     )
 
 
-def _plane(rows, gap):
-    """Return the bytes, with no gap after the last row, the first row's offset and the stride."""
-    rows = rows.reshape(len(rows), -1)
-    stride = rows.shape[1] + abs(gap)
-    spaced = np.pad(rows[::-1] if gap < 0 else rows, ((0, 0), (0, abs(gap))), constant_values=77)
-    data = spaced.tobytes()[: spaced.size - abs(gap)]
-    return (data, stride * (len(rows) - 1), -stride) if gap < 0 else (data, 0, stride)
+def _laid_out(plane, strides):
+    """Return the bytes from a plane's lowest address to its highest, and where it lies in them."""
+    rows, columns, channels = plane.shape
+    room = np.array([rows, columns, channels + (strides.spacing or 0)])[list(strides.axes)]
+    memory = np.full((room[0], room[1] * room[2] + abs(strides.gap)), 77, plane.dtype)
+    item = memory.itemsize
+    view = as_strided(memory, room, (memory.strides[0], room[2] * item, item))
+    view = view.transpose(np.argsort(strides.axes))[..., :channels]
+    flips = strides.gap < 0, strides.mirrored, strides.channels_reversed
+    view = view[tuple(slice(None, None, -1 if flip else 1) for flip in flips)]
+    view[...] = plane
+    reach = np.multiply(np.subtract(view.shape, 1), view.strides)
+    first = view.ctypes.data - memory.ctypes.data
+    low, high = first + reach[reach < 0].sum(), first + reach[reach > 0].sum() + item
+    return memory.tobytes()[low:high], first - low, *view.strides
+
+
+def _planes(item):
+    if item.format.subsampling != (2, 2) or item.strides == Strides():
+        return [np.atleast_3d(item.pixels)]
+    luma, *chroma = (plane[0, ..., None] for plane in item.format.split(item.pixels[None]).values())
+    is_planar = item.format.info.family is Family.YUV_PLANAR
+    return [luma, *chroma] if is_planar else [luma, np.concatenate(chroma, axis=2)]
 
 
 def _parts(item):
+    """Each plane has a gap of its own, and a buffer that ends with its last byte."""
+    gap, planes = item.strides.gap, _planes(item)
+    laid_out = [
+        _laid_out(plane, item.strides._replace(gap=gap + 2 * i * bool(gap)))
+        for i, plane in enumerate(planes)
+    ]
+    laid_out += [(b"", 0, 0, 0, 0)] * (3 - len(planes))
+    data, offsets, rows, pixels, channels = zip(*laid_out, strict=True)
+    channel = channels[len(planes) == 2]
+    if item.strides == Strides(gap):
+        rows, pixels, channel = rows if gap or len(planes) > 1 else (0, 0, 0), (0, 0, 0), 0
     size = source_size(item.pixels.shape, item.format)
-    if item.format in YUV and item.gap:
-        first = _plane(item.pixels[: size.height], item.gap)
-        second = _plane(item.pixels[size.height :], item.gap + 2)
-    else:
-        first, second = _plane(item.pixels, item.gap), (b"", 0, 0)
-    data, offsets, strides = zip(first, second, strict=True)
-    box = (1, *item.box) if item.box else (0,) * 5
-    return [IMAGE.pack(*offsets, *strides, *size, item.format.value, *box), *data]
+    levels = item.yuv.matrix.value, item.yuv.full_range, DEPTHS.index(item.pixels.dtype.name)
+    layout = ImageLayout(*rows[:2], *size, item.format.value, rows[2], *pixels, channel, *levels)
+    return [packed(Image(offsets, layout), item.box), *data]
 
 
 class Library:
@@ -84,4 +121,8 @@ class Library:
         answer, data = self.driver.ask(parts, 2)
         status, self.launches, self.pool_tasks, channels, *size = struct.unpack("6i", answer)
         shape = (channels, *size) if program.pipeline.layout is Layout.CHW else (*size, channels)
-        return Status(status) if status else np.frombuffer(data, program.dtype).reshape(-1, *shape)
+        return (
+            Status(status)
+            if status
+            else np.frombuffer(data, program.dtype).reshape(len(items), *shape)
+        )

@@ -101,8 +101,23 @@ def _turned(target, n):
     return encode(Pipeline(Color.GRAY, (Warp(sizes.fixed(*target), mapping, (n,)), crop)))
 
 
+def _deep(color, filter, **encoding):
+    def program(target, n):
+        channels = Pipeline(color, ()).channels
+        mean, std, fill = (tuple(c * k + 1.5 for c in range(channels)) for k in (n, 40, -3))
+        steps = ToFloat(), Resize(sizes.fixed(*target), filter), _margin(n % 7, fill)
+        pipeline = Pipeline(color, (*steps, Normalize(mean, std)), batch_fill=2.0, keeps_depth=True)
+        return encode(pipeline, **encoding)
+
+    return program
+
+
+_CHAINED = Filter.BILINEAR, Filter.AREA_OR_BILINEAR  # in the programs below
 PROGRAMS = {
-    **{filter.name.lower(): _resized(filter) for filter in Filter if filter.is_pillow},
+    "deep": _deep(Color.RGB, Filter.BILINEAR, dtype="float16"),
+    "deep_gray": _deep(Color.GRAY, Filter.BICUBIC, dtype="int8", scale=9.0),
+    "four_bands": _deep(Color.BGRA, Filter.AREA_OR_BILINEAR, layout="NHWC"),
+    **{filter.name.lower(): _resized(filter) for filter in Filter if filter not in _CHAINED},
     "letterbox": _letterbox,
     "twice_normalized": _twice_normalized,
     "halves": _halves,

@@ -94,6 +94,33 @@ def test_a_call_with_a_workspace_allocates_nothing(folder, tmp_path):
         assert without > 0 and given == 0
 
 
+# What 8d836f8 generated, in brief.
+OLD_HEADER = """
+#ifndef FUSEGEN_TYPES_H_
+#define FUSEGEN_TYPES_H_
+typedef struct fusegen_image { const unsigned char* planes[2]; } fusegen_image;
+#endif
+int first_run(const fusegen_image* images);
+"""
+
+
+@pytest.mark.parametrize("headers", [("old", "second"), ("second", "old")])
+def test_headers_of_two_interface_versions_do_not_compile_together(folder, tmp_path, headers):
+    (tmp_path / "old.h").write_text(OLD_HEADER)
+    source = "".join(f'#include "{name}.h"\n' for name in headers).encode()
+    result = run("gcc", "-fsyntax-only", f"-I{folder}", f"-I{tmp_path}", "-xc", "-", input=source)
+    assert result.returncode and b"fusegen_image" in result.stderr
+
+
+def test_a_program_does_not_link_with_a_library_of_another_interface_version(folder, tmp_path):
+    (tmp_path / "old.c").write_text(
+        OLD_HEADER + "int first_run(const fusegen_image* i) { return !i; }"
+    )
+    source = b'#include "first.h"\nint main(void) { return first_run(0, 0, 0, 0); }'
+    command = "gcc", f"-I{folder}", tmp_path / "old.c", "-xc", "-", "-o", tmp_path / "program"
+    assert b"undefined reference to `first_run_v2" in run(*command, input=source).stderr
+
+
 def test_mingw_builds_them(folder, tmp_path):
     flags = [*STRICT, "-std=c++17", "-O2"]
     result = build(folder, tmp_path / "program.exe", "x86_64-w64-mingw32-g++", flags)

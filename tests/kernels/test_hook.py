@@ -13,7 +13,7 @@ from fusegen.ir.pipeline import Crop, Layout, Pad, Resize
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import hook_kernel
 from tests.kernels.backends import NATIVE, each_backend
-from tests.kernels.inputs import assert_same_bits, formats, noise, oracle, resizes, seeds, sides
+from tests.kernels.inputs import assert_same_bits, noise, oracle, resizes, seeds, sides
 
 DRIVER = NATIVE / "hook_driver.cpp"
 FILTERS = ("nearest", "bilinear", "bicubic", "area", "lanczos")
@@ -100,7 +100,7 @@ def with_settings(transforms, **by_type):
 
 def check_random(hook, shape, filter, data):
     source, target = data.draw(resizes())
-    format = data.draw(formats)
+    format = data.draw(st.sampled_from(list(PixelFormat)[:6]))  # the SDK has no others
     untouched = data.draw(st.booleans())  # lets a whole ratio reach the Resize
     transforms = with_settings(
         SHAPES[shape],

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formats import DEPTHS, PixelFormat
 from fusegen.ir.pipeline import Layout
+from fusegen.reference.encoding import store_batch
 from fusegen.runtime.native import Status
+from fusegen.tools.cases import formats_of
 from tests.kernels.backends import THREAD_SANITIZED, each_backend
-from tests.kernels.inputs import assert_same_bits, formats, noise, oracle, resizes, seeds, sides
-from tests.kernels.library import Item, Library
+from tests.kernels.inputs import CODINGS, assert_same_bits, noise, oracle, resizes, seeds, sides
+from tests.kernels.library import Item, Library, Strides
 from tests.kernels.programs import PROGRAMS
 
 BGR = PixelFormat.BGR
@@ -23,27 +25,36 @@ def library(request, tmp_path_factory):
 
 
 def expected(program, items):
-    pipeline = program.pipeline
-    results = [oracle(pipeline, item.pixels, item.format, item.box) for item in items]
-    largest = np.max([result.shape for result in results], axis=0)
-    batch = np.full((len(items), *largest), pipeline.batch_fill, results[0].dtype)
-    for room, result in zip(batch, results, strict=True):
-        room[tuple(map(slice, result.shape))] = result
-    if q := program.quantization:
-        limits = np.iinfo(program.dtype)
-        batch = (np.rint(batch / np.float32(q.scale)) + q.zero_point).clip(limits.min, limits.max)
-    with np.errstate(over="ignore"):
-        return batch.astype(program.dtype)
+    with np.errstate(invalid="ignore"):
+        pipeline = program.pipeline
+        results = [oracle(pipeline, each.pixels, each.format, each.box, each.yuv) for each in items]
+        return store_batch(program, results)
+
+
+strides = st.sampled_from([0, 0, 5, -3, 200]).map(Strides) | st.builds(
+    Strides,
+    st.sampled_from([0, 5, -3]),
+    st.sampled_from([0, 0, 1, 2, 3, 6]),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([(0, 1, 2), (0, 1, 2), (2, 0, 1), (0, 2, 1), (1, 0, 2)]),
+)
 
 
 @st.composite
-def items(draw, size):
-    format = draw(formats)
-    corner = st.floats(-60, 200, width=32) | st.integers(-20, 60)
-    x, y, width, height = draw(st.tuples(corner, corner, sides, sides))
+def items(draw, pipeline, size):
+    format = draw(st.sampled_from(formats_of(pipeline)))
+    is_deep = pipeline.keeps_depth and not format.is_yuv and format.bands <= pipeline.channels
+    depth = draw(st.sampled_from(DEPTHS if is_deep else DEPTHS[:1]))
+    if pipeline.uses_box:
+        corner = st.floats(-60, 200, width=32) | st.integers(-20, 60)
+        x, y, width, height = draw(st.tuples(corner, corner, sides, sides))
+    else:  # It may reach over any edge.
+        x, y = (draw(st.integers(-8, 4 * side - 1)) / 4 for side in size)
+        width, height = draw(sides) - min(x, 0), draw(sides) - min(y, 0)
     box = draw(st.none() | st.just((x, y, x + width * 1.01, y + height)))
-    gap = draw(st.sampled_from([0, 0, 5, -3, 200]))
-    return Item(noise(size, format, draw(seeds)), format, box, gap)
+    yuv = draw(st.sampled_from(CODINGS if format.is_yuv else CODINGS[:1]))
+    return Item(noise(size, format, draw(seeds), depth), format, box, draw(strides), yuv)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -53,11 +64,73 @@ def test_equals_the_libraries(library, name, data):
     source, target = data.draw(resizes())
     program = PROGRAMS[name](target, data.draw(st.integers(0, 45)))
     sizes = [source, *data.draw(st.lists(st.just(source) | st.tuples(sides, sides), max_size=2))]
-    batch = [data.draw(items(size)) for size in sizes]
+    batch = [data.draw(items(program.pipeline, size)) for size in sizes]
     threads, offset = data.draw(st.tuples(st.integers(1, 3), st.integers(0, 8)))
     workspace = library.device == "cuda" or data.draw(st.booleans())
     got = library.run(name, program, batch, threads, workspace, offset)
     assert_same_bits(got, expected(program, batch))
+
+
+STRIDES = [
+    Strides(),
+    Strides(gap=-3),
+    *(Strides(spacing=n, mirrored=m) for n in (0, 1, 2, 3) for m in (False, True)),
+    *(Strides(5, 0, mirrored, True, (2, 0, 1)) for mirrored in (False, True)),
+    Strides(axes=(1, 0, 2)),
+]
+
+
+@pytest.mark.parametrize("format", PixelFormat, ids=lambda format: format.name)
+def test_each_format_with_each_kind_of_stride(library, format):
+    """Rows of over two vectors, whole and from odd offsets up to the buffer's last byte."""
+    image = noise((134, 4), format, 1)
+    batch = [Item(image, format, box, each) for each in STRIDES for box in (None, (1, 1, 134, 4))]
+    for name in "pillow_nearest", "gray_quantized", "twice_normalized":
+        program = PROGRAMS[name]((99, 4), 20 * (name != "twice_normalized"))
+        assert_same_bits(library.run(name, program, batch), expected(program, batch))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_each_format_with_each_filter(library, name):
+    program = PROGRAMS[name]((37, 11), 8)
+    batch = [
+        Item(noise((96, 26), format, 2), format, box, Strides(gap=gap))
+        for format in formats_of(program.pipeline)
+        for box, gap in [(None, 0), ((3, 5, 95.5, 99), 7)]
+    ]
+    assert_same_bits(library.run(name, program, batch), expected(program, batch))
+
+
+@pytest.mark.parametrize("yuv", CODINGS, ids=str)
+def test_each_yuv_matrix(library, yuv):
+    batch = [Item(noise((250, 40), PixelFormat.YUYV, 0), PixelFormat.YUYV, yuv=yuv)]
+    program = PROGRAMS["twice_normalized"]((1, 1), 0)
+    assert_same_bits(library.run("twice_normalized", program, batch), expected(program, batch))
+
+
+@pytest.mark.parametrize(
+    ("name", "item", "status"),
+    [
+        ("quantized", Item(noise((8, 8), BGR, 0), box=(8, 0, 20, 8)), Status.BAD_BOX),
+        ("quantized", Item(noise((8, 8), BGR, 0), box=(-9, -9, 4, 0)), Status.BAD_BOX),
+        ("quantized", Item(noise((8, 8), BGR, 0), box=(0, np.nan, 4, 4)), Status.BAD_BOX),
+        ("quantized", Item(noise((8, 8), BGR, 0, "uint16")), Status.BAD_IMAGE),
+        ("quantized", Item(noise((8, 8), BGR, 0), yuv=CODINGS[1]), Status.BAD_IMAGE),
+        ("deep", Item(np.zeros((8, 8, 2), "u2"), PixelFormat.YUYV), Status.BAD_IMAGE),
+        ("deep_gray", Item(noise((8, 8), BGR, 0, "float32")), Status.BAD_IMAGE),
+        ("four_bands", Item(noise((8, 8), BGR, 0)), Status.BAD_IMAGE),
+    ],
+)
+def test_what_a_kernel_does_not_take_is_refused(library, name, item, status):
+    assert library.run(name, PROGRAMS[name]((9, 5), 0), [item]) is status
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("quantized", (0, 5, 9, 3)), ("box_warp", (0, 3, 5, 9)), ("halves", (0, 0, 0, 3))],
+)
+def test_an_empty_batch_keeps_the_sides_that_are_constant(library, name, shape):
+    assert library.run(name, PROGRAMS[name]((9, 5), 0), []).shape == shape
 
 
 @pytest.mark.parametrize("name", ["pillow_bicubic", "box_warp", "letterbox"])

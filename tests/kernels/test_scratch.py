@@ -7,7 +7,9 @@ import pytest
 from fusegen.emit.plan import plan
 from fusegen.ir.encoding import encode
 from fusegen.resolve import resolve_image
-from fusegen.runtime.native import IMAGE, CpuLibrary
+from fusegen.runtime.arrays import Image, packed
+from fusegen.runtime.layouts import ImageLayout
+from fusegen.runtime.native import CpuLibrary
 from tests.cli.helpers import CASES
 from tests.prerequisites import require
 
@@ -18,6 +20,9 @@ from tests.prerequisites import require
 def test_an_8k_batch_needs_what_a_few_source_rows_hold(config):
     require("c++")
     library = CpuLibrary(plan(encode(resolve_image(CASES / config).pipeline)))
-    image, size = IMAGE.pack(0, 0, 0, 0, 7680, 4320, 0, 0, 0, 0, 0, 0), ctypes.c_size_t()
+    image, size = (
+        packed(Image((0, 0, 0), ImageLayout(0, 0, 7680, 4320, 0)), None),
+        ctypes.c_size_t(),
+    )
     assert library.workspace(library.numbers, image * 160, 160, None, None, ctypes.byref(size)) == 0
     assert 0 < size.value < 8 * 7680 * 3

@@ -35,7 +35,17 @@ fusegen_image any_image(FuzzedDataProvider& data) {
   fusegen_image image = {};
   image.width = number<int32_t>(data, 0, 900);
   image.height = number<int32_t>(data, 0, 90);
-  image.format = number<int32_t>(data, 0, 6);
+  image.format = number<int32_t>(data, 0, FUSEGEN_FORMAT_COUNT);
+  if (data.ConsumeBool()) {
+    for (ptrdiff_t& stride : image.pixel_strides) stride = number<ptrdiff_t>(data, -6, 6);
+    image.third_stride = data.ConsumeBool() ? number<ptrdiff_t>(data, -4000, 4000) : 0;
+    image.channel_stride = data.ConsumeBool() ? number<ptrdiff_t>(data, -2, 2)
+                                              : number<ptrdiff_t>(data, -90000, 90000);
+  }
+  if (data.ConsumeIntegral<uint8_t>() > 200) {
+    for (int32_t* level : {&image.matrix, &image.full_range, &image.depth})
+      *level = number<int32_t>(data, 0, 2);
+  }
   for (ptrdiff_t& stride : image.strides) {
     stride = data.ConsumeBool() ? number<ptrdiff_t>(data, -4000, 4000) : 0;
   }
@@ -46,17 +56,40 @@ fusegen_image any_image(FuzzedDataProvider& data) {
   return image;
 }
 
+struct Axis {
+  ptrdiff_t length, stride;
+};
+
 // False if the image is too large to be worth the memory.
 bool give_pixels(fusegen_image& image, std::vector<std::vector<uint8_t>>& planes) {
-  const bool is_yuv = image.format == FUSEGEN_NV12 || image.format == FUSEGEN_NV21;
-  const int bytes[] = {3, 3, 1, 1, 1, 4};
-  const ptrdiff_t row = ptrdiff_t{image.width} * bytes[image.format];
-  ptrdiff_t stride = row;
-  for (int i = 0; i <= is_yuv; ++i) {
-    if (image.strides[i]) stride = image.strides[i];
-    const ptrdiff_t last = ((image.height >> i) - 1) * std::abs(stride);
-    if (last + row > 1 << 22) return false;
-    image.planes[i] = planes.emplace_back(last + row, 200).data() + (stride < 0 ? last : 0);
+  const auto given_or = [](ptrdiff_t given, ptrdiff_t fallback) {
+    return given ? given : fallback;
+  };
+  const auto give = [&](const uint8_t*& plane, std::initializer_list<Axis> axes) {
+    ptrdiff_t low = 0, high = 0;
+    for (const Axis& axis : axes) (axis.stride < 0 ? low : high) += (axis.length - 1) * axis.stride;
+    if (high - low > 1 << 22) return false;
+    plane = planes.emplace_back(high - low + (1 << image.depth), 200).data() - low;
+    return true;
+  };
+  const int channels_of[] = {3, 3, 1, 1, 1, 4, 1, 1, 2, 2, 4}, channels = channels_of[image.format];
+  const ptrdiff_t channel = given_or(image.channel_stride, 1 << image.depth);
+  const ptrdiff_t pixel = given_or(image.pixel_strides[0], channels << image.depth);
+  const ptrdiff_t row = given_or(image.strides[0], image.width * std::abs(pixel));
+  if (!give(image.planes[0], {{image.height, row}, {image.width, pixel}, {channels, channel}}))
+    return false;
+  const int rows = image.height / 2, columns = image.width / 2;
+  if (image.format == FUSEGEN_NV12 || image.format == FUSEGEN_NV21) {
+    return give(image.planes[1], {{rows, given_or(image.strides[1], row)},
+                                  {columns, given_or(image.pixel_strides[1], 2)},
+                                  {2, channel}});
+  }
+  if (image.format == FUSEGEN_I420 || image.format == FUSEGEN_YV12) {
+    const Axis down = {rows, given_or(image.strides[1], row / 2)},
+               along = {columns, given_or(image.pixel_strides[1], 1)};
+    return give(image.planes[1], {down, along}) &&
+           give(image.third_plane, {{rows, given_or(image.third_stride, down.stride)},
+                                    {columns, given_or(image.pixel_strides[2], along.stride)}});
   }
   return true;
 }

@@ -18,7 +18,8 @@ struct Answer {
 // The planes hold, on arrival, the offset of each one's first row in the bytes that follow.
 inline fusegen_image receive_image(std::vector<Buffer>& buffers) {
   fusegen_image image = *receive().as<fusegen_image>();
-  for (const uint8_t*& plane : image.planes) {
+  for (const uint8_t** pointer : {&image.planes[0], &image.planes[1], &image.third_plane}) {
+    const uint8_t*& plane = *pointer;
     buffers.push_back(receive());
     const Buffer& buffer = buffers.back();
     plane = buffer.size ? buffer.as<uint8_t>() + reinterpret_cast<uintptr_t>(plane) : nullptr;

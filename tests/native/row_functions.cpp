@@ -28,6 +28,18 @@ void test_deinterleave(Trial& t) {
   CALL(deinterleave<Step>(t.bytes(t.n * Step), t.scratch<uint8_t>(3), t.n));
 }
 
+void test_even_bytes(Trial& t) {
+  CALL(even_bytes(t.bytes(2 * t.n - 1), t.scratch<uint8_t>().first, t.n));
+}
+
+void test_reverse_row(Trial& t) { CALL(reverse_row(t.bytes(t.n), t.output<uint8_t>(t.n), t.n)); }
+
+void test_interleave_pairs(Trial& t) {
+  const int pairs = (t.n + 1) / 2;
+  const Row<const uint8_t> rows = t.input<uint8_t>(pairs, 0, 255, 2);
+  CALL(interleave_pairs(rows.plane(0), rows.plane(1), t.scratch<uint8_t>().first, pairs));
+}
+
 void test_gray_from_planes(Trial& t) {
   CALL(gray_from_planes(any_values<uint8_t>(t, 3), t.scratch<uint8_t>().first, t.n));
 }
@@ -35,7 +47,8 @@ void test_gray_from_planes(Trial& t) {
 void test_bgr_from_yuv(Trial& t) {
   const int n = t.n + t.n % 2;
   const uint8_t *luma = t.bytes(n), *chroma = t.bytes(n);
-  CALL(bgr_from_yuv(luma, chroma, t.variant / 2, t.scratch<uint8_t>(3), n));
+  CALL(bgr_from_yuv(luma, chroma, t.variant / 2, yuv_matrix(t.n & 1, t.n & 2),
+                    t.scratch<uint8_t>(3), n));
 }
 
 void test_vertical_linear(Trial& t) {
@@ -166,6 +179,9 @@ void test_horizontal(Trial& t) {
 using Test = void (*)(Trial&);
 const std::map<std::string, std::vector<Test>> kTests = {
     {"deinterleave", {test_deinterleave<3>, test_deinterleave<4>}},
+    {"even_bytes", {test_even_bytes}},
+    {"reverse_row", {test_reverse_row}},
+    {"interleave_pairs", {test_interleave_pairs}},
     {"gray_from_planes", {test_gray_from_planes}},
     {"bgr_from_yuv", {test_bgr_from_yuv}},
     {"vertical_linear", {test_vertical_linear}},

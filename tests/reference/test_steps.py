@@ -9,7 +9,9 @@ from hypothesis import assume, given, strategies as st
 
 from fusegen import reference
 from fusegen.errors import InputError, ToolError
+from fusegen.ir import sizes
 from fusegen.ir.affine import through_triangles
+from fusegen.ir.formats import YuvCoding, YuvMatrix
 from fusegen.ir.formula import HEIGHT, WIDTH, formula
 from fusegen.ir.pipeline import (
     Border,
@@ -59,12 +61,44 @@ def point(x, y):
 @pytest.mark.parametrize("format", PixelFormat)
 @pytest.mark.parametrize("size", [(2, 2), (150, 68)])
 def test_loading(format, color, size):
-    width, height = size
-    if format in (PixelFormat.NV12, PixelFormat.NV21):
-        image = noise(width, height * 3 // 2, 1)[..., 0]
-    else:
-        image = noise(width, height, {"GRAY": 1, "BGRA": 4}.get(format.name, 3))
+    image = np.random.default_rng(0).integers(0, 256, format.array_shape(*size), np.uint8)
     assert_equals_libraries(Pipeline(color, ()), image, format)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "kr", "kb", "full_range"),
+    [
+        ("BT709", 0.2126, 0.0722, False),
+        ("BT709", 0.2126, 0.0722, True),
+        ("BT601", 0.299, 0.114, True),
+    ],
+)
+def test_other_matrices_round_the_standards_value(matrix, kr, kb, full_range):
+    """Every U and V, with each Y that a step of 5 meets."""
+    y, u, v = (axis.reshape(52, -1) for axis in np.mgrid[:256:5, :256, :256])
+    image = np.stack([y, u, y, v], axis=-1).astype(np.uint8).reshape(52, -1, 2)
+    coding = YuvCoding(YuvMatrix[matrix], full_range)
+    found = reference.run(Pipeline(Color.BGR, ()), image, PixelFormat.YUYV, yuv=coding)[..., ::2]
+    luma, gain = (y, 1) if full_range else ((y - 16) * 255 / 219, 255 / 224)
+    blue, red = luma + 2 * (1 - kb) * gain * (u - 128), luma + 2 * (1 - kr) * gain * (v - 128)
+    green = (luma - kr * red - kb * blue) / (1 - kr - kb)
+    assert abs(found - np.clip([blue, green, red], 0, 255)).max() < 0.501
+
+
+@pytest.mark.parametrize("filter", [each for each in Filter if not each.is_pillow])
+@pytest.mark.parametrize("color", [Color.GRAY, Color.BGR, Color.BGRA])
+def test_floats_of_any_bands_spread_nans_and_infinities_as_in_opencv(filter, color):
+    format = PixelFormat[color.name]
+    rng = np.random.default_rng(0)
+    image = rng.normal(0, 999, format.array_shape(36, 24)).astype(np.float32)
+    image[rng.random(image.shape) < 0.01] = np.nan
+    image[5, -1], image[17, 0] = np.inf, -np.inf
+    for size in (18, 12), (12, 8), (25, 11), (36, 30), (55, 24):
+        pipeline = Pipeline(
+            color, (ToFloat(), Resize(sizes.fixed(*size), filter)), keeps_depth=True
+        )
+        with np.errstate(invalid="ignore"):
+            assert_equals_libraries(pipeline, image, format)
 
 
 @pytest.mark.parametrize("border", Border)
@@ -140,7 +174,7 @@ def test_division_is_not_multiplication_by_a_reciprocal():
 
 
 def test_an_image_must_be_8_bit():
-    with pytest.raises(InputError, match="uint8 values, not float32"):
+    with pytest.raises(InputError, match="must be uint8, not float32"):
         reference.run(pipeline_of(), np.zeros((2, 2, 3), np.float32))
 
 

@@ -33,7 +33,13 @@ def test_the_thinnest_images_have_an_answer(kernel, pose, size):
         (IMAGE[..., :2], None, r"\[H, W, 3\], not \[20, 30, 2\]"),
         (IMAGE[None], None, "has the shape"),
         (IMAGE[0, 0], None, "has the shape"),
-        (IMAGE, "YUYV", "must be one of"),
+        (IMAGE, "P010", "must be one of"),
+        (IMAGE, "YUYV", r"\[H, W, 2\] and an even width, not"),
+        (IMAGE[:, :29, :2], "UYVY", "an even width"),
+        (GRAY[:, :29], "I420", "even width and height"),
+        ((GRAY[:20], GRAY[:10, :15], GRAY[:10, :14]), "I420", r"\[10, 15\] and \[10, 14\]"),
+        ((GRAY[:20], GRAY[:10]), "YV12", r"needs the planes \(Y, V, U\)"),
+        ((GRAY[:20], GRAY[:10].astype("u2")), "NV12", "must be uint8, not uint16"),
         (IMAGE, ["BGR"], "must be one of"),
         (GRAY[:, :29], "NV12", "even width and height"),
         (GRAY[:29], "NV12", "even width and height"),
@@ -76,13 +82,31 @@ def test_a_bad_box_is_refused_and_nothing_is_written(pose, box, words):
 def test_a_bad_batch_is_refused(kernel):
     for images, boxes, words in [
         ([], None, "at least one"),
-        ([IMAGE], [], "at least one"),
+        ([IMAGE], [(0, 0, 9, 9), (30, 0, 40, 9)], "item 1: the box .* outside the 30x20 image"),
+        ([IMAGE], [(0, 0, 9, 9), (1, 2, 3)], "item 1: a box is four numbers"),
+        ([IMAGE, IMAGE[..., :2]], None, "item 1: an image in BGR has the shape"),
+        ([IMAGE, IMAGE.astype("u2")], None, "item 1: an image must be uint8"),
         ([IMAGE] * 2, [None] * 3, "2 images need as many boxes"),
         (None, None, "images must be a list"),
         ([IMAGE, noise(500, 1)], None, "item 1: "),
     ]:
         with pytest.raises(InputError, match=words):
             kernel.batch(images, boxes=boxes)
+
+
+@pytest.mark.parametrize(
+    ("format", "keywords", "words"),
+    [
+        ("NV12", {"matrix": "bt2020"}, "'bt601' or 'bt709'"),
+        ("NV12", {"matrix": ["bt709"]}, "'bt601' or 'bt709'"),
+        ("NV12", {"full_range": "no"}, "True or False"),
+        ("GRAY", {"matrix": "bt709"}, "are for YUV"),
+        ("GRAY", {"full_range": True}, "are for YUV"),
+    ],
+)
+def test_a_bad_matrix_or_range_is_refused(kernel, format, keywords, words):
+    with pytest.raises(InputError, match=words):
+        kernel(GRAY, format, **keywords)
 
 
 def test_a_bad_out_is_refused(kernel):

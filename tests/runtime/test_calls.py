@@ -1,13 +1,20 @@
+import itertools
+import operator
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
 import fusegen
 from fusegen import reference
+from fusegen.ir import sizes
+from fusegen.ir.encoding import encode
+from fusegen.ir.formats import PixelFormat, YuvCoding, YuvMatrix
+from fusegen.ir.pipeline import Color, Filter, Pipeline, Resize, ToFloat
 from fusegen.reference.encoding import store, store_batch
 from fusegen.runtime.arrays import host_image
 from tests.reference.helpers import noise
-from tests.runtime.helpers import assert_same, expected, small
+from tests.runtime.helpers import DETECTOR, assert_same, expected, small
 
 IN_PLACE = {
     "crop": np.s_[3:20, 5:31],
@@ -15,6 +22,8 @@ IN_PLACE = {
     "upside down": np.s_[::-1],
     "reversed channels": np.s_[..., ::-1],
     "all at once": np.s_[25:2:-3, 4:30, ::-1],
+    "mirrored": np.s_[:, ::-1],
+    "every other column": np.s_[:, ::2],
     "one column": np.s_[:20, 7:8],
     "one row": np.s_[7:8, :20],
 }
@@ -23,7 +32,7 @@ IN_PLACE = {
 @pytest.mark.parametrize("index", IN_PLACE.values(), ids=IN_PLACE)
 def test_a_view_is_read_in_place(kernel, index):
     view = noise(40, 30)[index]
-    assert host_image(view, None)[3][0] is view
+    assert host_image(view, None).arrays[0] is view
     assert_same(kernel(view), expected(kernel, view))
 
 
@@ -60,6 +69,68 @@ def test_a_second_array_of_the_same_form_is_read_afresh(kernel):
 def test_the_channels_choose_the_default_format(kernel, channels, format):
     image = noise(20, 10, channels)
     assert_same(kernel(image), expected(kernel, image, format))
+
+
+def test_planar_sliced_and_broadcast_channels_are_read_in_place(kernel):
+    rgba = noise(40, 30, 4)
+    chw = np.ascontiguousarray(rgba.transpose(2, 0, 1))
+    gray = np.broadcast_to(chw[0, ..., None], (30, 40, 3))
+    for view in chw[:3].transpose(1, 2, 0), rgba[..., :3], rgba[..., :0:-1], gray:
+        assert host_image(view, "RGB").arrays[0] is view
+        assert_same(kernel(view, "RGB"), expected(kernel, view, "RGB"))
+
+
+@pytest.mark.parametrize("format", ["I420", "YV12"])
+def test_planar_yuv_comes_as_one_array_or_as_three(kernel, format):
+    whole = noise(32, 27, 1)[..., 0]  # 18 rows, so a plane ends in the middle of one
+    first, second = whole[18:].reshape(2, 9, 16)
+    planes = whole[:18], np.pad(first, 5)[5:-5, 5:-5], np.repeat(second[::-1], 2, 1)[::-1, ::2]
+    with_gaps = np.pad(whole, ((0, 0), (0, 6)))[:, :32]
+    for image in whole, planes, with_gaps:
+        assert_same(kernel(image, format), expected(kernel, whole, format))
+    assert all(map(operator.is_, host_image(planes, format).arrays, planes))
+
+
+def test_the_matrix_and_the_range_reach_the_kernel(kernel):
+    image, pipeline = noise(32, 20, 2), kernel.program.pipeline
+    for matrix, full_range in itertools.product(YuvMatrix, (False, True)):
+        wanted = reference.run(pipeline, image, PixelFormat.UYVY, yuv=YuvCoding(matrix, full_range))
+        keywords = {"matrix": matrix.name.lower(), "full_range": full_range}
+        assert_same(kernel(image, "UYVY", **keywords), wanted)
+        assert_same(kernel.batch([image], "UYVY", **keywords)[0], wanted)
+
+
+def test_a_box_is_a_crop_that_the_geometry_undoes(kernel):
+    image, boxes = noise(40, 30), np.array([(3.7, 4.2, 20.1, 16), (-5, 18, 24, 99)])
+    assert_same(
+        kernel.batch([image], boxes=boxes), kernel.batch([image[4:16, 3:21], image[18:, :24]])
+    )
+    _, height, width = kernel.shape(40, 30, boxes[0])
+    back = kernel.geometry(40, 30, boxes[0]).boxes_to_source([0, 0, width, height])
+    np.testing.assert_allclose(back, [3, 4, 21, 16])
+
+
+def test_no_boxes_give_an_empty_batch(kernel, pose):
+    image, none = noise(40, 30), np.zeros((0, 4))
+    assert kernel.batch([image], boxes=none).shape == (0, 3, 0, 0)
+    assert pose.batch([image], boxes=[]).shape == (0, 3, 256, 192)
+    # Its formulas name the image's size, and yet always give 640.
+    assert fusegen.load(DETECTOR).batch([image], boxes=none).shape == (0, 3, 640, 640)
+
+
+def test_deep_pixels_of_any_alignment_and_byte_order_and_only_the_models_bands():
+    steps = ToFloat(), Resize(sizes.fixed(9, 7), Filter.NEAREST)
+    kernel = fusegen.Kernel(
+        encode(Pipeline(Color.GRAY, steps, keeps_depth=True, keeps_channels=True))
+    )
+    image = noise(20, 10, 2).view("u2")
+    shifted = np.frombuffer(b"0" + image.tobytes(), "u2", offset=1).reshape(image.shape)
+    for same in image, shifted, image.astype(">u2"), image.astype("f4"):
+        assert_same(kernel(same), expected(kernel, image, "GRAY"))
+    assert kernel.shape(20, 10) == (1, 7, 9)
+    for bad, words in (noise(20, 10), "1 channel, not the 3 of BGR"), (image / 2, "not float64"):
+        with pytest.raises(fusegen.InputError, match=words):
+            kernel(bad)
 
 
 @pytest.mark.parametrize("format", ["NV12", "NV21"])

@@ -88,6 +88,17 @@ def test_arrays_go_in_and_out(kernel, wrap):
     assert_same(kernel(planes, "NV12").numpy(), expected(kernel, yuv, "NV12"))
 
 
+def test_views_planes_regions_and_matrices_are_as_on_the_cpu(kernel):
+    chw = np.ascontiguousarray(IMAGE.transpose(2, 0, 1))
+    for view in chw.transpose(1, 2, 0), IMAGE[:, ::-2], noise(30, 20, 4)[..., :3]:
+        assert_same(kernel(ByDLPack(view)).numpy(), kernel(view))
+    planes = IMAGE[..., 0], IMAGE[:10, :15, 1], chw[2, 10:, 15:]
+    arguments = {"format": "I420", "boxes": [(3, 1, 20, 18), None], "matrix": "bt709"}
+    found = kernel.batch([tuple(map(ByInterface, planes))], **arguments)
+    assert_same(found.numpy(), kernel.batch([planes], **arguments))
+    assert kernel.batch([ByDLPack(IMAGE)], boxes=[]).numpy().shape == (0, 3, 0, 0)
+
+
 def test_the_workspace_grows_with_the_batch(kernel):
     images = [noise(20 + 30 * n, 300 - 20 * n, seed=n) for n in range(9)]
     for count in 1, 9, 2:
@@ -159,7 +170,7 @@ def test_bad_arrays_are_refused(kernel):
         (ByDLPack(IMAGE.astype(np.float16)), {}, "uint8, not float16"),
         (ByDLPack(IMAGE > 0), {}, "uint8, not DLPack's type"),
         (ByInterface(IMAGE.view(np.int8)), {}, "uint8, not int8"),
-        (ByDLPack(IMAGE[:, ::2]), {}, "adjacent"),
+        (ByInterface(np.broadcast_to(IMAGE[:1], IMAGE.shape)), {}, "broadcast"),
         (ByDLPack(noise(500, 1)), {}, "rounds to zero"),
         (ByDLPack(IMAGE), {"out": good}, "all be on the GPU"),
         (IMAGE, {"out": ByDLPack(good)}, "all be on the GPU"),

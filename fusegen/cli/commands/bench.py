@@ -45,6 +45,7 @@ Examples:
     help="How many images a call takes.  [default: 1,8; for CUDA or a harness 1,8,32]",
 )
 @tool_options.format_option
+@tool_options.pixel_options
 @click.option(
     "--threads",
     type=click.IntRange(1, 256),

@@ -15,7 +15,6 @@ from fusegen.cli.kernel_options import (
     voxel_options,
 )
 from fusegen.errors import OutputError
-from fusegen.ir.geometry import Box, checked_box
 from fusegen.outputs.atomic import write_if_changed
 from fusegen.tools.explain import Explanation, picture
 from fusegen.tools.explain.comparison import Comparison, Measurement
@@ -23,15 +22,6 @@ from fusegen.tools.explain.samples import Sample
 from fusegen.tools.images import EXPLAIN_SIZE
 
 _WIDEST_TEXT = 100
-
-
-def _parse_box(_context: object, _option: object, value: str | None) -> Box | None:
-    if value is None:
-        return None
-    try:
-        return checked_box([float(number) for number in value.strip("()[] ").split(",")])
-    except ValueError as error:
-        raise click.BadParameter(f"{error}; write it as 40,20,300,360") from None
 
 
 @click.command(
@@ -49,12 +39,7 @@ Examples:
 @tool_options.files_option(
     "--image", "Measure on this image, and draw both tensors and their difference. Needs OpenCV."
 )
-@click.option(
-    "--box",
-    callback=_parse_box,
-    metavar="X0,Y0,X1,Y1",
-    help="The box that a top-down pose model looks at.  [default: the whole image]",
-)
+@tool_options.box_option
 @click.option(
     "-o",
     "--output",

@@ -85,7 +85,7 @@ class Builder:
         self.entries: list[Entry] = []
         self.bounds = ANY_SIZE
         self.batch_fill = 0.0
-        self._keeps_depth = False
+        self._keeps_depth = self._keeps_channels = False
         self.origin = Origin()
         # State passed from one transform to a later one, like the codebases' `results`.
         self.results: dict[str, Any] = {}
@@ -137,10 +137,12 @@ class Builder:
     def is_float(self) -> bool:
         return self.pipeline().is_float
 
-    def load(self, color: Color, *, keeps_depth: bool = False) -> None:
+    def load(
+        self, color: Color, *, keeps_depth: bool = False, keeps_channels: bool = False
+    ) -> None:
         """Start from the caller's image, and drop the earlier steps, which only produced it."""
         self._color, self.entries, self.bounds = color, [], ANY_SIZE
-        self._keeps_depth = keeps_depth
+        self._keeps_depth, self._keeps_channels = keeps_depth, keeps_channels
         if keeps_depth:
             self.to_float()
 
@@ -204,6 +206,7 @@ class Builder:
             batch_fill=self.batch_fill,
             notes=tuple(self._notes),
             keeps_depth=self._keeps_depth,
+            keeps_channels=self._keeps_channels,
             assumptions=tuple(self._assumptions),
         )
 

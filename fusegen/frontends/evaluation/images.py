@@ -60,7 +60,8 @@ def decode(
     keeps_depth = flag == "unchanged" and args.flag("to_float32", False)
     if color is Color.BGRA and not keeps_depth:
         raise args.unsupported(color_key, "a kernel takes four channels only with to_float32=True")
-    builder.load(Color.RGB if rgb and takes_order else color, keeps_depth=keeps_depth)
+    color = Color.RGB if rgb and takes_order else color
+    builder.load(color, keeps_depth=keeps_depth, keeps_channels=flag == "unchanged")
     builder.record(decoder=args.get(backend_key, "cv2"), color_type=flag)
     if flag == "unchanged":
         builder.assume(

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from fusegen.errors import InputError, ToolError
-from fusegen.runtime.arrays import Format, Image, form_of, is_on_cuda, planes_of
-from fusegen.runtime.batches import Batch, Queries, check_out, paired
+from fusegen.runtime.arrays import Image, is_on_cuda, planes_of
+from fusegen.runtime.batches import Batch, Queries, check_out, each_item, paired
 from fusegen.runtime.cuda import dlpack, foreign
 from fusegen.runtime.cuda.device_array import DeviceArray
 from fusegen.runtime.cuda.library import CudaLibrary, Memory
+from fusegen.runtime.frames import Frame
+from fusegen.runtime.layouts import layout_of
 from fusegen.runtime.native import OPTIONS, TENSOR, Status
 
 
@@ -23,10 +25,9 @@ class CudaCalls:
         self._queries = queries
         self._workspaces = _Workspaces()
 
-    def run(
-        self, images: Sequence[Any], format: Format, boxes: Any, out: Any, stream: Any, axis: bool
-    ) -> Any:
+    def run(self, frames: Sequence[Frame], boxes: Any, out: Any, stream: Any, axis: bool) -> Any:
         """With `axis`, the result has a batch axis."""
+        images = [frame.pixels for frame in frames]
         arrays = [plane for image in images for plane in planes_of(image)]
         arrays += [] if out is None else [out]
         if not all(map(is_on_cuda, arrays)):
@@ -34,13 +35,14 @@ class CudaCalls:
         stream = foreign.stream_for(stream, arrays)
         planes = [[foreign.borrow(p, stream, "an image") for p in planes_of(i)] for i in images]
         borrowed = [plane for group in planes for plane in group]
-        batch = paired([_image(group, format) for group in planes], boxes)
+        batch = paired(each_item(lambda i: _image(planes[i], frames[i]), range(len(frames))), boxes)
         shape = (len(batch.items),) * axis + self._queries.shape(*batch)
         dtype = np.dtype(self._queries.plan.program.dtype)
         if out is not None:
             borrowed.append(_borrow_out(out, stream, shape, dtype, borrowed))
 
-        device = self._device_of(borrowed)
+        # An empty array may have no memory.
+        device = self._device_of([array for array in borrowed if all(array.shape)])
         others = {array.stream for array in borrowed} - {None, stream}
         with self.library.using(device):
             result = DeviceArray(self.library, shape, dtype, stream) if out is None else out
@@ -91,16 +93,14 @@ class _Workspaces(threading.local):
         return held[-1].address, held[-1].size
 
 
-def _image(planes: Sequence[foreign.Borrowed], format: Format) -> Image:
-    for plane in planes:
-        if plane.dtype != "uint8":
-            raise InputError(f"an image must be uint8, not {plane.dtype}")
-    found = form_of(format, *[(plane.shape, plane.strides) for plane in planes])
-    if found is None:
+def _image(planes: Sequence[foreign.Borrowed], frame: Frame) -> Image:
+    layout = layout_of(tuple((p.shape, p.strides, p.dtype) for p in planes), *frame[1:])
+    if layout is None:
         raise InputError(
-            "on a GPU, the pixels of a row must be adjacent; make the image contiguous"
+            "no strides describe this image, which is broadcast, or I420 or YV12 with gaps between "
+            "its rows; make it contiguous, or give its three planes"
         )
-    return planes[0].address + found[0], planes[1].address if planes[1:] else 0, found[1], ()
+    return Image([*(plane.address for plane in planes), 0, 0][:3], layout)
 
 
 def _borrow_out(

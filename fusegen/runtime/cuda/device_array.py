@@ -21,7 +21,7 @@ class DeviceArray:
         self.shape, self.dtype = shape, dtype
         self.stream = stream
         """The stream that writes the values, or NO_STREAM if they are there."""
-        self.memory = Memory(library, math.prod(shape) * dtype.itemsize)
+        self.memory = Memory(library, max(math.prod(shape) * dtype.itemsize, 1))
         self.device = library.device_of(self.memory.address)
         self._library = library
 

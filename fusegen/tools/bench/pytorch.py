@@ -12,8 +12,8 @@ import numpy as np
 from fusegen.errors import assert_never
 from fusegen.ir.affine import inverse
 from fusegen.ir.encoding import Program
-from fusegen.ir.formats import Family
-from fusegen.ir.geometry import Placement, place
+from fusegen.ir.formats import OPENCV_YUV
+from fusegen.ir.geometry import Placement, place, region_of
 from fusegen.ir.pipeline import (
     Border,
     Color,
@@ -22,12 +22,12 @@ from fusegen.ir.pipeline import (
     Layout,
     Normalize,
     Pad,
-    PixelFormat,
     Resize,
     SwapChannels,
     ToFloat,
     Warp,
 )
+from fusegen.reference.colors import coefficients
 from fusegen.tools.cases import Case
 
 _Operator = Callable[[Any], Any]
@@ -40,13 +40,14 @@ _MODES = {
 
 
 def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
-    """Return a function from a uint8 batch, each item as the case's image, to its tensor."""
+    """Return a function from a batch, each item as the case's image, to its tensor."""
     pipeline = program.pipeline
     placements = place(pipeline, case.size, case.box)
+    rows, columns = region_of(pipeline, case.size, case.box).slices
     steps = [_step(torch, placement, device) for placement in placements]
 
     def run(batch: Any) -> Any:
-        batch = _load(torch, batch, case.format, pipeline.color)
+        batch = _load(torch, batch, case, pipeline.color)[..., rows, columns]
         for step in steps:
             batch = step(batch)
         if quantization := program.quantization:
@@ -59,31 +60,24 @@ def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
     return run
 
 
-def _load(torch: Any, batch: Any, format: PixelFormat, color: Color) -> Any:
+def _load(torch: Any, batch: Any, case: Case, color: Color) -> Any:
     """Return floats, [N, C, H, W]."""
-    match family := format.info.family:
-        case Family.GRAY:
-            return batch[:, None].float().expand(-1, 1 if color is Color.GRAY else 3, -1, -1)
-        case Family.RGB:
-            planes = batch[..., :3].permute(0, 3, 1, 2)
-            if format.info.order.startswith("R") != (color is Color.RGB):
-                planes = planes.flip(1)
-            if color is Color.GRAY:
-                return (0.114 * planes[:, 0] + 0.587 * planes[:, 1] + 0.299 * planes[:, 2])[:, None]
-            return planes.float()
-        case Family.YUV_SEMI_PLANAR:
-            height = batch.shape[1] // 3 * 2
-            luma, pairs = batch[:, None, :height].float(), batch[:, height:].unflatten(2, (-1, 2))
-        case _:
-            assert_never(family)
+    if case.format.name == color.name != "GRAY":
+        return batch.permute(0, 3, 1, 2).float()
+    planes = {letter: plane[:, None] for letter, plane in case.format.split(batch).items()}
     if color is Color.GRAY:
-        return luma
-    pairs = pairs.permute(0, 3, 1, 2).float() - 128
-    chroma = torch.nn.functional.interpolate(pairs, luma.shape[2:]).split(1, 1)
-    u, v = chroma if format.info.order == "YUV" else chroma[::-1]
-    y = (luma - 16).clamp_(min=0) * 1.164
-    bgr = y + 2.018 * u, y - 0.391 * u - 0.813 * v, y + 1.596 * v
-    return torch.cat(bgr if color is Color.BGR else bgr[::-1], 1).clamp_(0, 255)
+        if "Y" in planes:
+            return planes["Y"].float()
+        return 0.114 * planes["B"] + 0.587 * planes["G"] + 0.299 * planes["R"]
+    if not case.format.is_yuv:
+        return torch.cat([planes.get(c, planes.get("Y")) for c in color.value], 1).float()
+    luma, blue_u, green_u, green_v, red_v = (each / 2**20 for each in coefficients(case.yuv))
+    y = planes["Y"].float()
+    u, v = (torch.nn.functional.interpolate(planes[c].float() - 128, y.shape[2:]) for c in "UV")
+    y = y if case.yuv.full_range else y - 16
+    y = (y.clamp_(min=0) if case.yuv == OPENCV_YUV else y) * luma
+    planes = {"B": y + blue_u * u, "G": y + green_u * u + green_v * v, "R": y + red_v * v}
+    return torch.cat([planes[c] for c in color.value], 1).clamp_(0, 255)
 
 
 def _step(torch: Any, placement: Placement, device: str) -> _Operator:

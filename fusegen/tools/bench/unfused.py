@@ -8,7 +8,8 @@ import numpy as np
 
 from fusegen.errors import ToolError
 from fusegen.ir.encoding import Program
-from fusegen.ir.geometry import Placement, output_size, place
+from fusegen.ir.formats import OPENCV_YUV
+from fusegen.ir.geometry import Placement, output_size, place, region_of
 from fusegen.ir.pipeline import Layout, Normalize, SwapChannels
 from fusegen.reference import libraries, walker
 from fusegen.reference.encoding import store
@@ -40,7 +41,8 @@ def unfused_path(program: Program) -> Iterator[tuple[str, Callable[[Case], Chain
 
 def _numpy_chain(program: Program, case: Case) -> Chain:
     run = in_numpy(program.pipeline).run
-    return lambda image, out: np.copyto(out, store(program, run(image, case.format, case.box)))
+    arguments = case.format, case.box, case.yuv
+    return lambda image, out: np.copyto(out, store(program, run(image, *arguments)))
 
 
 def _library_chain(program: Program, case: Case) -> Chain:
@@ -48,11 +50,16 @@ def _library_chain(program: Program, case: Case) -> Chain:
     pipeline, cv2 = program.pipeline, libraries.import_opencv()
     placements = place(pipeline, case.size, case.box)
     steps = [_step(placement, pipeline.channels) for placement in placements]
+    load, region = libraries.OPERATIONS.load, region_of(pipeline, case.size, case.box).slices
     width, height = output_size(pipeline, case.size, case.box)
     planes = np.empty((pipeline.channels, height, width), "f4" if pipeline.is_float else "u1")
 
     def run(image: Pixels, out: Pixels) -> None:
-        image = libraries.OPERATIONS.load(np.atleast_3d(image), case.format, pipeline.color)
+        # OpenCV has one YUV matrix. Its speed stands for the others', though its values differ.
+        if case.format.is_yuv:
+            image = load(np.atleast_3d(image), case.format, pipeline.color, OPENCV_YUV)[region]
+        else:
+            image = load(np.atleast_3d(image[region]), case.format, pipeline.color, OPENCV_YUV)
         for step in steps:
             image = step(image)
         if pipeline.layout is Layout.HWC:

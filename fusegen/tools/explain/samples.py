@@ -7,6 +7,7 @@ import numpy as np
 
 from fusegen import reference
 from fusegen.errors import InputError
+from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Box, Placement, Size, place
 from fusegen.ir.pipeline import Pipeline
 from fusegen.reference.pixels import Pixels, saturate
@@ -22,6 +23,8 @@ class Sample:
     box: Box | None = None
     photo: Pixels | None = None
     """BGR. Without one, the sample is a synthetic image."""
+    crops: bool = True
+    """Whether the box also counts for a pipeline that would take it for a region."""
 
     @cached_property
     def image(self) -> Pixels:
@@ -31,13 +34,19 @@ class Sample:
         return _texture().take(rows, axis=0).take(columns, axis=1)
 
     def place(self, pipeline: Pipeline) -> tuple[Placement, ...]:
-        return place(pipeline, self.size, self.box)
+        return place(pipeline, self.size, self._box_for(pipeline))
 
     def run(self, pipeline: Pipeline) -> Pixels:
         for size in self.size, *(placement.after for placement in self.place(pipeline)):
             if size.width * size.height > MAX_PIXELS:
                 raise InputError(f"{size} pixels are too many to measure; give a smaller image")
-        return reference.run(pipeline, self.image, box=self.box)
+        image, format = self.image, PixelFormat.BGR
+        if pipeline.channels == 4:  # The second band stands in for the fourth.
+            image, format = image[..., [0, 1, 2, 1]], PixelFormat.BGRA
+        return reference.run(pipeline, image, format, self._box_for(pipeline))
+
+    def _box_for(self, pipeline: Pipeline) -> Box | None:
+        return self.box if self.crops or pipeline.uses_box else None
 
 
 @cache
@@ -65,4 +74,4 @@ def size_probes() -> list[Sample]:
 
 
 def _with_a_box(w: int, h: int) -> Sample:
-    return Sample(Size(w, h), (w * 0.125, h * 0.0625, w * 0.75, h * 0.9375))
+    return Sample(Size(w, h), (w * 0.125, h * 0.0625, w * 0.75, h * 0.9375), crops=False)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from fusegen.frontends.evaluation import preprocessors
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.builder import Builder, NoOp
 from fusegen.frontends.evaluation.codebases import Registry
-from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formats import PixelFormat, YuvCoding
 from fusegen.ir.geometry import Box, checked_box
 from fusegen.ir.pipeline import Color, Layout, Pipeline
 from fusegen.reference import libraries, padding
@@ -129,21 +130,22 @@ class _Chain:
         def run(image: Pixels) -> Pixels:
             # The image may be float by now, so it comes in as what loading gives.
             operations = Operations(lambda *_: image, _unreached, padding.pad, _unreached)
-            blank = np.empty(image.shape[:2], np.uint8)
-            return walk(operations, builder.pipeline(), blank, PixelFormat.GRAY, None)
+            blank = np.empty((*image.shape[:2], 4), np.uint8)
+            return walk(operations, builder.pipeline(), blank, PixelFormat.BGRA, None)
 
         return run
 
-    def run(self, image: Pixels, format: PixelFormat, box: Box | None) -> Pixels:
+    def run(self, image: Pixels, format: PixelFormat, box: Box | None, yuv: YuvCoding) -> Pixels:
         """The transforms read a lossless file, which holds the image as OpenCV converts it."""
         color = self._pipeline.color
-        stored = Color.GRAY if color is Color.GRAY else Color.BGR
-        decoded = libraries.run(Pipeline(stored, (), Layout.HWC), image, format)
-        corners = checked_box(box or (0, 0, *decoded.shape[1::-1]))
+        stored = Color.BGR if color is Color.RGB else color
+        loading = replace(self._pipeline, color=stored, steps=(), layout=Layout.HWC)
+        region = None if self._pipeline.uses_box else box
+        decoded = libraries.run(loading, image, format, region, yuv)
+        corners = checked_box((None if region else box) or (0, 0, *decoded.shape[1::-1]))
         results = {"bbox": np.array([corners], np.float32), "bbox_score": np.ones(1, np.float32)}
         with tempfile.TemporaryDirectory() as folder, libraries.without_ipp():
-            path = Path(folder, "image.bmp")
-            path.write_bytes(libraries.import_opencv().imencode(".bmp", decoded)[1].tobytes())
+            path = _write_losslessly(decoded, Path(folder))
             sample: dict[str, Any] = {"img_path": str(path), **results}
             if not datasets.type_of(self._dataset.transforms[0]).startswith("Load"):
                 sample["img"] = decoded[..., ::-1].copy() if color is Color.RGB else decoded
@@ -155,6 +157,17 @@ class _Chain:
             except Exception as error:  # whatever the codebase raises is its refusal
                 raise InputError(f"{type(error).__name__}: {error}".strip()) from None
         return tensor if self._pipeline.layout is Layout.CHW else tensor.transpose(1, 2, 0)
+
+
+def _write_losslessly(image: Pixels, folder: Path) -> Path:
+    cv2 = libraries.import_opencv()
+    if image.dtype == np.float32:  # By default OpenCV compresses these with loss.
+        suffix, settings = ".tiff", [cv2.IMWRITE_TIFF_COMPRESSION, 1]
+    else:
+        suffix, settings = ".png", [cv2.IMWRITE_PNG_COMPRESSION, 0]
+    path = folder / f"image{suffix}"
+    path.write_bytes(cv2.imencode(suffix, image, settings)[1].tobytes())
+    return path
 
 
 def _build(scope: str, registry: str, settings: Mapping[str, Any]) -> _Stage:

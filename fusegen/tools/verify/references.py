@@ -7,7 +7,7 @@ from typing import Any
 
 from fusegen import reference
 from fusegen.errors import ToolError
-from fusegen.ir.formats import PixelFormat
+from fusegen.ir.formats import PixelFormat, YuvCoding
 from fusegen.ir.geometry import Box
 from fusegen.ir.pipeline import Pipeline, Resize
 from fusegen.reference import libraries
@@ -20,10 +20,10 @@ def in_numpy(pipeline: Pipeline) -> Reference:
 
 
 def in_libraries(pipeline: Pipeline) -> Reference:
-    def run(image: Pixels, format: PixelFormat, box: Box | None) -> Pixels:
+    def run(image: Pixels, format: PixelFormat, box: Box | None, yuv: YuvCoding) -> Pixels:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", libraries.LibraryWarning)  # They are the caveats.
-            return libraries.run(pipeline, image, format, box)
+            return libraries.run(pipeline, image, format, box, yuv)
 
     return Reference(libraries_in(pipeline), run, tuple(libraries.caveats(pipeline)))
 

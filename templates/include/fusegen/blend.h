@@ -98,7 +98,7 @@ struct BlockSum<uint8_t> {
 };
 
 // OpenCV adds floats in row-major order, in groups of four, and then the remainder one by one. Its
-// SIMD loop for halving a gray image adds in pairs.
+// SIMD loop for halving one or four channels adds in pairs.
 template <>
 struct BlockSum<float> {
   float sum = 0, group = 0;
@@ -116,7 +116,8 @@ struct BlockSum<float> {
 };
 
 FUSEGEN_SHARED bool adds_in_pairs(const Block& block, int channels, int x, int width) {
-  return block.is_halving() && channels == 1 && x < vector_body(width, kFloatLanes);
+  return block.is_halving() &&
+         (channels == 4 || (channels == 1 && x < vector_body(width, kFloatLanes)));
 }
 
 }  // namespace

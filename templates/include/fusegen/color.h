@@ -7,7 +7,7 @@
 namespace fusegen {
 namespace {
 
-enum class Color { kBgr, kRgb, kGray };
+enum class Color { kBgr, kRgb, kGray, kBgra };
 
 template <class T, int Channels>
 struct Pixel {
@@ -21,23 +21,32 @@ FUSEGEN_SHARED uint8_t gray_of(int blue, int green, int red) {
   return static_cast<uint8_t>((sum + (1 << (kGrayBits - 1))) >> kGrayBits);
 }
 
-// BT.601, limited range.
-enum : int {
-  kYuvLuma = 1220542,
-  kYuvBlueU = 2116026,
-  kYuvGreenU = -409993,
-  kYuvGreenV = -852492,
-  kYuvRedV = 1673527,
-  kYuvBits = 20
+enum : int { kYuvBits = 20 };
+
+// Each channel is (luma max(Y - floor, 0) + bias + its chroma terms) >> kYuvBits, saturated.
+struct YuvMatrix {
+  int floor, luma, bias, blue_u, green_u, green_v, red_v;
 };
 
-FUSEGEN_SHARED Pixel<uint8_t, 3> bgr_of(int y, int u, int v) {
-  const int luma = kYuvLuma * maximum(y - 16, 0) + (1 << (kYuvBits - 1));
+// BT.601 in limited range is OpenCV's, which clamps Y at 16. The others are the standards'
+// coefficients, rounded to kYuvBits.
+inline YuvMatrix yuv_matrix(bool is_bt709, bool full_range) {
+  const int one = 1 << kYuvBits, half = one / 2;
+  static const YuvMatrix matrices[2][2] = {
+      {{16, 1220542, half, 2116026, -409993, -852492, 1673527},
+       {0, one, half, 1858077, -360853, -748826, 1470104}},
+      {{0, 1220945, half - 16 * 1220945, 2215014, -223607, -558796, 1879825},
+       {0, one, half, 1945738, -196424, -490864, 1651297}}};
+  return matrices[is_bt709][full_range];
+}
+
+FUSEGEN_SHARED Pixel<uint8_t, 3> bgr_of(int y, int u, int v, const YuvMatrix& m) {
+  const int luma = m.luma * maximum(y - m.floor, 0) + m.bias;
   u -= 128;
   v -= 128;
-  return {{saturated((luma + kYuvBlueU * u) >> kYuvBits),
-           saturated((luma + kYuvGreenU * u + kYuvGreenV * v) >> kYuvBits),
-           saturated((luma + kYuvRedV * v) >> kYuvBits)}};
+  return {{saturated((luma + m.blue_u * u) >> kYuvBits),
+           saturated((luma + m.green_u * u + m.green_v * v) >> kYuvBits),
+           saturated((luma + m.red_v * v) >> kYuvBits)}};
 }
 
 // Turns a BGR pixel into a loaded one.

@@ -23,7 +23,7 @@ FUSEGEN_SHARED float normalized(float x, const Norm& norm) {
                                : product(x - norm.mean, norm.factor);
 }
 
-// IEEE binary16, rounded half to even. The input is never NaN.
+// IEEE binary16, rounded half to even.
 FUSEGEN_SHARED uint16_t float16_bits(float x) {
 #ifdef __CUDA_ARCH__
   uint16_t half;
@@ -34,6 +34,7 @@ FUSEGEN_SHARED uint16_t float16_bits(float x) {
   std::memcpy(&bits, &x, sizeof bits);
   const uint32_t sign = (bits >> 16) & 0x8000, size = bits & 0x7fffffff;
   const uint32_t smallest_normal = 113u << 23, rebias = 112u << 23, infinity = 0x7c00;
+  if (size > 0x7f800000) return static_cast<uint16_t>(sign | 0x7e00);
   if (size < smallest_normal) {
     const int units = nearest_int((sign ? -x : x) * 16777216.f);
     return static_cast<uint16_t>(sign | static_cast<uint32_t>(units));
@@ -51,9 +52,9 @@ struct Quantization {
   FUSEGEN_SHARED float min_steps() const { return static_cast<float>(lowest - zero_point); }
   FUSEGEN_SHARED float max_steps() const { return min_steps() + 255.f; }
 
-  // An int8 result is returned as its two's complement byte.
+  // An int8 result is returned as its two's complement byte. NaN gives `lowest`.
   FUSEGEN_SHARED uint8_t operator()(float x) const {
-    const int steps = nearest_int(clamped(quotient(x, scale), min_steps(), max_steps()));
+    const int steps = nearest_int(minimum(maximum(min_steps(), quotient(x, scale)), max_steps()));
     return static_cast<uint8_t>(steps + zero_point);
   }
 };

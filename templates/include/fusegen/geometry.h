@@ -8,13 +8,16 @@ namespace fusegen {
 namespace {
 
 template <Color C>
-Affine from_source(const Load<C>&) {
-  return {1, 0, 0, 0, 1, 0};
+Affine from_source(const Load<C>& stage) {
+  return {1, 0, static_cast<double>(-stage.left), 0, 1, static_cast<double>(-stage.top)};
 }
 
 template <Color C>
 Affine from_source(const Warp<C>& stage) {
-  return inverse(stage.to_source);
+  Affine back = stage.to_source;
+  back.c += stage.in.left;
+  back.f += stage.in.top;
+  return inverse(back);
 }
 
 // Each stage has its own overload, so that a new one is not taken for the identity.

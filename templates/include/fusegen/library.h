@@ -18,11 +18,13 @@ inline fusegen_box box_of(const fusegen_image& image) {
 
 template <class Pipeline>
 fusegen_status result_size(const Pipeline& pipeline, const fusegen_image& image, Size* size) {
-  if (!is_valid(image)) return FUSEGEN_BAD_IMAGE;
+  const auto stage = pipeline.describe(image);
+  if (!first_stage(stage).is_accepted) return FUSEGEN_BAD_IMAGE;
   const fusegen_box box = box_of(image);
   const auto is_length = [](double length) { return length > 0 && length <= DBL_MAX; };
   if (!is_length(box.x1 - box.x0) || !is_length(box.y1 - box.y0)) return FUSEGEN_BAD_BOX;
-  *size = pipeline.describe(image).size;
+  if (first_stage(stage).size.is_empty()) return FUSEGEN_BAD_BOX;
+  *size = stage.size;
   return size->is_empty() ? FUSEGEN_BAD_GEOMETRY : FUSEGEN_OK;
 }
 
@@ -35,9 +37,34 @@ struct Images {
   const fusegen_image* end() const { return first + count; }
 };
 
+// The size of an item of an empty batch: each side that very different images agree on, else 0.
+// Formulas cannot tell. A centre crop after a resize names the input's size, but is constant.
+template <class Pipeline>
+Size constant_size(const Pipeline& pipeline) {
+  const Size probes[] = {{640, 480}, {481, 643}, {97, 61}, {2003, 41}, {43, 1999}, {20011, 19997}};
+  constexpr int kChannels = decltype(pipeline.describe({}))::kChannels;
+  Size common = {-1, -1};
+  const auto agree = [](int& known, int side) { known = known < 0 || known == side ? side : 0; };
+  for (const Size probe : probes) {
+    fusegen_image image = {};
+    image.width = probe.width;
+    image.height = probe.height;
+    image.format = kChannels == 1 ? FUSEGEN_GRAY : kChannels == 3 ? FUSEGEN_BGR : FUSEGEN_BGRA;
+    Size size = {};
+    if (result_size(pipeline, image, &size)) continue;
+    agree(common.width, size.width);
+    agree(common.height, size.height);
+  }
+  return {maximum(common.width, 0), maximum(common.height, 0)};
+}
+
 template <class Pipeline>
 fusegen_status largest_size(const Pipeline& pipeline, Images images, Size* largest) {
-  if (!images.first || images.count == 0 || images.count > INT32_MAX) return FUSEGEN_BAD_ARGUMENT;
+  if (images.count == 0) {
+    *largest = constant_size(pipeline);
+    return FUSEGEN_OK;
+  }
+  if (!images.first || images.count > INT32_MAX) return FUSEGEN_BAD_ARGUMENT;
   *largest = {0, 0};
   for (const fusegen_image& image : images) {
     Size size = {};
@@ -72,6 +99,9 @@ fusegen_status query_shape(const Pipeline& pipeline, Images images, fusegen_shap
 template <class Pipeline>
 fusegen_status query_geometry(const Pipeline& pipeline, const fusegen_image* image,
                               fusegen_geometry* geometry) {
+  // Only the libraries of `fusegen build` and Python have this query.
+  static_assert(Pipeline::kInterfaceVersion == FUSEGEN_INTERFACE_VERSION,
+                "another fusegen generated this kernel: run `fusegen build` for it again");
   Size size = {};
   if (!image || !geometry) return FUSEGEN_BAD_ARGUMENT;
   if (const fusegen_status status = result_size(pipeline, *image, &size)) return status;
@@ -84,6 +114,7 @@ template <class Pipeline>
 fusegen_status canvas_for(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
                           Size* canvas) {
   Size needed = {};
+  if (images.count == 0) return FUSEGEN_OK;
   if (const fusegen_status status = largest_size(pipeline, images, &needed)) return status;
   *canvas = checked(extent_of(Size{tensor && tensor->width ? tensor->width : needed.width,
                                    tensor && tensor->height ? tensor->height : needed.height}));
@@ -96,13 +127,15 @@ fusegen_status canvas_for(const Pipeline& pipeline, Images images, const fusegen
 template <class Pipeline>
 fusegen_status check_call(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
                           Size* canvas) {
+  if (images.count == 0) return FUSEGEN_OK;
   const size_t element = sizeof(typename StageOf<Pipeline>::Value);
   if (!tensor || !tensor->data || reinterpret_cast<uintptr_t>(tensor->data) % element != 0) {
     return FUSEGEN_BAD_ARGUMENT;
   }
   if (const fusegen_status status = canvas_for(pipeline, images, tensor, canvas)) return status;
   for (const fusegen_image& image : images) {
-    if (!image.planes[0]) return FUSEGEN_BAD_ARGUMENT;
+    const uintptr_t address = reinterpret_cast<uintptr_t>(image.planes[0]);
+    if (!address || address % bytes_of(image.depth) != 0) return FUSEGEN_BAD_ARGUMENT;
   }
   // Divisions cannot overflow.
   const size_t rows = tensor->bytes / element / images.count / StageOf<Pipeline>::kChannels /

@@ -15,8 +15,6 @@
 namespace fusegen {
 namespace {
 
-enum : int { kMaxSide = 1 << 20 };
-
 struct Size {
   int width, height;
 
@@ -49,38 +47,69 @@ inline bool lies_inside(Extent inner, Point corner, Extent outer) {
 
 // One number for each channel. A gray image uses the first.
 struct Channels {
-  double value[3];
+  double value[4];
 };
 
 template <Color C>
 struct Load {
   using Value = uint8_t;
-  enum : int { kChannels = C == Color::kGray ? 1 : 3 };
+  enum : int { kChannels = C == Color::kGray ? 1 : C == Color::kBgra ? 4 : 3 };
   Source source;
   Size size;
+  int left, top;     // of the region in the image
+  bool is_accepted;  // false if the image is invalid, or not one for this kernel
 
-  FUSEGEN_SHARED bool reads_chroma() const { return C != Color::kGray && is_yuv(source.family); }
+  FUSEGEN_SHARED bool reads_chroma() const { return C != Color::kGray && source.is_yuv; }
 };
 
-inline bool is_valid(const fusegen_image& image) {
-  if (image.format < 0 || image.format >= FUSEGEN_FORMAT_COUNT) return false;
-  if (checked(extent_of(image)).is_empty()) return false;
+// A load that also takes uint16 and float32 pixels, and four bands. A ToFloat must follow it.
+template <Color C>
+struct DeepLoad : Load<C> {
+  FUSEGEN_SHARED bool is_deep() const {
+    return C == Color::kBgra || this->source.depth != FUSEGEN_UINT8;
+  }
+  // From the first plane to channel c of the result.
+  FUSEGEN_SHARED ptrdiff_t offset_of(int c) const {
+    return this->source.channel_offset(C == Color::kRgb ? 2 - c : c);
+  }
+};
+
+// Whether a load may turn gray into colour, colour into gray, and drop alpha.
+enum class Bands { kConvert, kKeep };
+
+template <class Stage>
+Stage loaded(const fusegen_image& image, Region region, Bands bands, bool keeps_depth) {
+  Stage stage = {};
+  if (!is_valid(image)) return stage;
   const FormatInfo& format = kFormats[image.format];
-  const Subsampling shared = subsampling_of(format.family);
-  if (image.width % shared.columns || image.height % shared.rows) return false;
-  // Rows may not overlap, and the distance to the last one must not overflow.
-  const ptrdiff_t min_stride = image.width * format.pixel_bytes;
-  const ptrdiff_t max_stride = PTRDIFF_MAX / 2 / image.height;
-  const auto is_stride = [&](ptrdiff_t stride) {
-    return stride == 0 || (stride >= min_stride && stride <= max_stride) ||
-           (stride <= -min_stride && stride >= -max_stride);
-  };
-  return is_stride(image.strides[0]) && (!is_yuv(format.family) || is_stride(image.strides[1]));
+  const bool is_8_bit = image.depth == FUSEGEN_UINT8;
+  const bool has_its_bands = (is_yuv(format.family) ? 3 : format.channels) == Stage::kChannels;
+  // No fourth band is made up, and only 8-bit colour has a conversion to gray.
+  const bool converts = Stage::kChannels == 3 || (Stage::kChannels == 1 && is_8_bit);
+  stage.is_accepted =
+      (is_8_bit || keeps_depth) && (has_its_bands || (converts && bands == Bands::kConvert));
+  if (!stage.is_accepted || region.width <= 0 || region.height <= 0) return stage;
+  stage.source = source_of(image, region);
+  stage.size = {region.width, region.height};
+  stage.left = region.left;
+  stage.top = region.top;
+  return stage;
+}
+
+template <Color C>
+Load<C> load(const fusegen_image& image, Region region, Bands bands) {
+  static_assert(C != Color::kBgra, "four bands need load_deep");
+  return loaded<Load<C>>(image, region, bands, false);
 }
 
 template <Color C>
 Load<C> load(const fusegen_image& image) {
-  return is_valid(image) ? Load<C>{source_of(image), {image.width, image.height}} : Load<C>{};
+  return load<C>(image, whole(image), Bands::kConvert);
+}
+
+template <Color C>
+DeepLoad<C> load_deep(const fusegen_image& image, Region region, Bands bands) {
+  return loaded<DeepLoad<C>>(image, region, bands, true);
 }
 
 // The base of every stage that has an input.
@@ -95,6 +124,16 @@ struct StageBase {
   StageBase(const In& input, Extent extent, bool is_possible)
       : in(input), size(checked(extent, is_possible && !input.size.is_empty())) {}
 };
+
+template <Color C>
+const Load<C>& first_stage(const Load<C>& stage) {
+  return stage;
+}
+
+template <class In, class T>
+const auto& first_stage(const StageBase<In, T>& stage) {
+  return first_stage(stage.in);
+}
 
 template <class In>
 struct ToFloat : StageBase<In, float> {
@@ -204,7 +243,7 @@ Pad<B, In> pad(const In& in, Extent canvas, Point corner, const Channels& fill) 
 template <Scaling S, class In>
 struct Normalize : StageBase<In, float> {
   using StageBase<In, float>::StageBase;
-  Norm norm[3] = {};
+  Norm norm[In::kChannels] = {};
 };
 
 template <Scaling S, class In>

@@ -22,9 +22,10 @@ static inline const char* fusegen_status_text(int status) {
     case FUSEGEN_BAD_ARGUMENT:
       return "a pointer is null or misaligned, or a count is out of range";
     case FUSEGEN_BAD_IMAGE:
-      return "the image's size, format or strides are invalid (NV12 and NV21 need even sizes)";
+      return "the image's size, format, depth or strides are invalid, or not for this kernel "
+             "(subsampled formats need even sizes)";
     case FUSEGEN_BAD_BOX:
-      return "the box is empty, inverted or not finite";
+      return "the box is empty, inverted or not finite, or a region lies outside the image";
     case FUSEGEN_BAD_GEOMETRY:
       return "for this input a step's size is zero or too large, or a crop or pad does not fit";
     case FUSEGEN_SMALL_OUTPUT:

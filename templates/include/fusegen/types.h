@@ -1,6 +1,16 @@
-/* The types of fusegen's C interface. Every generated library in a program shares them. */
-#ifndef FUSEGEN_TYPES_H_
-#define FUSEGEN_TYPES_H_
+/* The types of fusegen's C interface. Every generated library in a program shares them.
+ *
+ * When a struct grows, the version goes up here, in the include guard and in FUSEGEN_SYMBOL. Code
+ * of two versions then neither compiles nor links together. */
+#ifndef FUSEGEN_TYPES_V2_H_
+#define FUSEGEN_TYPES_V2_H_
+
+#ifdef FUSEGEN_TYPES_H_
+#error "an older fusegen generated one of this program's kernels: run `fusegen build` for it again"
+#endif
+
+#define FUSEGEN_INTERFACE_VERSION 2
+#define FUSEGEN_SYMBOL(name) name##_v2
 
 #include <stddef.h>
 #include <stdint.h>
@@ -14,25 +24,50 @@ typedef enum fusegen_format {
   FUSEGEN_NV12 = 3,
   FUSEGEN_NV21 = 4,
   FUSEGEN_BGRA = 5,
+  FUSEGEN_I420 = 6,
+  FUSEGEN_YV12 = 7,
+  FUSEGEN_YUYV = 8,
+  FUSEGEN_UYVY = 9,
+  FUSEGEN_RGBA = 10,
   FUSEGEN_FORMAT_COUNT /* not a format */
 } fusegen_format;
+
+typedef enum fusegen_matrix { FUSEGEN_BT601 = 0, FUSEGEN_BT709 = 1 } fusegen_matrix;
+
+typedef enum fusegen_depth {
+  FUSEGEN_UINT8 = 0,
+  FUSEGEN_UINT16 = 1,
+  FUSEGEN_FLOAT32 = 2
+} fusegen_depth;
 
 typedef struct fusegen_box {
   double x0, y0, x1, y1;
 } fusegen_box;
 
-/* An 8-bit image. Zero it, then set what you need. */
+/* An image. Zero it, then set what you need. Strides are in bytes, and of either sign. */
 typedef struct fusegen_image {
-  /* The pixels; for NV12 and NV21 luma, then chroma. Null chroma follows the luma. */
+  /* The first pixel; for 4:2:0 formats luma, then chroma. A null plane follows the one before. */
   const uint8_t* planes[2];
-  /* Bytes from one row to the next, of either sign. 0 means packed, or for chroma, as the luma.
-   * Bytes between the rows of a plane may be read, but never decide the result. */
+  /* From one row to the next. 0 means packed; for chroma, the luma's, or half of it in I420 and
+   * YV12. Bytes between the pixels of a plane may be read, but never decide the result. */
   ptrdiff_t strides[2];
   int32_t width, height;
   int32_t format; /* a fusegen_format */
-  /* What a top-down pose model looks at. Without a box it looks at the whole image. */
+  /* What a top-down pose model looks at. Any other kernel crops the image to it first. */
   int32_t has_box;
   fusegen_box box;
+  /* V in I420, and U in YV12. A stride of 0 means the second plane's. */
+  const uint8_t* third_plane;
+  ptrdiff_t third_stride;
+  /* From one pixel of each plane to the next. 0 means packed. */
+  ptrdiff_t pixel_strides[3];
+  /* From one channel of a pixel to the next, or in NV12 and NV21 of a chroma pair. 0 means packed.
+   */
+  ptrdiff_t channel_stride;
+  /* For YUV only: a fusegen_matrix, and whether the levels span 0 to 255. */
+  int32_t matrix, full_range;
+  /* A fusegen_depth. Only a kernel whose config keeps its file's depth takes more than 8 bits. */
+  int32_t depth;
 } fusegen_image;
 
 typedef struct fusegen_shape {

@@ -40,7 +40,7 @@ def test_other_settings(row):
         image, format = picture(*size), PixelFormat.BGR
         if pipeline.color is Color.GRAY:
             image, format = image[..., 0], PixelFormat.GRAY
-        tensor = reference.run(pipeline, image, format, box)
+        tensor = reference.run(pipeline, image, format, box if pipeline.uses_box else None)
         digest.update(f"{tensor.dtype}{tensor.shape}".encode())
         digest.update(without_negative_zero(tensor))
     assert digest.hexdigest()[:16] == row["sha256"]

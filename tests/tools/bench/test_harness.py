@@ -78,7 +78,7 @@ def test_bench_writes_its_workloads_into_a_harness(tmp_path):
     result = fusegen("bench", POSE, "--harness", tmp_path, "--sizes", "66x44", "--device", "cuda")
     assert BUILD_LINES["cuda"] in result.stdout
     source = (tmp_path / "harness.cpp").read_text()
-    assert re.findall(r"\{\{66, 44, .*\}, (\d+),", source) == ["1", "8", "32"]
+    assert re.findall(r'\{\{"66x44 .*\n.*\}, (\d+),', source) == ["1", "8", "32"]
 
 
 def test_an_edited_harness_stays_unless_forced(tmp_path):

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from fusegen import InputError, Kernel, ToolError
-from fusegen.emit.plan import plan
-from fusegen.ir.encoding import encode
 from fusegen.ir.formats import PixelFormat
+from fusegen.ir.pipeline import Color, Pipeline, ToFloat
 from fusegen.resolve import resolve_image
 from fusegen.runtime.cuda import driver
 from fusegen.tools import cases
@@ -33,16 +32,24 @@ def test_a_run_covers_sizes_formats_boxes_and_refusals():
 
 def test_the_seed_decides_the_cases():
     def made(seed):
-        found = cases.synthetic(plan(small()), 20, seed)
+        found = cases.synthetic(small().pipeline, 20, seed)
         return [(str(case), case.image().tobytes()[:64]) for case in found]
 
     assert made(1) == made(1) != made(2)
 
 
-def test_whole_ratios_follow_the_pipeline_and_boxes_go_only_where_read():
-    found = cases.synthetic(plan(encode(resolve_image(DETECTOR).pipeline)), 20, 0)
-    assert {(640, 480), (1280, 960), (1920, 1440), (320, 240)} <= {case.size for case in found}
-    assert not any(case.box for case in found)
+def test_whole_ratios_follow_the_pipeline_and_no_region_undoes_them():
+    found = cases.synthetic(resolve_image(DETECTOR).pipeline, 20, 0)
+    whole = {case.size for case in found if not case.box}
+    assert {(640, 480), (1280, 960), (1920, 1440), (320, 240)} <= whole
+
+
+def test_the_default_cases_cover_regions_views_matrices_and_depths():
+    found = cases.synthetic(Pipeline(Color.BGR, (ToFloat(),), keeps_depth=True), 30, 0)
+    assert sum(case.box is not None for case in found) > 5
+    assert {case.view for case in found} == set(cases.View)
+    assert len({case.yuv for case in found}) > 2
+    assert {case.depth for case in found} == {"uint8", "uint16", "float32"}
 
 
 def test_one_wrong_bit_fails_the_run(monkeypatch):

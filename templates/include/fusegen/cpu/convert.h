@@ -32,17 +32,17 @@ Rows<To>& converted(Rows<From>& source, const Context& context, Convert convert)
   return context.arena.make<ConvertedRows<From, To, Convert>>(source, convert, context);
 }
 
+// `norm` has an entry for each channel. Rows of bytes have one channel or three.
 template <Scaling S, class T>
-Rows<float>& normalized_rows(Rows<T>& source, const Norm (&norm)[3], const Context& context) {
-  const int last = source.channels - 1;
+Rows<float>& normalized_rows(Rows<T>& source, const Norm* norm, const Context& context) {
+  const auto of = [&](int c) { return norm[minimum(c, source.channels - 1)]; };
   if constexpr (S == Scaling::kDivide && std::is_same_v<T, uint8_t>) {
-    const ByteDivider each[3] = {
-        {context, norm[0]}, {context, norm[last / 2]}, {context, norm[last]}};
+    const ByteDivider each[3] = {{context, of(0)}, {context, of(1)}, {context, of(2)}};
     return converted<float>(source, context, [each](int c, const T* from, float* to, int n) {
       each[c].visit([&](const auto& divide) { divide(from, to, n); });
     });
   } else {
-    const Norm each[3] = {norm[0], norm[last / 2], norm[last]};
+    const Norm each[4] = {of(0), of(1), of(2), of(3)};
     return converted<float>(source, context,
                             [each, isa = context.isa](int c, const T* from, float* to, int n) {
                               FUSEGEN_CALL(isa, normalize_row<S>(from, each[c], to, n));
@@ -53,7 +53,8 @@ Rows<float>& normalized_rows(Rows<T>& source, const Norm (&norm)[3], const Conte
 inline Rows<float>& float_rows(Rows<float>& source, const Context&) { return source; }
 
 inline Rows<float>& float_rows(Rows<uint8_t>& source, const Context& context) {
-  return normalized_rows<Scaling::kMultiply>(source, {{0, 1}, {0, 1}, {0, 1}}, context);
+  const Norm identity[3] = {{0, 1}, {0, 1}, {0, 1}};
+  return normalized_rows<Scaling::kMultiply>(source, identity, context);
 }
 
 inline Rows<uint16_t>& float16_rows(Rows<float>& source, const Context& context) {

@@ -62,11 +62,9 @@ class IsaVariant {
   void* object_;
 };
 
-// A horizontal pass over rows of T. Only 8-bit rows have SIMD versions.
+// A horizontal pass over rows of bytes. resize_float.h has the one for floats.
 template <class Sum, class T = uint8_t>
 class HorizontalPass {
-  using Portable = portable::Horizontal<Sum>;
-
  public:
   HorizontalPass(Rows<T>& source, int width, int tap_limit, const Context& context)
       : source_(source),
@@ -92,10 +90,7 @@ class HorizontalPass {
  private:
   Rows<T>& source_;
   TapTable<typename Sum::Weight> table_;
-  std::conditional_t<std::is_same_v<T, uint8_t>,
-                     IsaVariant<Portable, simd::Horizontal<Sum>, avx512::Horizontal<Sum>>,
-                     IsaVariant<Portable, Portable, Portable>>
-      pass_;
+  IsaVariant<portable::Horizontal<Sum>, simd::Horizontal<Sum>, avx512::Horizontal<Sum>> pass_;
 };
 
 using ByteDivider = IsaVariant<portable::ByteDivider, simd::ByteDivider, avx512::ByteDivider>;

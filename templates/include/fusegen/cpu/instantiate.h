@@ -16,28 +16,28 @@ namespace cpu {
 template <class Stage>
 using RowsOf = Rows<typename Stage::Value>;
 
+// As BGR, or as one channel.
+inline Rows<uint8_t>& stored_rows(const Source& source, Size size, Span columns, int channels,
+                                  const Context& context) {
+  Arena& arena = context.arena;
+  if (InterleavedRows::can_read(source))
+    return arena.make<InterleavedRows>(source, size, columns, context);
+  return arena.make<ChannelRows>(source, size, columns, channels, context);
+}
+
 template <Color C>
 Rows<uint8_t>& instantiate(const Load<C>& stage, Span columns, const Context& context) {
   Arena& arena = context.arena;
   const Source& source = stage.source;
   if constexpr (C == Color::kGray) {
-    const int channels = source.family == Family::kRgb ? 3 : 1;
-    Rows<uint8_t>& rows = arena.make<PackedRows>(source, stage.size, columns, channels, context);
-    return channels == 1 ? rows : arena.make<GrayRows>(rows, stage.size.width, context);
+    Rows<uint8_t>& rows = stored_rows(source, stage.size, columns, source.is_rgb ? 3 : 1, context);
+    return source.is_rgb ? arena.make<GrayRows>(rows, stage.size.width, context) : rows;
   } else {
-    Rows<uint8_t>* bgr;
-    if (stage.reads_chroma()) {
-      bgr = &arena.make<YuvRows>(source, stage.size, columns, context);
-    } else {
-      bgr = &arena.make<PackedRows>(source, stage.size, columns, 3, context);
-    }
-    return C == Color::kBgr ? *bgr : arena.make<View<uint8_t>>(*bgr, 0, true);
+    static_assert(C == Color::kBgr || C == Color::kRgb, "unhandled colour");
+    Rows<uint8_t>& bgr = source.is_yuv ? arena.make<YuvRows>(source, stage.size, columns, context)
+                                       : stored_rows(source, stage.size, columns, 3, context);
+    return C == Color::kBgr ? bgr : arena.make<View<uint8_t>>(bgr, 0, true);
   }
-}
-
-template <class In>
-Rows<float>& instantiate(const ToFloat<In>& stage, Span columns, const Context& context) {
-  return float_rows(instantiate(stage.in, columns, context), context);
 }
 
 template <class T>
@@ -56,20 +56,41 @@ RowsOf<In>& instantiate(const Crop<In>& stage, Span columns, const Context& cont
   return viewed(instantiate(stage.in, kept, context), stage.top, false, context);
 }
 
-// As `instantiate`, but skips a cast to float, which the caller folds into its own pass.
-template <class Stage>
-auto& instantiate_uncast(const Stage& stage, Span columns, const Context& context) {
-  return instantiate(stage, columns, context);
+// Returns use(rows), where the rows are the stage's, or if it is only a cast to float, the bytes
+// before the cast. The caller folds the cast into its own pass.
+template <class Stage, class Use>
+Rows<float>& with_uncast(const Stage& stage, Span columns, const Context& context, const Use& use) {
+  return use(instantiate(stage, columns, context));
+}
+
+template <class In, class Use>
+Rows<float>& with_uncast(const ToFloat<In>& stage, Span columns, const Context& context,
+                         const Use& use) {
+  return use(instantiate(stage.in, columns, context));
+}
+
+template <Color C, class Use>
+Rows<float>& with_uncast(const ToFloat<DeepLoad<C>>& stage, Span columns, const Context& context,
+                         const Use& use) {
+  if constexpr (C != Color::kBgra) {
+    if (!stage.in.is_deep()) return use(instantiate(stage.in, columns, context));
+  }
+  Rows<float>& rows = context.arena.make<DeepRows<C>>(stage.in, columns, context);
+  return use(rows);
+}
+
+template <class In, class Use>
+Rows<float>& with_uncast(const Swap<In>& stage, Span columns, const Context& context,
+                         const Use& use) {
+  return with_uncast(stage.in, columns, context, [&](auto& rows) -> Rows<float>& {
+    return use(viewed(rows, 0, true, context));
+  });
 }
 
 template <class In>
-auto& instantiate_uncast(const ToFloat<In>& stage, Span columns, const Context& context) {
-  return instantiate(stage.in, columns, context);
-}
-
-template <class In>
-auto& instantiate_uncast(const Swap<In>& stage, Span columns, const Context& context) {
-  return viewed(instantiate_uncast(stage.in, columns, context), 0, true, context);
+Rows<float>& instantiate(const ToFloat<In>& stage, Span columns, const Context& context) {
+  return with_uncast(stage, columns, context,
+                     [&](auto& rows) -> Rows<float>& { return float_rows(rows, context); });
 }
 
 template <Border B, class In>
@@ -94,7 +115,9 @@ RowsOf<In>& instantiate(const Pad<B, In>& stage, Span columns, const Context& co
 
 template <Scaling S, class In>
 Rows<float>& instantiate(const Normalize<S, In>& stage, Span columns, const Context& context) {
-  return normalized_rows<S>(instantiate_uncast(stage.in, columns, context), stage.norm, context);
+  return with_uncast(stage.in, columns, context, [&](auto& rows) -> Rows<float>& {
+    return normalized_rows<S>(rows, stage.norm, context);
+  });
 }
 
 template <Filter F>
@@ -147,7 +170,9 @@ RowsOf<In>& instantiate(const Resize<F, In>& stage, Span columns, const Context&
   if (stage.resampling.method == Method::kCopy) return instantiate(stage.in, columns, context);
   const ResizeJob job(F, stage.resampling, columns);
   if constexpr (Resize<F, In>::kIsFloat) {
-    return resized_floats<F>(instantiate_uncast(stage.in, job.source, context), job, context);
+    return with_uncast(stage.in, job.source, context, [&](auto& rows) -> Rows<float>& {
+      return resized_floats<F>(rows, job, context);
+    });
   } else {
     return resized_bytes<F>(instantiate(stage.in, job.source, context), job, context);
   }

@@ -126,6 +126,7 @@ fusegen_status run(const Pipeline& pipeline, Images images, const fusegen_tensor
                    const fusegen_options* options) {
   Size canvas = {};
   if (const fusegen_status status = check_call(pipeline, images, tensor, &canvas)) return status;
+  if (images.count == 0) return FUSEGEN_OK;
   fusegen_status status = FUSEGEN_NO_MEMORY;
   try_catch([&] { status = Call<Pipeline>(pipeline, images, canvas, options).run(tensor->data); });
   return status;

@@ -2,82 +2,118 @@
 #ifndef FUSEGEN_CPU_LOAD_H_
 #define FUSEGEN_CPU_LOAD_H_
 
+#include <cstdlib>
 #include <cstring>
 
-#include "../stages.h"
-#include "dispatch.h"
+#include "plane_reader.h"
 
 namespace fusegen {
 namespace {
 namespace cpu {
 
-// Reads a span of bytes from each row of a plane, with kSlack readable bytes after it.
-class PlaneReader {
+// Pixels of three adjacent channels, 3 or 4 bytes apart. Only mirrored ones are not read in place.
+class InterleavedRows final : public Rows<uint8_t> {
  public:
-  PlaneReader(const uint8_t* plane, ptrdiff_t stride, int rows, int row_bytes, Span bytes,
-              const Context& context)
-      : plane_(plane),
-        stride_(stride),
-        end_(maximum<ptrdiff_t>(stride, 0) * (rows - 1) + row_bytes),
-        bytes_(bytes),
-        copy_(context.arena.take<uint8_t>(row_bytes + kSlack)) {}
-
-  // Near the end of the plane there is no slack, and the row is copied.
-  const uint8_t* row(int y) const {
-    const ptrdiff_t start = y * stride_ + bytes_.begin;
-    if (start + bytes_.size + kSlack <= end_) return plane_ + start;
-    std::memcpy(copy_, plane_ + start, bytes_.size);
-    return copy_;
+  static bool can_read(const Source& source) {
+    const ptrdiff_t pixel = std::abs(source.planes[0].pixel_stride);
+    return source.is_rgb && std::abs(source.channel_stride) == 1 && (pixel == 3 || pixel == 4);
   }
 
- private:
-  const uint8_t* const plane_;
-  const ptrdiff_t stride_, end_;
-  const Span bytes_;
-  uint8_t* const copy_;
-};
-
-// BGR, RGB, BGRA or gray pixels, or luma, as BGR or as one channel.
-class PackedRows final : public Rows<uint8_t> {
- public:
-  PackedRows(const Source& source, Size size, Span span, int row_channels, const Context& context)
-      : Rows(span.size, row_channels, source.pixel_bytes),
-        blue_(source.blue),
-        green_(source.green),
+  InterleavedRows(const Source& source, Size size, Span columns, const Context& context)
+      : Rows(columns.size, 3,
+             static_cast<int>(maximum<ptrdiff_t>(source.planes[0].pixel_stride, 1))),
+        is_rgb_order_(source.channel_stride < 0),
         isa_(context.isa),
-        plane_(source.planes[0], source.strides[0], size.height, size.width * step,
-               {span.begin * step, span.size * step}, context) {
-    stride = source.strides[0];
+        plane_(source.planes[0].offset_by(is_rgb_order_ ? -2 : 0), size, columns, 3, context) {
+    if (plane_.is_mirrored) {
+      forward_ = context.scratch_row<uint8_t>(size.width, 3);
+      mirrored_ = context.scratch_row<uint8_t>(size.width, 3);
+    } else {
+      stride = source.planes[0].row_stride;
+    }
   }
 
-  Row<const uint8_t> read(int y) override { return {plane_.row(y) + blue_, green_ - blue_}; }
+  Row<const uint8_t> read(int y) override {
+    if (plane_.is_mirrored) {
+      write(y, mirrored_);
+      return mirrored_.readable();
+    }
+    const Row<const uint8_t> row = {plane_.row(y), 1};
+    return is_rgb_order_ ? row.swapped() : row;
+  }
 
   void write(int y, Row<uint8_t> to) override {
-    const uint8_t* pixels = plane_.row(y);
-    if (green_ < blue_) to = to.swapped();
-    if (step == 3) return FUSEGEN_CALL(isa_, deinterleave<3>(pixels, to, width));
-    if (step == 4) return FUSEGEN_CALL(isa_, deinterleave<4>(pixels, to, width));
-    for (int c = 0; c < channels; ++c) std::memcpy(to.plane(c), pixels, width);
+    if (is_rgb_order_) to = to.swapped();
+    deinterleave_row(isa_, plane_.row(y), plane_.step, plane_.is_mirrored ? forward_ : to, width);
+    for (int c = 0; plane_.is_mirrored && c < 3; ++c) {
+      FUSEGEN_CALL(isa_, reverse_row(forward_.plane(c), to.plane(c), width));
+    }
   }
 
  private:
-  const int blue_, green_;  // offsets in a pixel
+  const bool is_rgb_order_;
   const Isa isa_;
   const PlaneReader plane_;
+  Row<uint8_t> forward_ = {}, mirrored_ = {};
 };
 
-// Scratch rows here are as wide as the image, so that a workspace's size never depends on a box.
+// Channels with any other strides, such as the planes of a CHW image; or gray or luma, as one
+// channel or as three equal ones.
+class ChannelRows final : public Rows<uint8_t> {
+ public:
+  ChannelRows(const Source& source, Size size, Span columns, int row_channels,
+              const Context& context)
+      : Rows(columns.size, row_channels, 1),
+        channel_stride_(source.is_rgb ? source.channel_stride : 0),
+        reader_(source.planes[0], size, columns, context),
+        gathered_(context.scratch_row<uint8_t>(size.width, source.is_rgb ? 3 : 1)) {}
+
+  Row<const uint8_t> read(int y) override {
+    if (channel_stride_ == 0 || reader_.is_in_place(y)) return {reader_.read(y), channel_stride_};
+    write(y, gathered_);
+    return gathered_.readable();
+  }
+
+  void write(int y, Row<uint8_t> to) override {
+    for (int c = 0; c < channels; ++c) reader_.write(y, c * channel_stride_, to.plane(c));
+  }
+
+ private:
+  const ptrdiff_t channel_stride_;
+  const ChannelReader reader_;
+  const Row<uint8_t> gathered_;
+};
+
+// Brings each row of any YUV format to NV12's or NV21's form, so that one function converts them
+// all.
 class YuvRows final : public Rows<uint8_t> {
  public:
-  YuvRows(const Source& source, Size size, Span span, const Context& context)
-      : Rows(span.size, 3, 1),
-        odd_(span.begin & 1),
-        u_offset_(source.u),
+  YuvRows(const Source& source, Size size, Span columns, const Context& context)
+      : Rows(columns.size, 3, 1),
+        source_(source),
         isa_(context.isa),
-        pairs_{span.begin - odd_, (span.size + odd_ + 1) & ~1},
-        luma_(source.planes[0], source.strides[0], size.height, size.width, pairs_, context),
-        chroma_(source.planes[1], source.strides[1], size.height / 2, size.width, pairs_, context),
-        bgr_(context.scratch_row<uint8_t>(size.width + 1, 3)) {}
+        odd_((columns.begin + source.odd_x) & 1),
+        pairs_{columns.begin + source.odd_x - odd_, even_up(columns.size + odd_)},
+        even_width_(even_up(size.width + source.odd_x)),
+        luma_(source.planes[0].from(0, -source.odd_x), {even_width_, size.height}, pairs_, context),
+        bgr_(context.scratch_row<uint8_t>(even_width_, 3)) {
+    Arena& arena = context.arena;
+    const int rows = chroma_row(size.height - 1) + 1;
+    const Plane &u = source.planes[1], &v = source.planes[2];
+    const ptrdiff_t apart = std::abs(source.channel_stride);
+    if (u.pixel_stride == 2 * apart) {
+      // U and V alternate at even distances, and so are one channel.
+      u_offset_ = source.channel_stride < 0;
+      const Plane both = {(u_offset_ ? v : u).first, u.row_stride, apart};
+      chroma_ = &arena.make<ChannelReader>(both, Size{even_width_, rows}, pairs_, context);
+    } else {
+      const Size half = {even_width_ / 2, rows};
+      const Span samples = {pairs_.begin / 2, pairs_.size / 2};
+      chroma_ = &arena.make<ChannelReader>(u, half, samples, context);
+      separate_v_ = &arena.make<ChannelReader>(v, half, samples, context);
+      interleaved_ = context.scratch_row<uint8_t>(even_width_, 1).first;
+    }
+  }
 
   Row<const uint8_t> read(int y) override {
     convert(y, bgr_);
@@ -91,15 +127,64 @@ class YuvRows final : public Rows<uint8_t> {
   }
 
  private:
-  void convert(int y, Row<uint8_t> to) const {
-    FUSEGEN_CALL(isa_, bgr_from_yuv(luma_.row(y), chroma_.row(y / 2), u_offset_, to, pairs_.size));
+  static int even_up(int n) { return (n + 1) & ~1; }
+
+  int chroma_row(int y) const { return (y + source_.odd_y) >> source_.chroma_row_shift; }
+
+  const uint8_t* chroma_pairs(int row) const {
+    if (!separate_v_) return chroma_->read(row);
+    FUSEGEN_CALL(isa_, interleave_pairs(chroma_->read(row), separate_v_->read(row), interleaved_,
+                                        pairs_.size / 2));
+    return interleaved_;
   }
 
-  const int odd_, u_offset_;
+  void convert(int y, Row<uint8_t> to) const {
+    const uint8_t *luma = luma_.read(y), *chroma = chroma_pairs(chroma_row(y));
+    FUSEGEN_CALL(isa_, bgr_from_yuv(luma, chroma, u_offset_, source_.matrix, to, pairs_.size));
+  }
+
+  const Source source_;
   const Isa isa_;
+  const int odd_;  // whether the first column is the second of its pair
   const Span pairs_;
-  const PlaneReader luma_, chroma_;
+  const int even_width_;
+  const ChannelReader luma_;
   const Row<uint8_t> bgr_;
+  const ChannelReader *chroma_ = nullptr, *separate_v_ = nullptr;
+  uint8_t* interleaved_ = nullptr;
+  int u_offset_ = 0;
+};
+
+// uint16 and float32 pixels, and four bands of any depth, cast to float.
+template <Color C>
+class DeepRows final : public ComputedRows<float> {
+ public:
+  DeepRows(const DeepLoad<C>& stage, Span columns, const Context& context)
+      : ComputedRows(columns.size, Load<C>::kChannels, context),
+        stage_(stage),
+        left_(columns.begin) {}
+
+  void write(int y, Row<float> to) override {
+    if (stage_.source.depth == FUSEGEN_FLOAT32) return cast<float>(y, to);
+    if (stage_.source.depth == FUSEGEN_UINT16) return cast<uint16_t>(y, to);
+    cast<uint8_t>(y, to);
+  }
+
+ private:
+  template <class T>
+  void cast(int y, Row<float> to) const {
+    const Plane& plane = stage_.source.planes[0];
+    for (int c = 0; c < channels; ++c) {
+      const uint8_t* const from = plane.at(y, left_) + stage_.offset_of(c);
+      float* __restrict values = to.plane(c);
+      for (ptrdiff_t x = 0, n = width, pixel = plane.pixel_stride; x < n; ++x) {
+        values[x] = float_at<T>(from + x * pixel);
+      }
+    }
+  }
+
+  const DeepLoad<C> stage_;
+  const int left_;
 };
 
 class GrayRows final : public Rows<uint8_t> {

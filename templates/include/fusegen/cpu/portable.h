@@ -26,17 +26,30 @@ void deinterleave(const uint8_t* __restrict pixels, Row<uint8_t> to, int n) {
   }
 }
 
+inline void even_bytes(const uint8_t* from, uint8_t* __restrict to, int n) {
+  for (int x = 0; x < n; ++x) to[x] = from[2 * x];
+}
+
+inline void reverse_row(const uint8_t* from, uint8_t* __restrict to, int n) {
+  for (int x = 0; x < n; ++x) to[x] = from[n - 1 - x];
+}
+
+inline void interleave_pairs(const uint8_t* first, const uint8_t* second, uint8_t* __restrict pairs,
+                             int n) {
+  for (int x = 0; x < n; ++x) pairs[2 * x] = first[x], pairs[2 * x + 1] = second[x];
+}
+
 inline void gray_from_planes(Row<const uint8_t> bgr, uint8_t* __restrict gray, int n) {
   for (int x = 0; x < n; ++x) gray[x] = gray_of(bgr.plane(0)[x], bgr.plane(1)[x], bgr.plane(2)[x]);
 }
 
 // The row starts at an even column.
 inline void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restrict chroma,
-                         int u_offset, Row<uint8_t> to, int n) {
+                         int u_offset, YuvMatrix matrix, Row<uint8_t> to, int n) {
   for (int x = 0; x < n; x += 2) {
     const int u = chroma[x + u_offset], v = chroma[x + 1 - u_offset];
     for (int i = x; i < x + 2; ++i) {
-      const Pixel<uint8_t, 3> bgr = bgr_of(luma[i], u, v);
+      const Pixel<uint8_t, 3> bgr = bgr_of(luma[i], u, v, matrix);
       for (int c = 0; c < 3; ++c) to.plane(c)[i] = bgr.channel[c];
     }
   }

@@ -8,6 +8,56 @@ namespace fusegen {
 namespace {
 namespace cpu {
 
+// A TapTable adds and drops taps of weight zero, which would change where a NaN spreads. So this
+// keeps each column's own taps.
+template <>
+class HorizontalPass<FloatSum, float> {
+ public:
+  HorizontalPass(Rows<float>& source, int width, int tap_limit, const Context& context)
+      : source_(source),
+        width_(width),
+        limit_(tap_limit),
+        ranges_(context.arena.take<TapRange>(width)),
+        weights_(context.arena.take<float>(static_cast<size_t>(width) * tap_limit)) {}
+
+  // Only bilinear's second tap can lie outside the span, where OpenCV leaves it out too.
+  template <class TapsOf>
+  void prepare(Span source, TapsOf&& taps_of) {
+    for (int x = 0; x < width_; ++x) {
+      const TapRange range = taps_of(x, weights_ + x * limit_);
+      ranges_[x] = {range.first - source.begin, minimum(range.count, source.end() - range.first)};
+    }
+  }
+
+  void operator()(int y, int /*lookahead*/, Row<float> to) const {
+    const Row<const float> from = source_.read(y);
+    if (source_.channels == 1) return sum<1>(from, to);
+    source_.channels == 3 ? sum<3>(from, to) : sum<4>(from, to);
+  }
+
+ private:
+  template <int Channels>
+  void sum(Row<const float> from, Row<float> to) const {
+    const float* weight = weights_;
+    for (int x = 0; x < width_; ++x, weight += limit_) {
+      const TapRange range = ranges_[x];
+      const Row<const float> taps = from + range.first;
+      float sums[Channels];
+      for (int c = 0; c < Channels; ++c) sums[c] = product(taps.plane(c)[0], weight[0]);
+      for (int k = 1; k < range.count; ++k) {
+        for (int c = 0; c < Channels; ++c) sums[c] += product(taps.plane(c)[k], weight[k]);
+      }
+      for (int c = 0; c < Channels; ++c) to.plane(c)[x] = sums[c];
+    }
+  }
+
+  Rows<float>& source_;
+  const int width_;
+  const ptrdiff_t limit_;
+  TapRange* const ranges_;
+  float* const weights_;
+};
+
 // Nearest, bilinear and area, which all add their taps in order. A float image that was just cast
 // from bytes is read as those bytes.
 template <class In, class Out>

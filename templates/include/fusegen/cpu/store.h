@@ -25,6 +25,12 @@ class Store {
         FUSEGEN_CALL(isa_, interleave(rows_.read(y), tensor + 3 * width * y, size_.width));
         continue;
       }
+      if (L == Layout::kHwc && rows_.channels == 4) {
+        const Row<const T> from = rows_.read(y);
+        T* const pixels = tensor + 4 * width * y;
+        for (ptrdiff_t i = 0; i < 4 * width; ++i) pixels[i] = from.plane(i & 3)[i >> 2];
+        continue;
+      }
       const Row<T> to = planes_from(tensor + width * y, plane, rows_.channels);
       if constexpr (sizeof(T) > 1) {
         rows_.write(y, to);

@@ -98,7 +98,7 @@ class WarpRows final : public ComputedRows<uint8_t> {
     const Source source = warp_.in.source;
     const bool reads_chroma = warp_.in.reads_chroma();
     const auto read_pixel = [&](int y, int x) {
-      return Loaded<C>::from(reads_chroma ? source.yuv_bgr(y, x) : source.packed_bgr(y, x));
+      return Loaded<C>::from(reads_chroma ? source.bgr_from_yuv(y, x) : source.bgr(y, x));
     };
     for (int x = 0; x < width; ++x) {
       const auto pixel = warp_pixel(row_term, terms_[x], warp_.in.size, warp_.fill, read_pixel);

@@ -12,7 +12,7 @@ namespace cuda {
 
 // The pointers of one item. Its stage may be shared with other items.
 struct Inputs {
-  const uint8_t* planes[2];
+  const uint8_t* planes[3];
   int32_t* tables;
 };
 
@@ -22,8 +22,8 @@ using Decay = typename std::decay<T>::type;
 template <Color C, class Use>
 FUSEGEN_DEVICE void instantiate(const Load<C>& stage, const Inputs& inputs, const Use& use) {
   Source source = stage.source;
-  source.planes[0] = inputs.planes[0];
-  source.planes[1] = inputs.planes[1];
+  FUSEGEN_UNROLL
+  for (int i = 0; i < 3; ++i) source.planes[i].first = inputs.planes[i];
   if (stage.reads_chroma()) return use(LoadSampler<C, C != Color::kGray>(source));
   use(LoadSampler<C, false>(source));
 }
@@ -44,10 +44,35 @@ FUSEGEN_DEVICE void instantiate_remap(const Stage& stage, const Inputs& inputs, 
   });
 }
 
+struct CastToFloat {
+  template <class T, int N>
+  FUSEGEN_DEVICE float operator()(const Pixel<T, N>& pixel, int c) const {
+    return static_cast<float>(pixel.channel[c]);
+  }
+};
+
 template <class In, class Use>
 FUSEGEN_DEVICE void instantiate(const ToFloat<In>& stage, const Inputs& inputs, const Use& use) {
-  instantiate_map(stage, inputs, use,
-                  [](const auto& pixel, int c) { return static_cast<float>(pixel.channel[c]); });
+  instantiate_map(stage, inputs, use, CastToFloat{});
+}
+
+template <Color C>
+FUSEGEN_DEVICE DeepSampler<C> deep_sampler(DeepLoad<C> stage, const Inputs& inputs) {
+  stage.source.planes[0].first = inputs.planes[0];
+  return DeepSampler<C>(stage);
+}
+
+template <class Use>
+FUSEGEN_DEVICE void instantiate(const ToFloat<DeepLoad<Color::kBgra>>& stage, const Inputs& inputs,
+                                const Use& use) {
+  use(deep_sampler(stage.in, inputs));
+}
+
+template <Color C, class Use>
+FUSEGEN_DEVICE void instantiate(const ToFloat<DeepLoad<C>>& stage, const Inputs& inputs,
+                                const Use& use) {
+  if (stage.in.is_deep()) return use(deep_sampler(stage.in, inputs));
+  instantiate_map(stage, inputs, use, CastToFloat{});
 }
 
 template <class In, class Use>

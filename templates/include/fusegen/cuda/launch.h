@@ -21,12 +21,12 @@ struct Batch {
     int32_t* tables;
   };
   struct Item {
-    const uint8_t* planes[2];
-    size_t shape;
+    const uint8_t* planes[3];
   };
 
   typename Stage::Value* output;
   int shapes, items, rows_per_thread;
+  uint8_t shape_of[Bytes / sizeof(Item)];  // of each item
   alignas(8) unsigned char bytes[Bytes];
 
   FUSEGEN_SHARED const Shape& shape(size_t i) const {
@@ -45,14 +45,15 @@ struct Batch {
   }
   // The item takes the last shape.
   void add_item(const Source& source) {
+    shape_of[items] = static_cast<uint8_t>(shapes - 1);
     new (bytes + (Bytes / sizeof(Item) - ++items) * sizeof(Item))
-        Item{{source.planes[0], source.planes[1]}, static_cast<size_t>(shapes - 1)};
+        Item{{source.planes[0].first, source.planes[1].first, source.planes[2].first}};
   }
 };
 
 // CUDA 11 allows 4 KiB of parameters.
 template <class Stage>
-using FullBatch = Batch<Stage, 4096 - 32>;
+using FullBatch = Batch<Stage, 3888>;
 template <class Stage>
 using BatchOfOne = Batch<Stage, sizeof(Stage) + 56>;
 
@@ -65,11 +66,12 @@ __global__ void __launch_bounds__(kBlockThreads) fill_tables(const Parameters ba
   TableFiller{shape.tables, thread, static_cast<int>(gridDim.x * kBlockThreads)}(shape.stage);
 }
 
-// Four blocks per SM allow 128 registers a thread. Without the bound, ptxas takes fewer and spills.
+// Three blocks per SM allow 168 registers a thread. Without the bound, ptxas takes fewer and
+// spills.
 template <Layout L, class Parameters>
-__global__ void __launch_bounds__(kBlockThreads, 4) compute(const Parameters batch) {
+__global__ void __launch_bounds__(kBlockThreads, 3) compute(const Parameters batch) {
   const auto item = batch.item(blockIdx.z);
-  const auto shape = batch.shape(item.shape);
+  const auto shape = batch.shape(batch.shape_of[blockIdx.z]);
   using Stage = decltype(shape.stage);
   const Size size = shape.stage.size;
   const int top = static_cast<int>(blockIdx.y * kBlockWarps + threadIdx.y) * batch.rows_per_thread;
@@ -80,7 +82,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4) compute(const Parameters bat
   const size_t values = static_cast<size_t>(size.width) * size.height * Stage::kChannels;
   const Tensor<L, typename Stage::Value, Stage::kChannels> output = {
       batch.output + blockIdx.z * values, size};
-  instantiate(shape.stage, Inputs{{item.planes[0], item.planes[1]}, shape.tables},
+  instantiate(shape.stage, Inputs{{item.planes[0], item.planes[1], item.planes[2]}, shape.tables},
               [&](const auto& sampler) { compute_tile(sampler, output, tile); });
 }
 
@@ -109,6 +111,7 @@ cudaError_t launch_tables(Parameters& batch, cudaStream_t stream) {
 // All stages of the batch have the same size.
 template <Layout L, class Parameters>
 cudaError_t launch(Parameters& batch, cudaStream_t stream) {
+  static_assert(sizeof batch <= 4096, "too many bytes of parameters");
   void* arguments[] = {&batch};
   const Size size = batch.shape(0).stage.size;
   batch.rows_per_thread = rows_per_thread(size, batch.items);

@@ -2,6 +2,8 @@
 #ifndef FUSEGEN_CUDA_LIBRARY_H_
 #define FUSEGEN_CUDA_LIBRARY_H_
 
+#include <algorithm>
+
 #include "../library.h"
 #include "launch.h"
 
@@ -11,9 +13,12 @@ namespace cuda {
 
 inline bool have_same_layout(const fusegen_image& a, const fusegen_image& b) {
   const fusegen_box box = box_of(a), other = box_of(b);
-  return a.width == b.width && a.height == b.height && a.format == b.format &&
-         a.strides[0] == b.strides[0] && a.strides[1] == b.strides[1] && box.x0 == other.x0 &&
-         box.y0 == other.y0 && box.x1 == other.x1 && box.y1 == other.y1;
+  return a.width == b.width && a.height == b.height && a.format == b.format && a.depth == b.depth &&
+         a.matrix == b.matrix && a.full_range == b.full_range && a.strides[0] == b.strides[0] &&
+         a.strides[1] == b.strides[1] && a.third_stride == b.third_stride &&
+         std::equal(a.pixel_strides, a.pixel_strides + 3, b.pixel_strides) &&
+         a.channel_stride == b.channel_stride && box.x0 == other.x0 && box.y0 == other.y0 &&
+         box.x1 == other.x1 && box.y1 == other.y1;
 }
 
 inline bool needs_own_shape(Images images, const fusegen_image& image) {
@@ -46,6 +51,7 @@ fusegen_status run(const Pipeline& pipeline, Images images, const fusegen_tensor
   using Stage = StageOf<Pipeline>;
   Size canvas = {};
   if (const fusegen_status status = check_call(pipeline, images, tensor, &canvas)) return status;
+  if (images.count == 0) return FUSEGEN_OK;
   const fusegen_options given = options ? *options : fusegen_options{};
   const size_t needed = workspace_bytes(pipeline, images);
   if (needed > (given.workspace ? given.workspace_bytes : 0)) return FUSEGEN_SMALL_WORKSPACE;
@@ -66,12 +72,12 @@ fusegen_status run(const Pipeline& pipeline, Images images, const fusegen_tensor
   for (const fusegen_image& image : images) {
     const bool is_new = needs_own_shape(images, image);
     if (!batch.has_room(is_new) && !flush()) return FUSEGEN_CUDA_ERROR;
+    const Stage stage = output_stage(pipeline, image, canvas);
     if (is_new || batch.shapes == 0) {
-      const Stage stage = output_stage(pipeline, image, canvas);
       if (is_new) tables = std::exchange(free_words, free_words + table_words(stage));
       batch.add_shape(stage, tables);
     }
-    batch.add_item(source_of(image));
+    batch.add_item(first_stage(stage).source);
   }
   return flush() ? FUSEGEN_OK : FUSEGEN_CUDA_ERROR;
 }

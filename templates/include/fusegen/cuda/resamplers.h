@@ -124,6 +124,12 @@ struct TapSampler : SamplerBase<In, N / 2> {
         FUSEGEN_UNROLL
         for (int c = 0; c < kChannels; ++c) values[c][k] = pixel.channel[c];
       }
+      // OpenCV leaves out bilinear's tap beyond the last column. An infinity times 0 would be NaN.
+      if (N == 2 && std::is_same<typename In::Value, float>::value &&
+          x.taps.first + 1 == resampling.x.from) {
+        FUSEGEN_UNROLL
+        for (int c = 0; c < kChannels; ++c) values[c][1] = 0;
+      }
       FUSEGEN_UNROLL
       for (int c = 0; c < kChannels; ++c) {
         FUSEGEN_UNROLL

@@ -48,7 +48,29 @@ struct LoadSampler : Sampler<uint8_t, Load<C>::kChannels, 0> {
   FUSEGEN_DEVICE Column column(int x) const { return x; }
   FUSEGEN_DEVICE Row row(int y) const { return y; }
   FUSEGEN_DEVICE typename Loaded<C>::Type at(Row y, Column x) const {
-    return Loaded<C>::from(ReadsChroma ? source.yuv_bgr(y, x) : source.packed_bgr(y, x));
+    return Loaded<C>::from(ReadsChroma ? source.bgr_from_yuv(y, x) : source.bgr(y, x));
+  }
+};
+
+// uint16 and float32 pixels, and four bands of any depth, cast to float.
+template <Color C>
+struct DeepSampler : Sampler<float, Load<C>::kChannels, 0> {
+  using Column = int;
+  using Row = int;
+  using Result = Pixel<float, Load<C>::kChannels>;
+  DeepLoad<C> stage;
+
+  FUSEGEN_DEVICE explicit DeepSampler(const DeepLoad<C>& load) : stage(load) {}
+  FUSEGEN_DEVICE Column column(int x) const { return x; }
+  FUSEGEN_DEVICE Row row(int y) const { return y; }
+  FUSEGEN_DEVICE Result at(Row y, Column x) const {
+    const uint8_t* const pixel = stage.source.planes[0].at(y, x);
+    return each_channel<Result>([&](int c) {
+      const uint8_t* const value = pixel + stage.offset_of(c);
+      if (stage.source.depth == FUSEGEN_FLOAT32) return float_at<float>(value);
+      const bool is_byte = C == Color::kBgra && stage.source.depth == FUSEGEN_UINT8;
+      return is_byte ? float_at<uint8_t>(value) : float_at<uint16_t>(value);
+    });
   }
 };
 

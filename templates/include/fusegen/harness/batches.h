@@ -48,7 +48,8 @@ class CudaBatch {
     for (const Bytes& pixels : host.pixels) {
       Item item = {allocate(pixels.size(), true), allocate(pixels.size()), pixels.size()};
       std::memcpy(item.pinned.get(), pixels.data(), pixels.size());
-      images_[items_.size()].planes[0] = static_cast<const uint8_t*>(item.device.get());
+      const uint8_t*& plane = images_[items_.size()].planes[0];
+      plane = static_cast<const uint8_t*>(item.device.get()) + (plane - pixels.data());
       items_.push_back(std::move(item));
     }
     status_ = kernel_workspace_cuda(images_.data(), images_.size(), nullptr, nullptr, &needed_);

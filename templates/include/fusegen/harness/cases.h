@@ -3,19 +3,19 @@
 #define FUSEGEN_HARNESS_CASES_H_
 
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <vector>
 
-#include "../formats.h"
+#include "../types.h"
 #include "common.h"
 
 namespace harness {
 
 struct Case {
-  int32_t width, height;
-  fusegen_format format;
-  bool has_box;
-  fusegen_box box;
+  const char* name;
+  fusegen_image image;   // without its planes
+  size_t bytes, offset;  // of its memory, and of its first pixel in that
   uint64_t seed;
   bool is_binary;       // only 0 and 255
   size_t tensor_bytes;  // 0 if the reference refuses the input
@@ -37,14 +37,9 @@ struct Suite {
   std::vector<Workload> workloads;
 };
 
-inline std::string name_of(const Case& c) {
-  return std::to_string(c.width) + "x" + std::to_string(c.height) + " " +
-         fusegen::kFormats[c.format].name;
-}
-
 // SplitMix64, each word's low byte first.
 inline Bytes pixels_of(const Case& c) {
-  Bytes pixels(fusegen::packed_bytes(c.format, c.width, c.height));
+  Bytes pixels(c.bytes);
   uint64_t state = c.seed, word = 0;
   for (size_t i = 0; i < pixels.size(); ++i, word >>= 8) {
     if (i % 8 == 0) {
@@ -55,12 +50,20 @@ inline Bytes pixels_of(const Case& c) {
     }
     pixels[i] = static_cast<uint8_t>(c.is_binary ? (word & 1) * 255 : word);
   }
+  // Any bits would give NaNs and infinities.
+  for (size_t i = 0; c.image.depth == FUSEGEN_FLOAT32 && i < pixels.size(); i += 4) {
+    int32_t bits;
+    std::memcpy(&bits, &pixels[i], 4);
+    const float value = static_cast<float>(bits >> 12) / 64;
+    std::memcpy(&pixels[i], &value, 4);
+  }
   return pixels;
 }
 
 inline fusegen_image image_of(const Case& c, const void* pixels) {
-  const auto* plane = static_cast<const uint8_t*>(pixels);
-  return {{plane, nullptr}, {0, 0}, c.width, c.height, c.format, c.has_box, c.box};
+  fusegen_image image = c.image;
+  image.planes[0] = static_cast<const uint8_t*>(pixels) + c.offset;
+  return image;
 }
 
 // Turns each -0 of a little-endian float type into 0. The reference does not model that sign.

@@ -47,9 +47,9 @@ class Checks {
     for (const bool portable : {false, true}) {
       CpuBatch batch(std::vector<Case>(count, c), suite_.threads, portable);
       if (const char* fault = difference(c, batch)) {
-        fail(portable ? "portable" : kernel_instruction_set(), name_of(c), fault);
+        fail(portable ? "portable" : kernel_instruction_set(), c.name, fault);
       }
-      if (!portable) check_cuda(batch, name_of(c));
+      if (!portable) check_cuda(batch, c.name);
     }
   }
 

@@ -7,7 +7,7 @@
 namespace harness {
 
 inline Row row_of(const Workload& load) {
-  return {name_of(load.image), load.batch_size, load.bytes, load.operations};
+  return {load.image.name, load.batch_size, load.bytes, load.operations};
 }
 
 inline void time_workload(const Workload& load, int threads) {

@@ -10,6 +10,9 @@
 
 // Not in the anonymous namespace: all translation units share it.
 namespace fusegen_devices {
+// Objects that were compiled for another fusegen_image must not find each other.
+inline namespace v2 {
+static_assert(FUSEGEN_INTERFACE_VERSION == 2, "rename this namespace");
 
 struct Kernel {
   fusegen_status (*workspace)(const double* numbers, const fusegen_image* image, size_t* bytes);
@@ -33,6 +36,7 @@ inline std::map<std::string, Kernels>& cuda_kernels() {
   return kernels;
 }
 
+}  // namespace v2
 }  // namespace fusegen_devices
 
 #endif

@@ -178,6 +178,7 @@ OP Floats add(Floats a, Floats b) { return _mm256_add_ps(a, b); }
 OP Floats subtract(Floats a, Floats b) { return _mm256_sub_ps(a, b); }
 OP Floats divide(Floats a, Floats b) { return _mm256_div_ps(a, b); }
 OP Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+// NaN gives `low`.
 OP Floats clamp(Floats v, Floats low, Floats high) {
   return _mm256_min_ps(_mm256_max_ps(v, low), high);
 }

@@ -134,7 +134,7 @@ OP Floats add(Floats a, Floats b) { return vaddq_f32(a, b); }
 OP Floats subtract(Floats a, Floats b) { return vsubq_f32(a, b); }
 OP Floats divide(Floats a, Floats b) { return vdivq_f32(a, b); }
 OP Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
-OP Floats clamp(Floats v, Floats low, Floats high) { return vminq_f32(vmaxq_f32(v, low), high); }
+OP Floats clamp(Floats v, Floats low, Floats high) { return vminq_f32(vmaxnmq_f32(v, low), high); }
 OP Floats relu(Floats v) { return vbslq_f32(vcltzq_f32(v), splat(0), v); }
 OP Floats multiply(Floats a, Floats b) { return opaque(vmulq_f32(a, b)); }
 

@@ -25,6 +25,38 @@ FUSEGEN_SIMD_FUNCTION void deinterleave(const uint8_t* pixels, Row<uint8_t> to, 
   }
 }
 
+//   a0 b0 a1 b1 a2 b2 ..  ->  a0 a1 a2 ..
+FUSEGEN_SIMD_FUNCTION void even_bytes(const uint8_t* from, uint8_t* to, int n) {
+  for (int x = 0; x < n; x += kBytes, from += 2 * kBytes) {
+    const Ints low = bit_and(load(from), splat16(255)),
+               high = bit_and(load(from + kBytes), splat16(255));
+    store(to + x, order_packed(pack16(low, high)));
+  }
+}
+
+// The load reverses the lanes, and the shuffle the bytes of each:
+//
+//   0 .. 15 | 16 .. 31  ->  16 .. 31 | 0 .. 15  ->  31 .. 16 | 15 .. 0
+FUSEGEN_SIMD_FUNCTION void reverse_row(const uint8_t* from, uint8_t* to, int n) {
+  if (n < kBytes) return portable::reverse_row(from, to, n);
+  const uint8_t bytes[16] = {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
+  const uint32_t lanes[4] = {48, 32, 16, 0};
+  for (int next = 0; next < n; next += kBytes) {
+    const int x = minimum(next, n - kBytes);
+    store(to + x, shuffle(load_lanes(from + (n - kBytes - x), lanes + (4 - kLanes)),
+                          broadcast_lane(bytes)));
+  }
+}
+
+//   a0 a1 a2 ..,  b0 b1 b2 ..  ->  a0 b0 a1 b1 a2 b2 ..
+FUSEGEN_SIMD_FUNCTION void interleave_pairs(const uint8_t* first, const uint8_t* second,
+                                            uint8_t* pairs, int n) {
+  for (int x = 0; x < n; x += kBytes) {
+    const Ints a = load(first + x), b = load(second + x);
+    store_zipped(pairs + 2 * x, zip8_low(a, b), zip8_high(a, b));
+  }
+}
+
 // Each operand holds pairs of 16 bits: blue and green; red and anything.
 FUSEGEN_SIMD_INLINE Ints gray_levels(Ints blue_green, Ints red) {
   const Ints half = splat32(1 << (kGrayBits - 1));
@@ -59,27 +91,26 @@ FUSEGEN_SIMD_INLINE Ints widen_byte(int i) {
 //
 //   0 4 8 12  1 5 9 13  2 6 10 14  3 7 11 15  ->  0 1 2 3 .. 15
 FUSEGEN_SIMD_FUNCTION void bgr_from_yuv(const uint8_t* luma, const uint8_t* chroma, int u_offset,
-                                        Row<uint8_t> to, int n) {
+                                        YuvMatrix m, Row<uint8_t> to, int n) {
   const uint8_t transposed[16] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   const Ints pick_u[2] = {widen_byte(u_offset), widen_byte(2 + u_offset)};
   const Ints pick_v[2] = {widen_byte(1 - u_offset), widen_byte(3 - u_offset)};
-  const int half = 1 << (kYuvBits - 1);
   for (int x = 0; x < n; x += kBytes) {
-    const Ints y = subtract8_saturating(load(luma + x), splat8(16)), uv = load(chroma + x);
+    const Ints y = subtract8_saturating(load(luma + x), splat8(m.floor)), uv = load(chroma + x);
     Ints words[2][3];
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < 2; ++i) {
       const Ints u = add32(shuffle(uv, pick_u[i]), splat32(-128));
       const Ints v = add32(shuffle(uv, pick_v[i]), splat32(-128));
       const Ints chroma_term[3] = {
-          multiply32(u, splat32(kYuvBlueU)),
-          add32(multiply32(u, splat32(kYuvGreenU)), multiply32(v, splat32(kYuvGreenV))),
-          multiply32(v, splat32(kYuvRedV))};
+          multiply32(u, splat32(m.blue_u)),
+          add32(multiply32(u, splat32(m.green_u)), multiply32(v, splat32(m.green_v))),
+          multiply32(v, splat32(m.red_v))};
       Ints luma_term[2];
       FUSEGEN_SIMD_UNROLL
       for (int j = 0; j < 2; ++j) {
         const Ints level = shuffle(y, widen_byte(2 * i + j));
-        luma_term[j] = add32(multiply32(level, splat32(kYuvLuma)), splat32(half));
+        luma_term[j] = add32(multiply32(level, splat32(m.luma)), splat32(m.bias));
       }
       FUSEGEN_SIMD_UNROLL
       for (int c = 0; c < 3; ++c) {
