@@ -4,6 +4,7 @@ import io
 import sys
 import threading
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -178,3 +179,72 @@ def test_a_call_inside_torch_compile(kernel):
     for image in RGB, noise(20, 30), noise(33, 31):
         wanted = expected(kernel, image) * 2 + expected(kernel, image + 1)
         assert_same(compiled(torch.from_numpy(image))[1].numpy(), wanted)
+
+
+def converted(av, name, **options):
+    """A frame with FFmpeg's own padding after each row."""
+    return av.VideoFrame.from_ndarray(noise(50, 34), "rgb24").reformat(format=name, **options)
+
+
+@pytest.mark.parametrize("name", ["yuv420p", "nv12", "nv21", "yuyv422", "uyvy422"])
+def test_a_pyav_frame_in_yuv_equals_opencvs_conversion(kernel, av, name):
+    cv2, frame = require_module("cv2"), converted(av, name)
+    frame.colorspace, frame.color_range = 2, 0  # unspecified
+    rows = [
+        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width * samples]
+        for plane, samples in zip(frame.planes, frames._AV_FORMATS[name][1:], strict=True)
+    ]
+    raw = np.concatenate([plane.ravel() for plane in rows])
+    raw = raw.reshape(34, 50, 2) if "422" in name else raw.reshape(51, 50)
+    code = {"yuv420p": "I420"}.get(name, name[:4].upper())
+    assert_same(kernel(frame), kernel(cv2.cvtColor(raw, getattr(cv2, f"COLOR_YUV2BGR_{code}"))))
+
+
+@pytest.mark.parametrize("name", ["rgb24", "bgr24", "rgba", "rgb0", "bgra", "bgr0", "gray"])
+def test_a_pyav_frame_is_read_in_place(kernel, av, name):
+    frame = converted(av, name)
+    assert_same(kernel(frame), kernel(frame.to_ndarray(format="rgb24"), "RGB"))
+    pixels = frames.as_frame(frames.Frame(frame, None, None, None), None).pixels
+    assert pixels.ctypes.data == frame.planes[0].buffer_ptr
+
+
+def test_a_flipped_pyav_frame_has_negative_strides(kernel, av):
+    frame, graph = converted(av, "yuv420p"), av.filter.Graph()
+    source = graph.add_buffer(width=50, height=34, format="yuv420p", time_base=Fraction(1, 25))
+    graph.link_nodes(source, graph.add("vflip"), graph.add("buffersink")).configure()
+    graph.push(frame)
+    flipped = graph.pull()
+    assert flipped.planes[0].line_size < 0
+    y, u, v = np.split(frame.to_ndarray().ravel(), [50 * 34, 50 * 34 * 5 // 4])
+    planes = y.reshape(34, 50)[::-1], u.reshape(17, 25)[::-1], v.reshape(17, 25)[::-1]
+    assert_same(kernel(flipped), kernel(planes, "I420"))
+
+
+def test_each_pyav_frame_has_its_own_matrix_and_range(kernel, av):
+    raw, items, wanted = noise(48, 48, 1)[..., 0], [], []
+    for name, space, range, options in [
+        ("yuv420p", 1, 1, {"matrix": "bt709"}),
+        ("yuv420p", 1, 2, {"matrix": "bt709", "full_range": True}),
+        ("yuv420p", 6, 0, {}),
+        ("yuvj420p", 5, 0, {"full_range": True}),
+    ]:
+        items.append(av.VideoFrame.from_ndarray(raw, name))
+        items[-1].colorspace, items[-1].color_range = space, range
+        wanted.append(kernel(raw, "I420", **options))
+    assert len({tensor.tobytes() for tensor in wanted}) == 4
+    assert_same(kernel.batch(items), np.stack(wanted))
+    assert_same(kernel(items[1]), wanted[1])
+    assert_same(kernel(items[1], matrix="bt601", full_range=False), wanted[2])
+
+
+def test_a_pyav_frame_that_would_be_misread_is_refused(kernel, av):
+    wide_gamut = converted(av, "yuv420p")
+    wide_gamut.colorspace = 9
+    for frame, format, words in [
+        (wide_gamut, None, r"AVColorSpace 9\) is neither"),
+        (converted(av, "yuv420p10le"), None, r"yuv420p10le cannot .* frame\.reformat"),
+        (converted(av, "rgb24"), "BGR", "is RGB, not BGR"),
+        (converted(av, "yuv420p", width=49), None, "even"),
+    ]:
+        with pytest.raises(InputError, match=f"item 1: .*{words}"):
+            kernel.batch([RGB, frame], format)
