@@ -46,6 +46,15 @@ def test_a_mask_may_be_smaller_than_the_tensor_or_cover_a_batch(kernel):
         geometry.mask_to_source([1, 2])
 
 
+def test_a_regions_mask_lies_in_the_frame_and_its_metainfo_does_not():
+    kernel, box = fusegen.load(DETECTOR), (10.5, 20, 649.2, 340)
+    wanted = np.zeros((700, 800), np.int32)
+    wanted[20:340, 10:650] = labels(640, 640)[:320]
+    found = kernel.geometry(800, 700, box).mask_to_source(labels(640, 640))
+    np.testing.assert_array_equal(found, wanted)
+    assert kernel.metainfo(800, 700, box) == kernel.metainfo(640, 320)
+
+
 def test_what_a_crop_cut_off_is_filled_though_a_pad_lies_there():
     canvas = sizes.fixed(12, 12)
     steps = (
