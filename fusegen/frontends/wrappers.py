@@ -83,14 +83,8 @@ def _is_mmrazor(model: Mapping[str, Any], scope: object) -> bool:
 
 def _inner_preprocessors(part: object, path: str) -> Iterator[tuple[str, object]]:
     """Yield the place and settings of each preprocessor or `cfg_path` in a model's submodules."""
-    items = (
-        part.items()
-        if isinstance(part, Mapping)
-        else enumerate(part)
-        if isinstance(part, list)
-        else ()
-    )
-    for key, child in items:
+    children = dict(enumerate(part)) if isinstance(part, list) else section(part)
+    for key, child in children.items():
         for name in _KEY, "cfg_path":
             if key != _KEY and section(child).get(name):
                 yield f"{path}.{key}.{name}", child[name]

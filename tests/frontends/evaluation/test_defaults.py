@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from fusegen.errors import FusegenError, SourceError, UnsupportedError
+from fusegen import reference
+from fusegen.errors import FusegenError, InputError, SourceError, UnsupportedError
 from fusegen.ir.formula import BOX_X0, BOX_X1, BOX_Y0, BOX_Y1, evaluate
-from fusegen.ir.pipeline import Color
+from fusegen.ir.pipeline import Color, PixelFormat
 from tests.frontends.evaluation.helpers import LOAD, current, legacy, lowered, part, step_names
 
 
@@ -80,6 +81,13 @@ def test_unchanged_has_the_channels_that_the_config_implies(count, backbone, col
     pipeline = unchanged(count, backbone, to_float32=True)
     assert (pipeline.color, pipeline.keeps_depth) == (color, True)
     assert step_names(pipeline).startswith("ToFloat") and color.value in pipeline.assumptions[0]
+
+
+@pytest.mark.parametrize(("count", "format"), [(1, "BGR"), (3, "GRAY"), (3, "BGRA")])
+def test_unchanged_converts_no_image(count, format):
+    image = np.zeros((4, 4, PixelFormat[format].bands), np.uint8)
+    with pytest.raises(InputError, match=r"channel|band"):
+        reference.run(unchanged(count), image, PixelFormat[format])
 
 
 def test_a_legacy_normalize_gives_the_channels():
