@@ -15,7 +15,7 @@ from fusegen.discover.configs.model import ModelConfig
 from fusegen.resolve import Options, resolve
 from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES
-from tests.frontends.evaluation.helpers import PATH, rows, values_of
+from tests.frontends.evaluation.helpers import PATH, current, rows, values_of
 
 PINNED = json.loads((Path(__file__).parent / "data/tags.json").read_text())
 
@@ -40,6 +40,10 @@ def kernels():
     for row in rows("../sdk/recorded.jsonl"):
         kernel = partial(of_config, row["transforms"], "sdk plugin")
         found[f"sdk {digest(row['transforms'])}"] = kernel
+    load = {"type": "LoadImageFromFile", "color_type": "unchanged", "to_float32": True}
+    statistics = {"mean": [1, 2, 3], "std": [4, 5, 6], "bgr_to_rgb": True}
+    deep = current("mmseg", [load], {"type": "SegDataPreProcessor", **statistics})
+    found["eval unchanged"] = partial(of_config, ModelConfig(PATH, deep, ()), "eval")
     return found
 
 

@@ -1,5 +1,7 @@
 """The metadata that the SDK's post-processing reads, for an evaluation pipeline."""
 
+from dataclasses import replace
+
 from fusegen.discover.identity import Generation
 from fusegen.emit.transform import TransformKernel, transform_kernel
 from fusegen.errors import assert_never
@@ -12,6 +14,10 @@ from fusegen.ir.pipeline import Point
 
 
 def evaluated_kernel(pipeline: ir.Pipeline) -> TransformKernel:
+    # The SDK loads 8-bit images, which Normalize casts by itself. Stamped tags have no such cast.
+    unswapped = [type(step) for step in pipeline.steps if step != ir.SwapChannels()]
+    if pipeline.keeps_depth and pipeline.channels < 4 and unswapped[1:2] == [ir.Normalize]:
+        pipeline = replace(pipeline, steps=pipeline.steps[1:], keeps_depth=False)
     return transform_kernel(_annotate(pipeline), is_evaluated=True)
 
 
