@@ -67,15 +67,21 @@ template <class Sum, class T = uint8_t>
 class HorizontalPass {
  public:
   HorizontalPass(Rows<T>& source, int width, int tap_limit, const Context& context)
-      : source_(source),
+      : is_reversed_(source.reversed && std::is_integral_v<typename Sum::Weight>),
+        source_(is_reversed_ ? *source.reversed : source),
         table_(width, tap_limit, context.arena),
-        pass_(context, table_, source.step, context.arena) {}
+        pass_(context, table_, source_.step, context.arena) {}
   HorizontalPass(const HorizontalPass&) = delete;  // the pass refers to the table
 
   // See TapTable::fill.
   template <class TapsOf>
   void prepare(Span source, TapsOf&& taps_of) {
-    table_.fill(source, taps_of);
+    table_.fill(source, [&](int x, typename Sum::Weight* weights) {
+      TapRange range = taps_of(x, weights);
+      if (!is_reversed_) return range;
+      for (int i = 0, j = range.count - 1; i < j; ++i, --j) std::swap(weights[i], weights[j]);
+      return TapRange{source.begin + source.end() - range.first - range.count, range.count};
+    });
     pass_.visit([&](auto& pass) { pass.prepare(table_); });
   }
 
@@ -88,6 +94,8 @@ class HorizontalPass {
   }
 
  private:
+  // A sum of integers is the same in any order, so a mirror can go into the taps.
+  const bool is_reversed_;
   Rows<T>& source_;
   TapTable<typename Sum::Weight> table_;
   IsaVariant<portable::Horizontal<Sum>, simd::Horizontal<Sum>, avx512::Horizontal<Sum>> pass_;

@@ -16,13 +16,11 @@ namespace cpu {
 template <class Stage>
 using RowsOf = Rows<typename Stage::Value>;
 
-// As BGR, or as one channel.
-inline Rows<uint8_t>& stored_rows(const Source& source, Size size, Span columns, int channels,
-                                  const Context& context) {
-  Arena& arena = context.arena;
-  if (InterleavedRows::can_read(source))
-    return arena.make<InterleavedRows>(source, size, columns, context);
-  return arena.make<ChannelRows>(source, size, columns, channels, context);
+template <class T>
+Rows<T>& viewed(Rows<T>& rows, int top, bool swaps, const Context& context) {
+  Rows<T>& view = context.arena.make<View<T>>(rows, top, swaps);
+  if (rows.reversed) view.reversed = &context.arena.make<View<T>>(*rows.reversed, top, swaps);
+  return view;
 }
 
 template <Color C>
@@ -36,13 +34,8 @@ Rows<uint8_t>& instantiate(const Load<C>& stage, Span columns, const Context& co
     static_assert(C == Color::kBgr || C == Color::kRgb, "unhandled colour");
     Rows<uint8_t>& bgr = source.is_yuv ? arena.make<YuvRows>(source, stage.size, columns, context)
                                        : stored_rows(source, stage.size, columns, 3, context);
-    return C == Color::kBgr ? bgr : arena.make<View<uint8_t>>(bgr, 0, true);
+    return C == Color::kBgr ? bgr : viewed(bgr, 0, true, context);
   }
-}
-
-template <class T>
-Rows<T>& viewed(Rows<T>& rows, int top, bool swaps, const Context& context) {
-  return context.arena.make<View<T>>(rows, top, swaps);
 }
 
 template <class In>

@@ -11,50 +11,35 @@ namespace fusegen {
 namespace {
 namespace cpu {
 
-// Pixels of three adjacent channels, 3 or 4 bytes apart. Only mirrored ones are not read in place.
+// Pixels of three adjacent channels, 3 or 4 bytes apart.
 class InterleavedRows final : public Rows<uint8_t> {
  public:
   static bool can_read(const Source& source) {
-    const ptrdiff_t pixel = std::abs(source.planes[0].pixel_stride);
+    const ptrdiff_t pixel = source.planes[0].pixel_stride;
     return source.is_rgb && std::abs(source.channel_stride) == 1 && (pixel == 3 || pixel == 4);
   }
 
   InterleavedRows(const Source& source, Size size, Span columns, const Context& context)
-      : Rows(columns.size, 3,
-             static_cast<int>(maximum<ptrdiff_t>(source.planes[0].pixel_stride, 1))),
-        is_rgb_order_(source.channel_stride < 0),
+      : Rows(columns.size, 3, static_cast<int>(source.planes[0].pixel_stride)),
+        is_red_lowest_(source.channel_stride < 0),
         isa_(context.isa),
-        plane_(source.planes[0].offset_by(is_rgb_order_ ? -2 : 0), size, columns, 3, context) {
-    if (plane_.is_mirrored) {
-      forward_ = context.scratch_row<uint8_t>(size.width, 3);
-      mirrored_ = context.scratch_row<uint8_t>(size.width, 3);
-    } else {
-      stride = source.planes[0].row_stride;
-    }
+        plane_(source.planes[0].offset_by(is_red_lowest_ ? -2 : 0), size, columns, 3, context) {
+    stride = source.planes[0].row_stride;
   }
 
   Row<const uint8_t> read(int y) override {
-    if (plane_.is_mirrored) {
-      write(y, mirrored_);
-      return mirrored_.readable();
-    }
     const Row<const uint8_t> row = {plane_.row(y), 1};
-    return is_rgb_order_ ? row.swapped() : row;
+    return is_red_lowest_ ? row.swapped() : row;
   }
 
   void write(int y, Row<uint8_t> to) override {
-    if (is_rgb_order_) to = to.swapped();
-    deinterleave_row(isa_, plane_.row(y), plane_.step, plane_.is_mirrored ? forward_ : to, width);
-    for (int c = 0; plane_.is_mirrored && c < 3; ++c) {
-      FUSEGEN_CALL(isa_, reverse_row(forward_.plane(c), to.plane(c), width));
-    }
+    deinterleave_row(isa_, plane_.row(y), step, is_red_lowest_ ? to.swapped() : to, width);
   }
 
  private:
-  const bool is_rgb_order_;
+  const bool is_red_lowest_;
   const Isa isa_;
   const PlaneReader plane_;
-  Row<uint8_t> forward_ = {}, mirrored_ = {};
 };
 
 // Channels with any other strides, such as the planes of a CHW image; or gray or luma, as one
@@ -66,7 +51,9 @@ class ChannelRows final : public Rows<uint8_t> {
       : Rows(columns.size, row_channels, 1),
         channel_stride_(source.is_rgb ? source.channel_stride : 0),
         reader_(source.planes[0], size, columns, context),
-        gathered_(context.scratch_row<uint8_t>(size.width, source.is_rgb ? 3 : 1)) {}
+        gathered_(context.scratch_row<uint8_t>(size.width, source.is_rgb ? 3 : 1)) {
+    if (source.planes[0].pixel_stride == 1) stride = source.planes[0].row_stride;
+  }
 
   Row<const uint8_t> read(int y) override {
     if (channel_stride_ == 0 || reader_.is_in_place(y)) return {reader_.read(y), channel_stride_};
@@ -83,6 +70,52 @@ class ChannelRows final : public Rows<uint8_t> {
   const ChannelReader reader_;
   const Row<uint8_t> gathered_;
 };
+
+class MirroredRows final : public Rows<uint8_t> {
+ public:
+  MirroredRows(Rows<uint8_t>& source, int image_width, const Context& context)
+      : Rows(source.width, source.channels, 1),
+        isa_(context.isa),
+        forward_(context.scratch_row<uint8_t>(image_width, channels)),
+        mirrored_(context.scratch_row<uint8_t>(image_width, channels)) {
+    reversed = &source;
+  }
+
+  Row<const uint8_t> read(int y) override {
+    write(y, mirrored_);
+    return mirrored_.readable();
+  }
+
+  void write(int y, Row<uint8_t> to) override {
+    reversed->write(y, forward_);
+    for (int c = 0; c < channels; ++c) {
+      FUSEGEN_CALL(isa_, reverse_row(forward_.plane(c), to.plane(c), width));
+    }
+  }
+
+ private:
+  const Isa isa_;
+  const Row<uint8_t> forward_, mirrored_;
+};
+
+// The first plane's pixels, as BGR or as one channel.
+inline Rows<uint8_t>& stored_rows(Source source, Size size, Span columns, int channels,
+                                  const Context& context) {
+  Arena& arena = context.arena;
+  Plane& plane = source.planes[0];
+  const bool is_mirrored = plane.pixel_stride < 0;
+  if (is_mirrored) {
+    plane = {plane.from(0, size.width - 1).first, plane.row_stride, -plane.pixel_stride};
+    columns.begin = size.width - columns.end();
+  }
+  Rows<uint8_t>* rows;
+  if (InterleavedRows::can_read(source)) {
+    rows = &arena.make<InterleavedRows>(source, size, columns, context);
+  } else {
+    rows = &arena.make<ChannelRows>(source, size, columns, channels, context);
+  }
+  return is_mirrored ? arena.make<MirroredRows>(*rows, size.width, context) : *rows;
+}
 
 // Brings each row of any YUV format to NV12's or NV21's form, so that one function converts them
 // all.
@@ -138,11 +171,25 @@ class YuvRows final : public Rows<uint8_t> {
     return interleaved_;
   }
 
-  void convert(int y, Row<uint8_t> to) const {
+  // A resize skips rows, which defeats the hardware's prefetcher. So the next row is fetched a part
+  // at a time during this one. Its distance is guessed to be the one before the last, which is
+  // right for even steps and for pairs of taps.
+  void convert(int y, Row<uint8_t> to) {
+    const int next = y + std::exchange(last_distance_, y - last_row_);
+    last_row_ = y;
     const uint8_t *luma = luma_.read(y), *chroma = chroma_pairs(chroma_row(y));
-    FUSEGEN_CALL(isa_, bgr_from_yuv(luma, chroma, u_offset_, source_.matrix, to, pairs_.size));
+    for (int x = 0; x < pairs_.size; x += kPart) {
+      const int n = minimum(kPart, pairs_.size - x);
+      luma_.prefetch_part(next, {x, n});
+      if (separate_v_) separate_v_->prefetch_part(chroma_row(next), {x / 2, n / 2});
+      if (source_.chroma_row_shift) {
+        chroma_->prefetch_part(chroma_row(next), separate_v_ ? Span{x / 2, n / 2} : Span{x, n});
+      }
+      FUSEGEN_CALL(isa_, bgr_from_yuv(luma + x, chroma + x, u_offset_, source_.matrix, to + x, n));
+    }
   }
 
+  static constexpr int kPart = 256;
   const Source source_;
   const Isa isa_;
   const int odd_;  // whether the first column is the second of its pair
@@ -152,7 +199,7 @@ class YuvRows final : public Rows<uint8_t> {
   const Row<uint8_t> bgr_;
   const ChannelReader *chroma_ = nullptr, *separate_v_ = nullptr;
   uint8_t* interleaved_ = nullptr;
-  int u_offset_ = 0;
+  int u_offset_ = 0, last_row_ = 0, last_distance_ = 1;
 };
 
 // uint16 and float32 pixels, and four bands of any depth, cast to float.

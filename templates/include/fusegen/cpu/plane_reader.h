@@ -82,6 +82,15 @@ class ChannelReader {
     return scratch_.plane(3);
   }
 
+  // Row y may lie outside the plane. GCC would drop a call that it had not inlined.
+  FUSEGEN_ALWAYS_INLINE void prefetch_part(int y, Span columns) const {
+    if (!reader_) return;
+    const ptrdiff_t start =
+        y * plane_.row_stride +
+        (reader_->is_mirrored ? 1 - columns.end() : columns.begin) * reader_->step;
+    for (int i = 0; i < columns.size * reader_->step; i += 64) prefetch(plane_.first, start + i);
+  }
+
   // Overruns into the slack of `to`.
   void write(int y, ptrdiff_t offset, uint8_t* to) const {
     if (!reader_) {

@@ -9,13 +9,19 @@
 #include <intrin.h>
 #endif
 
+#ifdef __GNUC__
+#define FUSEGEN_ALWAYS_INLINE __attribute__((always_inline)) inline
+#else
+#define FUSEGEN_ALWAYS_INLINE inline
+#endif
+
 namespace fusegen {
 namespace {
 namespace cpu {
 
 // The address need not be valid. GCC would drop a call that it had not inlined.
 #ifdef __GNUC__
-__attribute__((always_inline)) inline void prefetch(const void* base, ptrdiff_t bytes) {
+FUSEGEN_ALWAYS_INLINE void prefetch(const void* base, ptrdiff_t bytes) {
   __builtin_prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes));
 }
 #elif defined(_M_X64)

@@ -67,6 +67,8 @@ class Rows {
   const int step;
   // If those rows lie in the caller's image, the bytes from one to the next; else 0.
   ptrdiff_t stride = 0;
+  // If not null, the same rows from right to left, which are cheaper to read.
+  Rows* reversed = nullptr;
 
   // The row is valid until the next call.
   virtual Row<const T> read(int y) = 0;

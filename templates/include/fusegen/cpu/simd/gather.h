@@ -60,6 +60,7 @@ struct PlaneGather : StatelessGather {
   const uint32_t* offset;
   const uint8_t* shuffles;
   int loads;
+  ptrdiff_t lookahead;
 
   FUSEGEN_SIMD_INLINE Planes<Channels> operator()(int tap, Registers&) const {
     Planes<Channels> result;
@@ -78,6 +79,10 @@ struct PlaneGather : StatelessGather {
   }
 
   FUSEGEN_SIMD_INLINE void advance() {
+    if (lookahead) {
+      FUSEGEN_SIMD_UNROLL
+      for (int c = 0; c < Channels; ++c) prefetch(row.plane(c) + *offset, lookahead);
+    }
     offset += loads * kLanes;
     shuffles += loads * kBytes;
   }
@@ -104,8 +109,8 @@ class GatherTable {
   // bytes further on.
   template <class Use>
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
-    if (channels == 1) return use(PlaneGather<1>{{}, from, offsets_, shuffles_, loads_});
-    if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_});
+    if (channels == 1) return use(PlaneGather<1>{{}, from, offsets_, shuffles_, loads_, lookahead});
+    if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_, lookahead});
     if (by_halves_)
       return use(PixelGather<true>{{}, from.first, offsets_, shuffles_, step_, lookahead});
     use(PixelGather<false>{{}, from.first, offsets_, shuffles_, step_, lookahead});

@@ -112,6 +112,10 @@ struct Gather : StatelessGather {
       FUSEGEN_SIMD_UNROLL
       for (int c = 0; c < Channels; ++c) {
         const uint8_t* bytes = window.plane(Interleaved ? 0 : c);
+        if (!Interleaved && tap == 0 && lookahead) {
+          prefetch(bytes, lookahead);
+          prefetch(bytes, lookahead + kBytes);
+        }
         result.plane[c] = permute_two(result.plane[c], masks[i], load(bytes), load(bytes + kBytes));
       }
     } while (++i < count);
