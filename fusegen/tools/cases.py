@@ -192,7 +192,11 @@ def of_sizes(pipeline: Pipeline, sizes: Sequence[Size], seed: int) -> list[Case]
 def of_photo(pipeline: Pipeline, photo: Pixels, seed: int) -> list[Case]:
     size, rng = Size(*photo.shape[1::-1]), random.Random(seed)
     boxes = [_box(size, index, rng) for index in range(4)] if pipeline.uses_box else [None]
-    return [Case(size, box=box, photo=photo) for box in boxes]
+    # For a kernel that takes no BGR, green stands in for gray and for the fourth band.
+    format = formats_of(pipeline)[0]
+    if format is not PixelFormat.BGR:
+        photo = photo.take([1] if pipeline.channels == 1 else [0, 1, 2, 1], axis=2)
+    return [Case(size, format, box, photo=photo) for box in boxes]
 
 
 def _pixels_at_vga(pipeline: Pipeline) -> int:

@@ -1,6 +1,6 @@
 """The images that a pipeline is shown and measured on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -43,6 +43,7 @@ class Sample:
         image, format = self.image, PixelFormat.BGR
         if pipeline.channels == 4:  # The second band stands in for the fourth.
             image, format = image[..., [0, 1, 2, 1]], PixelFormat.BGRA
+        pipeline = replace(pipeline, keeps_channels=False)
         return reference.run(pipeline, image, format, self._box_for(pipeline))
 
     def _box_for(self, pipeline: Pipeline) -> Box | None:
