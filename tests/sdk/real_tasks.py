@@ -8,6 +8,7 @@ import sys
 
 import mmdeploy_runtime
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 
 def track(frames, detector, pose):
@@ -17,7 +18,9 @@ def track(frames, detector, pose):
 
 
 def segment(frames, model):
-    return list(map(mmdeploy_runtime.Segmentor(model, "cpu"), frames))
+    masks = map(mmdeploy_runtime.Segmentor(model, "cpu"), frames)
+    # The wheel predates NumPy 2, and there gives its packed masks strides of 0.
+    return [as_strided(mask, strides=np.empty(mask.shape, mask.dtype).strides) for mask in masks]
 
 
 if __name__ == "__main__":

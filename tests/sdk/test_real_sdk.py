@@ -115,7 +115,9 @@ def test_the_evaluated_tensor_and_its_metadata(sdk, name, size, box, format):
     image, (x, y, width, height) = noise(size, format, 0), box
     tensor, metas = sdk(f"fused/evaluated-{name}", image, format, box)
     pipeline = resolve_image(EVALUATED[name]).pipeline
-    assert_same_bits(tensor, reference.run(pipeline, image, format, (x, y, x + width, y + height)))
+    # Every model is given the box, and only pose may read it.
+    corners = (x, y, x + width, y + height) if name == "pose" else None
+    assert_same_bits(tensor, reference.run(pipeline, image, format, corners))
     assert metas["ori_shape"][1:3] == [size[1], size[0]]
     assert metas["img_shape"] == [1, *tensor.shape[1:], 3]
     if name == "pose":
