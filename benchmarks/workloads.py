@@ -1,6 +1,6 @@
 """What is measured, and each workload's numbers in the form that a peer needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -53,6 +53,16 @@ WORKLOADS = (
 )
 
 
+_NAMED = {load.name: load for load in WORKLOADS}
+# A second size for each filter whose work depends on the ratio.
+GPU_WORKLOADS = (
+    *(load for load in WORKLOADS if len(load.boxes) <= 1),
+    replace(_NAMED["Swin-T, 500x375"], name="Swin-T, 1080p", source=_FULL_HD),
+    replace(_NAMED["RTMDet-s, 1080p"], name="RTMDet-s, 1000x750", source=Size(1000, 750)),
+    replace(_NAMED["YOLOv8-s, 1080p"], name="YOLOv8-s, 1000x750", source=Size(1000, 750)),
+)
+
+
 def picture(size: Size, format: PixelFormat = PixelFormat.BGR) -> Image:
     """Smooth shapes with a little grain, so that an inexact peer comes close but differs."""
     random = np.random.default_rng(1)
@@ -72,7 +82,7 @@ class Job:
         self.image = picture(workload.source, workload.format)
         self.pipeline = resolve_image(workload.path).pipeline
         self.filter = Filter.BILINEAR
-        self.swaps = False
+        self.swaps = self.shrinks_by_area = False
         self.resized = workload.source
         self.crop = self.corner = (0, 0)
         self.pads_pixels = False
@@ -87,6 +97,8 @@ class Job:
             step, self.size = placement.step, placement.after
             if isinstance(step, Resize):
                 self.filter, self.resized = step.filter, placement.after
+                is_area = step.filter in (Filter.AREA, Filter.AREA_OR_BILINEAR)
+                self.shrinks_by_area |= is_area and placement.after < placement.before
             elif isinstance(step, Crop):
                 self.crop = placement.corner
             elif isinstance(step, SwapChannels):

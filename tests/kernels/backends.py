@@ -1,5 +1,6 @@
 """The ways in which the tests build generated code, and a handle on a driver built so."""
 
+import ctypes
 import platform
 import struct
 import subprocess
@@ -66,6 +67,15 @@ AVX512_EMULATED = Backend(
     ("-O0", "-fsanitize=address", "-Wno-psabi", "-isystem", str(NATIVE / "avx512_emulation")),
 )
 THREAD_SANITIZED = Backend("tsan", "g++", ("-O1", "-fsanitize=thread"))
+
+
+class Counters(ctypes.Structure):
+    """Those of the stand-in for CUDA."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_int64)
+        for name in ("launches", "allocations", "waits", "bytes_uploaded", "contexts")
+    )
 
 
 def each_backend(group):

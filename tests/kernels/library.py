@@ -1,5 +1,6 @@
 """A driver with several pipelines behind the C interface."""
 
+import re
 import struct
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ class Item(NamedTuple):
     yuv: YuvCoding = OPENCV_YUV
 
 
-def _struct_of(program, device):
+def struct_of(program, device):
     source = loadable_source(plan(program), device)
     return source[source.index("struct Pipeline") : source.index("}  // namespace")]
 
@@ -46,7 +47,7 @@ def _struct_of(program, device):
 def driver_source(names, device):
     """One source for all, since most of the time goes on the headers that they share."""
     structs = [
-        _struct_of(PROGRAMS[name]((8, 8), 1), device).replace("Pipeline", f"Pipeline_{name}")
+        struct_of(PROGRAMS[name]((8, 8), 1), device).replace("Pipeline", f"Pipeline_{name}")
         for name in names
     ]
     types = ", ".join(f"fusegen::Pipeline_{name}" for name in names)
@@ -103,23 +104,50 @@ def _parts(item):
     return [packed(Image(offsets, layout), item.box), *data]
 
 
+def kernel_name(mangled):
+    """Name a CUDA kernel by its job, or by a block kernel's resampler and reader."""
+    words = r"Table(?=Job)|Sampler(?=Job)|Bilinear|BlockMean|Area|Pillow|AffineWarp"
+    readers = {
+        "WordReader": "words",
+        "BytePixels": "bytes",
+        "YuvPixelsILb0": "yuv",
+        "YuvPixelsILb1": "pairs",
+    }
+    return " ".join([re.search(words, mangled)[0], *(readers[n] for n in readers if n in mangled)])
+
+
 class Library:
     def __init__(self, backend, folder, names=tuple(PROGRAMS)):
         self.names, self.device = names, backend.device
         self.driver = backend.build(folder, driver_source(names, backend.device))
-        self.launches = self.pool_tasks = 0
+        self.pool_tasks, self.kernels = 0, []
 
-    def run(self, name, program, items, threads=1, workspace=True, offset=0, own_pool=False):
-        """Return the batch, or the status if the call fails."""
+    def run(
+        self,
+        name,
+        program,
+        items,
+        threads=1,
+        workspace=True,
+        offset=0,
+        own_pool=False,
+        skew=0,
+        uploads=False,
+    ):
+        """Return the batch, or the status if the call fails.
+
+        `skew` misaligns what is read. With `uploads`, CUDA gets only what it asks of each image.
+        """
         numbers = plan(program).numbers
         parts = [
             struct.pack("i", self.names.index(name)),
-            struct.pack("5i", len(items), threads, workspace, offset, own_pool),
+            struct.pack("7i", len(items), threads, workspace, offset, own_pool, skew, uploads),
             struct.pack(f"{len(numbers)}d", *numbers),
             *(part for item in items for part in _parts(item)),
         ]
-        answer, data = self.driver.ask(parts, 2)
-        status, self.launches, self.pool_tasks, channels, *size = struct.unpack("6i", answer)
+        answer, data, launches = self.driver.ask(parts, 3)
+        status, self.pool_tasks, self.bytes_uploaded, channels, *size = struct.unpack("6i", answer)
+        self.kernels = [kernel_name(line) for line in launches.decode().splitlines()]
         shape = (channels, *size) if program.pipeline.layout is Layout.CHW else (*size, channels)
         return (
             Status(status)

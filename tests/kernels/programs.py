@@ -60,6 +60,21 @@ def _letterbox(target, n):
     return encode(Pipeline(Color.BGR, steps, batch_fill=-1.0))
 
 
+def _reframed(target, n):
+    """Crops and pads on both sides of a resize. At n = 45, no multiplication can divide."""
+    steps = (
+        sizes.centre_crop(300 - 6 * n, 40 + n, round_half_even),
+        SwapChannels(),
+        _margin(2 * (n % 7 == 1), (9, 8, 7)),
+        Resize(sizes.fixed(*target), Filter.BILINEAR),
+        _margin(n, (114, 3, 250)),
+        sizes.centre_crop(70 + n, 3 + 2 * n, round_half_even),
+        Normalize((0, n, n / 7), (255, 1 + n / 3, 1e-38 if n == 45 else 57.375)),
+        _margin(n % 4, (1.5, -2, 0)),
+    )
+    return encode(Pipeline(Color.RGB, steps, batch_fill=3.0), "float16")
+
+
 def _twice_normalized(target, n):
     steps = (_margin(n, (0, 0, 0), Border.EDGE), Normalize((0,) * 3, (255,) * 3), IMAGENET)
     return encode(Pipeline(Color.RGB, steps), layout="NHWC")
@@ -119,6 +134,7 @@ PROGRAMS = {
     "four_bands": _deep(Color.BGRA, Filter.AREA_OR_BILINEAR, layout="NHWC"),
     **{filter.name.lower(): _resized(filter) for filter in Filter if filter not in _CHAINED},
     "letterbox": _letterbox,
+    "reframed": _reframed,
     "twice_normalized": _twice_normalized,
     "halves": _halves,
     "quantized": _quantized,

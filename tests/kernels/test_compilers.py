@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from benchmarks.workloads import GPU_WORKLOADS
 from fusegen import reference
 from fusegen.emit.library import library_files
 from fusegen.emit.plan import plan
@@ -18,6 +19,7 @@ from fusegen.sdk.hook import HookKernel
 from tests.cli.helpers import CASES
 from tests.kernels.backends import NATIVE, ON_X86, WARNINGS
 from tests.kernels.inputs import noise
+from tests.kernels.library import kernel_name, struct_of
 from tests.prerequisites import require
 
 # Between them: float sums, true division, double-precision taps and a solved matrix.
@@ -28,6 +30,7 @@ MODELS = {
 }
 IMAGE, BOX = noise((701, 433), PixelFormat.BGR, 0), (40.3, 21.7, 300.1, 399.9)
 TUNED = "-march=native" if ON_X86 else "-mcpu=native"
+MAX_REGISTERS = 64  # a thread: half of an SM's threads can then be resident
 STRICT = (*WARNINGS, "-Wpedantic", "-Wshadow")
 
 
@@ -134,21 +137,59 @@ def test_the_headers_are_c(folder, compiler):
     assert result.returncode == 0, result.stderr.decode()
 
 
-@pytest.mark.parametrize("name", [*MODELS, "every-float-filter"])
-def test_cuda_kernels_spill_nothing_and_store_vectors(folder, tmp_path, name):
-    source = folder / f"{name}_cuda.cu"
-    if name not in MODELS:
-        source = tmp_path / "hook.cu"
-        hook = HookKernel(("cvtColorBGR", "CastFloat", "Resize", "Normalize", "Pad", "HWC2CHW"))
-        source.write_text(hook_source(hook, "cuda"))
+def nvcc_report(source, folder):
+    """Check that nothing spills. Return each kernel's name and registers on sm_90, and the PTX."""
     targets = [f"-gencode=arch=compute_75,code=sm_{sm}" for sm in (75, 80, 86, 89, 90)]
     flags = ["-std=c++14", "-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]
-    flags += [f"-I{INCLUDE_DIR}", f"-I{NATIVE}/sdk_stub", "-o", tmp_path / "kernel.o"]
-    flags += ["-Xptxas", "-v", "--keep", "--keep-dir", tmp_path]
+    flags += [f"-I{INCLUDE_DIR}", f"-I{NATIVE}/sdk_stub", "-o", folder / "kernel.o"]
+    flags += ["-Xptxas", "-v", "--keep", "--keep-dir", folder]
     result = run("nvcc", *targets, *flags, "-c", source, text=True)
     assert result.returncode == 0, result.stderr
     memory = re.findall(r"(\d+) bytes (?:stack frame|spill)", result.stderr)
     assert len(memory) >= 3 * len(targets)
     assert set(memory) == {"0"}
-    [ptx] = (path.read_text() for path in tmp_path.glob("*.ptx"))
+    used = re.findall(r"function '(\w+)' for 'sm_90'.*?Used (\d+) registers", result.stderr, re.S)
+    [ptx] = (path.read_text() for path in folder.glob("*.ptx"))
+    return [(kernel_name(name), int(count)) for name, count in used], ptx
+
+
+@pytest.mark.parametrize(
+    ("name", "benchmarked"),
+    [
+        ("first", {"Bilinear words", "Bilinear pairs", "BlockMean words", "Area words"}),
+        ("second", {"AffineWarp words"}),
+        ("third", {"Pillow words", "Table"}),
+        ("every-float-filter", set()),
+    ],
+)
+def test_cuda_kernels_are_lean_and_store_vectors(folder, tmp_path, name, benchmarked):
+    source = folder / f"{name}_cuda.cu"
+    if name not in MODELS:
+        source = tmp_path / "hook.cu"
+        hook = HookKernel(("cvtColorBGR", "CastFloat", "Resize", "Normalize", "Pad", "HWC2CHW"))
+        source.write_text(hook_source(hook, "cuda"))
+    kernels, ptx = nvcc_report(source, tmp_path)
+    assert {kernel for kernel, registers in kernels if registers <= MAX_REGISTERS} >= benchmarked
     assert "st.global.v4" in ptx
+    assert ("st.global.v2.f32" in ptx and "dp2a" in ptx) or "Bilinear words" not in benchmarked
+
+
+def test_the_other_benchmarked_cuda_kernels_are_lean(tmp_path):
+    """Only their bilinear kernels are compiled, since the sampler's take far longer."""
+    configs = {load.config for load in GPU_WORKLOADS} - set(MODELS.values())
+    lines = ['#include "fusegen/cuda/library.h"', "using namespace fusegen;"]
+    for index, config in enumerate(sorted(configs)):
+        struct = struct_of(encode(resolve_image(CASES / config).pipeline), "cuda")
+        lines.append(f"namespace model{index} {{ {struct}")
+        for reading in "kWords", "kYuvPairs":
+            reader, tone = (
+                f"cuda::ReaderFor<cuda::Reading::{reading}, 3>",
+                "cuda::ToneOf<StageOf<Pipeline>>",
+            )
+            job = f"cuda::BlockJob<cuda::Bilinear, {reader}, Pipeline::kLayout, float, {tone}>"
+            lines.append(f"void* {reading} = reinterpret_cast<void*>(cuda::compute<{job}>);")
+        lines.append("}")
+    (tmp_path / "kernels.cu").write_text("\n".join(lines))
+    kernels, _ = nvcc_report(tmp_path / "kernels.cu", tmp_path)
+    assert len(configs) == 4 and len(kernels) >= 4
+    assert max(registers for _, registers in kernels) <= MAX_REGISTERS

@@ -25,7 +25,7 @@ def library(request, tmp_path_factory):
 
 
 def expected(program, items):
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         pipeline = program.pipeline
         results = [oracle(pipeline, each.pixels, each.format, each.box, each.yuv) for each in items]
         return store_batch(program, results)
@@ -67,7 +67,8 @@ def test_equals_the_libraries(library, name, data):
     batch = [data.draw(items(program.pipeline, size)) for size in sizes]
     threads, offset = data.draw(st.tuples(st.integers(1, 3), st.integers(0, 8)))
     workspace = library.device == "cuda" or data.draw(st.booleans())
-    got = library.run(name, program, batch, threads, workspace, offset)
+    options = {"skew": offset // 2 % 4, "uploads": threads == 3}
+    got = library.run(name, program, batch, threads, workspace, offset, **options)
     assert_same_bits(got, expected(program, batch))
 
 
@@ -142,13 +143,81 @@ def test_a_large_batch_of_mixed_sizes(library, name):
 
 @pytest.mark.parametrize(
     ("name", "count", "boxes", "launches"),
-    [("quantized", 128, 1, 1), ("box_warp", 12, 12, 1), ("pillow_bilinear", 128, 1, 2)],
+    [("quantized", 128, 1, 1), ("box_warp", 24, 24, 1), ("pillow_bilinear", 128, 1, 2)],
 )
 def test_a_batch_is_one_launch_and_pillow_adds_one(library, name, count, boxes, launches):
     program = PROGRAMS[name]((9, 5), 2)
     batch = [Item(noise((12, 7), BGR, i), box=(0, 0, 9 + i % boxes, 8)) for i in range(count)]
     assert_same_bits(library.run(name, program, batch), expected(program, batch))
-    assert library.launches == (launches if library.device == "cuda" else 0)
+    assert len(library.kernels) == (launches if library.device == "cuda" else 0)
+
+
+def _frame(size, format=BGR, **others):
+    return Item(noise(size, format, 3), format, **others)
+
+
+NV21, I420 = PixelFormat.NV21, PixelFormat.I420
+_MIXED = [_frame((96, 40), each) for each in (BGR, NV21, PixelFormat.RGBA, I420, PixelFormat.RGB)]
+_READERS = "words", "bytes", "yuv"
+_BILINEAR = [f"Bilinear {reader}" for reader in (*_READERS, "pairs")]
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "n", "batch", "kernels"),
+    [
+        ("quantized", (70, 21), 0, _MIXED, _BILINEAR),
+        ("reframed", (131, 35), 36, _MIXED, ["Sampler"]),  # a pad before the resize
+        ("reframed", (131, 35), 37, _MIXED, _BILINEAR),
+        ("letterbox", (96, 40), 3, _MIXED, _BILINEAR),
+        ("letterbox", (16, 8), 3, _MIXED, [f"BlockMean {reader}" for reader in _READERS]),
+        ("letterbox", (11, 19), 3, _MIXED, [f"Area {reader}" for reader in _READERS]),
+        ("box_warp", (40, 19), 5, _MIXED, [f"AffineWarp {reader}" for reader in _READERS]),
+        ("pillow_lanczos", (40, 19), 9, _MIXED, ["Table", *(f"Pillow {r}" for r in _READERS)]),
+        # A word at the buffer's end would leave it, but not one at a region's.
+        ("quantized", (70, 21), 0, [_frame((33, 9))], ["Bilinear bytes"]),
+        ("quantized", (70, 21), 0, [_frame((33, 9), box=(1, 0, 32, 9))], ["Bilinear words"]),
+        # Tall tiles; tiles cut down to fit shared memory; a row's taps that cannot fit.
+        ("pillow_box", (3, 70), 20, [_frame((4, 90))] * 180, ["Table", "Pillow words"]),
+        ("pillow_bicubic", (3, 9), 9, [_frame((4, 600))], ["Table", "Pillow words"]),
+        ("pillow_bicubic", (3, 6), 9, [_frame((4, 600))], ["Table", "Sampler"]),
+        # One column; two resizes; a division that multiplying does not match.
+        ("quantized", (70, 21), 0, [_frame((1, 9))], ["Sampler"]),
+        ("letterbox", (16, 8), 4, _MIXED, ["Sampler"]),
+        ("reframed", (31, 35), 45, _MIXED, ["Sampler"]),
+    ],
+)
+def test_each_cuda_kernel_takes_what_it_can(library, name, target, n, batch, kernels):
+    program = PROGRAMS[name](target, n)
+    assert_same_bits(library.run(name, program, batch), expected(program, batch))
+    assert library.kernels == (kernels if library.device == "cuda" else [])
+
+
+@pytest.mark.parametrize("name", ["quantized", "pillow_lanczos", "box_warp", "letterbox", "turned"])
+def test_an_upload_brings_all_that_counts_of_each_format(library, name):
+    program = PROGRAMS[name]((24, 10), 2)
+    boxes = None, (7, 5, 55, 35), (3, 1, 90, 41)  # whole ratios of 6, 3 and 4 down
+    batch = [
+        _frame((96, 60), format, box=box, strides=Strides(gap=gap))
+        for format in PixelFormat
+        for box, gap in zip(boxes, (0, 5, 2), strict=True)
+    ]
+    assert_same_bits(library.run(name, program, batch, uploads=True), expected(program, batch))
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "item", "moved"),
+    [
+        ("quantized", (64, 36), _frame((192, 108)), 192 * 36 * 3),
+        ("quantized", (48, 27), _frame((192, 108)), 192 * 54 * 3),
+        ("quantized", (64, 36), _frame((192, 108), NV21), 192 * (36 + 54)),
+        ("quantized", (9, 9), _frame((192, 108), box=(50, 40, 70, 56)), 20 * 16 * 3),
+        ("box_warp", (10, 8), _frame((192, 108), box=(50.5, 40.5, 70.5, 56.5)), 25 * 21 * 3),
+    ],
+)
+def test_an_upload_leaves_out_what_has_no_weight(library, name, target, item, moved):
+    program = PROGRAMS[name](target, 0)
+    assert_same_bits(library.run(name, program, [item], uploads=True), expected(program, [item]))
+    assert library.bytes_uploaded == (moved if library.device == "cuda" else 0)
 
 
 def test_every_half_and_byte_is_rounded_as_numpy_rounds_it(library):

@@ -53,8 +53,10 @@ struct Quantization {
   FUSEGEN_SHARED float max_steps() const { return min_steps() + 255.f; }
 
   // An int8 result is returned as its two's complement byte. NaN gives `lowest`.
-  FUSEGEN_SHARED uint8_t operator()(float x) const {
-    const int steps = nearest_int(minimum(maximum(min_steps(), quotient(x, scale)), max_steps()));
+  FUSEGEN_SHARED uint8_t operator()(float x) const { return of_steps(quotient(x, scale)); }
+
+  FUSEGEN_SHARED uint8_t of_steps(float scaled) const {
+    const int steps = nearest_int(minimum(maximum(min_steps(), scaled), max_steps()));
     return static_cast<uint8_t>(steps + zero_point);
   }
 };

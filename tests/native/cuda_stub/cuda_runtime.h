@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <memory>
+#include <typeinfo>
 
 #include "machine.h"
 
@@ -39,30 +40,54 @@ inline cudaError_t cudaGetLastError() { return std::exchange(cuda_stub::last_err
 
 // Launches
 
-// How many launches there have been, for tests to read.
-inline int64_t& cuda_stub_launches() { return cuda_stub_counters()->launches; }
+namespace cuda_stub {
+
+// Not a template, since a source may have hundreds of kernels.
+struct Launch {
+  void (*thread)(const void* kernel, const void* parameters);
+  const void* kernel;
+  const char* name;
+  size_t parameter_bytes;
+  uint64_t thread_limit;
+
+  cudaError_t operator()(dim3 grid, dim3 block, const void* given, size_t shared_bytes,
+                         cudaStream_t stream) const {
+    return call([&] {
+      if (grid.count() == 0 || block.count() == 0 || block.count() > 1024 || block.z > 64 ||
+          grid.x > INT32_MAX || grid.y > 65535 || grid.z > 65535) {
+        return cudaErrorInvalidConfiguration;
+      }
+      if (block.count() > thread_limit || shared_bytes > sizeof fusegen_shared_memory)
+        return cudaErrorInvalidValue;
+      if (std::getenv("CUDA_STUB_WRONG_GPU")) return cudaErrorNoKernelImageForDevice;
+      ++machine().counters.launches;
+      if (std::getenv("CUDA_STUB_SKIP_KERNELS")) return cudaSuccess;
+      machine().kernels += name + std::string("\n");
+      check_pointers(given, parameter_bytes);
+      const char* const bytes = static_cast<const char*>(given);
+      const std::vector<char> parameters(bytes, bytes + parameter_bytes);
+      return enqueue(stream, [=, launch = *this] {
+        run_grid([&] { launch.thread(launch.kernel, parameters.data()); }, grid, block,
+                 shared_bytes);
+      });
+    });
+  }
+};
+
+}  // namespace cuda_stub
 
 template <template <class> class Kernel, class Parameters>
 cudaError_t cudaLaunchKernel(Kernel<Parameters> kernel, dim3 grid, dim3 block, void** arguments,
                              size_t shared_bytes, cudaStream_t stream) {
   static_assert(sizeof(Parameters) <= 4096, "CUDA 11 allows 4 KiB of parameters");
-  return cuda_stub::call([&] {
-    if (grid.count() == 0 || block.count() == 0 || block.count() > 1024 || block.z > 64 ||
-        grid.x > INT32_MAX || grid.y > 65535 || grid.z > 65535) {
-      return cudaErrorInvalidConfiguration;
-    }
-    if (block.count() > cuda_stub::thread_limit<Parameters>(0) ||
-        shared_bytes > sizeof fusegen_shared_memory) {
-      return cudaErrorInvalidValue;
-    }
-    if (std::getenv("CUDA_STUB_WRONG_GPU")) return cudaErrorNoKernelImageForDevice;
-    ++cuda_stub_launches();
-    if (std::getenv("CUDA_STUB_SKIP_KERNELS")) return cudaSuccess;
-    cuda_stub::check_pointers(arguments[0], sizeof(Parameters));
-    return cuda_stub::enqueue(stream, [=, parameters = *static_cast<Parameters*>(arguments[0])] {
-      cuda_stub::run_grid([&] { kernel.function(parameters); }, grid, block, shared_bytes);
-    });
-  });
+  const auto thread = [](const void* function, const void* parameters) {
+    reinterpret_cast<void (*)(Parameters)>(const_cast<void*>(function))(
+        *static_cast<const Parameters*>(parameters));
+  };
+  const cuda_stub::Launch launch = {thread, reinterpret_cast<const void*>(kernel.function),
+                                    typeid(Parameters).name(), sizeof(Parameters),
+                                    cuda_stub::thread_limit<Parameters>(0)};
+  return launch(grid, block, arguments[0], shared_bytes, stream);
 }
 
 // Devices

@@ -9,6 +9,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <string>
 
 #include "device.h"
 
@@ -68,6 +69,7 @@ struct Machine {
   std::map<cudaStream_t, Stream> streams;
   std::map<uintptr_t, Allocation> memory;
   Counters counters = {};
+  std::string kernels;  // a line for each launch, which names the type of its parameters
 };
 
 // Never destroyed, since memory may be freed while the process ends.
@@ -77,7 +79,7 @@ inline Machine& machine() {
 }
 
 inline thread_local int current_device = 0;
-inline thread_local bool is_capturing = false;
+inline thread_local bool has_context = false, is_capturing = false;
 inline thread_local cudaError_t last_error = cudaSuccess;
 
 // The body of a runtime function that needs the current device's context.
@@ -85,6 +87,7 @@ template <class Body>
 cudaError_t call(const Body& body) {
   const std::lock_guard<std::recursive_mutex> lock(machine().mutex);
   machine().counters.contexts |= 1 << current_device;
+  has_context = true;
   const cudaError_t error = body();
   return error == cudaSuccess ? error : last_error = error;
 }
@@ -187,6 +190,16 @@ CUDA_STUB_EXPORT void cuda_stub_place(uintptr_t address, size_t bytes, int devic
   if (!bytes) cuda_stub::machine().memory.erase(address);
 }
 
-CUDA_STUB_EXPORT int* cuda_stub_current_device() { return &cuda_stub::current_device; }
+// The driver's. A context is its device's number plus one.
+CUDA_STUB_EXPORT int cuCtxGetCurrent(intptr_t* context) {
+  *context = cuda_stub::has_context ? cuda_stub::current_device + 1 : 0;
+  return 0;
+}
+
+CUDA_STUB_EXPORT int cuCtxSetCurrent(intptr_t context) {
+  cuda_stub::has_context = context != 0;
+  if (context) cuda_stub::current_device = static_cast<int>(context) - 1;
+  return 0;
+}
 
 #endif

@@ -1,89 +1,65 @@
-// Queues a batch on a stream. Everything that the kernels need travels in their parameters, so a
-// call neither allocates, copies nor waits, and a graph can capture it.
+// Packs items into launches. Everything that a kernel needs travels in its parameters, so a call
+// neither allocates, copies nor waits, and a graph can capture it.
+//
+// A Job is what all items of a launch share. It has:
+//
+//   Shape                  what items that differ only in their pixels share
+//   shape_of(cursor)       on the host; see enqueue.h
+//   kPlanes                how many pointers an item has
+//   kThreads, kMinBlocks   the kernel's launch bounds
+//   configure(batch)       on the host; returns the Grid
+//   run(shape, item)       on the device; blockIdx.z counts the items
 #ifndef FUSEGEN_CUDA_LAUNCH_H_
 #define FUSEGEN_CUDA_LAUNCH_H_
 
 #include <new>
 
-#include "instantiate.h"
-#include "tile.h"
+#include "samplers.h"
 
 namespace fusegen {
 namespace {
 namespace cuda {
 
-// The parameters of one launch. Items that differ only in their pixels share one Shape, so `Bytes`
-// is filled with shapes from the front and with items from the back.
-template <class Stage, size_t Bytes>
+enum : int { kWarpThreads = 32, kMaxSharedBytes = 48 * 1024, kMaxGridRows = 65535 };
+
+template <int Planes>
+struct Item {
+  const uint8_t* planes[Planes];
+  uint32_t index;  // in the output
+  uint32_t shape;
+};
+
+struct Grid {
+  int columns, rows;  // of blocks, for each item
+  size_t shared_bytes;
+};
+
+// The parameters of one launch. `bytes` has shapes from the front, and items from the back.
+template <class Job>
 struct Batch {
-  struct Shape {
-    Stage stage;
-    int32_t* tables;
-  };
-  struct Item {
-    const uint8_t* planes[3];
-  };
+  using Shape = typename Job::Shape;
+  using Entry = Item<Job::kPlanes>;
+  // CUDA 11 allows 4 KiB of parameters.
+  enum : int { kThreads = Job::kThreads, kSlots = (4072 - sizeof(Job)) / sizeof(Entry) };
 
-  typename Stage::Value* output;
-  int shapes, items, rows_per_thread;
-  uint8_t shape_of[Bytes / sizeof(Item)];  // of each item
-  alignas(8) unsigned char bytes[Bytes];
+  Job job;
+  int shapes, items;
+  alignas(8) unsigned char bytes[kSlots * sizeof(Entry)];
 
-  FUSEGEN_SHARED const Shape& shape(size_t i) const {
+  FUSEGEN_SHARED const Shape& shape(uint32_t i) const {
     return reinterpret_cast<const Shape*>(bytes)[i];
   }
-  FUSEGEN_SHARED const Item& item(size_t i) const {
-    return reinterpret_cast<const Item*>(bytes)[Bytes / sizeof(Item) - 1 - i];
-  }
-
-  bool has_room(bool for_shape) const {
-    const size_t free_items = Bytes / sizeof(Item) - items;
-    return (shapes + for_shape) * sizeof(Shape) + sizeof(Item) <= free_items * sizeof(Item);
-  }
-  void add_shape(const Stage& stage, int32_t* tables) {
-    new (bytes + shapes++ * sizeof(Shape)) Shape{stage, tables};
-  }
-  // The item takes the last shape.
-  void add_item(const Source& source) {
-    shape_of[items] = static_cast<uint8_t>(shapes - 1);
-    new (bytes + (Bytes / sizeof(Item) - ++items) * sizeof(Item))
-        Item{{source.planes[0].first, source.planes[1].first, source.planes[2].first}};
+  FUSEGEN_SHARED const Entry& item(uint32_t i) const {
+    return reinterpret_cast<const Entry*>(bytes)[kSlots - 1 - i];
   }
 };
 
-// CUDA 11 allows 4 KiB of parameters.
-template <class Stage>
-using FullBatch = Batch<Stage, 3888>;
-template <class Stage>
-using BatchOfOne = Batch<Stage, sizeof(Stage) + 56>;
-
-enum : int { kBlockWarps = 4, kBlockThreads = kWarpThreads * kBlockWarps };
-
-template <class Parameters>
-__global__ void __launch_bounds__(kBlockThreads) fill_tables(const Parameters batch) {
-  const auto shape = batch.shape(blockIdx.y);
-  const int thread = static_cast<int>(blockIdx.x * kBlockThreads + threadIdx.x);
-  TableFiller{shape.tables, thread, static_cast<int>(gridDim.x * kBlockThreads)}(shape.stage);
-}
-
-// Three blocks per SM allow 168 registers a thread. Without the bound, ptxas takes fewer and
-// spills.
-template <Layout L, class Parameters>
-__global__ void __launch_bounds__(kBlockThreads, 3) compute(const Parameters batch) {
+template <class Job>
+__global__ void __launch_bounds__(Batch<Job>::kThreads, Job::kMinBlocks)
+    compute(const Batch<Job> batch) {
   const auto item = batch.item(blockIdx.z);
-  const auto shape = batch.shape(batch.shape_of[blockIdx.z]);
-  using Stage = decltype(shape.stage);
-  const Size size = shape.stage.size;
-  const int top = static_cast<int>(blockIdx.y * kBlockWarps + threadIdx.y) * batch.rows_per_thread;
-  if (top >= size.height) return;
-
-  const Tile tile = {static_cast<int>(blockIdx.x * kTileWidth), static_cast<int>(threadIdx.x), top,
-                     minimum(top + batch.rows_per_thread, size.height)};
-  const size_t values = static_cast<size_t>(size.width) * size.height * Stage::kChannels;
-  const Tensor<L, typename Stage::Value, Stage::kChannels> output = {
-      batch.output + blockIdx.z * values, size};
-  instantiate(shape.stage, Inputs{{item.planes[0], item.planes[1], item.planes[2]}, shape.tables},
-              [&](const auto& sampler) { compute_tile(sampler, output, tile); });
+  const auto shape = batch.shape(item.shape);
+  batch.job.run(shape, item);
 }
 
 // Converts to the address that CUDA wants, but keeps its type for a runtime that runs on the host.
@@ -93,44 +69,47 @@ struct Kernel {
   operator const void*() const { return reinterpret_cast<const void*>(function); }
 };
 
-// More rows amortise the work on a column's taps. Fewer keep a GPU busy on a small batch.
-inline int rows_per_thread(Size size, int items) {
-  const int64_t threads = int64_t{divide_up<int>(size.width, kColumns)} * size.height * items;
-  const int max_blocks = 65535;
-  return maximum(static_cast<int>(clamped<int64_t>(threads >> 17, 2, 8)),
-                 divide_up(size.height, max_blocks * kBlockWarps));
-}
+// Launches whenever its parameters are full. After a launch has failed, later ones are skipped.
+template <class Job>
+class Launcher {
+  using Shape = typename Job::Shape;
+  using Entry = typename Batch<Job>::Entry;
+  static_assert(sizeof(Batch<Job>) <= 4096, "too many bytes of parameters");
+  static_assert(sizeof(Shape) + sizeof(Entry) <= sizeof(Batch<Job>::bytes), "no item fits");
 
-template <class Parameters>
-cudaError_t launch_tables(Parameters& batch, cudaStream_t stream) {
-  void* arguments[] = {&batch};
-  return cudaLaunchKernel(Kernel<Parameters>{fill_tables<Parameters>}, dim3(8, batch.shapes),
-                          dim3(kBlockThreads), arguments, 0, stream);
-}
+ public:
+  Launcher(const Job& job, cudaStream_t stream) : batch_{job, 0, 0, {}}, stream_(stream) {}
 
-// All stages of the batch have the same size.
-template <Layout L, class Parameters>
-cudaError_t launch(Parameters& batch, cudaStream_t stream) {
-  static_assert(sizeof batch <= 4096, "too many bytes of parameters");
-  void* arguments[] = {&batch};
-  const Size size = batch.shape(0).stage.size;
-  batch.rows_per_thread = rows_per_thread(size, batch.items);
-  const dim3 grid(divide_up<int>(size.width, kTileWidth),
-                  divide_up(size.height, batch.rows_per_thread * kBlockWarps), batch.items);
-  return cudaLaunchKernel(Kernel<Parameters>{compute<L, Parameters>}, grid,
-                          dim3(kWarpThreads, kBlockWarps), arguments, 0, stream);
-}
+  // Consecutive items of one `group` share a shape. Returns the room for it, unless it is there.
+  void* add(size_t group, Entry item) {
+    const size_t shapes = batch_.shapes + (group != group_);
+    if (shapes * sizeof(Shape) + (batch_.items + 1) * sizeof(Entry) > sizeof batch_.bytes) flush();
+    const bool is_new = group != group_ || batch_.shapes == 0;
+    group_ = group;
+    batch_.shapes += is_new;
+    item.shape = batch_.shapes - 1;
+    new (batch_.bytes + (Batch<Job>::kSlots - ++batch_.items) * sizeof(Entry)) Entry(item);
+    return is_new ? batch_.bytes + item.shape * sizeof(Shape) : nullptr;
+  }
 
-// One image, through a stage that needs no tables.
-template <Layout L, class Stage>
-cudaError_t store(const Stage& stage, const Source& source, typename Stage::Value* tensor,
-                  cudaStream_t stream) {
-  BatchOfOne<Stage> batch = {};
-  batch.output = tensor;
-  batch.add_shape(stage, nullptr);
-  batch.add_item(source);
-  return launch<L>(batch, stream);
-}
+  cudaError_t flush() {
+    if (batch_.items > 0 && error_ == cudaSuccess) {
+      const Grid grid = batch_.job.configure(batch_);
+      void* arguments[] = {&batch_};
+      error_ = cudaLaunchKernel(
+          Kernel<Batch<Job>>{compute<Job>}, dim3(grid.columns, grid.rows, batch_.items),
+          dim3(kWarpThreads, Job::kThreads / kWarpThreads), arguments, grid.shared_bytes, stream_);
+    }
+    batch_.shapes = batch_.items = 0;
+    return error_;
+  }
+
+ private:
+  Batch<Job> batch_;
+  cudaStream_t stream_;
+  size_t group_ = 0;
+  cudaError_t error_ = cudaSuccess;
+};
 
 }  // namespace cuda
 }  // namespace

@@ -10,29 +10,41 @@ namespace fusegen {
 namespace {
 namespace cuda {
 
-// For each output position: its first tap, how many it has, and their weights.
+// For each output position: its first tap, how many it has, two unused words, and the weights, with
+// zeros up to a multiple of four. Each entry is aligned for Four.
 struct PillowTable {
+  enum : int { kHeaderWords = 4 };
+  struct alignas(16) Four {
+    int32_t weight[4];
+  };
   struct Entry {
     int first, count;
     const int32_t* weights;
 
     FUSEGEN_DEVICE int32_t weight(int k) const { return weights[k]; }
+    FUSEGEN_DEVICE Four four_from(int k) const {
+      const int4 four = __ldg(reinterpret_cast<const int4*>(weights + k));
+      return {{four.x, four.y, four.z, four.w}};
+    }
   };
   int32_t* words;
   size_t pitch;
 
+  size_t padded_taps() const { return pitch - kHeaderWords; }
+
   FUSEGEN_DEVICE Entry at(int i) const {
     const int32_t* entry = words + i * pitch;
-    return {entry[0], entry[1], entry + 2};
+    return {__ldg(entry), __ldg(entry + 1), entry + kHeaderWords};
   }
 
   template <Filter F>
   FUSEGEN_DEVICE void fill(const Axis& axis, int thread, int threads) const {
     for (int i = thread; i < axis.to; i += threads) {
       int32_t* entry = words + i * pitch;
-      const TapRange range = PillowTaps<F>(axis, i).next(entry + 2, nullptr);
+      const TapRange range = PillowTaps<F>(axis, i).next(entry + kHeaderWords, nullptr);
       entry[0] = range.first;
       entry[1] = range.count;
+      for (int k = range.count; k % 4 != 0; ++k) entry[kHeaderWords + k] = 0;
     }
   }
 };
@@ -43,7 +55,8 @@ struct PillowTables {
 
 template <Filter F>
 FUSEGEN_SHARED size_t table_pitch(const Axis& axis) {
-  return 2 + static_cast<size_t>(pillow_tap_limit<F>(axis));
+  return PillowTable::kHeaderWords +
+         static_cast<size_t>(divide_up(pillow_tap_limit<F>(axis), 4)) * 4;
 }
 
 // How many 32-bit words of tables a stage and those before it need.
@@ -68,7 +81,7 @@ FUSEGEN_SHARED size_t table_words(const StageBase<In, T>& stage) {
 }
 
 template <Filter F, class In>
-FUSEGEN_DEVICE PillowTables tables_of(const Resize<F, In>& stage, int32_t* words) {
+FUSEGEN_SHARED PillowTables tables_of(const Resize<F, In>& stage, int32_t* words) {
   const Resampling& r = stage.resampling;
   const PillowTable columns = {words + table_words(stage.in), table_pitch<F>(r.x)};
   return {columns, {columns.words + columns.pitch * r.x.to, table_pitch<F>(r.y)}};
@@ -92,7 +105,8 @@ struct TableFiller {
     if (!is_pillow(F) || stage.resampling.method == Method::kCopy) return;
     const PillowTables tables = tables_of(stage, words);
     tables.columns.fill<F>(stage.resampling.x, thread, threads);
-    tables.rows.fill<F>(stage.resampling.y, thread, threads);
+    // From the other end, so that few threads have both a column and a row.
+    tables.rows.fill<F>(stage.resampling.y, threads - 1 - thread, threads);
   }
 };
 

@@ -137,11 +137,11 @@ struct TapSampler : SamplerBase<In, N / 2> {
         rows[c][N - 1] = Arithmetic::horizontal(values[c], x.taps.weight);
       }
     };
-    if (N <= 4) {
+    if (N <= (std::is_same<typename In::Value, float>::value ? 2 : 4)) {
       FUSEGEN_UNROLL
       for (int j = 0; j < N; ++j) add_row(y.inner[j]);
     } else {
-      // Lanczos, unrolled, would spill.
+      // Unrolled, lanczos would spill, and so would bicubic on floats.
       FUSEGEN_KEEP_LOOP
       for (int j = 0; j < N; ++j) add_row(in.row(resampling.y.clamp_index(y.taps.first + j)));
     }

@@ -1,14 +1,15 @@
-// What one thread computes and stores. A warp covers kTileWidth columns of a few rows.
+// What one thread of the sampler's kernel computes and stores. A warp covers kTileWidth columns of
+// a few rows.
 #ifndef FUSEGEN_CUDA_TILE_H_
 #define FUSEGEN_CUDA_TILE_H_
 
-#include "samplers.h"
+#include "launch.h"
 
 namespace fusegen {
 namespace {
 namespace cuda {
 
-enum : int { kWarpThreads = 32, kColumns = 4, kTileWidth = kWarpThreads * kColumns };
+enum : int { kColumns = 4, kTileWidth = kWarpThreads * kColumns };
 
 template <Layout L, class T, int N>
 struct Tensor {

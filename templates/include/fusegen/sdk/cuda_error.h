@@ -2,9 +2,9 @@
 #ifndef FUSEGEN_SDK_CUDA_ERROR_H_
 #define FUSEGEN_SDK_CUDA_ERROR_H_
 
-#include <string>
+#include <cuda_runtime.h>
 
-#include "../cuda/launch.h"
+#include <string>
 
 namespace fusegen {
 namespace {

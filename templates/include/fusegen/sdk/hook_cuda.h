@@ -2,7 +2,7 @@
 #ifndef FUSEGEN_SDK_HOOK_CUDA_H_
 #define FUSEGEN_SDK_HOOK_CUDA_H_
 
-#include "../cuda/launch.h"
+#include "../cuda/enqueue.h"
 #include "cuda_error.h"
 #include "hook.h"
 
@@ -13,8 +13,10 @@ namespace sdk {
 // Returns an error, or null.
 template <Layout L, class Stage>
 const char* run(const Stage& stage, const fusegen_image& image, float* tensor, void* stream) {
+  // The SDK has no filter that needs a workspace.
+  const auto describe = [&](const fusegen_image&) { return stage; };
   const cudaError_t error =
-      cuda::store<L>(stage, source_of(image), tensor, static_cast<cudaStream_t>(stream));
+      cuda::enqueue<L>({&image, 1}, describe, tensor, nullptr, static_cast<cudaStream_t>(stream));
   if (error == cudaSuccess) return nullptr;
   thread_local std::string message;
   message = launch_error(error);

@@ -1,0 +1,230 @@
+// What the block kernels share. A block owns a tile of the output. A Resampler computes the part of
+// it that is content, as 8-bit levels, and this writes the rest. A Resampler is made from a Plan,
+// and has:
+//
+//   kWarps, kTileWidth       the block, and its tile
+//   tile_height(blocks)      its choice, given how many blocks the tallest tile would make
+//   shared_bytes(height)
+//   run(reader, part, writer)   called by all threads of a block, or by none
+#ifndef FUSEGEN_CUDA_BLOCKS_JOB_H_
+#define FUSEGEN_CUDA_BLOCKS_JOB_H_
+
+#include "../launch.h"
+#include "readers.h"
+#include "tone.h"
+
+// Its size is given at the launch.
+extern __shared__ int4 fusegen_shared_memory[];
+
+namespace fusegen {
+namespace {
+namespace cuda {
+
+template <class T>
+FUSEGEN_DEVICE T* shared_memory() {
+  return reinterpret_cast<T*>(::fusegen_shared_memory);
+}
+
+FUSEGEN_DEVICE int lane() { return static_cast<int>(threadIdx.x); }
+FUSEGEN_DEVICE int warp_index() { return static_cast<int>(threadIdx.y); }
+
+// A tile's content.
+struct Part : Rect {
+  int tile_left, tile_top;
+  int to_column, to_row;  // from the output to the resampled image
+
+  // Positions outside the part repeat its edge, so that whatever is read for them exists.
+  FUSEGEN_DEVICE int column(int x) const { return clamped(x, left, right - 1) + to_column; }
+  FUSEGEN_DEVICE int row(int y) const { return clamped(y, top, bottom - 1) + to_row; }
+};
+
+// For resamplers that keep one Row for each row of a tile in shared memory.
+template <class Row, int Warps, int RowsPerWarp>
+struct SharesRows {
+  enum : int { kWarps = Warps, kRows = RowsPerWarp, kTileHeight = Warps * RowsPerWarp };
+  static_assert(int{kTileHeight} <= kWarpThreads, "one warp works out the rows");
+
+  static int tile_height(int64_t) { return kTileHeight; }
+  static size_t shared_bytes(int) { return kTileHeight * sizeof(Row); }
+
+  // Returns this warp's rows, which are there after the next barrier.
+  template <class RowAt>
+  FUSEGEN_DEVICE static const Row* share_rows(const Part& part, const RowAt& row_at) {
+    Row* const rows = shared_memory<Row>();
+    if (warp_index() == 0 && lane() < kTileHeight)
+      rows[lane()] = row_at(part.row(part.tile_top + lane()));
+    return rows + warp_index() * kRows;
+  }
+};
+
+// One item's tensor.
+template <Layout L, class T, int N>
+class Output {
+ public:
+  using Values = Pixel<T, N>;
+
+  FUSEGEN_DEVICE Output(T* batch, uint32_t index, Size size) : width_(size.width) {
+    const uint32_t pixels = size.width * size.height;
+    FUSEGEN_UNROLL
+    for (int c = 0; c < (L == Layout::kChw ? N : 1); ++c) {
+      planes_[c] = held(batch + (size_t{index} * N + c) * pixels);
+    }
+  }
+
+  FUSEGEN_DEVICE void store(int y, int x, const Values& pixel) const {
+    FUSEGEN_UNROLL
+    for (int c = 0; c < N; ++c) *at(c, y, x) = pixel.channel[c];
+  }
+
+  // As N vectors. Needs an even x, an even width and an aligned tensor.
+  FUSEGEN_DEVICE void store_pair(int y, int x, const Values (&pixels)[2]) const {
+    struct alignas(2 * sizeof(T)) Vector {
+      T value[2];
+    };
+    FUSEGEN_UNROLL
+    for (int v = 0; v < N; ++v) {
+      Vector vector;
+      FUSEGEN_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        const int n = 2 * v + i;
+        vector.value[i] = L == Layout::kChw ? pixels[i].channel[v] : pixels[n / N].channel[n % N];
+      }
+      *reinterpret_cast<Vector*>(L == Layout::kChw ? at(v, y, x) : at(0, y, x) + 2 * v) = vector;
+    }
+  }
+
+ private:
+  FUSEGEN_DEVICE T* at(int c, int y, int x) const {
+    const uint32_t pixel = y * width_ + x;
+    return L == Layout::kChw ? planes_[c] + pixel : planes_[0] + pixel * N + c;
+  }
+
+  T* planes_[N];
+  int width_;
+};
+
+// Takes a pixel's levels in the reader's order to the output's values.
+template <Layout L, class T, int N, class Tone>
+struct Writer : Output<L, T, N> {
+  using Values = Pixel<T, N>;
+  const Tone& tone;
+  bool reverses, stores_pairs;
+
+  FUSEGEN_DEVICE Writer(const Output<L, T, N>& output, const Tone& how, bool reversed,
+                        bool in_pairs)
+      : Output<L, T, N>(output), tone(how), reverses(reversed), stores_pairs(in_pairs) {}
+
+  // level_of(c) is a whole number from 0 to 255, of any type.
+  template <class LevelOf>
+  FUSEGEN_DEVICE Values values(const LevelOf& level_of) const {
+    float level[N];
+    FUSEGEN_UNROLL
+    for (int c = 0; c < N; ++c) level[c] = static_cast<float>(level_of(c));
+    return each_channel<Values>([&](int c) {
+      return static_cast<T>(
+          tone.template at<false>(reverses ? level[N - 1 - c] : level[c], c, kNoPad));
+    });
+  }
+};
+
+template <class Resampler, class Reader, Layout L, class T, class Tone>
+struct BlockJob {
+  enum : int {
+    kPlanes = Reader::kPlanes,
+    kThreads = Resampler::kWarps * kWarpThreads,
+    kMinBlocks = 0,  // None. Given one, ptxas takes all the registers that it allows.
+    kChannels = Reader::kChannels,
+    kPads = Tone::kPads > 0 ? int{Tone::kPads} : 1
+  };
+
+  struct Shape {
+    Resampler resampler;
+    typename Reader::Strides strides;
+    Rect content, padded[kPads];
+    int left, top;
+  };
+
+  template <class Cursor>
+  static Shape shape_of(const Cursor& item) {
+    const Plan& plan = item.plan;
+    Shape shape = {Resampler(plan), Reader::strides_of(item.source), plan.content, {}, plan.left,
+                   plan.top};
+    for (int k = 0; k < plan.pads; ++k) shape.padded[k] = plan.padded[k];
+    return shape;
+  }
+
+  T* output;
+  Size size;
+  Tone tone;
+  Pixel<T, kChannels> fills[kPads];
+  int tile_height, stores_pairs;
+
+  BlockJob(T* tensor, Size canvas, const Tone& how)
+      : output(tensor), size(canvas), tone(how), fills(), tile_height() {
+    for (int i = 0; i < kPads * kChannels; ++i) {
+      const int pad = i / kChannels, c = i % kChannels;
+      fills[pad].channel[c] = static_cast<T>(tone.template at<true>(0, c, pad));
+    }
+    stores_pairs =
+        size.width % 2 == 0 && reinterpret_cast<uintptr_t>(output) % (2 * sizeof(T)) == 0;
+  }
+
+  Grid configure(const Batch<BlockJob>& batch) {
+    const int columns = divide_up<int>(size.width, Resampler::kTileWidth);
+    const auto shared_bytes = [&] {
+      size_t most = 0;
+      for (int i = 0; i < batch.shapes; ++i)
+        most = maximum(most, batch.shape(i).resampler.shared_bytes(tile_height));
+      return most;
+    };
+    const int rows = divide_up<int>(size.height, Resampler::kTileHeight);
+    tile_height = Resampler::tile_height(int64_t{columns} * rows * batch.items);
+    while (tile_height > 1 && shared_bytes() > kMaxSharedBytes) tile_height /= 2;
+    return {columns, divide_up(size.height, tile_height), shared_bytes()};
+  }
+
+  FUSEGEN_DEVICE void run(const Shape& shape, const Item<kPlanes>& item) const {
+    const int left = static_cast<int>(blockIdx.x) * Resampler::kTileWidth;
+    const int top = static_cast<int>(blockIdx.y) * tile_height;
+    const Rect tile =
+        Rect{left, top, left + Resampler::kTileWidth, top + tile_height}.within(rect_of(size));
+    Part part;
+    static_cast<Rect&>(part) = tile.within(shape.content);
+    part.tile_left = left;
+    part.tile_top = top;
+    part.to_column = shape.left;
+    part.to_row = shape.top;
+
+    const Output<L, T, kChannels> tensor(output, item.index, size);
+    if (!part.equals(tile)) write_padding(shape, tile, tensor);
+    if (part.is_empty()) return;
+    const Reader reader(shape.strides, item.planes);
+    const bool reverses = reader.is_reversed() != bool{Tone::kReverses};
+    shape.resampler.run(reader, part,
+                        Writer<L, T, kChannels, Tone>(tensor, tone, reverses, stores_pairs));
+  }
+
+  FUSEGEN_DEVICE void write_padding(const Shape& shape, const Rect& tile,
+                                    const Output<L, T, kChannels>& tensor) const {
+    FUSEGEN_KEEP_LOOP
+    for (int x = tile.left + lane(); x < tile.right; x += kWarpThreads) {
+      FUSEGEN_KEEP_LOOP
+      for (int y = tile.top + warp_index(); y < tile.bottom; y += Resampler::kWarps) {
+        if (shape.content.has_column(x) && shape.content.has_row(y)) continue;
+        // The last pad that covers a pixel decides it.
+        auto fill = fills[0];
+        FUSEGEN_UNROLL
+        for (int k = 1; k < kPads; ++k) {
+          if (!shape.padded[k].has_column(x) || !shape.padded[k].has_row(y)) fill = fills[k];
+        }
+        tensor.store(y, x, fill);
+      }
+    }
+  }
+};
+
+}  // namespace cuda
+}  // namespace
+}  // namespace fusegen
+
+#endif
