@@ -51,12 +51,23 @@ class Device:
         with np.errstate(over="ignore"):
             return np.array(array, dtype, order="C")
 
+    def borrow(self, thing: Any, dtypes: Sequence[str], name: str) -> Any:
+        """Return a packed array that is on a GPU, as it is."""
+        raise InputError(f"{name} must be on the CPU, where the other arrays are")
+
+    def copy(self, array: Any) -> Any:
+        return array.copy()
+
     def upload(self, array: Any) -> Any:
         """Return a contiguous NumPy array in this device's memory."""
         return array
 
     def download(self, array: Any) -> Any:
         return array
+
+    def first_rows(self, array: Any, count: int) -> Any:
+        """Return the part of a result that was filled."""
+        return self.download(array)[:count]
 
     def address(self, array: Any) -> int:
         return int(array.ctypes.data)
@@ -111,7 +122,7 @@ def as_array(thing: Any, name: str) -> Any:
 
 def checked_rows(array: Any, width: int, name: str) -> Any:
     """Return the array if it is [N, width]. An empty list counts as [0, width]."""
-    if tuple(array.shape) == (0,):
+    if tuple(array.shape) == (0,) and hasattr(array, "reshape"):
         return array.reshape(0, width)
     if array.ndim != 2 or array.shape[1] != width:
         raise InputError(f"{name} must be [N, {width}], not {list(array.shape)}")

@@ -1,6 +1,7 @@
 """Submanifold 3-D convolution, for inference."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from fusegen.errors import InputError
 from fusegen.lidar import native
 from fusegen.lidar.native import CPU, Device, as_array, as_int, as_triple, checked_rows, library_for
+from fusegen.runtime.arrays import is_on_cuda
 
 __all__ = ["BatchNorm", "NeighbourMap", "SubmanifoldConv"]
 
@@ -20,7 +22,8 @@ class NeighbourMap:
     """The rulebook: each site's neighbour at each tap. Layers with one kernel size share it.
 
     `indices` is [M, 4]: a batch index, then a cell of `spatial_shape`. Without `batch_size`, it is
-    one more than the greatest batch index.
+    one more than the greatest batch index. Indices on a GPU give a map there, for features there;
+    making it waits for `stream`.
     """
 
     def __init__(
@@ -31,54 +34,98 @@ class NeighbourMap:
         dilation: Any = 1,
         batch_size: int | None = None,
         device: Device = CPU,
+        *,
+        stream: Any = None,
     ) -> None:
-        given = checked_rows(as_array(indices, "indices"), 4, "indices")
-        if given.size and given.dtype.kind == "f":
-            raise InputError(f"indices must be whole numbers, not {given.dtype}")
-        self.indices = np.array(given, np.int32, order="C")
         self.spatial_shape = as_triple(spatial_shape, "spatial_shape")
         self.kernel_size = _kernel(kernel_size)
         self.dilation = as_triple(dilation, "dilation")
-        if batch_size is None:
-            batch_size = int(self.indices[:, 0].max(initial=0)) + 1
-        self.batch_size = as_int(batch_size, "batch_size")
         self.device = device
+        self._is_on_gpu = is_on_cuda(indices)
+        self._run([indices], stream, lambda on: self._build(on, indices, batch_size))
+
+    def _build(self, device: Device, indices: Any, batch_size: int | None) -> None:
+        if self._is_on_gpu:
+            given = checked_rows(device.borrow(indices, ["int32"], "indices"), 4, "indices")
+            self.indices = device.copy(given)
+        else:
+            given = checked_rows(as_array(indices, "indices"), 4, "indices")
+            if given.size and given.dtype.kind == "f":
+                raise InputError(f"indices must be whole numbers, not {given.dtype}")
+            self.indices = np.array(given, np.int32, order="C")
+        if batch_size is None:
+            batch_size = int(device.download(self.indices)[:, 0].max(initial=0)) + 1
+        self.batch_size = as_int(batch_size, "batch_size")
         if given.dtype != np.int32 and (given != self.indices).any():
             raise self._bad_site(given)
 
-        self.table = np.empty((len(given), math.prod(self.kernel_size)), np.int32)
+        self.table = device.empty((len(self), math.prod(self.kernel_size)), "int32")
         """int32 [M, taps]; -1 where there is no neighbour."""
-        self._counts = np.empty(2, np.uint64)
-        library, (sites, map) = library_for(device, "sparse"), self.structs()
+        self._counts = device.empty((2,), "uint64")
+        library, (sites, map) = library_for(device, "sparse"), self.structs(device)
         workspace = device.workspace(library, "neighbours_workspace", sites)
         device.call(library, "neighbours", sites, map, workspace=workspace)
-        pairs, duplicates, outside = native.MAP_COUNTS.unpack(self._counts.tobytes())
+        pairs, duplicates, outside = native.MAP_COUNTS.unpack(
+            device.download(self._counts).tobytes()
+        )
         if duplicates or outside:
-            raise self._bad_site(given)
+            raise self._bad_site(device.download(given))
         self.pairs: int = pairs
         """The number of (site, neighbour) pairs, counting each site as its own neighbour."""
-        # The kernels index with both, unchecked.
-        self.indices.flags.writeable = self.table.flags.writeable = False
+        if not self._is_on_gpu:  # The kernels index with both, unchecked.
+            self.indices.flags.writeable = self.table.flags.writeable = False
 
     def __len__(self) -> int:
-        return len(self.indices)
+        return int(self.indices.shape[0])
 
-    def structs(self) -> tuple[bytes, bytes]:
+    def structs(self, device: Device | None = None) -> tuple[bytes, bytes]:
         """Return the fusegen_sites and the fusegen_neighbours."""
-        indices, table, counts = map(self.device.address, (self.indices, self.table, self._counts))
+        address = (device or self.device).address
+        indices, table, counts = map(address, (self.indices, self.table, self._counts))
         return (
             native.SITES.pack(indices, len(self), 0, self.batch_size, *self.spatial_shape),
             native.NEIGHBOURS.pack(*self.kernel_size, *self.dilation, table, counts),
         )
 
-    def dense(self, features: Any) -> Any:
+    def dense(self, features: Any, *, stream: Any = None) -> Any:
         """Return features [M, C] as [batch_size, C, *spatial_shape], zero where no site is."""
-        features = _features(features, len(self), None)
-        channels = features.shape[1]
-        dense = np.empty((self.batch_size, channels, *self.spatial_shape), features.dtype)
-        library = library_for(self.device, "sparse")
-        self.device.call(library, "densify", self.structs()[0], channels, _in_out(features, dense))
-        return dense
+
+        def densify(device: Device) -> Any:
+            given = self._features(device, features, None)
+            channels = given.shape[1]
+            dense = device.empty((self.batch_size, channels, *self.spatial_shape), given.dtype.name)
+            arguments = self.structs(device)[0], channels, _in_out(device, given, dense)
+            device.call(library_for(device, "sparse"), "densify", *arguments)
+            return dense
+
+        return self._run([features, self.table], stream, densify)
+
+    def _run(self, arrays: list[Any], stream: Any, work: Callable[[Device], Any]) -> Any:
+        """Do some work where the map is."""
+        if self._is_on_gpu:
+            from fusegen.lidar.gpu import Gpu, sparse_runtime
+
+            return Gpu.run(sparse_runtime(), arrays, stream, work)
+        if stream is not None or is_on_cuda(arrays[0]):
+            raise InputError(
+                "this map is on the CPU; for a GPU, make it from indices that are there"
+            )
+        return work(self.device)
+
+    def _features(self, device: Device, features: Any, channels: int | None) -> Any:
+        if self._is_on_gpu:
+            array = device.borrow(features, ["float32", "float16"], "features")
+        else:
+            array = as_array(features, "features")
+            array = CPU.array(
+                array, "float16" if array.dtype == np.float16 else "float32", "features"
+            )
+        rows = len(self)
+        if array.ndim != 2 or array.shape != (rows, channels or array.shape[1] or 1):
+            raise InputError(
+                f"features must be [{rows}, {channels or 'C'}], not {list(array.shape)}"
+            )
+        return array
 
     def _bad_site(self, indices: Any) -> InputError:
         limits = (self.batch_size, *self.spatial_shape)
@@ -136,24 +183,47 @@ class SubmanifoldConv:
         self._packed = _aligned_floats((weight[0].size + 1) * width)
         addresses = (0 if array is None else CPU.address(array) for array in (weight, *vectors))
         weights = native.WEIGHTS.pack(*addresses, norm.eps)
-        native.invoke(library_for(CPU, "sparse"), "pack_layer", weights, self._struct())
+        native.invoke(
+            library_for(CPU, "sparse"),
+            "pack_layer",
+            weights,
+            self._struct(CPU.address(self._packed)),
+        )
+        self._uploaded: dict[int, Any] = {}  # by GPU
 
-    def __call__(self, features: Any, neighbours: NeighbourMap) -> Any:
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_uploaded": {}}
+
+    def __call__(self, features: Any, neighbours: NeighbourMap, *, stream: Any = None) -> Any:
         """Return [M, out] for features [M, in]. float16 stays float16; sums are float32."""
         if neighbours.kernel_size != self.kernel_size:
             raise InputError(
                 f"the layer's kernel is {self.kernel_size}, but the map's is "
                 f"{neighbours.kernel_size}; make a map for each kernel size"
             )
-        features = _features(features, len(neighbours), self.in_channels)
-        result = np.empty((len(features), self.out_channels), features.dtype)
-        arguments = *neighbours.structs(), self._struct(), _in_out(features, result)
-        neighbours.device.call(library_for(neighbours.device, "sparse"), "convolve", *arguments)
-        return result
 
-    def _struct(self) -> bytes:
+        def convolve(device: Device) -> Any:
+            given, packed = neighbours._features(device, features, self.in_channels), self._packed
+            if neighbours._is_on_gpu:
+                if neighbours.table.device not in self._uploaded:
+                    self._uploaded[neighbours.table.device] = device.upload(packed)
+                packed = self._uploaded[neighbours.table.device]
+            result = device.empty((len(neighbours), self.out_channels), given.dtype.name)
+            layer, in_out = self._struct(device.address(packed)), _in_out(device, given, result)
+            device.call(
+                library_for(device, "sparse"),
+                "convolve",
+                *neighbours.structs(device),
+                layer,
+                in_out,
+            )
+            return result
+
+        return neighbours._run([features, neighbours.table], stream, convolve)
+
+    def _struct(self, packed: int) -> bytes:
         sizes = math.prod(self.kernel_size), self.in_channels, self.out_channels
-        return native.LAYER.pack(CPU.address(self._packed), *sizes, self.relu)
+        return native.LAYER.pack(packed, *sizes, self.relu)
 
     def _vector(self, value: Any, name: str) -> Any:
         if value is None:
@@ -180,12 +250,5 @@ def _kernel(size: Any) -> tuple[int, ...]:
     return sides
 
 
-def _features(features: Any, rows: int, channels: int | None) -> Any:
-    array = as_array(features, "features")
-    if array.ndim != 2 or array.shape != (rows, channels or array.shape[1] or 1):
-        raise InputError(f"features must be [{rows}, {channels or 'C'}], not {list(array.shape)}")
-    return CPU.array(array, "float16" if array.dtype == np.float16 else "float32", "features")
-
-
-def _in_out(input: Any, output: Any) -> bytes:
-    return native.FEATURES.pack(CPU.address(input), CPU.address(output), input.dtype == np.float16)
+def _in_out(device: Device, input: Any, output: Any) -> bytes:
+    return native.FEATURES.pack(*map(device.address, (input, output)), input.dtype == np.float16)

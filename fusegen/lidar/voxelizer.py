@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
+from ctypes import CDLL
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from os import PathLike
 from typing import Any, NamedTuple
@@ -12,9 +14,10 @@ import numpy as np
 from fusegen.errors import InputError
 from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
 from fusegen.lidar.emit import loadable_source
-from fusegen.lidar.ir import MAX_ROWS, VoxelProgram
-from fusegen.lidar.native import CLOUD, CPU, SWEEP, VOXELS, Device, as_int
+from fusegen.lidar.ir import MAX_ROWS, Rows, Sweeps, VoxelProgram
+from fusegen.lidar.native import CLOUD, CPU, SWEEP, VOXELS, Device, as_array, as_int, checked_rows
 from fusegen.lidar.plan import VoxelPlan, plan
+from fusegen.runtime.arrays import is_on_cuda
 from fusegen.runtime.native import OPTIONS
 from fusegen.runtime.saved import Recipe, SavedKernel, checked_path, digest_of
 from fusegen.runtime.torch_compile import eager
@@ -84,23 +87,58 @@ class Voxelizer:
     def centers(self, coors: Any) -> Any:
         """Return each voxel's centre as float32 (x, y, z): the points that Part-A2 pools."""
         grid = self.program.pipeline.grid
-        cells = (
-            np.asarray(coors)[:, 1:] if self.program.order == "xyz" else np.asarray(coors)[:, :0:-1]
-        )
+        coors = as_array(coors, "coors")
+        cells = coors[:, 1:] if self.program.order == "xyz" else coors[:, :0:-1]
         size, low = np.array([grid.size, grid.range.low], np.float32)
         return (cells.astype(np.float32) + np.float32(0.5)) * size + low
 
     @eager
-    def __call__(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> Voxels:
-        """Return the voxels of an array [N, load_dim] or a .bin file. Sweeps go newest first."""
-        call = self.prepare(points, sweeps, batch_index)
-        call.run(self._device)
-        return call.result()
+    def __call__(
+        self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0, *, stream: Any = None
+    ) -> Voxels:
+        """Return the voxels of an array [N, load_dim] or a .bin file. Sweeps go newest first.
+
+        Points on a GPU give arrays there. The call waits for `stream`, to learn their length.
+        """
+        if not is_on_cuda(points):
+            if stream is not None:
+                raise InputError("stream is only for points on a GPU, and these are on the CPU")
+            return self._voxelize(self._device, self._library, points, sweeps, batch_index)
+        from fusegen.lidar.gpu import Gpu
+
+        runtime, sweeps = self._gpu_runtime, list(sweeps)
+        scans = points, *(sweep.points for sweep in sweeps if isinstance(sweep, Sweep))
+        return Gpu.run(
+            runtime,
+            list(filter(is_on_cuda, scans)),
+            stream,
+            lambda gpu: self._voxelize(gpu, runtime.handle, points, sweeps, batch_index),
+        )
 
     def prepare(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> VoxelCall:
-        pipeline, device, library = self.program.pipeline, self._device, self._library
-        key = device.upload(as_points(points, pipeline.key, pipeline.sweeps))
-        scans, structs = self._sweeps(list(sweeps))
+        return self._prepare(self._device, self._library, points, sweeps, batch_index)
+
+    @cached_property
+    def _gpu_runtime(self) -> Any:
+        from fusegen.lidar.gpu import voxel_runtime
+
+        if self._saved:
+            raise InputError(
+                "a saved voxelizer runs on the CPU; for a GPU, load the model's config"
+            )
+        return voxel_runtime(self.program)
+
+    def _voxelize(self, device: Device, *arguments: Any) -> Voxels:
+        call = self._prepare(device, *arguments)
+        call.run(device)
+        return call.result()
+
+    def _prepare(
+        self, device: Device, library: CDLL, points: Any, sweeps: Iterable[Sweep], batch_index: int
+    ) -> VoxelCall:
+        pipeline = self.program.pipeline
+        key = _scan_on(device, points, pipeline.key, pipeline.sweeps, "the points")
+        scans, structs = self._sweeps(device, list(sweeps))
         total = sum(scan.shape[0] for scan in (key, *scans))
         if pipeline.sweeps and pipeline.sweeps.pad_empty and not scans:
             total *= 1 + pipeline.sweeps.count
@@ -127,12 +165,14 @@ class Voxelizer:
 
         def result() -> Voxels:
             rows, *dropped = device.download(counts).tolist()
-            values, kept, cells = (device.download(a)[:rows] for a in (voxels, num_points, coors))
+            values, kept, cells = (
+                device.first_rows(a, min(rows, a.shape[0])) for a in (voxels, num_points, coors)
+            )
             return Voxels(values, kept if pipeline.caps else None, cells, Dropped(*dropped))
 
         return VoxelCall(run, result, [key, *scans], structs)
 
-    def _sweeps(self, sweeps: list[Sweep]) -> tuple[list[Any], Any]:
+    def _sweeps(self, device: Device, sweeps: list[Sweep]) -> tuple[list[Any], Any]:
         """Return the points of the sweeps that are used, and the C array that describes them."""
         rule = self.program.pipeline.sweeps
         if not sweeps:
@@ -146,11 +186,18 @@ class Voxelizer:
                 raise InputError(f"sweep {index} must be a Sweep, not {type(sweep).__name__}")
             if not isinstance(sweep.time_lag, Real) or not math.isfinite(sweep.time_lag):
                 raise InputError(f"sweep {index}: time_lag must be seconds, not {sweep.time_lag!r}")
-            scan = as_points(sweep.points, rule.rows, rule, f"the points of sweep {index}")
-            scans.append(self._device.upload(scan))
+            scans.append(
+                _scan_on(device, sweep.points, rule.rows, rule, f"the points of sweep {index}")
+            )
             pose = (*checked_matrix(sweep.matrix).flat, sweep.time_lag)
-            structs += SWEEP.pack(self._device.address(scans[-1]), len(scan), *pose)
+            structs += SWEEP.pack(device.address(scans[-1]), scans[-1].shape[0], *pose)
         return scans, np.frombuffer(structs, np.uint8).copy()
+
+
+def _scan_on(device: Device, points: Any, rows: Rows, sweeps: Sweeps | None, name: str) -> Any:
+    if is_on_cuda(points):
+        return checked_rows(device.borrow(points, ["float32"], name), rows.width, name)
+    return device.upload(as_points(points, rows, sweeps, name))
 
 
 def recipe(program: VoxelProgram) -> Recipe:

@@ -12,7 +12,7 @@ from fusegen.ir.geometry import checked_box
 from fusegen.runtime.layouts import Format, ImageLayout, layout_of
 from fusegen.runtime.native import IMAGE
 
-_DLPACK_CUDA_DEVICES = 2, 13  # its own memory, and managed
+DLPACK_CUDA_DEVICES = 2, 13  # its own memory, and managed
 
 
 class Image(NamedTuple):
@@ -35,8 +35,10 @@ def packed(image: Image, box: Sequence[float] | None) -> bytes:
 def is_on_cuda(thing: Any) -> bool:
     if isinstance(thing, np.ndarray):
         return False
+    if getattr(thing, "is_cuda", None) is True:  # torch's, which is far quicker
+        return True
     if hasattr(thing, "__dlpack_device__"):
-        return thing.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES
+        return thing.__dlpack_device__()[0] in DLPACK_CUDA_DEVICES
     return hasattr(thing, "__cuda_array_interface__")
 
 
@@ -53,7 +55,7 @@ def host_array(thing: Any, role: str) -> Any:
     if isinstance(thing, np.ndarray):
         return thing
     if is_on_cuda(thing):
-        raise InputError("the images and out must all be on the GPU, or all on the CPU")
+        raise InputError("the images must all be on the GPU, or all on the CPU")
     try:
         if hasattr(thing, "__dlpack__"):
             return np.from_dlpack(thing)

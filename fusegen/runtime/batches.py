@@ -82,16 +82,22 @@ class Queries:
         layout = items[0][0].layout if len(items) == 1 and items[0][1] is None else None
         if layout and (known := self._shapes.get(layout)):
             return known
-        answer = Shape()
-        if status := self.library.shape(self.library.numbers, packed, len(items), answer):
-            self.fail(status, items)
-        channels, height, width = answer[:]
-        shape = (channels, height, width) if self._is_planar else (height, width, channels)
+        shape = self.largest_shape(packed, len(items), lambda: items)
         if layout:
             if len(self._shapes) >= _MAX_CACHED_SHAPES:
                 self._shapes.clear()
             self._shapes[layout] = shape
         return shape
+
+    def largest_shape(
+        self, packed: bytes, count: int, items: Callable[[], Sequence[Item]]
+    ) -> tuple[int, ...]:
+        """The same with no cache. Only an error needs the items."""
+        answer = Shape()
+        if status := self.library.shape(self.library.numbers, packed, count, answer):
+            self.fail(status, items())
+        channels, height, width = answer[:]
+        return (channels, height, width) if self._is_planar else (height, width, channels)
 
     def fail(self, status: int, items: Sequence[Item]) -> NoReturn:
         if status == Status.NO_MEMORY:

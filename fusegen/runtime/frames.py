@@ -77,8 +77,8 @@ def as_frame(given: Frame, origin: Origin | None) -> Frame:
 
 def as_frames(given: Frame, origin: Origin | None, threads: int) -> list[Frame]:
     """Return a frame for each of the images in `given.pixels`. Threads share the decoding."""
-    if not isinstance(given.pixels, list) and _is_one_image(given.pixels, given.format):
-        raise InputError("this is one image, not a batch; call kernel(image), or give [image]")
+    if not isinstance(given.pixels, list):
+        require_batch(given.pixels, given.format)
     images = listed(given.pixels, "images")
 
     def convert(index: int) -> Frame:
@@ -98,11 +98,16 @@ def as_frames(given: Frame, origin: Origin | None, threads: int) -> list[Frame]:
         return list(pool.map(convert, range(len(images))))
 
 
+def require_batch(images: Any, format: Format) -> None:
+    if _is_one_image(images, format):
+        raise InputError("this is one image, not a batch; call kernel(image), or give [image]")
+
+
 def _is_one_image(thing: Any, format: Format) -> bool:
-    if isinstance(thing, tuple):
-        return format is not None and pixel_format(format, ()).is_yuv and _are_planes(thing)
     if hasattr(thing, "shape"):
         return len(thing.shape) == 2 or (len(thing.shape) == 3 and thing.shape[2] <= 4)
+    if isinstance(thing, tuple):
+        return format is not None and pixel_format(format, ()).is_yuv and _are_planes(thing)
     is_object = _is_a(thing, "PIL.Image", "Image") or _is_a(thing, "av", "VideoFrame")
     return is_object or isinstance(thing, _ENCODED)
 

@@ -14,7 +14,7 @@ from fusegen.errors import InputError
 from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Size, checked_box
 from fusegen.runtime.arrays import Image, host_array, host_image, is_on_cuda, packed
-from fusegen.runtime.batches import Box, Item, Queries, check_out, each_item, paired
+from fusegen.runtime.batches import Batch, Box, Item, Queries, check_out, each_item, paired
 from fusegen.runtime.frames import Frame, as_frame, as_frames
 from fusegen.runtime.geometry import Geometry
 from fusegen.runtime.layouts import Format, ImageLayout, pixel_format
@@ -71,7 +71,7 @@ class Kernel:
         """The kernel for the GPU. nvcc compiles it on first use."""
         from fusegen.runtime.cuda.call import CudaCalls
 
-        return CudaCalls(self._queries, self._saved_library("cuda"))
+        return CudaCalls(self._queries, self._options, self._saved_library("cuda"))
 
     def _saved_library(self, device: str) -> CDLL | None:
         return self._saved.load(device, _interface(self._plan)) if self._saved else None
@@ -94,16 +94,16 @@ class Kernel:
         [H * 3 // 2, W] or a tuple of planes, and 4:2:2 formats [H, W, 2]. YUV is BT.601 in limited
         range, unless `matrix` is "bt709" or `full_range` is set. `box` is (x0, y0, x1, y1): the
         region to crop, or what a top-down pose model looks at. `stream` is the CUDA stream to queue
-        on, by default the current one of the image's library.
+        on, by default the current one of the arrays' library. An image on the CPU may have its
+        `out` on a GPU.
         """
         if type(image) is not np.ndarray:
-            given = Frame(image, format, matrix, full_range)
-            image, format, matrix, full_range = as_frame(given, self.program.pipeline.origin)
-        if _runs_on_cuda(image, stream):
             frame = Frame(image, format, matrix, full_range)
-            return self.cuda.run([frame], [box], out, stream, axis=False)
+            if _is_on_cuda(image):
+                return self.cuda.single(frame, box, out, stream)
+            image, format, matrix, full_range = as_frame(frame, self.program.pipeline.origin)
         described = host_image(image, format, matrix, full_range)
-        return self._run([(described, box)], packed(described, box), (), out)
+        return self._run([(described, box)], packed(described, box), (), out, stream)
 
     @eager
     def batch(
@@ -123,11 +123,17 @@ class Kernel:
         none the batch is empty, and a side that depends on the input is 0.
         """
         given = Frame(images, format, matrix, full_range)
+        if type(images) is list:
+            if images and _is_on_cuda(images[0]):
+                listed = [Frame(image, format, matrix, full_range) for image in images]
+                return self.cuda.listed(listed, boxes, out, stream)
+        elif is_on_cuda(images):
+            return self.cuda.stacked(given, boxes, out, stream)
         frames = as_frames(given, self.program.pipeline.origin, self._settings[0])
-        if frames and _runs_on_cuda(frames[0].pixels, stream):
-            return self.cuda.run(frames, boxes, out, stream, axis=True)
+        if frames and _is_on_cuda(frames[0].pixels):
+            return self.cuda.listed(frames, boxes, out, stream)
         items, structs = paired(each_item(lambda frame: host_image(*frame), frames), boxes)
-        return self._run(items, structs, (len(items),), out)
+        return self._run(items, structs, (len(items),), out, stream)
 
     @eager
     def shape(self, width: int, height: int, box: Box | None = None) -> tuple[int, ...]:
@@ -170,7 +176,13 @@ class Kernel:
         corners = None if box is None else checked_box(box)
         return Trace(self.program.pipeline, Size(int(width), int(height)), corners)
 
-    def _run(self, items: Sequence[Item], structs: bytes, batch: tuple[int, ...], out: Any) -> Any:
+    def _run(
+        self, items: Sequence[Item], structs: bytes, batch: tuple[int, ...], out: Any, stream: Any
+    ) -> Any:
+        if out is not None and type(out) is not np.ndarray and is_on_cuda(out):
+            return self.cuda.from_host(Batch(items, structs), batch, out, stream)
+        if stream is not None:
+            raise InputError("stream is only for arrays on a GPU, and these are on the CPU")
         shape = batch + self._queries.shape(items, structs)
         array: Any
         if out is None:
@@ -207,17 +219,12 @@ def _interface(planned: Plan) -> str:
     return digest_of(IMAGE.format, TENSOR.format, OPTIONS.format, *map(float, planned.numbers))
 
 
-def _runs_on_cuda(image: Any, stream: Any) -> bool:
-    first = image[0] if isinstance(image, tuple) and image else image
-    if type(first) is not np.ndarray and is_on_cuda(first):
-        return True
-    if stream is not None:
-        raise InputError("stream is only for images on a GPU, and these are on the CPU")
-    return False
+def _is_on_cuda(image: Any) -> bool:
+    return is_on_cuda(image[0] if isinstance(image, tuple) and image else image)
 
 
 def _host_out(out: Any) -> Any:
     # `__array__` may return a copy, and writes to that would be lost.
-    if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__") or is_on_cuda(out)):
+    if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__")):
         raise InputError(f"out must be an array, not {type(out).__name__}")
     return host_array(out, "out")

@@ -18,8 +18,8 @@ from fusegen.runtime import processor
 from tests.cli.helpers import fusegen as run
 from tests.lidar.helpers import CONFIGS, STREET
 from tests.reference.helpers import noise
+from tests.runtime.gpu import ByInterface
 from tests.runtime.helpers import DETECTOR, POSE, assert_same, expected, run_cuda_on_the_host
-from tests.runtime.test_cuda import ByInterface
 
 IMAGE = noise(50, 30)
 WITH_NUMPY_ALONE = """

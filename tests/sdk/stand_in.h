@@ -33,7 +33,7 @@ inline ErrorCode Status(ErrorCode code) { return code; }
 struct Device {
   std::string name;
   explicit Device(const char* platform) : name(platform) {}
-  bool operator!=(const Device& other) const { return name != other.name; }
+  bool is_host() const { return name == "cpu"; }
 };
 inline const char* GetPlatformName(const Device& device) { return device.name.c_str(); }
 
@@ -149,9 +149,11 @@ inline Context& gContext() {
   return context;
 }
 
-template <class Pixels>
-Pixels Secure(const Pixels& pixels, const Device&, Context&) {
-  return pixels;
+inline Mat Secure(const Mat& mat, const Device&, Context&) { return mat; }
+
+inline Tensor Secure(Tensor tensor, const Device& device, Context&) {
+  tensor.desc.device = device;
+  return tensor;
 }
 
 }  // namespace operation

@@ -1,4 +1,7 @@
-// Applies a registered Transform, and answers with its tensor, its device and some metadata.
+// Applies a registered Transform, and answers with its tensor, its device, some metadata and CUDA's
+// counters.
+#include <cuda_runtime.h>
+
 #include "pipe.h"
 
 template <class T>
@@ -37,5 +40,7 @@ int main() {
     send(tensor.data(), tensor.size);
     send(tensor.desc.device.name.data(), tensor.desc.device.name.size());
     send(entry.data(), entry.size() * sizeof(double));
+    const cuda_stub::Counters counters = std::exchange(*cuda_stub_counters(), {});
+    send(&counters, sizeof counters);
   }
 }

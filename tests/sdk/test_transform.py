@@ -16,7 +16,7 @@ from fusegen.resolve import Options, resolve
 from fusegen.sdk.emit import transform_source
 from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES
-from tests.kernels.backends import SANITIZED, Backend
+from tests.kernels.backends import SANITIZED, Backend, Counters
 from tests.kernels.inputs import assert_same_bits, noise
 from tests.sdk.pipelines import CHW, LOAD, NORMALIZE
 
@@ -59,7 +59,8 @@ def apply(tmp_path_factory):
         kernel = kernels[name]
         parts = [text.encode() + b"\0" for text in (f"Fusegen_{kernel.tag}", device, key)]
         parts += [np.float64(kernel.numbers), np.float64(box), np.int32([90, 160, format]), IMAGE]
-        tensor, where, entry = driver.ask(list(map(bytes, parts)), 3)
+        tensor, where, entry, counters = driver.ask(list(map(bytes, parts)), 4)
+        apply.counters = Counters.from_buffer_copy(counters)
         assert where.decode() == device
         return kernel.plan.program.pipeline, np.frombuffer(tensor, np.float32), np.frombuffer(entry)
 
@@ -90,6 +91,13 @@ def test_the_tensor_and_its_metadata(apply, device, name, key, value):
 def test_a_stray_box_is_read_as_black(apply, device):
     pipeline, tensor, _ = apply("pose", device, "center", (10, 20, np.nan, 0))
     assert_same_bits(tensor, reference.run(pipeline, np.zeros_like(IMAGE)).ravel())
+
+
+def test_the_smaller_of_the_pixels_and_the_tensor_is_uploaded(apply):
+    apply("pose", "cuda", "center", (10, 20, 12, 16))
+    assert apply.counters.launches == 1 and 0 < apply.counters.bytes_uploaded < IMAGE.nbytes / 20
+    apply("swin", "cuda", "img_shape", ())  # The SDK itself moves this tensor.
+    assert (apply.counters.launches, apply.counters.bytes_uploaded) == (0, 0)
 
 
 def test_an_unknown_pixel_format_is_refused(apply):

@@ -11,10 +11,11 @@ import numpy as np
 from fusegen.errors import blaming
 from fusegen.lidar import reference
 from fusegen.lidar.clouds import read_points
+from fusegen.lidar.gpu import Gpu, voxel_runtime
 from fusegen.lidar.native import Device
 from fusegen.lidar.tools import cost, samples
 from fusegen.lidar.tools.explain import describe
-from fusegen.lidar.tools.gpu import Gpu
+from fusegen.lidar.tools.gpu import CheckedGpu
 from fusegen.lidar.tools.harness import harness_files
 from fusegen.lidar.tools.samples import Cloud, CloudCase
 from fusegen.lidar.voxelizer import Voxelizer, Voxels
@@ -62,7 +63,7 @@ class CloudSubject:
 
     def back_ends(self, device: str) -> Iterator[BackEnd]:
         if device == "cuda":
-            gpu = Gpu.compile(self._program)
+            gpu = CheckedGpu(runtime=voxel_runtime(self._program))
             prepare = partial(_on_cuda, Voxelizer(self._program, gpu), gpu)
             yield BackEnd(f"CUDA on {gpu.runtime.device_name()}", prepare, gpu.runtime)
             return

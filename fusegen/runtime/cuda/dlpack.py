@@ -1,49 +1,34 @@
-"""DLPack's tensor, and the capsule that it travels in."""
+"""The form of an array on a GPU, and how it travels to and from python/dlpack.h."""
 
-import ctypes
-from typing import Any
+import struct
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 CUDA = 2
-NAME = b"dltensor"  # A capsule keeps only a pointer to its name.
+VERSION = 1, 0
 _KINDS = "iuf"  # by DLPack's type code
-_POINTER = ctypes.c_void_p
-
-# Prototypes of our own: those of `ctypes.pythonapi` are shared with every other library.
-_pointer = ctypes.PYFUNCTYPE(_POINTER, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, _POINTER, ctypes.c_char_p, _POINTER)(
-    ("PyCapsule_New", ctypes.pythonapi)
-)
+_MAX_DIMENSIONS = 8
+_READ_ONLY, _COPIED = 1, 2
+# address, flags, device, dimensions, code, bits, lanes, shape, strides
+VIEW = struct.Struct(f"Q6q{2 * _MAX_DIMENSIONS}q")
+ADDRESS = struct.Struct("Q")
 
 
-class Tensor(ctypes.Structure):
-    """DLTensor, with which a DLManagedTensor starts. Its strides count elements."""
+class Form(NamedTuple):
+    """All about an array but its address. Strides are in bytes."""
 
-    _fields_ = (
-        ("data", _POINTER),
-        ("device_type", ctypes.c_int32),
-        ("device", ctypes.c_int32),
-        ("dimensions", ctypes.c_int32),
-        ("code", ctypes.c_uint8),
-        ("bits", ctypes.c_uint8),
-        ("lanes", ctypes.c_uint16),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("strides", ctypes.POINTER(ctypes.c_int64)),
-        ("offset", ctypes.c_uint64),
-    )
-
-    def dtype_name(self) -> str:
-        if self.code >= len(_KINDS) or self.lanes != 1 or self.bits not in (8, 16, 32, 64):
-            return f"DLPack's type {self.code} of {self.bits} bits"
-        return ("int", "uint", "float")[self.code] + str(self.bits)
-
-
-def tensor_in(capsule: object) -> Tensor:
-    """The capsule stays the tensor's owner."""
-    return Tensor.from_address(_pointer(capsule, NAME))
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: str
+    writable: bool
+    is_packed: bool
+    item: int
+    low: int
+    """From its address to its lowest byte."""
+    high: int
+    """From its address to past its highest byte."""
 
 
 def packed_strides(shape: tuple[int, ...], item: int = 1) -> tuple[int, ...]:
@@ -54,9 +39,36 @@ def packed_strides(shape: tuple[int, ...], item: int = 1) -> tuple[int, ...]:
     return tuple(reversed(strides))
 
 
-def describe(address: int, device: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Tensor:
-    axes = ctypes.c_int64 * len(shape)
+@lru_cache(maxsize=256)
+def form_of(
+    shape: tuple[int, ...], strides: tuple[int, ...] | None, dtype: str, item: int, writable: bool
+) -> Form:
+    packed = packed_strides(shape, item)
+    axes = list(zip(shape, strides or packed, packed, strict=True))
+    is_packed = all(length <= 1 or given == usual for length, given, usual in axes)
+    reaches = [(length - 1) * stride for length, stride, _ in axes]
+    low, high = sum(min(n, 0) for n in reaches), sum(max(n, 0) for n in reaches) + item
+    if 0 in shape:
+        is_packed, low, high = True, 0, 0
+    return Form(shape, strides or packed, dtype, writable, is_packed, item, low, high)
+
+
+@lru_cache(maxsize=256)
+def form_in(view: bytes) -> Form:
+    """Return the form in a VIEW that lacks its address."""
+    _, flags, _, dimensions, code, bits, lanes, *axes = VIEW.unpack(bytes(ADDRESS.size) + view)
+    dtype = f"DLPack's type {code} of {bits} bits"
+    if code < len(_KINDS) and lanes == 1 and bits in (8, 16, 32, 64):
+        dtype = ("int", "uint", "float")[code] + str(bits)
+    shape, item = tuple(axes[:dimensions]), max(bits // 8, 1)
+    strides = tuple(item * stride for stride in axes[_MAX_DIMENSIONS:][:dimensions])
+    # Writes to a copy would be lost.
+    return form_of(shape, strides, dtype, item, not flags & (_READ_ONLY | _COPIED))
+
+
+def view_of(address: int, device: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+    """Return the VIEW of a packed array."""
+    unused = (0,) * (_MAX_DIMENSIONS - len(shape))
+    axes = *shape, *unused, *packed_strides(shape), *unused
     kind = _KINDS.index(dtype.kind), dtype.itemsize * 8, 1
-    return Tensor(
-        address, CUDA, device, len(shape), *kind, axes(*shape), axes(*packed_strides(shape))
-    )
+    return VIEW.pack(address, 0, device, len(shape), *kind, *axes)

@@ -1,28 +1,36 @@
 """A kernel's CUDA library, and the parts of the CUDA runtime that it passes on."""
 
 import ctypes
-import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
-from typing import Any
+from collections.abc import Callable
+from ctypes import byref, c_char_p, c_int, c_size_t, c_ssize_t, c_void_p, py_object
+from typing import Any, TypeVar
 
 from fusegen.emit.library import LOADABLE_NAME, loadable_source
 from fusegen.emit.plan import Plan
 from fusegen.emit.render import render
-from fusegen.errors import ToolError
+from fusegen.errors import InputError, ToolError
 from fusegen.runtime.compiler import load_library
-from fusegen.runtime.cuda import dlpack, driver
+from fusegen.runtime.cuda import driver
 from fusegen.runtime.native import Library, Symbols
 
 # cudaStreamLegacy. Both protocols forbid 0 for it.
 DEFAULT_STREAM = 1
-_OUT_OF_MEMORY = 2
+PER_THREAD_STREAM = 2  # another stream in each thread
+_OUT_OF_MEMORY, _CAPTURING = 2, 900
+_R = TypeVar("_R")
+# Api in python/dlpack.h
+_PYTHON_API = (
+    "PyCapsule_IsValid",
+    "PyCapsule_GetPointer",
+    "PyCapsule_New",
+    "PyBytes_FromStringAndSize",
+    "PyBytes_AsString",
+)
 _Enqueue = ctypes.CFUNCTYPE(None, c_void_p)
 
 
 def source_for(plan: Plan) -> str:
-    return render("python/cuda.jinja", kernel=loadable_source(plan, "cuda"))
+    return render("python/cuda.jinja", kernel=loadable_source(plan, "cuda"), is_for_images=True)
 
 
 def load_for_gpus(source: str) -> ctypes.CDLL:
@@ -43,17 +51,30 @@ class CudaRuntime(Symbols):
         super().__init__(handle)
         self._error_text = self.function("error_text", c_int, result=c_char_p)
         self.last_error = self.function("last_error")
-        self.release = self.function("release", c_void_p, result=None)
-        self.allocate = self._checked("allocate", c_size_t, c_int, c_void_p, c_void_p)
+        self.current_device: Callable[[], int] = self._quick("current_device", c_int)
+        self.is_capturing = self.function("is_capturing", c_void_p)
+        self.take = self.function("take", c_size_t, c_void_p, result=ctypes.c_int64)
+        self.share = self._quick("share", None, c_void_p)
+        self.release = self._quick("release", None, c_void_p)
+        self.pin = self._checked("pin", c_size_t, c_void_p, c_void_p)
+        self.unpin = self.function("unpin", c_void_p, c_void_p, result=None)
         self.copy = self._checked("copy", c_void_p, c_void_p, c_size_t, c_void_p)
+        self.upload_pinned = self._checked(
+            "upload_pinned", c_void_p, c_void_p, c_size_t, c_void_p, c_void_p
+        )
+        self.wait_for_event = self._checked("wait_for_event", c_void_p)
         self.synchronize = self._checked("synchronize", c_void_p)
         self.order = self._checked("order", c_void_p, c_void_p)
+        self.view = self._quick("view", py_object, py_object)
+        self.export = self._quick("export", py_object, c_char_p, c_int)
         self._device_of = self._checked("device_of", c_void_p, c_void_p)
-        self._use_device = self._checked("use_device", c_int, c_void_p)
-        self._export = self.function("export", c_void_p, c_void_p, result=c_void_p)
-        api = ctypes.pythonapi
-        set_api = self.function("set_capsule_api", c_void_p, c_void_p, result=None)
-        set_api(api.PyCapsule_IsValid, api.PyCapsule_GetPointer)
+        self._set_device = self._checked("set_device", c_int)
+        api = [ctypes.cast(ctypes.pythonapi[name], c_void_p) for name in _PYTHON_API]
+        self._quick("set_python_api", None, c_void_p)((c_void_p * len(api))(*api))
+
+    def _quick(self, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+        """A function that keeps the GIL: it never waits, or it calls Python."""
+        return ctypes.PYFUNCTYPE(result, *arguments)((f"{LOADABLE_NAME}_{name}", self.handle))
 
     def _checked(self, name: str, *arguments: Any) -> Callable[..., None]:
         function = self.function(name, *arguments)
@@ -62,6 +83,11 @@ class CudaRuntime(Symbols):
     def check(self, error: int) -> None:
         if error == _OUT_OF_MEMORY:
             raise MemoryError("CUDA is out of memory")
+        if error == _CAPTURING:
+            raise InputError(
+                "a call that a graph captures cannot allocate; give `out`, and first make the same "
+                "call once on the same stream"
+            )
         if error:
             raise ToolError(f"CUDA failed: {self._error_text(error).decode()}")
 
@@ -76,22 +102,22 @@ class CudaRuntime(Symbols):
         self._device_of(address, byref(device))
         return device.value
 
-    @contextmanager
-    def using(self, device: int) -> Iterator[None]:
-        before = c_int()
-        self._use_device(device, byref(before))
-        try:
-            yield
-        finally:
-            if before.value != device:
-                self._use_device(before.value, byref(before))
+    def download(self, array: Any, address: int, stream: int) -> None:
+        """Fill a packed NumPy array, and wait for that."""
+        self.copy(array.ctypes.data, address, array.nbytes, stream)
+        self.synchronize(stream)
 
-    def capsule(self, memory: "Memory", tensor: dlpack.Tensor) -> object:
-        """Return a DLPack capsule that keeps the memory alive."""
-        if not (managed := self._export(memory.handle, byref(tensor))):
-            raise MemoryError
-        destroy = self.handle[f"{LOADABLE_NAME}_destroy_capsule"]
-        return dlpack.new_capsule(managed, dlpack.NAME, destroy)
+    def on_device(self, device: int, function: Callable[..., _R], *arguments: Any) -> _R:
+        """Call a function with `device` current, and leave the thread as it was."""
+        if device == 0 and self.current_device() == 0:
+            return function(*arguments)
+        # Setting the earlier device again would create its context, if the thread had none.
+        before = driver.current_context()
+        try:
+            self._set_device(device)
+            return function(*arguments)
+        finally:
+            driver.set_context(before)
 
     def time_graph(self, enqueue: Callable[[int], object], calls: int, samples: int) -> list[float]:
         """Return the seconds of one `enqueue(stream)`, in each replay of a graph of `calls`."""
@@ -115,14 +141,7 @@ class CudaRuntime(Symbols):
 class CudaLibrary(Library, CudaRuntime):
     def __init__(self, plan: Plan, handle: ctypes.CDLL | None = None) -> None:
         super().__init__(plan, handle or load_for_gpus(source_for(plan)), "_cuda")
-
-
-class Memory:
-    """Memory on the current device, or pinned on the host. Freeing it waits for the device."""
-
-    def __init__(self, library: CudaRuntime, size: int, *, pinned: bool = False) -> None:
-        self.handle, address = c_void_p(), c_void_p()
-        library.allocate(size, pinned, byref(self.handle), byref(address))
-        self.address, self.size = address.value or 0, size
-        # At exit, CUDA may be gone already.
-        weakref.finalize(self, library.release, self.handle).atexit = False
+        self.repeat = self._quick("repeat", py_object, c_char_p, c_size_t, c_ssize_t, c_char_p)
+        frame = c_char_p, c_void_p, c_size_t
+        self.upload_sizes = self.function("upload_sizes", *frame, c_void_p, result=None)
+        self.upload = self._checked("upload", *frame, c_void_p, c_void_p)

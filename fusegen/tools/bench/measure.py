@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from fusegen.errors import WrongResultError
-from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime, Memory
+from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime
+from fusegen.runtime.cuda.memory import Memory, PinnedMemory
 from fusegen.tools.bench.timer import Timer, Timing
 from fusegen.tools.subject import BackEnd, Call, Peer, Subject, Workload
 from fusegen.tools.verify.run import check
@@ -105,7 +106,7 @@ def _measure(
 
 def _in_graphs(cuda: CudaRuntime, call: Call, traffic: int, samples: int) -> dict[str, Timing]:
     inputs = [array.memory for array in call.uploaded]
-    pinned = [Memory(cuda, memory.size, pinned=True) for memory in inputs]
+    pinned = [PinnedMemory(cuda, memory.size) for memory in inputs]
     for host, memory in zip(pinned, inputs, strict=True):
         cuda.copy(host.address, memory.address, memory.size, DEFAULT_STREAM)
     cuda.synchronize(DEFAULT_STREAM)

@@ -9,11 +9,12 @@
 
 #include "../export.h"
 #include "../harness/graph.h"
+#include "dlpack.h"
+#include "pool.h"
 
 namespace python {
 
 using harness::check;
-using Memory = std::shared_ptr<void>;
 
 template <class Action>
 int error_of(Action action) {
@@ -27,33 +28,6 @@ int error_of(Action action) {
     return cudaErrorMemoryAllocation;
   }
 }
-
-// DLPack's DLTensor and DLManagedTensor.
-struct Tensor {
-  void* data;
-  int32_t device_type, device, dimensions;
-  uint8_t code, bits;
-  uint16_t lanes;
-  int64_t *shape, *strides;
-  uint64_t offset;
-};
-struct ManagedTensor {
-  Tensor tensor;
-  void* context;
-  void (*deleter)(ManagedTensor*);
-};
-
-// A consumer may free this from any thread, or after Python has ended, so it holds nothing of
-// Python's.
-struct Export {
-  ManagedTensor managed;
-  std::vector<int64_t> shape, strides;
-  Memory memory;
-};
-
-// Python's PyCapsule_IsValid and PyCapsule_GetPointer. Its headers are not needed for two.
-inline int (*capsule_is_valid)(void* capsule, const char* name);
-inline void* (*capsule_pointer)(void* capsule, const char* name);
 
 }  // namespace python
 
@@ -82,22 +56,67 @@ FUSEGEN_EXPORT int fusegen_kernel_device_of(const void* address, int* device) {
   });
 }
 
-FUSEGEN_EXPORT int fusegen_kernel_use_device(int device, int* before) {
+// Gives -1 if CUDA fails.
+FUSEGEN_EXPORT int fusegen_kernel_current_device() {
+  int device = -1;
+  cudaGetDevice(&device);
+  return device;
+}
+
+FUSEGEN_EXPORT int fusegen_kernel_set_device(int device) {
+  return python::error_of([&] { python::check(cudaSetDevice(device)); });
+}
+
+FUSEGEN_EXPORT int fusegen_kernel_is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  cudaStreamIsCapturing(stream, &status);
+  return status != cudaStreamCaptureStatusNone;
+}
+
+// Returns a block of the pool, or minus a cudaError_t.
+FUSEGEN_EXPORT int64_t fusegen_kernel_take(size_t bytes, cudaStream_t stream) {
+  // A graph would write to the block whenever it is replayed, whoever has it then.
+  if (stream && fusegen_kernel_is_capturing(stream))
+    return -int64_t{cudaErrorStreamCaptureUnsupported};
+  void* memory = nullptr;
+  const int error =
+      python::error_of([&] { memory = python::Pool::instance().take(bytes, stream); });
+  return error ? -error : reinterpret_cast<int64_t>(memory);
+}
+
+FUSEGEN_EXPORT void fusegen_kernel_share(void* memory) { python::Pool::instance().share(memory); }
+
+FUSEGEN_EXPORT void fusegen_kernel_release(void* memory) {
+  python::Pool::instance().release(memory);
+}
+
+// Pinned memory comes with an event, which marks the end of its last upload.
+FUSEGEN_EXPORT int fusegen_kernel_pin(size_t bytes, void** memory, cudaEvent_t* event) {
   return python::error_of([&] {
-    python::check(cudaGetDevice(before));
-    python::check(cudaSetDevice(device));
+    python::check(cudaMallocHost(memory, bytes));
+    harness::Owned<void*> owned(*memory, cudaFreeHost);
+    python::check(cudaEventCreateWithFlags(event, cudaEventDisableTiming));
+    owned.release();
   });
 }
 
-FUSEGEN_EXPORT int fusegen_kernel_allocate(size_t bytes, int pinned, python::Memory** memory,
-                                           void** address) {
+FUSEGEN_EXPORT void fusegen_kernel_unpin(void* memory, cudaEvent_t event) {
+  cudaEventSynchronize(event);
+  cudaEventDestroy(event);
+  cudaFreeHost(memory);
+}
+
+FUSEGEN_EXPORT int fusegen_kernel_upload_pinned(void* to, const void* from, size_t bytes,
+                                                cudaStream_t stream, cudaEvent_t event) {
   return python::error_of([&] {
-    python::check(pinned ? cudaMallocHost(address, bytes) : cudaMalloc(address, bytes));
-    *memory = new python::Memory(*address, pinned ? cudaFreeHost : cudaFree);
+    python::check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream));
+    python::check(cudaEventRecord(event, stream));
   });
 }
 
-FUSEGEN_EXPORT void fusegen_kernel_release(python::Memory* memory) { delete memory; }
+FUSEGEN_EXPORT int fusegen_kernel_wait_for_event(cudaEvent_t event) {
+  return cudaEventSynchronize(event);
+}
 
 FUSEGEN_EXPORT int fusegen_kernel_copy(void* to, const void* from, size_t bytes,
                                        cudaStream_t stream) {
@@ -120,37 +139,6 @@ FUSEGEN_EXPORT int fusegen_kernel_time_graph(void (*enqueue)(cudaStream_t), int 
                                              double* seconds) {
   return python::error_of(
       [&] { std::copy_n(harness::time_graph(calls, samples, enqueue).data(), samples, seconds); });
-}
-
-// Returns a copy of `tensor` that shares the memory, or null.
-FUSEGEN_EXPORT python::ManagedTensor* fusegen_kernel_export(const python::Memory* memory,
-                                                            const python::Tensor* tensor) {
-  using python::Export;
-  python::ManagedTensor* managed = nullptr;
-  python::error_of([&] {
-    const int n = tensor->dimensions;
-    Export* owner = new Export{
-        {}, {tensor->shape, tensor->shape + n}, {tensor->strides, tensor->strides + n}, *memory};
-    managed = &owner->managed;
-    *managed = {*tensor, owner,
-                [](python::ManagedTensor* self) { delete static_cast<Export*>(self->context); }};
-    managed->tensor.shape = owner->shape.data();
-    managed->tensor.strides = owner->strides.data();
-  });
-  return managed;
-}
-
-FUSEGEN_EXPORT void fusegen_kernel_set_capsule_api(decltype(python::capsule_is_valid) is_valid,
-                                                   decltype(python::capsule_pointer) pointer) {
-  python::capsule_is_valid = is_valid;
-  python::capsule_pointer = pointer;
-}
-
-// A consumer that takes the tensor over renames its capsule.
-FUSEGEN_EXPORT void fusegen_kernel_destroy_capsule(void* capsule) {
-  if (!python::capsule_is_valid(capsule, "dltensor")) return;
-  auto* managed = static_cast<python::ManagedTensor*>(python::capsule_pointer(capsule, "dltensor"));
-  managed->deleter(managed);
 }
 
 #endif

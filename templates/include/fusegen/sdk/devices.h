@@ -18,6 +18,11 @@ struct Kernel {
   fusegen_status (*workspace)(const double* numbers, const fusegen_image* image, size_t* bytes);
   fusegen_status (*run)(const double* numbers, const fusegen_image* image,
                         const fusegen_tensor* output, const fusegen_options* options);
+  // For a frame on the host: the bytes that `upload` moves, and those that it needs on the device.
+  void (*upload_sizes)(const double* numbers, const fusegen_image* image, size_t* moved,
+                       size_t* frame);
+  // Queues the pixels that the result depends on. The image then describes `memory`.
+  fusegen_status (*upload)(const double* numbers, fusegen_image* image, void* memory, void* stream);
 };
 
 // What a Transform is given: a Mat at `ori_img`, or a Tensor at `img` that is loaded already.

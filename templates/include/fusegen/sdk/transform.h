@@ -141,28 +141,59 @@ class FusedTransform : public mmdeploy::Transform {
                                  mmdeploy::Value& data) const {
     auto& context = mmdeploy::operation::gContext();
     context.Track(pixels);  // a queued kernel reads it after `img` is replaced
+    fusegen_shape shape = {};
+    OUTCOME_TRY(to_result(query_shape(Pipeline{numbers_.data()}, {&image, 1}, &shape)));
+    const bool is_on_host = pixels.device().is_host();
+    if (cuda_ && is_on_host) {
+      // An upload takes far longer than either kernel, so the smaller of two goes up: the pixels
+      // that the result depends on, or the result.
+      const fusegen_devices::Kernel& kernel = cuda_->for_input(input);
+      image.planes[0] = pixels.template data<uint8_t>();
+      size_t moved = 0, frame_bytes = 0;
+      kernel.upload_sizes(numbers_.data(), &image, &moved, &frame_bytes);
+      if (moved > sizeof(Element) * shape.channels * shape.height * shape.width) {
+        OUTCOME_TRY(run_on_host(input, image, shape, data));
+        OUTCOME_TRY(auto uploaded, mmdeploy::operation::Secure(data["img"].get<mmdeploy::Tensor>(),
+                                                               device_, context.stream()));
+        data["img"] = std::move(uploaded);
+        return mmdeploy::success();
+      }
+      const mmdeploy::Buffer frame(device_, frame_bytes);
+      context.Track(frame);
+      OUTCOME_TRY(cuda_result(
+          kernel.upload(numbers_.data(), &image, frame.GetNative(), context.stream().GetNative())));
+      return enqueue(input, image, shape, data);
+    }
     OUTCOME_TRY(auto source, mmdeploy::operation::Secure(pixels, device_, context.stream()));
     image.planes[0] = source.template data<uint8_t>();
-
-    const Pipeline pipeline = {numbers_.data()};
-    fusegen_shape shape = {};
-    OUTCOME_TRY(to_result(query_shape(pipeline, {&image, 1}, &shape)));
-    mmdeploy::Tensor tensor(tensor_desc(shape));
-    context.Track(tensor);
-    const fusegen_tensor output = {tensor.data(), static_cast<size_t>(tensor.byte_size()), 0, 0};
-    if (cuda_) {
-      OUTCOME_TRY(enqueue(input, image, output));
-    } else {
-      // A download from the device may still be under way.
-      if (pixels.device() != device_) {
-        OUTCOME_TRY(context.stream().Wait());
-      }
-      const auto run = [&](auto each) { return cpu::run(each, {&image, 1}, &output, nullptr); };
-      OUTCOME_TRY(
-          to_result(input == Input::kMat ? run(pipeline) : run(ForTensor{numbers_.data()})));
+    if (cuda_) return enqueue(input, image, shape, data);
+    // A download from the device may still be under way.
+    if (!is_on_host) {
+      OUTCOME_TRY(context.stream().Wait());
     }
+    return run_on_host(input, image, shape, data);
+  }
+
+  mmdeploy::Result<void> run_on_host(Input input, const fusegen_image& image,
+                                     const fusegen_shape& shape, mmdeploy::Value& data) const {
+    const fusegen_tensor output = new_result(mmdeploy::Device("cpu"), shape, data);
+    const auto run = [&](auto each) { return cpu::run(each, {&image, 1}, &output, nullptr); };
+    return to_result(input == Input::kMat ? run(Pipeline{numbers_.data()})
+                                          : run(ForTensor{numbers_.data()}));
+  }
+
+  // Puts an unwritten tensor at `img`.
+  static fusegen_tensor new_result(mmdeploy::Device device, const fusegen_shape& shape,
+                                   mmdeploy::Value& data) {
+    mmdeploy::Tensor tensor(tensor_desc(device, shape));
+    mmdeploy::operation::gContext().Track(tensor);
+    const fusegen_tensor output = {tensor.data(), static_cast<size_t>(tensor.byte_size()), 0, 0};
     data["img"] = std::move(tensor);
-    return mmdeploy::success();
+    return output;
+  }
+
+  mmdeploy::Result<void> cuda_result(fusegen_status status) const {
+    return status == FUSEGEN_CUDA_ERROR ? failure(cuda_->last_error()) : to_result(status);
   }
 
   static mmdeploy::Result<void> failure(const std::string& cause) {
@@ -193,10 +224,10 @@ class FusedTransform : public mmdeploy::Transform {
     return image;
   }
 
-  mmdeploy::TensorDesc tensor_desc(const fusegen_shape& shape) const {
+  static mmdeploy::TensorDesc tensor_desc(mmdeploy::Device device, const fusegen_shape& shape) {
     using mmdeploy::DataType;
     using mmdeploy::TensorShape;
-    return {device_, std::is_same_v<Element, float> ? DataType::kFLOAT : DataType::kINT8,
+    return {device, std::is_same_v<Element, float> ? DataType::kFLOAT : DataType::kINT8,
             Pipeline::kLayout == Layout::kChw
                 ? TensorShape{1, shape.channels, shape.height, shape.width}
                 : TensorShape{1, shape.height, shape.width, shape.channels},
@@ -204,8 +235,9 @@ class FusedTransform : public mmdeploy::Transform {
   }
 
   mmdeploy::Result<void> enqueue(Input input, const fusegen_image& image,
-                                 const fusegen_tensor& output) const {
+                                 const fusegen_shape& shape, mmdeploy::Value& data) const {
     auto& context = mmdeploy::operation::gContext();
+    const fusegen_tensor output = new_result(device_, shape, data);
     const fusegen_devices::Kernel& kernel = cuda_->for_input(input);
     fusegen_options options = {};
     options.stream = context.stream().GetNative();
@@ -215,8 +247,7 @@ class FusedTransform : public mmdeploy::Transform {
       context.Track(workspace);  // kept until the stream has been waited for
       options.workspace = workspace.GetNative();
     }
-    const fusegen_status status = kernel.run(numbers_.data(), &image, &output, &options);
-    return status == FUSEGEN_CUDA_ERROR ? failure(cuda_->last_error()) : to_result(status);
+    return cuda_result(kernel.run(numbers_.data(), &image, &output, &options));
   }
 
   std::vector<double> numbers_;

@@ -3,6 +3,7 @@
 #define FUSEGEN_SDK_TRANSFORM_CUDA_H_
 
 #include "../cuda/library.h"
+#include "../cuda/upload.h"
 #include "cuda_error.h"
 #include "devices.h"
 
@@ -18,6 +19,17 @@ fusegen_devices::Kernel cuda_kernel() {
           [](const double* numbers, const fusegen_image* image, const fusegen_tensor* output,
              const fusegen_options* options) {
             return cuda::run(Pipeline{numbers}, {image, 1}, output, options);
+          },
+          [](const double* numbers, const fusegen_image* image, size_t* moved, size_t* frame) {
+            const cuda::Upload upload(Pipeline{numbers}, {image, 1});
+            *moved = upload.bytes();
+            *frame = upload.frame_bytes();
+          },
+          [](const double* numbers, fusegen_image* image, void* memory, void* stream) {
+            const cuda::Upload upload(Pipeline{numbers}, {image, 1});
+            *image = upload.on_device(memory);
+            const cudaError_t error = upload.enqueue(memory, static_cast<cudaStream_t>(stream));
+            return error == cudaSuccess ? FUSEGEN_OK : FUSEGEN_CUDA_ERROR;
           }};
 }
 

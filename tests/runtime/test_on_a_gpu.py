@@ -1,0 +1,69 @@
+"""torch's tensors, streams and graphs on a real GPU. These skip without one, in CI too."""
+
+import numpy as np
+import pytest
+
+import fusegen
+from fusegen.lidar.sparse import NeighbourMap, SubmanifoldConv
+from tests.lidar.helpers import CONFIGS, STREET
+from tests.reference.helpers import noise
+from tests.runtime.helpers import DETECTOR, assert_same, small
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no GPU")
+IMAGE = noise(1920, 1080)
+
+
+@pytest.fixture(params=["bilinear", "pillow"])
+def kernel(request):
+    return (
+        fusegen.load(DETECTOR) if request.param == "bilinear" else fusegen.Kernel(small((320, 200)))
+    )
+
+
+def on_host(array):
+    return torch.from_dlpack(array).cpu().numpy()
+
+
+def test_each_gpu_and_no_change_of_device(kernel):
+    for index in range(torch.cuda.device_count()):
+        result = kernel(torch.from_numpy(IMAGE).to(f"cuda:{index}"))
+        assert (result.device, torch.cuda.current_device()) == (index, 0)
+        assert_same(result.numpy(), kernel(IMAGE))
+
+
+def test_a_side_stream_waits_for_the_producer(kernel):
+    pixels, side = torch.from_numpy(IMAGE).cuda(), torch.cuda.Stream()
+    for level in range(8):
+        torch.cuda._sleep(1_000_000)
+        assert_same(on_host(kernel(pixels + level, stream=side)), kernel(IMAGE + np.uint8(level)))
+
+
+def test_a_graph_replays_a_stacked_batch_with_boxes(kernel):
+    stack, boxes = np.stack([IMAGE, 255 - IMAGE]), np.array([(1, 3, 901, 700), (9, 9, 333, 222)])
+    wanted = kernel.batch(stack, boxes=boxes)
+    images, out = torch.from_numpy(stack).cuda(), torch.zeros(wanted.shape, device="cuda")
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    kernel.batch(images, boxes=boxes, out=out, stream=stream)
+    with torch.cuda.graph(graph, stream=stream):
+        kernel.batch(images, boxes=boxes, out=out)
+    out.zero_()
+    graph.replay()
+    assert_same(on_host(out), wanted)
+
+
+def test_host_frames(kernel):
+    for image in IMAGE, IMAGE[:, ::-1], IMAGE[:90, :120]:
+        wanted = kernel(image)
+        assert_same(on_host(kernel(image, out=torch.zeros(wanted.shape, device="cuda"))), wanted)
+
+
+def test_voxels_and_a_convolution():
+    voxelizer = fusegen.load(CONFIGS / "second.py", voxel_output="mean")
+    points = np.fromfile(STREET, np.float32).reshape(-1, 4)
+    layer = SubmanifoldConv(np.random.default_rng(0).normal(size=(16, 3, 3, 3, 4)))
+    wanted, found = (
+        layer(voxels.voxels, NeighbourMap(voxels.coors, voxelizer.grid_shape))
+        for voxels in map(voxelizer, (points, torch.from_numpy(points).cuda()))
+    )
+    assert_same(on_host(found), wanted)
