@@ -1,9 +1,10 @@
 """The bytes that each step moves and the arithmetic that it does, fused and unfused.
 
 Unfused, a step computes its whole result and stores it. Fused, it computes only what reaches the
-output, and only the source and the output are in memory. A multiply-add is two operations, in
-whatever type. Tables of taps and coordinates are not counted. Of a row that is read at all, every
-byte from the first that is needed to the last is counted, since memory comes in whole lines.
+output, and only the source and the output are in memory. A pixel with no weight does not count.
+A multiply-add is two operations, in whatever type.
+Tables of taps and coordinates are not counted. Of a row that is read at all, every byte from the
+first that is needed to the last is counted, since memory comes in whole lines.
 """
 
 from collections.abc import Iterable, Sequence
@@ -33,6 +34,7 @@ from fusegen.ir.pipeline import (
     ToFloat,
     Warp,
 )
+from fusegen.reference.opencv_taps import centres
 
 _Indices = NDArray[np.intp]
 _YUV_OPERATIONS, _GRAY_OPERATIONS = 12, 5  # a pixel
@@ -118,7 +120,7 @@ def count(
     needed = _whole(output)
     steps = [_store(program, output, depths[-1])]
     for index, placement in reversed(list(enumerate(placements))):
-        needed, operations = _trace(placement, needed)
+        needed, operations = _trace(placement, needed, skips_zeros=True)
         unfused = _unfused(placement, channels, *depths[index : index + 2])
         fused = Work(operations=operations * channels)
         steps.append(StepCount(type(placement.step).__name__, placement.after, unfused, fused))
@@ -185,12 +187,12 @@ def _unfused(placement: Placement, channels: int, depth_in: int, depth_out: int)
     if is_no_op or isinstance(step, Crop):
         return Work()
     result = _whole(placement.after)
-    source, operations = _trace(placement, result)
+    source, operations = _trace(placement, result, skips_zeros=False)
     read = len(source.rows) * source.span * depth_in
     return Work(read, result.pixels * depth_out, operations * channels)
 
 
-def _trace(placement: Placement, wanted: _Region) -> tuple[_Region, int]:
+def _trace(placement: Placement, wanted: _Region, *, skips_zeros: bool) -> tuple[_Region, int]:
     """Return what a step reads to give a part of its result, and its operations on a channel."""
     before, after = placement.before, placement.after
     axes = zip(wanted, placement.corner, before, strict=True)
@@ -207,8 +209,10 @@ def _trace(placement: Placement, wanted: _Region) -> tuple[_Region, int]:
             if filter in (Filter.AREA, Filter.AREA_OR_BILINEAR):
                 grows = after.width > before.width or after.height > before.height
                 filter = Filter.BILINEAR if grows else Filter.AREA
-            columns, horizontal = _taps(wanted.columns, before.width, after.width, filter)
-            rows, vertical = _taps(wanted.rows, before.height, after.height, filter)
+            columns, horizontal = _taps(
+                wanted.columns, before.width, after.width, filter, skips_zeros
+            )
+            rows, vertical = _taps(wanted.rows, before.height, after.height, filter, skips_zeros)
             return _Region(columns, rows), 2 * (
                 horizontal * len(rows) + vertical * len(wanted.columns)
             )
@@ -228,7 +232,9 @@ def _unpadded(indices: _Indices, length: int, border: Border) -> _Indices:
     return np.unique(sources[indices + before])
 
 
-def _taps(wanted: _Indices, length: int, target: int, filter: Filter) -> tuple[_Indices, int]:
+def _taps(
+    wanted: _Indices, length: int, target: int, filter: Filter, skips_zeros: bool
+) -> tuple[_Indices, int]:
     """Return the inputs that some outputs of one axis read, and how many products they sum."""
     step = length / target
     if filter in (Filter.NEAREST, Filter.PILLOW_NEAREST) or (filter.is_pillow and step == 1):
@@ -238,6 +244,10 @@ def _taps(wanted: _Indices, length: int, target: int, filter: Filter) -> tuple[_
     else:
         radius = _RADII[filter] * (max(step, 1) if filter.is_pillow else 1)
         first, end = (np.floor((wanted + 0.5) * step + r + 0.5) for r in (-radius, radius))
+        if skips_zeros and not filter.is_pillow:
+            # A sample that falls on a pixel, as all do at an odd whole ratio, weighs no other.
+            pixel, fraction = (each[wanted] for each in centres(length, target))
+            first, end = np.where(fraction == 0, [pixel, pixel + 1], [first, end])
     low, high = (edge.clip(0, length).astype(np.intp) for edge in (first, end))
     opened, closed = (np.bincount(edge, minlength=length + 1) for edge in (low, high))
     # Pillow drops the taps outside the image. OpenCV clamps them.

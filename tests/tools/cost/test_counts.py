@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, strategies as st
 
 from fusegen import reference
@@ -34,6 +35,14 @@ def test_each_step_is_counted_fused_and_unfused():
     }
     assert counts.fused == Work(912, 480, 1680)
     assert counts.unfused.bytes == 4680 + 600 + 600 + 960
+
+
+@pytest.mark.parametrize("filter", [Filter.BILINEAR, Filter.BICUBIC, Filter.LANCZOS])
+@pytest.mark.parametrize("ratio", [3, 5])
+def test_rows_with_no_weight_are_not_counted(filter, ratio):
+    program = program_of(Resize(sizes.fixed(1, 12), filter), color=Color.GRAY)
+    counts = count(program, (1, 12 * ratio), PixelFormat.GRAY)
+    assert counts.fused.read == 12 < counts.unfused.read
 
 
 def test_bytes_follow_the_format_and_the_element():
