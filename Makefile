@@ -5,7 +5,7 @@ DEMO := cases/mmdetection/configs/atss-r50.py
 NATIVE := $(shell find templates tests benchmarks \
 	-name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.cu')
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test lint format bench gpu-report clean
 
 demo: $(VENV)/.has-reference
 	$(BIN)/fusegen extract cases -o build/demo
@@ -33,6 +33,10 @@ format: $(VENV)/.has-lint
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m pip install --quiet --no-deps mmcv-lite ncnn
 	$(BIN)/python -m benchmarks.compare --chart build/speed.svg $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks.gpu
+
+gpu-report: $(VENV)/.has-test
+	@$(BIN)/python -m benchmarks.gpu_report
 
 clean:
 	rm -rf build $(VENV)
