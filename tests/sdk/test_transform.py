@@ -83,7 +83,8 @@ def apply(tmp_path_factory):
 )
 def test_the_tensor_and_its_metadata(apply, device, name, key, value):
     pipeline, tensor, entry = apply(name, device, key, (10, 20, 60, 50))
-    assert_same_bits(tensor, reference.run(pipeline, IMAGE, box=(10, 20, 70, 70)).ravel())
+    box = (10, 20, 70, 70) if pipeline.uses_box else None  # The SDK has no regions.
+    assert_same_bits(tensor, reference.run(pipeline, IMAGE, box=box).ravel())
     assert entry.tolist() == pytest.approx(value)
 
 
