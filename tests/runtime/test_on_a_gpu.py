@@ -59,7 +59,7 @@ def test_host_frames(kernel):
 
 
 def test_voxels_and_a_convolution():
-    voxelizer = fusegen.load(CONFIGS / "second.py", voxel_output="mean")
+    voxelizer = fusegen.load(CONFIGS / "second.py", output="mean")
     points = np.fromfile(STREET, np.float32).reshape(-1, 4)
     layer = SubmanifoldConv(np.random.default_rng(0).normal(size=(16, 3, 3, 3, 4)))
     wanted, found = (
