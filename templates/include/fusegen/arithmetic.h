@@ -40,6 +40,14 @@
 #define FUSEGEN_KEEP_LOOP
 #endif
 
+// For code with several callers that runs once a row or less. Inlined, it would only make a kernel
+// slower to compile.
+#if defined(__GNUC__) && !defined(__CUDACC__)
+#define FUSEGEN_NOINLINE inline __attribute__((noinline))
+#else
+#define FUSEGEN_NOINLINE inline
+#endif
+
 // Between these, a switch that misses an enumerator is an error under any warning flags.
 #ifdef __GNUC__
 #define FUSEGEN_BEGIN_EXHAUSTIVE \

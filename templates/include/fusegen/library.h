@@ -17,7 +17,8 @@ inline fusegen_box box_of(const fusegen_image& image) {
 }
 
 template <class Pipeline>
-fusegen_status result_size(const Pipeline& pipeline, const fusegen_image& image, Size* size) {
+FUSEGEN_NOINLINE fusegen_status result_size(const Pipeline& pipeline, const fusegen_image& image,
+                                            Size* size) {
   const auto stage = pipeline.describe(image);
   if (!first_stage(stage).is_accepted) return FUSEGEN_BAD_IMAGE;
   const fusegen_box box = box_of(image);

@@ -70,7 +70,7 @@ struct Region {
 inline Region whole(const fusegen_image& image) { return {0, 0, image.width, image.height}; }
 
 // The box, with its edges rounded outwards and cut to the image. It may come out empty.
-inline Region region_of(const fusegen_image& image) {
+FUSEGEN_NOINLINE Region region_of(const fusegen_image& image) {
   if (!image.has_box) return whole(image);
   // NaN gives 0.
   const auto cut = [](double edge, int side) {
@@ -85,7 +85,7 @@ inline Region region_of(const fusegen_image& image) {
 
 // Fills in the defaults of fusegen_image. The format, the depth and the strides must be in range.
 FUSEGEN_BEGIN_EXHAUSTIVE
-inline Source source_of(const fusegen_image& image) {
+FUSEGEN_NOINLINE Source source_of(const fusegen_image& image) {
   const FormatInfo& format = kFormats[image.format];
   const auto given_or = [](ptrdiff_t given, ptrdiff_t otherwise) {
     return given ? given : otherwise;
@@ -188,7 +188,7 @@ inline bool has_valid_strides(const fusegen_image& image) {
 }
 
 // Looks at everything but the addresses and the box.
-inline bool is_valid(const fusegen_image& image) {
+FUSEGEN_NOINLINE bool is_valid(const fusegen_image& image) {
   const auto within = [](int value, int low, int high) { return value >= low && value <= high; };
   if (!within(image.format, 0, FUSEGEN_FORMAT_COUNT - 1) || !within(image.width, 1, kMaxSide) ||
       !within(image.height, 1, kMaxSide)) {

@@ -78,7 +78,8 @@ struct DeepLoad : Load<C> {
 enum class Bands { kConvert, kKeep };
 
 template <class Stage>
-Stage loaded(const fusegen_image& image, Region region, Bands bands, bool keeps_depth) {
+FUSEGEN_NOINLINE Stage loaded(const fusegen_image& image, Region region, Bands bands,
+                              bool keeps_depth) {
   Stage stage = {};
   if (!is_valid(image)) return stage;
   const FormatInfo& format = kFormats[image.format];

@@ -34,18 +34,7 @@ class Arena {
 
   template <class T>
   T* take(size_t count) {
-    const size_t bytes = divide_up(count * sizeof(T), kAlignment) * kAlignment;
-    needed_ += bytes;
-#ifdef FUSEGEN_CHECKED_ARENA
-    // A block of its own for each array lets AddressSanitizer see its end.
-    if (bytes > left_) return reinterpret_cast<T*>(allocate(count * sizeof(T)));
-#endif
-    if (bytes > left_) {
-      const size_t size = maximum(bytes + kAlignment, kChunkBytes);
-      adopt(allocate(size), size);
-    }
-    left_ -= bytes;
-    return reinterpret_cast<T*>(std::exchange(next_, next_ + bytes));
+    return reinterpret_cast<T*>(take_bytes(count * sizeof(T)));
   }
 
   template <class T, class... Arguments>
@@ -64,6 +53,21 @@ class Arena {
   struct alignas(16) Chunk {
     Chunk* previous;
   };
+
+  FUSEGEN_NOINLINE char* take_bytes(size_t size) {
+    const size_t bytes = divide_up(size, kAlignment) * kAlignment;
+    needed_ += bytes;
+#ifdef FUSEGEN_CHECKED_ARENA
+    // A block of its own for each array lets AddressSanitizer see its end.
+    if (bytes > left_) return allocate(size);
+#endif
+    if (bytes > left_) {
+      const size_t chunk = maximum(bytes + kAlignment, kChunkBytes);
+      adopt(allocate(chunk), chunk);
+    }
+    left_ -= bytes;
+    return std::exchange(next_, next_ + bytes);
+  }
 
   char* allocate(size_t bytes) {
     chunks_ = new (::operator new(sizeof(Chunk) + bytes)) Chunk{chunks_};

@@ -99,8 +99,8 @@ class MirroredRows final : public Rows<uint8_t> {
 };
 
 // The first plane's pixels, as BGR or as one channel.
-inline Rows<uint8_t>& stored_rows(Source source, Size size, Span columns, int channels,
-                                  const Context& context) {
+FUSEGEN_NOINLINE Rows<uint8_t>& stored_rows(Source source, Size size, Span columns, int channels,
+                                            const Context& context) {
   Arena& arena = context.arena;
   Plane& plane = source.planes[0];
   const bool is_mirrored = plane.pixel_stride < 0;
@@ -174,7 +174,7 @@ class YuvRows final : public Rows<uint8_t> {
   // A resize skips rows, which defeats the hardware's prefetcher. So the next row is fetched a part
   // at a time during this one. Its distance is guessed to be the one before the last, which is
   // right for even steps and for pairs of taps.
-  void convert(int y, Row<uint8_t> to) {
+  FUSEGEN_NOINLINE void convert(int y, Row<uint8_t> to) {
     const int next = y + std::exchange(last_distance_, y - last_row_);
     last_row_ = y;
     const uint8_t *luma = luma_.read(y), *chroma = chroma_pairs(chroma_row(y));

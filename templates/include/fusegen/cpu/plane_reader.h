@@ -26,7 +26,8 @@ class PlaneReader {
   const int step;
 
   // A pixel has `pixel_bytes`. What lies between the last pixel and the next is not the caller's.
-  PlaneReader(const Plane& plane, Size size, Span columns, int pixel_bytes, const Context& context)
+  FUSEGEN_NOINLINE PlaneReader(const Plane& plane, Size size, Span columns, int pixel_bytes,
+                               const Context& context)
       : is_mirrored(plane.pixel_stride < 0),
         step(static_cast<int>(is_mirrored ? -plane.pixel_stride : plane.pixel_stride)),
         first_(plane.from(0, is_mirrored ? columns.end() - 1 : columns.begin).first),
@@ -56,7 +57,8 @@ class PlaneReader {
 };
 
 // `step` is 3 or 4.
-inline void deinterleave_row(Isa isa, const uint8_t* pixels, int step, Row<uint8_t> to, int n) {
+FUSEGEN_NOINLINE void deinterleave_row(Isa isa, const uint8_t* pixels, int step, Row<uint8_t> to,
+                                       int n) {
   if (step == 3) return FUSEGEN_CALL(isa, deinterleave<3>(pixels, to, n));
   FUSEGEN_CALL(isa, deinterleave<4>(pixels, to, n));
 }
@@ -64,7 +66,8 @@ inline void deinterleave_row(Isa isa, const uint8_t* pixels, int step, Row<uint8
 // Some columns of one channel with any strides, as adjacent bytes.
 class ChannelReader {
  public:
-  ChannelReader(const Plane& plane, Size size, Span columns, const Context& context)
+  FUSEGEN_NOINLINE ChannelReader(const Plane& plane, Size size, Span columns,
+                                 const Context& context)
       : plane_(plane.from(0, columns.begin)),
         width_(columns.size),
         isa_(context.isa),
@@ -92,7 +95,7 @@ class ChannelReader {
   }
 
   // Overruns into the slack of `to`.
-  void write(int y, ptrdiff_t offset, uint8_t* to) const {
+  FUSEGEN_NOINLINE void write(int y, ptrdiff_t offset, uint8_t* to) const {
     if (!reader_) {
       const uint8_t* from = plane_.at(y, 0) + offset;
       for (ptrdiff_t x = 0, n = width_, step = plane_.pixel_stride; x < n; ++x)
