@@ -72,8 +72,9 @@ def _check(pipeline: ir.Pipeline) -> None:
     is_float = False
     for step in steps:
         is_float |= makes_float(step)
-        if is_float and isinstance(step, Resize) and step.filter.is_pillow:
-            raise UnsupportedError("Pillow cannot resize a float image")
+        if is_float and isinstance(step, Resize) and not step.filter.takes_floats:
+            library = "Pillow" if step.filter.is_pillow else step.filter.value
+            raise UnsupportedError(f"{library} cannot resize a float image")
 
 
 def _per_channel(channels: tuple[float, ...]) -> tuple[float, ...]:
@@ -89,6 +90,8 @@ def _stage(step: Step) -> tuple[str, list[Operand]]:
             return "swap_channels", []
         case ir.Normalize(mean, std):
             return "normalize", [*_per_channel(mean), *_per_channel(std)]
+        case ir.Scale(factor):
+            return "scale", [factor]
         case ir.Resize():
             return "resize", [*ir.formulas_of(step)]
         case ir.Crop():

@@ -98,6 +98,10 @@ def _op(step: ir.Step) -> str:
             variant = "" if step.border is ir.Border.CONSTANT else step.border.value
         case ir.Normalize():
             variant = "" if step.reciprocal else "divide"
+        case ir.Scale():
+            variant = "float64" * step.in_float64
+        case ir.Warp(scipy=True):
+            variant = "SciPy"
         case ir.Warp():
             variant = "" if isinstance(step.mapping, ir.Triangles) else "UDP"
         case ir.ToFloat() | ir.SwapChannels() | ir.Crop():

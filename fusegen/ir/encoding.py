@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -93,6 +93,9 @@ def _without_normalization(pipeline: Pipeline) -> Pipeline:
         elif isinstance(step, Normalize):
             mean, std = (np.array(n, np.float32)[:, None] for n in (step.mean, step.std))
             levels = (levels - mean) * (1 / std) if step.reciprocal else (levels - mean) / std
+        elif isinstance(step, ir.Scale):
+            exact: Any = levels.astype(np.float64 if step.in_float64 else np.float32)
+            levels = (exact * step.factor).astype(np.float32)
         elif isinstance(step, Resize):
             raise _no_bytes("it resizes floats")
         elif isinstance(step, Pad) and step.border is Border.CONSTANT:

@@ -166,7 +166,7 @@ def _named(box: Box) -> str:
 
 
 def _place_step(step: Step, before: Size, value: _Value) -> Placement:
-    if isinstance(step, ir.ToFloat | ir.SwapChannels | ir.Normalize):
+    if isinstance(step, ir.ToFloat | ir.SwapChannels | ir.Normalize | ir.Scale):
         return Placement(step, before, before)
     action = f"the {type(step).__name__.lower()} to {step.size.words}"
     after = _size(value(step.size.width), value(step.size.height), before, action)

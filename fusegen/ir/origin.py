@@ -27,3 +27,9 @@ class Origin:
     """`scale_factor` is the factor that was aimed at, not the ratio of the rounded sizes."""
     center_and_scale: tuple[Formula, ...] = ()
     """A pose model's x, y, width and height, in the units of its codebase."""
+    extra_inputs: tuple[str, ...] = ()
+    """What a transformers model takes besides its pixels, such as "pixel_mask"."""
+    converts_to_rgb: bool = False
+    """Images of every mode go through Pillow's own conversion, which clips deep ones."""
+    keeps_alpha: bool = False
+    """That conversion keeps a Pillow image's transparency, for the kernel to blend."""

@@ -22,7 +22,7 @@ class Color(Enum):
 
 
 class Filter(Enum):
-    """A resampling filter. The arithmetic is OpenCV's, unless the name says Pillow."""
+    """A resampling filter. The arithmetic is OpenCV's, unless the name says Pillow or torch."""
 
     NEAREST = "nearest"
     BILINEAR = "bilinear"
@@ -36,11 +36,30 @@ class Filter(Enum):
     PILLOW_HAMMING = "Pillow hamming"
     PILLOW_BICUBIC = "Pillow bicubic"
     PILLOW_LANCZOS = "Pillow lanczos"
+    TORCH_NEAREST = "torch nearest"  # its "nearest-exact"
+    TORCH_BILINEAR = "torch bilinear"
+    TORCH_BICUBIC = "torch bicubic"
+    TORCH_LANCZOS = "torch lanczos"
+    # These round an 8-bit image only at the end.
+    TORCH_FLOAT_BILINEAR = "torch float bilinear"
+    TORCH_FLOAT_BICUBIC = "torch float bicubic"
 
     @property
     def is_pillow(self) -> bool:
-        """Pillow's filters take 8-bit images only."""
         return self.name.startswith("PILLOW")
+
+    @property
+    def is_torch(self) -> bool:
+        return self.name.startswith("TORCH")
+
+    @property
+    def stretches(self) -> bool:
+        """Whether it widens as it shrinks, which antialiases, and drops taps outside the image."""
+        return self.is_pillow or self.is_torch
+
+    @property
+    def takes_floats(self) -> bool:
+        return not self.stretches or self.name.startswith("TORCH_FLOAT")
 
 
 class Border(Enum):
@@ -122,6 +141,14 @@ class Normalize:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """Multiply by `factor`, rounded to float32. With `in_float64`, only the product is rounded."""
+
+    factor: float
+    in_float64: bool = False
+
+
+@dataclass(frozen=True)
 class Matrix:
     """The affine map from the source to the output: x' = a x + b y + c, y' = d x + e y + f."""
 
@@ -145,19 +172,24 @@ class Triangles:
 
 @dataclass(frozen=True)
 class Warp:
-    """OpenCV's bilinear `warpAffine` of an 8-bit image, with a constant `value` outside it."""
+    """OpenCV's bilinear `warpAffine` of an 8-bit image, with a constant `value` outside it.
+
+    With `scipy` it is SciPy's `affine_transform`, for a Matrix that only scales and shifts, and a
+    `value` of zeros.
+    """
 
     size: SizeRule
     mapping: Matrix | Triangles
     value: tuple[float, ...]
+    scipy: bool = False
 
 
-Step = ToFloat | SwapChannels | Resize | Crop | Pad | Normalize | Warp
+Step = ToFloat | SwapChannels | Resize | Crop | Pad | Normalize | Scale | Warp
 
 
 def formulas_of(step: Step) -> tuple[Formula, ...]:
     match step:
-        case ToFloat() | SwapChannels() | Normalize():
+        case ToFloat() | SwapChannels() | Normalize() | Scale():
             return ()
         case Resize(size):
             return size.width, size.height
@@ -171,7 +203,7 @@ def formulas_of(step: Step) -> tuple[Formula, ...]:
 def makes_float(step: Step) -> bool:
     if isinstance(step, SwapChannels | Resize | Crop | Pad | Warp):
         return False
-    return True if isinstance(step, ToFloat | Normalize) else assert_never(step)
+    return True if isinstance(step, ToFloat | Normalize | Scale) else assert_never(step)
 
 
 @dataclass(frozen=True)
@@ -184,7 +216,8 @@ class Pipeline:
 
     With `keeps_depth`, loading does not reduce to 8 bits, so uint16 and float32 pixels are taken
     too. The first step must then be ToFloat. With `keeps_channels`, loading adds and drops no
-    channel, so an image with another number of them is refused.
+    channel, so an image with another number of them is refused. With `alpha_over_white`, loading
+    blends an image that has alpha over white, instead of dropping the alpha.
     """
 
     color: Color
@@ -196,6 +229,7 @@ class Pipeline:
     assumptions: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
     """The notes that affect the tensor: where it may differ from the evaluated one."""
     keeps_channels: bool = False
+    alpha_over_white: bool = field(default=False, kw_only=True)
     origin: Origin | None = field(default=None, compare=False)
 
     @property

@@ -84,13 +84,13 @@ def bits_set(mask: int, extra: int) -> SizeRule:
     return SizeRule(width, height, f"(side | {mask}) + {extra}")
 
 
-def mini_pad(width: int, height: int) -> SizeRule:
+def mini_pad(width: int, height: int, stride: int = MINI_PAD_STRIDE) -> SizeRule:
     """A letterbox's canvas, less as many whole strides as the image leaves spare."""
     columns, rows = (
-        full - round_down((full - side) / MINI_PAD_STRIDE) * MINI_PAD_STRIDE
+        full - round_down((full - side) / stride) * stride
         for full, side in ((width, WIDTH), (height, HEIGHT))
     )
-    return SizeRule(columns, rows, f"{width}x{height}, less whole strides of {MINI_PAD_STRIDE}")
+    return SizeRule(columns, rows, f"{width}x{height}, less whole strides of {stride}")
 
 
 def centre_on_centre(canvas: SizeRule) -> Point:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from fusegen.ir.formats import OPENCV_YUV, PixelFormat, YuvCoding
 from fusegen.ir.pipeline import Filter, Pipeline
-from fusegen.reference import colors, opencv, padding, pillow, warp
+from fusegen.reference import colors, opencv, padding, pillow, torch, warp
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Operations, walk
 
@@ -29,5 +29,7 @@ def run(
 
 
 def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
+    if filter.is_torch:
+        return torch.resize(image, width, height, filter)
     resize = pillow.resize if filter.is_pillow else opencv.resize
     return resize(image, width, height, filter)

@@ -1,4 +1,7 @@
-"""The IR evaluated by OpenCV and Pillow themselves: the NumPy reference is compared with it."""
+"""The IR evaluated by OpenCV and Pillow themselves: the NumPy reference is compared with it.
+
+torch's resizes and SciPy's warp stay in NumPy here, so that neither library is needed.
+"""
 
 import importlib
 import platform
@@ -13,7 +16,7 @@ from fusegen.errors import InputError, ToolError
 from fusegen.ir.formats import OPENCV_YUV, PixelFormat, YuvCoding
 from fusegen.ir.geometry import Placement
 from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, Resize, Warp
-from fusegen.reference import colors
+from fusegen.reference import colors, torch, warp
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Margins, Operations, walk
 
@@ -57,7 +60,7 @@ def run(
 def caveats(pipeline: Pipeline) -> list[str]:
     """Say why the installed OpenCV may not give the reference's values for this pipeline."""
     version = import_opencv().__version__
-    warps = any(isinstance(step, Warp) for step in pipeline.steps)
+    warps = any(isinstance(step, Warp) and not step.scipy for step in pipeline.steps)
     found = []
     if int(version.split(".")[0]) >= 5 and warps:
         found.append(
@@ -65,7 +68,7 @@ def caveats(pipeline: Pipeline) -> list[str]:
             f"evaluated with; to compare with that, run: {INSTALL}"
         )
     filters = {step.filter for step in pipeline.steps if isinstance(step, Resize)}
-    blends = warps or any(not each.is_pillow for each in filters - {Filter.NEAREST})
+    blends = warps or any(not each.stretches for each in filters - {Filter.NEAREST})
     if blends and platform.machine().lower() not in ("x86_64", "amd64"):
         found.append(
             f"OpenCV's code for {platform.machine()} rounds differently from its code for x86-64, "
@@ -109,6 +112,8 @@ def _load(image: Pixels, format: PixelFormat, color: Color, yuv: YuvCoding) -> P
 
 
 def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
+    if filter.is_torch:
+        return torch.resize(image, width, height, filter)
     if not filter.is_pillow:
         cv2 = import_opencv()
         interpolation = getattr(cv2, _OPENCV_FILTERS[filter])
@@ -128,6 +133,8 @@ def _pad(image: Pixels, margins: Margins, border: Border, value: tuple[float, ..
 
 
 def _warp(image: Pixels, placement: Placement, value: tuple[float, ...]) -> Pixels:
+    if warp.is_scipys(placement):
+        return warp.scipy_warp(image, placement)
     if max(placement.before) > _MAX_WARPED_SIDE:
         raise InputError(
             f"OpenCV cannot warp a {placement.before} image: its limit is {_MAX_WARPED_SIDE} a side"

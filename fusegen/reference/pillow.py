@@ -24,8 +24,17 @@ _WEIGHT_BITS = 22
 _sin, _cos = np.vectorize(math.sin), np.vectorize(math.cos)
 
 
-def resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
-    """Horizontal, rounded to 8 bits, then vertical. A pass that keeps its size is skipped."""
+def resize(
+    image: Pixels,
+    width: int,
+    height: int,
+    filter: Filter,
+    bits_for: Callable[[float], int] = lambda _: _WEIGHT_BITS,
+) -> Pixels:
+    """Horizontal, rounded to 8 bits, then vertical. A pass that keeps its size is skipped.
+
+    `bits_for` gives the fraction bits of a pass's weights, from the largest of them.
+    """
     for axis, target in (X_AXIS, width), (Y_AXIS, height):
         length = image.shape[axis]
         if length == target:
@@ -33,8 +42,11 @@ def resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
         if filter is Filter.PILLOW_NEAREST:
             image = image.take(_nearest(length, target), axis=axis)
         else:
-            taps = _taps(length, target, *_KERNELS[filter])
-            image = from_fixed_point(add_in_order(products(image, taps, axis)), _WEIGHT_BITS)
+            source, weight = _taps(length, target, *_KERNELS[filter])[:2]
+            bits = bits_for(weight.max())
+            half_away_from_zero = weight * (1 << bits) + np.where(weight < 0, -0.5, 0.5)
+            taps = Taps(source, half_away_from_zero.astype(np.int32))
+            image = from_fixed_point(add_in_order(products(image, taps, axis)), bits)
     return image
 
 
@@ -57,9 +69,7 @@ def _taps(length: int, target: int, kernel: Callable[[Doubles], Doubles], radius
 
     weight = np.where(source < end, kernel((source - centre + 0.5) * (1.0 / stretch)), 0.0)
     total = np.add.accumulate(weight, axis=1)[:, -1:]  # in rising order, unlike np.sum
-    weight = weight / np.where(total == 0, 1.0, total)
-    half_away_from_zero = weight * (1 << _WEIGHT_BITS) + np.where(weight < 0, -0.5, 0.5)
-    return Taps(source, half_away_from_zero.astype(np.int32))
+    return Taps(source, weight / np.where(total == 0, 1.0, total))
 
 
 def _box(x: Doubles) -> Doubles:

@@ -36,6 +36,8 @@ def walk(
     check_pixels(pipeline, format, str(image.dtype))
     size = source_size(image.shape, format)
     placements = place(pipeline, size, box)
+    if pipeline.alpha_over_white and format.bands == 4:
+        image = _over_white(image)
     image = operations.load(np.atleast_3d(image), format, pipeline.color, yuv)
     image = image[region_of(pipeline, size, box).slices]
     for placement in placements:
@@ -52,13 +54,17 @@ def apply_step(operations: Operations, placement: Placement, image: Pixels) -> P
             return image[..., ::-1]
         case ir.Normalize():
             return _normalize(image, step)
+        case ir.Scale(factor, in_float64):
+            exact: Pixels = image.astype(np.float64 if in_float64 else np.float32)
+            scaled: Pixels = (exact * factor).astype(np.float32)
+            return scaled
         case ir.Crop():
             return image[y : y + after.height, x : x + after.width]
         case ir.Pad(border=border, value=value):
             margins = y, after.height - before.height - y, x, after.width - before.width - x
             return operations.pad(image, margins, border, value)
         case ir.Resize(filter=filter):
-            if filter.is_pillow and image.dtype != np.uint8:
+            if not filter.takes_floats and image.dtype != np.uint8:
                 raise UnsupportedError(f"{filter.value} resizes 8-bit images only")
             if filter is Filter.AREA_OR_BILINEAR:
                 grows = after.width > before.width or after.height > before.height
@@ -69,6 +75,13 @@ def apply_step(operations: Operations, placement: Placement, image: Pixels) -> P
                 raise UnsupportedError("a warp takes 8-bit images only")
             return operations.warp(image, placement, value)
     assert_never(step)
+
+
+def _over_white(image: Pixels) -> Pixels:
+    """As Pillow's alpha_composite. Alpha is the last of the four channels."""
+    alpha = image[..., 3:].astype(np.int32)
+    blended: Pixels = ((image * alpha + 255 * (255 - alpha) + 127) // 255).astype(np.uint8)
+    return blended
 
 
 def _normalize(image: Pixels, step: Normalize) -> Pixels:

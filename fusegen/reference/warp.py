@@ -4,12 +4,14 @@ import numpy as np
 
 from fusegen.ir.affine import inverse
 from fusegen.ir.geometry import Placement
-from fusegen.ir.pipeline import Border
+from fusegen.ir.pipeline import Border, Warp
 from fusegen.reference.padding import pad
 from fusegen.reference.pixels import Pixels, add_in_order, from_fixed_point
 
 
 def warp(image: Pixels, placement: Placement, value: tuple[float, ...]) -> Pixels:
+    if is_scipys(placement):
+        return scipy_warp(image, placement)
     back = inverse(placement.matrix) if placement.matrix else None
     assert back is not None
     x, y = np.arange(placement.after.width), np.arange(placement.after.height)[:, None]
@@ -39,3 +41,31 @@ def _taps(position: Pixels, framed_length: int) -> list[tuple[Pixels, Pixels]]:
         (np.clip(first, 0, framed_length - 1), 32 - fraction),
         (np.clip(first + 1, 0, framed_length - 1), fraction),
     ]
+
+
+def is_scipys(placement: Placement) -> bool:
+    return isinstance(placement.step, Warp) and placement.step.scipy
+
+
+def scipy_warp(image: Pixels, placement: Placement) -> Pixels:
+    """`scipy.ndimage.affine_transform` of order 1, for a scale and a shift. It sums in float64."""
+    assert placement.matrix
+    (a, _, c, _, e, f), before, after = placement.matrix, placement.before, placement.after
+    columns = _scipy_taps(a, c, before.width, after.width)
+    rows = _scipy_taps(e, f, before.height, after.height)
+    terms = (
+        image[row[:, None], column] * wy[:, None, None] * wx[:, None]
+        for row, wy in rows
+        for column, wx in columns
+    )
+    return (add_in_order(terms) + 0.5).astype(np.uint8)
+
+
+def _scipy_taps(scale: float, shift: float, length: int, n: int) -> list[tuple[Pixels, Pixels]]:
+    """A position outside the image gives 0, with no blending at the edge."""
+    position = np.arange(n) * (1 / scale) - shift * (1 / scale)
+    is_inside = (position >= 0) & (position <= length - 1)
+    first = position.clip(0, length - 1).astype(np.intp)
+    near = 1 - (position - first)
+    second = np.minimum(first + 1, length - 1)
+    return [(first, near * is_inside), (second, (1 - near) * is_inside)]

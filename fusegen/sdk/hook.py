@@ -79,8 +79,9 @@ def _ops(pipeline: ir.Pipeline) -> Iterator[str]:
                 yield "CenterCrop"
             case ir.Pad():
                 yield _PADS[step.border]
-            case ir.Warp():
-                raise UnsupportedError("the SDK's hook has no arguments for a warp")
+            case ir.Warp() | ir.Scale():
+                name = type(step).__name__.lower()
+                raise UnsupportedError(f"the SDK's hook has no arguments for a {name}")
             case _:
                 assert_never(step)
     if pipeline.layout is ir.Layout.CHW:

@@ -96,7 +96,7 @@ def _effects(pipeline: ir.Pipeline) -> Iterator[tuple[_Effect, str]]:
 
 def _effects_of(placement: Placement) -> Iterator[tuple[_Effect, str]]:
     match step := placement.step:
-        case ir.ToFloat() | ir.SwapChannels() | ir.Normalize():
+        case ir.ToFloat() | ir.SwapChannels() | ir.Normalize() | ir.Scale():
             return
         case ir.Resize():
             effect = _Effect.RESIZE

@@ -30,6 +30,7 @@ from fusegen.ir.pipeline import (
     Pipeline,
     PixelFormat,
     Resize,
+    Scale,
     SwapChannels,
     ToFloat,
     Warp,
@@ -47,6 +48,9 @@ _RADII = {
     Filter.PILLOW_HAMMING: 1,
     Filter.PILLOW_BICUBIC: 2,
     Filter.PILLOW_LANCZOS: 3,
+    **dict.fromkeys((Filter.TORCH_BILINEAR, Filter.TORCH_FLOAT_BILINEAR), 1),
+    **dict.fromkeys((Filter.TORCH_BICUBIC, Filter.TORCH_FLOAT_BICUBIC), 2),
+    Filter.TORCH_LANCZOS: 3,
 }
 
 
@@ -201,6 +205,8 @@ def _trace(placement: Placement, wanted: _Region, *, skips_zeros: bool) -> tuple
     match step := placement.step:
         case Normalize():
             return wanted, 2 * wanted.pixels
+        case Scale():
+            return wanted, wanted.pixels
         case Crop():
             return _Region(*(indices + start for indices, start, _ in axes)), 0
         case Pad(border=border):
@@ -237,21 +243,21 @@ def _taps(
 ) -> tuple[_Indices, int]:
     """Return the inputs that some outputs of one axis read, and how many products they sum."""
     step = length / target
-    if filter in (Filter.NEAREST, Filter.PILLOW_NEAREST) or (filter.is_pillow and step == 1):
-        return np.unique(((wanted + 0.5 * filter.is_pillow) * step).astype(np.intp)), 0
+    if filter.name.endswith("NEAREST") or (filter.stretches and step == 1):
+        return np.unique(((wanted + 0.5 * filter.stretches) * step).astype(np.intp)), 0
     if filter is Filter.AREA:
         first, end = wanted * length // target, -(-(wanted + 1) * length // target)
     else:
-        radius = _RADII[filter] * (max(step, 1) if filter.is_pillow else 1)
+        radius = _RADII[filter] * (max(step, 1) if filter.stretches else 1)
         first, end = (np.floor((wanted + 0.5) * step + r + 0.5) for r in (-radius, radius))
-        if skips_zeros and not filter.is_pillow:
+        if skips_zeros and not filter.stretches:
             # A sample that falls on a pixel, as all do at an odd whole ratio, weighs no other.
             pixel, fraction = (each[wanted] for each in centres(length, target))
             first, end = np.where(fraction == 0, [pixel, pixel + 1], [first, end])
     low, high = (edge.clip(0, length).astype(np.intp) for edge in (first, end))
     opened, closed = (np.bincount(edge, minlength=length + 1) for edge in (low, high))
     # Pillow drops the taps outside the image. OpenCV clamps them.
-    products = (high - low if filter.is_pillow else end - first).sum()
+    products = (high - low if filter.stretches else end - first).sum()
     return np.flatnonzero(np.cumsum(opened - closed)), int(products)
 
 

@@ -25,6 +25,7 @@ from fusegen.ir.pipeline import (
     Pipeline,
     Point,
     Resize,
+    Scale,
     SizeRule,
     SwapChannels,
     ToFloat,
@@ -127,7 +128,21 @@ def _deep(color, filter, **encoding):
     return program
 
 
-_CHAINED = Filter.BILINEAR, Filter.AREA_OR_BILINEAR  # in the programs below
+def _scaled_first(target, n):
+    resize = Resize(sizes.fixed(*target), Filter.TORCH_FLOAT_BILINEAR)
+    steps = Scale(1 / (200 + n)), resize, sizes.centre_crop(1 + 7 * n, 40, round_half_even)
+    return encode(Pipeline(Color.RGB, steps, alpha_over_white=True))
+
+
+def _scipy_warp(target, n):
+    x, y = target[0] / (BOX_X1 - BOX_X0), target[1] / (BOX_Y1 - BOX_Y0)
+    mapping = Matrix(tuple(map(float32, (x, 0, 0 - x * BOX_X0, 0, y, 0 - y * BOX_Y0))))
+    warp = Warp(sizes.fixed(*target), mapping, (0, 0, 0), scipy=True)
+    return encode(Pipeline(Color.RGB, (warp, Scale(0.0078 + n / 9999, in_float64=True))))
+
+
+# In the programs below.
+_CHAINED = Filter.BILINEAR, Filter.AREA_OR_BILINEAR, Filter.TORCH_FLOAT_BILINEAR
 PROGRAMS = {
     "deep": _deep(Color.RGB, Filter.BILINEAR, dtype="float16"),
     "deep_gray": _deep(Color.GRAY, Filter.BICUBIC, dtype="int8", scale=9.0),
@@ -141,4 +156,6 @@ PROGRAMS = {
     "gray_quantized": _gray_quantized,
     "box_warp": _box_warp,
     "turned": _turned,
+    "scaled_first": _scaled_first,
+    "scipy_warp": _scipy_warp,
 }

@@ -2,13 +2,14 @@
 
 import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from benchmarks.workloads import GPU_WORKLOADS
 from fusegen import reference
-from fusegen.emit.library import library_files
+from fusegen.emit.library import library_files, loadable_source
 from fusegen.emit.plan import plan
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.ir.encoding import encode
@@ -20,6 +21,7 @@ from tests.cli.helpers import CASES
 from tests.kernels.backends import NATIVE, ON_X86, WARNINGS
 from tests.kernels.inputs import noise
 from tests.kernels.library import kernel_name, struct_of
+from tests.kernels.programs import PROGRAMS
 from tests.prerequisites import require
 
 # Between them: float sums, true division, double-precision taps and a solved matrix.
@@ -172,6 +174,16 @@ def test_cuda_kernels_are_lean_and_store_vectors(folder, tmp_path, name, benchma
     assert {kernel for kernel, registers in kernels if registers <= MAX_REGISTERS} >= benchmarked
     assert "st.global.v4" in ptx
     assert ("st.global.v2.f32" in ptx and "dp2a" in ptx) or "Bilinear words" not in benchmarked
+
+
+def test_nvcc_takes_the_other_libraries_arithmetic(tmp_path):
+    """One pipeline has all of it but torch's 8-bit resize, which runs in Pillow's kernels."""
+    warped, scaled = (PROGRAMS[name]((9, 5), 1).pipeline for name in ("scipy_warp", "scaled_first"))
+    program = encode(replace(scaled, steps=(*warped.steps, *scaled.steps[1:2])))
+    (tmp_path / "kernel.cu").write_text(loadable_source(plan(program), "cuda"))
+    flags = "-std=c++14", "-arch=sm_90", "-Werror", "all-warnings", f"-I{INCLUDE_DIR}"
+    result = run("nvcc", *flags, "-ptx", "kernel.cu", cwd=tmp_path, text=True)
+    assert result.returncode == 0, result.stderr
 
 
 def test_the_other_benchmarked_cuda_kernels_are_lean(tmp_path):

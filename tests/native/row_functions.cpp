@@ -109,6 +109,38 @@ void test_add_weighted(Trial& t) {
   }
 }
 
+void test_add_fused(Trial& t) {
+  float* const sum = t.output<float>(t.n);
+  CALL(add_weighted(any_values<float>(t).first, 0.3f, true, sum, t.n));
+  CALL(add_fused(any_values<float>(t).first, t.between(0, 1000) / 999.f, sum, t.n));
+}
+
+void test_narrow_row(Trial& t) {
+  const int bits = t.between(14, kFixedBits);
+  const int32_t* const sums = t.input<int32_t>(t.n, -(40 << bits), 300 << bits).first;
+  CALL(narrow_row(sums, bits, t.scratch<uint8_t>().first, t.n));
+}
+
+void test_vertical_torch(Trial& t) {
+  RowPair pairs[5];
+  const int count = t.between(1, 5);
+  for (int k = 0; k < count; ++k) {
+    const int32_t weights[2] = {t.between(-900, 12000) / count * 256,
+                                t.between(-900, 12000) / count * 256};
+    pairs[k].set_whole(t.bytes(t.n + 3), t.bytes(t.n + 3), weights, 14);
+  }
+  CALL(vertical_torch(pairs, count, 3, 14, t.scratch<uint8_t>().first, t.n));
+}
+
+void test_horizontal_torch(Trial& t) {
+  constexpr int kLimit = 11;
+  std::vector<TapRange> ranges(t.n);
+  for (int x = 0; x < t.n; ++x) ranges[x] = {x, t.between(1, kLimit)};
+  const float* const pixels = t.input<float>(3 * (t.n + kLimit), -900, 900).first;
+  const float* const weights = t.input<float>(t.n * kLimit, -90, 900).first;
+  CALL(horizontal_torch(pixels, ranges.data(), weights, kLimit, t.scratch<float>(3), t.n));
+}
+
 void test_round_row(Trial& t) {
   CALL(round_row(t.input<float>(t.n, -80, 2200).first, t.scratch<uint8_t>().first, t.n));
 }
@@ -192,6 +224,10 @@ const std::map<std::string, std::vector<Test>> kTests = {
     {"add_row", {test_add_row<int16_t>, test_add_row<int32_t>}},
     {"block_means", {test_block_means<int16_t>, test_block_means<int32_t>}},
     {"add_weighted", {test_add_weighted}},
+    {"add_fused", {test_add_fused}},
+    {"narrow_row", {test_narrow_row}},
+    {"vertical_torch", {test_vertical_torch}},
+    {"horizontal_torch", {test_horizontal_torch}},
     {"round_row", {test_round_row}},
     {"normalize_row",
      {test_normalize_row<Scaling::kMultiply, uint8_t>,

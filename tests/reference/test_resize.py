@@ -10,10 +10,10 @@ from fusegen.ir.pipeline import Filter, Normalize, Resize, ToFloat
 from fusegen.ir.sizes import fixed
 from tests.reference.helpers import assert_equals_libraries, noise, pipeline_of
 
-OPENCV = [filter for filter in Filter if not filter.is_pillow]
+OPENCV = [filter for filter in Filter if not filter.stretches]
 every_resampler = pytest.mark.parametrize(
     ("filter", "floats"),
-    [pytest.param(filter, False, id=filter.name) for filter in Filter]
+    [pytest.param(filter, False, id=filter.name) for filter in Filter if not filter.is_torch]
     + [pytest.param(filter, True, id=f"{filter.name}-float") for filter in OPENCV],
 )
 sides = st.integers(1, 12) | st.integers(1, 150)

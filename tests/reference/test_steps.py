@@ -85,7 +85,7 @@ def test_other_matrices_round_the_standards_value(matrix, kr, kb, full_range):
     assert abs(found - np.clip([blue, green, red], 0, 255)).max() < 0.501
 
 
-@pytest.mark.parametrize("filter", [each for each in Filter if not each.is_pillow])
+@pytest.mark.parametrize("filter", [each for each in Filter if not each.stretches])
 @pytest.mark.parametrize("color", [Color.GRAY, Color.BGR, Color.BGRA])
 def test_floats_of_any_bands_spread_nans_and_infinities_as_in_opencv(filter, color):
     format = PixelFormat[color.name]

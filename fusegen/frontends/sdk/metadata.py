@@ -41,7 +41,7 @@ def _annotate(pipeline: ir.Pipeline) -> Annotated:
                 state.record("scale", float, region.x / SCALE_UNIT, region.y / SCALE_UNIT)
             case ir.Resize() | ir.Crop():
                 pass
-            case ir.Pad() | ir.ToFloat() | ir.SwapChannels() | ir.Normalize():
+            case ir.Pad() | ir.ToFloat() | ir.SwapChannels() | ir.Normalize() | ir.Scale():
                 state.add(step)  # `img_shape` leaves out padding on the right and below
                 continue
             case _:

@@ -62,7 +62,7 @@ class State:
         match step:
             case ir.Resize() | ir.Crop() | ir.Pad() | ir.Warp():
                 self.width, self.height = size_after(len(self.steps))
-            case ir.ToFloat() | ir.SwapChannels() | ir.Normalize():
+            case ir.ToFloat() | ir.SwapChannels() | ir.Normalize() | ir.Scale():
                 pass
             case _:
                 assert_never(step)

@@ -23,6 +23,7 @@ from fusegen.ir.pipeline import (
     Normalize,
     Pad,
     Resize,
+    Scale,
     SwapChannels,
     ToFloat,
     Warp,
@@ -34,6 +35,8 @@ _Operator = Callable[[Any], Any]
 _MODES = {
     Filter.NEAREST: "nearest",
     Filter.PILLOW_NEAREST: "nearest-exact",
+    Filter.TORCH_NEAREST: "nearest-exact",
+    **dict.fromkeys((Filter.TORCH_BILINEAR, Filter.TORCH_FLOAT_BILINEAR), "bilinear"),
     **dict.fromkeys((Filter.AREA, Filter.AREA_OR_BILINEAR, Filter.PILLOW_BOX), "area"),
     **dict.fromkeys((Filter.BILINEAR, Filter.PILLOW_BILINEAR, Filter.PILLOW_HAMMING), "bilinear"),
 }
@@ -93,11 +96,13 @@ def _step(torch: Any, placement: Placement, device: str) -> _Operator:
         case Normalize():
             mean, std = by_channel(step.mean), by_channel(step.std)
             return lambda batch: (batch - mean).div_(std)
+        case Scale(factor):
+            return lambda batch: batch * factor
         case Crop():
             return lambda batch: batch[..., y : y + after.height, x : x + after.width]
         case Resize(filter=filter) if before != after:
             mode = _MODES.get(filter, "bicubic")
-            antialias = filter.is_pillow and mode in ("bilinear", "bicubic")
+            antialias = filter.stretches and mode in ("bilinear", "bicubic")
             size = after.height, after.width
             return lambda batch: functional.interpolate(batch, size, mode=mode, antialias=antialias)
         case Pad(border=Border.CONSTANT, value=value) if before != after:

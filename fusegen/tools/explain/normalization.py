@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fusegen.ir.pipeline import Color, Normalize, Pipeline, Step, SwapChannels
+from fusegen.ir.pipeline import Color, Normalize, Pipeline, Scale, Step, SwapChannels
 
 Channels = NDArray[np.float64]
 
@@ -38,8 +38,12 @@ def normalizations(steps: Sequence[Step]) -> list[Normalize]:
 def statistics(steps: Sequence[Step], channels: int) -> tuple[Channels, Channels]:
     """The one mean and std, in the output's channel order, that the steps amount to."""
     mean, std = np.zeros(channels), np.ones(channels)
-    for step in normalizations(steps):
-        mean, std = mean + std * step.mean, std * step.std
+    for i, step in enumerate(steps):
+        if isinstance(step, Normalize):
+            step = in_output_order(step, steps[i + 1 :])
+            mean, std = mean + std * step.mean, std * step.std
+        elif isinstance(step, Scale):
+            std = std / step.factor
     return mean, std
 
 

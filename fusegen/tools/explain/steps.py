@@ -13,6 +13,7 @@ from fusegen.ir.pipeline import (
     Pad,
     Pipeline,
     Resize,
+    Scale,
     SwapChannels,
     ToFloat,
     Warp,
@@ -35,7 +36,8 @@ class Row:
 
 
 def plan(pipeline: Pipeline, sample: Sample) -> list[Row]:
-    rows = [Row("load", f"as {pipeline.color.value}", sample.size)]
+    alpha = ", with any alpha blended over white" * pipeline.alpha_over_white
+    rows = [Row("load", f"as {pipeline.color.value}{alpha}", sample.size)]
     rows += [Row(*_describe(placement), placement.after) for placement in sample.place(pipeline)]
     layout, kind = pipeline.layout.name, "float32" if pipeline.is_float else "uint8"
     stored = f"as {kind} {layout}, {normalization.output_color(pipeline).value}"
@@ -51,6 +53,8 @@ def _describe(placement: Placement) -> tuple[str, str]:
         case Normalize(mean=mean, std=std, reciprocal=reciprocal):
             scaling = "* (1 / {})" if reciprocal else "/ {}"
             return "normalize", f"(x - {numbers(mean)}) {scaling.format(numbers(std))}"
+        case Scale(factor, in_float64):
+            return "scale", f"x * {factor:.9g}{', in float64' * in_float64}"
         case Resize() | Warp():
             return verb(step), details(step)
         case Crop() | Pad():
@@ -73,10 +77,11 @@ def details(step: Resize | Crop | Pad | Warp) -> str:
 def filter_name(filter: Filter) -> str:
     if filter is Filter.AREA_OR_BILINEAR:
         return "OpenCV's area (bilinear to enlarge)"
-    if not filter.is_pillow:
+    if not filter.stretches:
         return f"OpenCV's {filter.value}"
-    smooths = "" if filter is Filter.PILLOW_NEAREST else "antialiased "
-    return f"Pillow's {smooths}{filter.value.removeprefix('Pillow ')}"
+    smooths = "" if filter.name.endswith("NEAREST") else "antialiased "
+    library, _, name = filter.value.partition(" ")
+    return f"{library}'s {smooths}{name}"
 
 
 def filling(step: Pad) -> str:

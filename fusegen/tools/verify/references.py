@@ -9,7 +9,7 @@ from fusegen import reference
 from fusegen.errors import ToolError
 from fusegen.ir.formats import PixelFormat, YuvCoding
 from fusegen.ir.geometry import Box
-from fusegen.ir.pipeline import Pipeline, Resize
+from fusegen.ir.pipeline import Pipeline, Resize, Warp
 from fusegen.reference import libraries
 from fusegen.reference.pixels import Pixels
 from fusegen.tools.subject import Reference
@@ -33,6 +33,10 @@ def libraries_in(pipeline: Pipeline) -> str:
     words = f"OpenCV {libraries.import_opencv().__version__}"
     if any(isinstance(step, Resize) and step.filter.is_pillow for step in pipeline.steps):
         words += f" and Pillow {import_extra('PIL', libraries.INSTALL).__version__}"
+    if any(isinstance(step, Resize) and step.filter.is_torch for step in pipeline.steps):
+        words += ", with torch's resize in NumPy"
+    if any(isinstance(step, Warp) and step.scipy for step in pipeline.steps):
+        words += ", with SciPy's warp in NumPy"
     return words
 
 

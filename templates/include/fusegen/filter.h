@@ -20,14 +20,32 @@ enum class Filter {
   kPillowBilinear,
   kPillowHamming,
   kPillowBicubic,
-  kPillowLanczos
+  kPillowLanczos,
+  kTorchNearest,
+  kTorchBilinear,
+  kTorchBicubic,
+  kTorchLanczos,
+  kTorchFloatBilinear,
+  kTorchFloatBicubic
 };
 
-enum class Method { kCopy, kNearest, kLinear, kCubic, kLanczos, kBlock, kArea, kPillow, kCount };
+// kPillow is any 8-bit sum with Pillow's taps, which torch's 8-bit filters share.
+enum class Method {
+  kCopy,
+  kNearest,
+  kLinear,
+  kCubic,
+  kLanczos,
+  kBlock,
+  kArea,
+  kPillow,
+  kTorchFloat,
+  kCount
+};
 
 struct FilterInfo {
-  bool is_pillow;
-  double radius;  // in source pixels, before Pillow stretches it
+  bool stretches;  // as it shrinks, which antialiases
+  double radius;   // in source pixels, before it is stretched
 };
 
 FUSEGEN_BEGIN_EXHAUSTIVE
@@ -48,16 +66,32 @@ FUSEGEN_SHARED constexpr FilterInfo info_of(Filter filter) {
     case Filter::kPillowNearest:
     case Filter::kPillowBilinear:
     case Filter::kPillowHamming:
+    case Filter::kTorchNearest:
+    case Filter::kTorchBilinear:
+    case Filter::kTorchFloatBilinear:
       return {true, 1};
     case Filter::kPillowBicubic:
+    case Filter::kTorchBicubic:
+    case Filter::kTorchFloatBicubic:
       return {true, 2};
     case Filter::kPillowLanczos:
+    case Filter::kTorchLanczos:
       return {true, 3};
   }
   return {};
 }
 
-FUSEGEN_SHARED constexpr bool is_pillow(Filter filter) { return info_of(filter).is_pillow; }
+FUSEGEN_SHARED constexpr bool stretches(Filter filter) { return info_of(filter).stretches; }
+FUSEGEN_SHARED constexpr bool is_torch_8_bit(Filter filter) {
+  return filter >= Filter::kTorchBilinear && filter <= Filter::kTorchLanczos;
+}
+FUSEGEN_SHARED constexpr bool is_torch_float(Filter filter) {
+  return filter == Filter::kTorchFloatBilinear || filter == Filter::kTorchFloatBicubic;
+}
+// Whether it sums 8-bit pixels with Pillow's taps, as torch's 8-bit filters do too.
+FUSEGEN_SHARED constexpr bool is_pillow(Filter filter) {
+  return stretches(filter) && !is_torch_float(filter);
+}
 FUSEGEN_SHARED constexpr double filter_radius(Filter filter) { return info_of(filter).radius; }
 
 FUSEGEN_SHARED constexpr int tap_count(Filter filter) { return filter == Filter::kLanczos ? 8 : 4; }
@@ -80,6 +114,8 @@ FUSEGEN_SHARED constexpr bool may_use(Filter filter, Method method, bool is_floa
       return is_area;
     case Method::kPillow:
       return is_pillow(filter);
+    case Method::kTorchFloat:
+      return is_torch_float(filter);
     case Method::kCopy:
     case Method::kCount:
       break;
@@ -91,7 +127,8 @@ FUSEGEN_SHARED constexpr bool may_use(Filter filter, Method method, bool is_floa
 struct Resampling {
   Axis x, y;
   Method method;
-  bool is_area_upscale;  // the area filter, enlarging
+  bool is_area_upscale;    // the area filter, enlarging
+  uint8_t x_bits, y_bits;  // the fraction bits of kPillow's weights
 
   FUSEGEN_SHARED Taps<float, 2> linear(const Axis& axis, int i, bool is_column) const {
     const Position at = is_area_upscale ? overlap_position(axis, i) : centre_position(axis, i);
@@ -106,7 +143,7 @@ struct Resampling {
 
 inline Axis axis_for(Filter filter, int from, int to) {
   const double growth = static_cast<double>(to) / from;
-  return {from, to, is_pillow(filter) ? static_cast<double>(from) / to : 1 / opaque(growth)};
+  return {from, to, stretches(filter) ? static_cast<double>(from) / to : 1 / opaque(growth)};
 }
 
 // OpenCV tests its rounded scale, so a ratio such as 49 does not count as whole.
@@ -128,6 +165,13 @@ inline Method method_for(Filter filter, const Axis& x, const Axis& y, bool is_fl
     case Filter::kAreaOrBilinear:
       if (x.scale < 1 || y.scale < 1) return Method::kLinear;
       return is_whole(x) && is_whole(y) ? Method::kBlock : Method::kArea;
+    case Filter::kTorchFloatBilinear:
+    case Filter::kTorchFloatBicubic:
+      return Method::kTorchFloat;
+    case Filter::kTorchNearest:
+    case Filter::kTorchBilinear:
+    case Filter::kTorchBicubic:
+    case Filter::kTorchLanczos:
     case Filter::kPillowNearest:
     case Filter::kPillowBox:
     case Filter::kPillowBilinear:

@@ -2,7 +2,7 @@
 #ifndef FUSEGEN_GEOMETRY_H_
 #define FUSEGEN_GEOMETRY_H_
 
-#include "stages.h"
+#include "library_stages.h"
 
 namespace fusegen {
 namespace {
@@ -34,6 +34,22 @@ Affine from_source(const Swap<In>& stage) {
 template <Scaling S, class In>
 Affine from_source(const Normalize<S, In>& stage) {
   return from_source(stage.in);
+}
+
+template <class In>
+Affine from_source(const WideScale<In>& stage) {
+  return from_source(stage.in);
+}
+
+template <Color C>
+Affine from_source(const OverWhite<C>& stage) {
+  return from_source(stage.in);
+}
+
+// It takes the whole image, so nothing has moved before it.
+template <class In>
+Affine from_source(const ScipyWarp<In>& stage) {
+  return inverse(stage.to_source);
 }
 
 // The codebases scale coordinates by the ratio of the sizes, with no half-pixel shift.

@@ -11,6 +11,7 @@
 #include "encoding.h"
 #include "filter.h"
 #include "source.h"
+#include "torch_taps.h"
 
 namespace fusegen {
 namespace {
@@ -169,7 +170,12 @@ Resize<F, In> resize(const In& in, Extent extent) {
   if (stage.size.is_empty()) return stage;
   const Axis x = axis_for(F, in.size.width, stage.size.width);
   const Axis y = axis_for(F, in.size.height, stage.size.height);
-  stage.resampling = {x, y, method_for(F, x, y, stage.kIsFloat), F == Filter::kArea};
+  stage.resampling = {
+      x, y, method_for(F, x, y, stage.kIsFloat), F == Filter::kArea, kFixedBits, kFixedBits};
+  if (is_torch_8_bit(F)) {
+    stage.resampling.x_bits = static_cast<uint8_t>(torch_weight_bits<F>(x));
+    stage.resampling.y_bits = static_cast<uint8_t>(torch_weight_bits<F>(y));
+  }
   // A block's sum must fit 32 bits.
   if (stage.resampling.method == Method::kBlock && x.scale * y.scale > 1 << 23) stage.size = {0, 0};
   return stage;

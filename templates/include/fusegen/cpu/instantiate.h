@@ -4,9 +4,11 @@
 #define FUSEGEN_CPU_INSTANTIATE_H_
 
 #include "convert.h"
+#include "library_rows.h"
 #include "load.h"
 #include "resize_fixed.h"
 #include "resize_float.h"
+#include "resize_torch.h"
 #include "warp.h"
 
 namespace fusegen {
@@ -116,7 +118,15 @@ Rows<float>& instantiate(const Normalize<S, In>& stage, Span columns, const Cont
 template <Filter F>
 Rows<uint8_t>& resized_bytes(Rows<uint8_t>& rows, const ResizeJob& job, const Context& context) {
   Arena& arena = context.arena;
-  if constexpr (is_pillow(F)) {
+  if constexpr (is_torch_float(F)) {
+    Rows<float>& exact = arena.make<TorchFloatRows<F>>(float_rows(rows, context), job, context);
+    return converted<uint8_t>(exact, context,
+                              [isa = context.isa](int, const float* from, uint8_t* to, int n) {
+                                FUSEGEN_CALL(isa, round_row(from, to, n));
+                              });
+  } else if constexpr (is_torch_8_bit(F)) {
+    return arena.make<TorchRows<F>>(rows, job, context);
+  } else if constexpr (is_pillow(F)) {
     return arena.make<PillowRows<F>>(rows, job, context);
   } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
     return arena.make<MultiTapRows<tap_count(F)>>(rows, job, context);
@@ -147,7 +157,9 @@ template <Filter F, class T>
 Rows<float>& resized_floats(Rows<T>& rows, const ResizeJob& job, const Context& context) {
   static_assert(!is_pillow(F), "Pillow's filters take 8-bit images");
   Arena& arena = context.arena;
-  if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
+  if constexpr (is_torch_float(F)) {
+    return arena.make<TorchFloatRows<F>>(float_rows(rows, context), job, context);
+  } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
     return arena.make<FloatMultiTapRows<tap_count(F)>>(float_rows(rows, context), job, context);
   } else {
     static_assert(F == Filter::kNearest || may_use(F, Method::kLinear, true), "unhandled filter");
@@ -175,6 +187,28 @@ template <Color C>
 Rows<uint8_t>& instantiate(const Warp<C>& stage, Span columns, const Context& context) {
   Rows<uint8_t>& source = instantiate(stage.in, warp_source(stage, columns), context);
   return context.arena.make<WarpRows<C>>(source, stage, columns, context);
+}
+
+template <Color C>
+Rows<uint8_t>& instantiate(const OverWhite<C>& stage, Span columns, const Context& context) {
+  Rows<uint8_t>& color = instantiate(stage.in, columns, context);
+  if (!stage.has_alpha) return color;
+  return context.arena.make<OverWhiteRows>(color, stage.in.source, stage.size, columns, context);
+}
+
+template <class In>
+Rows<float>& instantiate(const WideScale<In>& stage, Span columns, const Context& context) {
+  return converted<float>(
+      instantiate(stage.in, columns, context), context,
+      [factor = stage.factor](int, const typename In::Value* from, float* to, int n) {
+        for (int x = 0; x < n; ++x) to[x] = static_cast<float>(from[x] * factor);
+      });
+}
+
+template <class In>
+Rows<uint8_t>& instantiate(const ScipyWarp<In>& stage, Span columns, const Context& context) {
+  Rows<uint8_t>& source = instantiate(stage.in, Span{0, stage.in.size.width}, context);
+  return context.arena.make<ScipyWarpRows<In>>(source, stage, columns, context);
 }
 
 template <class In>

@@ -6,6 +6,7 @@
 #include "../affine.h"
 #include "../color.h"
 #include "../encoding.h"
+#include "../torch_taps.h"
 #include "portable_horizontal.h"
 
 namespace fusegen {
@@ -112,6 +113,46 @@ inline void vertical_pillow(const RowPair* rows, int count, ptrdiff_t offset,
     }
     for (int i = 0; i < kRun; ++i) to[x + i] = from_fixed((coarse[i] << kFineBits) + fine[i]);
   }
+}
+
+// Rounds sums with `bits` fraction bits.
+inline void narrow_row(const int32_t* sums, int bits, uint8_t* __restrict to, int n) {
+  for (int x = 0; x < n; ++x)
+    to[x] = from_fixed(static_cast<uint32_t>(sums[x]) << (kFixedBits - bits));
+}
+
+inline void vertical_torch(const RowPair* rows, int count, ptrdiff_t offset, int bits,
+                           uint8_t* __restrict to, int n) {
+  constexpr int kRun = 32;
+  for (int x = 0; x < n; x += kRun) {
+    int32_t sums[kRun] = {};
+    for (int k = 0; k < count; ++k) {
+      const int16_t upper = rows[k].fine[0], lower = rows[k].fine[1];
+      const uint8_t *a = rows[k].row[0] + offset + x, *b = rows[k].row[1] + offset + x;
+      for (int i = 0; i < kRun; ++i) sums[i] += a[i] * upper + b[i] * lower;
+    }
+    narrow_row(sums, bits, to + x, kRun);
+  }
+}
+
+// From pixels of three floats. Each column has room for `limit` weights.
+inline void horizontal_torch(const float* pixels, const TapRange* ranges, const float* weights,
+                             ptrdiff_t limit, Row<float> to, int n) {
+  for (int x = 0; x < n; ++x, weights += limit) {
+    const int count = ranges[x].count;
+    for (int c = 0; c < 3; ++c) {
+      const float* const value = pixels + 3 * ranges[x].first + c;
+      float sum = product(value[0], weights[0]);
+      int k = 1;
+      for (; k < first_fused_tap(count); ++k) sum += product(value[3 * k], weights[k]);
+      for (; k < count; ++k) sum = fmaf(value[3 * k], weights[k], sum);
+      to.plane(c)[x] = sum;
+    }
+  }
+}
+
+inline void add_fused(const float* row, float weight, float* __restrict sum, int n) {
+  for (int x = 0; x < n; ++x) sum[x] = fmaf(row[x], weight, sum[x]);
 }
 
 template <class T>

@@ -16,7 +16,7 @@ struct ResizeJob {
 
   ResizeJob(Filter filter, const Resampling& how, Span wanted) : resampling(how), columns(wanted) {
     const Axis& x = how.x;
-    const double stretch = is_pillow(filter) ? maximum(x.scale, 1.) : 1.;
+    const double stretch = stretches(filter) ? maximum(x.scale, 1.) : 1.;
     const double reach = filter_radius(filter) * stretch + 1;
     const int begin = maximum(floor_int(wanted.begin * x.scale - reach), 0);
     source = {begin, minimum(ceil_int(wanted.end() * x.scale + reach), x.from) - begin};

@@ -65,6 +65,12 @@ struct RowPair {
       fine[k] = static_cast<int16_t>(weight[k] & kFineMask);
     }
   }
+
+  // For weights of which only the upper `bits` fraction bits are used, and which so fit `fine`.
+  void set_whole(const uint8_t* upper, const uint8_t* lower, const int32_t* weight, int bits) {
+    row[0] = upper, row[1] = lower;
+    for (int k = 0; k < 2; ++k) fine[k] = static_cast<int16_t>(weight[k] >> (kFixedBits - bits));
+  }
 };
 
 // Adds in order, from the first tap to the last.

@@ -4,6 +4,7 @@
 #ifndef FUSEGEN_CUDA_INSTANTIATE_H_
 #define FUSEGEN_CUDA_INSTANTIATE_H_
 
+#include "library_samplers.h"
 #include "resamplers.h"
 
 namespace fusegen {
@@ -126,6 +127,27 @@ FUSEGEN_DEVICE void instantiate(const Warp<C>& stage, const Inputs& inputs, cons
               [&](const auto& in) { use(WarpSampler<Decay<decltype(in)>>(in, stage)); });
 }
 
+template <Color C, class Use>
+FUSEGEN_DEVICE void instantiate(const OverWhite<C>& stage, const Inputs& inputs, const Use& use) {
+  instantiate(stage.in, inputs, [&](const auto& in) {
+    use(OverWhiteSampler<Decay<decltype(in)>>(in, stage.has_alpha));
+  });
+}
+
+template <class In, class Use>
+FUSEGEN_DEVICE void instantiate(const WideScale<In>& stage, const Inputs& inputs, const Use& use) {
+  instantiate_map(stage, inputs, use, [&](const auto& pixel, int c) {
+    return static_cast<float>(product(static_cast<double>(pixel.channel[c]), stage.factor));
+  });
+}
+
+template <class In, class Use>
+FUSEGEN_DEVICE void instantiate(const ScipyWarp<In>& stage, const Inputs& inputs, const Use& use) {
+  instantiate(stage.in, inputs, [&](const auto& in) {
+    use(ScipyWarpSampler<Decay<decltype(in)>>(in, stage.to_source, stage.in.size));
+  });
+}
+
 // The sampler for each method.
 template <Method M>
 using MethodIs = std::integral_constant<Method, M>;
@@ -167,6 +189,12 @@ FUSEGEN_DEVICE auto resampler(MethodIs<Method::kPillow>, const In& in, const Sta
   return PillowSampler<In>(in, tables_of(stage, inputs.tables));
 }
 
+template <class In, class Stage>
+FUSEGEN_DEVICE auto resampler(MethodIs<Method::kTorchFloat>, const In& in, const Stage& stage,
+                              const Inputs& inputs) {
+  return TorchFloatSampler<In>(in, tables_of(stage, inputs.tables));
+}
+
 template <Method M, Filter F, class In, class Use>
 FUSEGEN_DEVICE void instantiate_if(std::false_type, const Resize<F, In>&, const Inputs&,
                                    const Use&) {}
@@ -189,7 +217,7 @@ FUSEGEN_DEVICE void instantiate_method(const Resize<F, In>& stage, const Inputs&
 
 template <Filter F, class In, class Use>
 FUSEGEN_DEVICE void instantiate(const Resize<F, In>& stage, const Inputs& inputs, const Use& use) {
-  static_assert(static_cast<int>(Method::kCount) == 8, "each method needs a line here");
+  static_assert(static_cast<int>(Method::kCount) == 9, "each method needs a line here");
   instantiate_method<Method::kCopy>(stage, inputs, use);
   instantiate_method<Method::kNearest>(stage, inputs, use);
   instantiate_method<Method::kLinear>(stage, inputs, use);
@@ -198,6 +226,7 @@ FUSEGEN_DEVICE void instantiate(const Resize<F, In>& stage, const Inputs& inputs
   instantiate_method<Method::kBlock>(stage, inputs, use);
   instantiate_method<Method::kArea>(stage, inputs, use);
   instantiate_method<Method::kPillow>(stage, inputs, use);
+  instantiate_method<Method::kTorchFloat>(stage, inputs, use);
 }
 
 }  // namespace cuda

@@ -3,12 +3,19 @@
 #ifndef FUSEGEN_CUDA_PILLOW_TABLES_H_
 #define FUSEGEN_CUDA_PILLOW_TABLES_H_
 
-#include "../pillow_taps.h"
+#include "../torch_taps.h"
 #include "samplers.h"
 
 namespace fusegen {
 namespace {
 namespace cuda {
+
+template <Filter F>
+FUSEGEN_DEVICE TapRange write_taps(const Axis& axis, int i, int bits, int32_t* words) {
+  if (!is_torch_float(F)) return PillowTaps<F>(axis, i, bits).next(words, nullptr);
+  return torch_float_taps<F>(
+      axis, i, [&](int k, float weight) { memcpy(words + k, &weight, sizeof weight); });
+}
 
 // For each output position: its first tap, how many it has, two unused words, and the weights, with
 // zeros up to a multiple of four. Each entry is aligned for Four.
@@ -38,10 +45,10 @@ struct PillowTable {
   }
 
   template <Filter F>
-  FUSEGEN_DEVICE void fill(const Axis& axis, int thread, int threads) const {
+  FUSEGEN_DEVICE void fill(const Axis& axis, int bits, int thread, int threads) const {
     for (int i = thread; i < axis.to; i += threads) {
       int32_t* entry = words + i * pitch;
-      const TapRange range = PillowTaps<F>(axis, i).next(entry + kHeaderWords, nullptr);
+      const TapRange range = write_taps<F>(axis, i, bits, entry + kHeaderWords);
       entry[0] = range.first;
       entry[1] = range.count;
       for (int k = range.count; k % 4 != 0; ++k) entry[kHeaderWords + k] = 0;
@@ -71,7 +78,7 @@ FUSEGEN_SHARED size_t table_words(const StageBase<In, T>& stage);
 template <Filter F, class In>
 FUSEGEN_SHARED size_t table_words(const Resize<F, In>& stage) {
   const Resampling& r = stage.resampling;
-  if (!is_pillow(F) || r.method == Method::kCopy) return table_words(stage.in);
+  if (!stretches(F) || r.method == Method::kCopy) return table_words(stage.in);
   return table_words(stage.in) + table_pitch<F>(r.x) * r.x.to + table_pitch<F>(r.y) * r.y.to;
 }
 
@@ -102,11 +109,11 @@ struct TableFiller {
   template <Filter F, class In>
   FUSEGEN_DEVICE void operator()(const Resize<F, In>& stage) const {
     (*this)(stage.in);
-    if (!is_pillow(F) || stage.resampling.method == Method::kCopy) return;
+    if (!stretches(F) || stage.resampling.method == Method::kCopy) return;
     const PillowTables tables = tables_of(stage, words);
-    tables.columns.fill<F>(stage.resampling.x, thread, threads);
+    tables.columns.fill<F>(stage.resampling.x, stage.resampling.x_bits, thread, threads);
     // From the other end, so that few threads have both a column and a row.
-    tables.rows.fill<F>(stage.resampling.y, threads - 1 - thread, threads);
+    tables.rows.fill<F>(stage.resampling.y, stage.resampling.y_bits, threads - 1 - thread, threads);
   }
 };
 

@@ -164,6 +164,28 @@ struct Sums<FloatSum> {
   }
 };
 
+// Only a vector's first three values count: they are one pixel.
+FUSEGEN_SIMD_FUNCTION void horizontal_torch(const float* pixels, const TapRange* ranges,
+                                            const float* weights, ptrdiff_t limit, Row<float> to,
+                                            int n) {
+  for (int x = 0; x < n; ++x, weights += limit) {
+    const int count = ranges[x].count, fused = first_fused_tap(count);
+    const float* const value = pixels + 3 * ranges[x].first;
+    Floats sum = multiply(load_floats(value), splat(weights[0]));
+    ptrdiff_t k = 1;
+    for (; k < fused; k += 4) {
+      FUSEGEN_SIMD_UNROLL
+      for (int i = 0; i < 4; ++i)
+        sum = add(sum, multiply(load_floats(value + 3 * (k + i)), splat(weights[k + i])));
+    }
+    for (; k < count; ++k) sum = multiply_add(load_floats(value + 3 * k), splat(weights[k]), sum);
+    float pixel[kFloats];
+    store_floats(pixel, sum);
+    FUSEGEN_SIMD_UNROLL
+    for (int c = 0; c < 3; ++c) to.plane(c)[x] = pixel[c];
+  }
+}
+
 // A TapTable, laid out for vectors.
 template <class Sum>
 class Horizontal {

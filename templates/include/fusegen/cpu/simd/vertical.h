@@ -77,15 +77,21 @@ FUSEGEN_SIMD_INLINE Ints splat_pair(const int16_t (&pair)[2]) {
   return splat32(both);
 }
 
+// A vector of each row, as pairs of 16-bit values, in the order that packing undoes.
+FUSEGEN_SIMD_INLINE void load_pairs(const RowPair& rows, ptrdiff_t at, Ints (&pairs)[4]) {
+  const Ints a = load(rows.row[0] + at), b = load(rows.row[1] + at);
+  const Ints low = zip8_low(a, b), high = zip8_high(a, b);
+  pairs[0] = zip8_low(low, zero()), pairs[1] = zip8_high(low, zero());
+  pairs[2] = zip8_low(high, zero()), pairs[3] = zip8_high(high, zero());
+}
+
 FUSEGEN_SIMD_FUNCTION void vertical_pillow(const RowPair* rows, int count, ptrdiff_t offset,
                                            uint8_t* to, int n) {
   for (int x = 0; x < n; x += kBytes) {
     Ints coarse[4] = {zero(), zero(), zero(), zero()}, fine[4] = {zero(), zero(), zero(), zero()};
     for (int k = 0; k < count; ++k) {
-      const Ints a = load(rows[k].row[0] + offset + x), b = load(rows[k].row[1] + offset + x);
-      const Ints low = zip8_low(a, b), high = zip8_high(a, b);
-      const Ints pairs[4] = {zip8_low(low, zero()), zip8_high(low, zero()), zip8_low(high, zero()),
-                             zip8_high(high, zero())};
+      Ints pairs[4];
+      load_pairs(rows[k], offset + x, pairs);
       const Ints coarse_weights = splat_pair(rows[k].coarse),
                  fine_weights = splat_pair(rows[k].fine);
       FUSEGEN_SIMD_UNROLL
@@ -98,6 +104,44 @@ FUSEGEN_SIMD_FUNCTION void vertical_pillow(const RowPair* rows, int count, ptrdi
     for (int i = 0; i < 4; ++i) fine[i] = fixed_to_pixels(coarse[i], fine[i]);
     store(to + x, pack16(pack32(fine[0], fine[1]), pack32(fine[2], fine[3])));
   }
+}
+
+FUSEGEN_SIMD_INLINE Ints rounded_sums(Ints sums, int bits) {
+  return fixed_to_pixels(zero(), multiply32(sums, splat32(1 << (kFixedBits - bits))));
+}
+
+FUSEGEN_SIMD_FUNCTION void narrow_row(const int32_t* sums, int bits, uint8_t* to, int n) {
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[4];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; ++i) v[i] = rounded_sums(load(sums + x + i * kFloats), bits);
+    store(to + x, to_bytes(v));
+  }
+}
+
+FUSEGEN_SIMD_FUNCTION void vertical_torch(const RowPair* rows, int count, ptrdiff_t offset,
+                                          int bits, uint8_t* to, int n) {
+  for (int x = 0; x < n; x += kBytes) {
+    Ints v[4] = {zero(), zero(), zero(), zero()};
+    for (int k = 0; k < count; ++k) {
+      Ints pairs[4];
+      load_pairs(rows[k], offset + x, pairs);
+      const Ints weights = splat_pair(rows[k].fine);
+      FUSEGEN_SIMD_UNROLL
+      for (int i = 0; i < 4; ++i) v[i] = add_dot16(v[i], pairs[i], weights);
+    }
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; ++i) v[i] = rounded_sums(v[i], bits);
+    store(to + x, pack16(pack32(v[0], v[1]), pack32(v[2], v[3])));
+  }
+}
+
+FUSEGEN_SIMD_FUNCTION void add_fused(const float* row, float weight, float* sum, int n) {
+  int x = 0;
+  for (; x + kFloats <= n; x += kFloats) {
+    store_floats(sum + x, multiply_add(load_floats(row + x), splat(weight), load_floats(sum + x)));
+  }
+  portable::add_fused(row + x, weight, sum + x, n - x);
 }
 
 FUSEGEN_SIMD_FUNCTION void add_row(const int32_t* row, int32_t* sum, int n) {

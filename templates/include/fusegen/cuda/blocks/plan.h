@@ -4,6 +4,7 @@
 #ifndef FUSEGEN_CUDA_BLOCKS_PLAN_H_
 #define FUSEGEN_CUDA_BLOCKS_PLAN_H_
 
+#include "../../library_stages.h"
 #include "../pillow_tables.h"
 
 namespace fusegen {
@@ -113,8 +114,12 @@ void trace(const Load<C>& stage, int32_t*, Plan& plan) {
   const Size size = stage.size;
   plan.scheme = Scheme::kBilinear;
   plan.region = {stage.left, stage.top, size.width, size.height};
-  plan.resampling = {
-      {size.width, size.width, 1}, {size.height, size.height, 1}, Method::kLinear, false};
+  plan.resampling = {{size.width, size.width, 1},
+                     {size.height, size.height, 1},
+                     Method::kLinear,
+                     false,
+                     kFixedBits,
+                     kFixedBits};
   plan.content = rect_of(size);
 }
 
@@ -123,6 +128,12 @@ template <class In, class T>
 void trace(const StageBase<In, T>& stage, int32_t* tables, Plan& plan) {
   trace(stage.in, tables, plan);
   plan.scheme = Scheme::kSampler;
+}
+
+template <Color C>
+void trace(const OverWhite<C>& stage, int32_t* tables, Plan& plan) {
+  trace(stage.in, tables, plan);
+  if (stage.has_alpha) plan.scheme = Scheme::kSampler;
 }
 
 template <class In>

@@ -1,0 +1,98 @@
+// The samplers of library_stages.h, and of torch's float resize.
+#ifndef FUSEGEN_CUDA_LIBRARY_SAMPLERS_H_
+#define FUSEGEN_CUDA_LIBRARY_SAMPLERS_H_
+
+#include "../library_stages.h"
+#include "pillow_tables.h"
+
+namespace fusegen {
+namespace {
+namespace cuda {
+
+// `In` is a LoadSampler.
+template <class In>
+struct OverWhiteSampler : SamplerBase<In> {
+  using Column = int;
+  using Row = int;
+  In in;
+  bool has_alpha;
+
+  FUSEGEN_DEVICE OverWhiteSampler(const In& input, bool blends) : in(input), has_alpha(blends) {}
+  FUSEGEN_DEVICE Column column(int x) const { return x; }
+  FUSEGEN_DEVICE Row row(int y) const { return y; }
+  FUSEGEN_DEVICE typename In::Result at(Row y, Column x) const {
+    const auto pixel = in.at(y, x);
+    if (!has_alpha) return pixel;
+    const uint8_t alpha = in.source.planes[0].at(y, x)[in.source.channel_offset(3)];
+    return each_channel<typename In::Result>(
+        [&](int c) { return level_over_white(pixel.channel[c], alpha); });
+  }
+};
+
+template <class In>
+struct ScipyWarpSampler : SamplerBase<In, 2> {
+  using Column = ScipyTaps;
+  using Row = ScipyTaps;
+  In in;
+  Affine map;
+  Size source;
+
+  FUSEGEN_DEVICE ScipyWarpSampler(const In& input, const Affine& to_source, Size size)
+      : in(input), map(to_source), source(size) {}
+  FUSEGEN_DEVICE Column column(int x) const { return scipy_taps(x, map.a, map.c, source.width); }
+  FUSEGEN_DEVICE Row row(int y) const { return scipy_taps(y, map.e, map.f, source.height); }
+  FUSEGEN_DEVICE typename In::Result at(const Row& y, const Column& x) const {
+    typename In::Result p[4];
+    FUSEGEN_UNROLL
+    for (int k = 0; k < 4; ++k) p[k] = in.at(in.row(y.pixel[k / 2]), in.column(x.pixel[k % 2]));
+    return each_channel<typename In::Result>([&](int c) {
+      return scipy_blend(y, x, [&](int j, int k) { return p[2 * j + k].channel[c]; });
+    });
+  }
+};
+
+// Its tables hold the bits of float weights.
+template <class In>
+struct TorchFloatSampler : SamplerBase<In, 2> {
+  using Column = PillowTable::Entry;
+  using Row = PillowTable::Entry;
+  using Sums = Pixel<float, In::kChannels>;
+  In in;
+  PillowTables tables;
+
+  FUSEGEN_DEVICE TorchFloatSampler(const In& input, const PillowTables& taps)
+      : in(input), tables(taps) {}
+  FUSEGEN_DEVICE Column column(int x) const { return tables.columns.at(x); }
+  FUSEGEN_DEVICE Row row(int y) const { return tables.rows.at(y); }
+  FUSEGEN_DEVICE typename In::Result at(const Row& y, const Column& x) const {
+    const Sums total = sum(y, [&](int j) {
+      const auto from = in.row(j);
+      return sum(x, [&](int k) { return in.at(from, in.column(k)); });
+    });
+    return each_channel<typename In::Result>(
+        [&](int c) { return stored_as<typename In::Value>(total.channel[c]); });
+  }
+
+  template <class Read>
+  FUSEGEN_DEVICE static Sums sum(const PillowTable::Entry& taps, const Read& read) {
+    Sums sums = each_channel<Sums>([](int) { return -0.f; });
+    for (int k = 0; k < taps.count; ++k) {
+      const auto pixel = read(taps.first + k);
+      const int32_t bits = taps.weight(k);
+      float weight;
+      memcpy(&weight, &bits, sizeof weight);
+      const bool is_fused = k >= first_fused_tap(taps.count);
+      sums = each_channel<Sums>([&](int c) {
+        const float value = pixel.channel[c], before = sums.channel[c];
+        return is_fused ? fmaf(value, weight, before) : before + product(value, weight);
+      });
+    }
+    return sums;
+  }
+};
+
+}  // namespace cuda
+}  // namespace
+}  // namespace fusegen
+
+#endif
