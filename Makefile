@@ -34,6 +34,9 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python -m pip install --quiet --no-deps mmcv-lite ncnn
 	$(BIN)/python -m benchmarks.compare --chart build/speed.svg $(BENCH_FLAGS)
 	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python -m pip install --quiet transformers timm psutil requests
+	$(BIN)/python -m pip install --quiet --no-deps ultralytics
+	$(BIN)/python -m benchmarks.libraries
 
 gpu-report: $(VENV)/.has-test
 	@$(BIN)/python -m benchmarks.gpu_report

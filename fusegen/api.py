@@ -60,6 +60,9 @@ def load(
     output: str | None = None,
     order: str | None = None,
     max_voxels: int | None = None,
+    backend: str | None = None,
+    test_size: bool = False,
+    rect: bool | None = None,
 ) -> Any:
     """Return the kernel for a model's preprocessing. The first use compiles it.
 
@@ -68,7 +71,8 @@ def load(
     Args:
         source: A model's config (a file, `package::config`, an mmengine Config or a dict), its
             checkpoint, its exported folder or pipeline.json, a list of MMDeploy 1.x transforms, or
-            a saved kernel's .fusegen file.
+            a saved kernel's .fusegen file. Or a model of transformers, timm or Ultralytics (its
+            file, folder or hf://OWNER/NAME), an image processor, or a torchvision transform.
         match: "eval" for the tensor that the model was evaluated with, "sdk" for that of the
             unfused MMDeploy SDK. A config's default is "eval"; an export's is what it runs.
         cfg_options: Changes to the config, by dotted key, as for `Config.merge_from_dict`.
@@ -86,6 +90,10 @@ def load(
         output: For point clouds: "voxels", "mean" or "pillars".
         order: For point clouds: "zyx" or "xyz", the order of a cell's coordinates.
         max_voxels: For point clouds: replaces the config's limit.
+        backend: For transformers, "torchvision" (the default) or "pillow". For torchvision's
+            transforms, whether to match them on a uint8 tensor or on a Pillow image.
+        test_size: For timm: take the model's test size and crop.
+        rect: For Ultralytics: pad only to a multiple of the stride. Dynamic exports do by default.
     """
     options = Options.of(locals() | {"voxel_output": output, "voxel_order": order})
     if saved.is_saved(source):
@@ -154,6 +162,9 @@ def build(
     voxel_output: str | None = None,
     voxel_order: str | None = None,
     max_voxels: int | None = None,
+    backend: str | None = None,
+    test_size: bool = False,
+    rect: bool | None = None,
 ) -> Build:
     """Write a model's kernel to the folder `output`, as C++ and CUDA sources with a C header.
 
@@ -286,7 +297,8 @@ def extract(
     )
     if found.errors:
         raise found.errors[0]
-    selections = tuple(select_kernels(found.models, chosen, options))
+    found = found if dry_run else found.for_the_sdk()
+    selections = tuple(select_kernels(found.models, chosen, options, dry_run=dry_run))
     kernels = extraction.group_by_tag(selections)
     warned = *found.warnings, *chosen.warnings([shared.kernel for shared in kernels])
     warned += tuple(f"{s.model.path}: {text}" for s in selections for text in s.stamp.warnings)

@@ -13,6 +13,7 @@ from fusegen.discover.configs.reader import read_config
 from fusegen.discover.entries import locate
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation
+from fusegen.discover.libraries.model import LibraryModel, name_of
 from fusegen.discover.overrides import Overrides
 from fusegen.discover.sources import LoadedModel, Source, read_source
 from fusegen.discover.stamps import Stamp, StampCheck, StampOptions
@@ -55,10 +56,14 @@ class Options:
     max_voxels: int | None = None
     cfg_options: Mapping[str, Any] | None = None
     aliases: Mapping[str, str | None] | None = None
+    backend: str | None = None
+    test_size: bool = False
+    rect: bool | None = None
 
     def __post_init__(self) -> None:
         require_choice("match", self.match or "eval", ("eval", "sdk"))
         require_choice("frontend", self.frontend, ("builtin", "mmdeploy"))
+        require_choice("backend", self.backend or "pillow", ("torchvision", "pillow"))
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Options":
@@ -82,6 +87,7 @@ class Options:
 
 
 _IMAGE_OPTIONS = "input_shape", "static", "deploy_cfg", "frontend", "layout", "scale", "zero_point"
+_LIBRARY_OPTIONS = "backend", "test_size", "rect"
 _CLOUD_OPTIONS = "voxel_output", "voxel_order", "max_voxels"
 
 
@@ -94,6 +100,8 @@ class _Job:
     def title(self) -> str:
         """The config's name, or that of the exported model's folder."""
         path = self.model.path
+        if isinstance(self.model, LibraryModel):
+            return name_of(path)
         return path.parent.name if isinstance(self.model, ExportedModel) else path.stem
 
     @property
@@ -123,7 +131,7 @@ class ImageJob(_Job):
     @property
     def warnings(self) -> tuple[str, ...]:
         # An export's warnings are about its transforms, which an evaluated kernel replaces.
-        own = super().warnings if self.export or isinstance(self.model, ModelConfig) else ()
+        own = super().warnings if self.export or not isinstance(self.model, ExportedModel) else ()
         return (*own, *(f"{self.model.path}: {text}" for text in self.stamp.warnings))
 
     @property
@@ -146,6 +154,10 @@ class ImageJob(_Job):
 
     def __str__(self) -> str:
         reference = "as the SDK runs it" if self.export else "as evaluated"
+        if isinstance(self.model, LibraryModel):
+            backend = self.options.backend or self.model.backend
+            reference = f"as {self.model.library.value} runs it"
+            reference += f" on {backend}" if backend else ""
         return "{}, {}: {dtype} {layout}".format(self.title, reference, **self.report())
 
 
@@ -186,7 +198,11 @@ def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
     export_options, check = options.export, StampCheck()
     with blaming(model.path, model.inputs):
         refuse_options("images", changed_fields(options, _CLOUD_OPTIONS))
+        if not isinstance(model, LibraryModel):
+            refuse_options("OpenMMLab's preprocessing", changed_fields(options, _LIBRARY_OPTIONS))
         match model:
+            case LibraryModel():
+                pipeline, exported = _lower_library(model, options), None
             case ModelConfig():
                 pipeline, exported = _lower_config(model, options.match, export_options)
             case ExportedModel():
@@ -203,7 +219,7 @@ def resolve_config_of(model: ExportedModel, options: StampOptions) -> ImageJob:
         "eval", options.input_shape, cfg_options=options.cfg_options, aliases=options.aliases
     )
     config = read_source(config_path(model, options), evaluated.overrides)
-    if isinstance(config, ExportedModel):
+    if not isinstance(config, ModelConfig):
         raise SourceError("this is an exported model, not the config of one", config.path)
     return resolve_image(config, evaluated)
 
@@ -222,7 +238,9 @@ def has_config(model: ExportedModel, options: StampOptions) -> bool:
 
 def _resolve_cloud(config: ModelConfig, options: Options) -> CloudJob:
     match = {"match='sdk'": options.match == "sdk"}
-    refuse_options("a point cloud", match | changed_fields(options, _IMAGE_OPTIONS))
+    refuse_options(
+        "a point cloud", match | changed_fields(options, _IMAGE_OPTIONS + _LIBRARY_OPTIONS)
+    )
     form = options.voxel_output, options.voxel_order, options.dtype, options.max_voxels
     return CloudJob(config, options, lidar_ir.encode(mmdet3d.lower(config), *form))
 
@@ -239,6 +257,19 @@ def _lower_config(
     if identity is None or options.frontend != "builtin":
         raise UnsupportedError("MMDeploy's front end gives the SDK's pipeline; add --match sdk")
     return evaluation.lower(config, options.shape_for(identity)), None
+
+
+def _lower_library(model: LibraryModel, options: Options) -> Pipeline:
+    from fusegen.frontends import libraries
+
+    sdk_only = {"match='sdk'": options.match == "sdk"}
+    sdk_only |= changed_fields(options, ("static", "deploy_cfg", "frontend"))
+    refuse_options(f"the preprocessing of {model.library.value}", sdk_only)
+    if model.backend and options.backend not in (None, model.backend):
+        raise OptionError(f"this processor runs on {model.backend}; leave `backend` out")
+    backend, shape = options.backend or model.backend, _checked_shape(options.input_shape)
+    chosen = libraries.LibraryOptions(backend, options.test_size, options.rect, shape)
+    return libraries.lower(model, chosen)
 
 
 def _lower_export(

@@ -96,6 +96,7 @@ def test_the_top_of_the_package_is_small():
 def test_front_ends_touch_no_disk():
     data = {
         "fusegen.discover.configs.model",
+        "fusegen.discover.libraries.model",
         "fusegen.discover.identity",
         "fusegen.discover.stamps",
     }

@@ -56,6 +56,19 @@ voxel_options = stacked(
         help="For point clouds: the most voxels.  [default: the config's]",
     ),
 )
+library_options = stacked(
+    click.option(
+        "--backend",
+        type=click.Choice(["torchvision", "pillow"], case_sensitive=False),
+        help="For transformers: which of its backends to equal.  [default: torchvision]",
+    ),
+    click.option("--test-size", is_flag=True, help="For timm: take the test size and crop."),
+    click.option(
+        "--rect/--no-rect",
+        default=None,
+        help="For Ultralytics: pad only to a multiple of the stride.  [default: if it is dynamic]",
+    ),
+)
 kernel_options = stacked(
     match_option,
     config_options,
@@ -72,6 +85,7 @@ kernel_options = stacked(
     ),
     click.option("--scale", type=float, help="Quantise int8 or uint8 output with this scale."),
     click.option("--zero-point", type=int, default=0, help="The zero point for --scale."),
+    library_options,
     voxel_options,
 )
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fusegen.cli.terminal import command_line, say
 from fusegen.discover.exported import PIPELINE_FILE
+from fusegen.discover.kinds import SourceKind
 from fusegen.errors import counted
 from fusegen.sdk.extraction import Extraction
 from fusegen.sdk.selection import Selection
@@ -41,6 +42,10 @@ def show(extraction: Extraction, *, verbose: bool) -> None:
 
 def show_next_steps(extraction: Extraction, match: str) -> None:
     say()
+    if any(each.model.kind is SourceKind.LIBRARY for each in extraction.models):
+        say("For a model from outside OpenMMLab, fusegen build writes the kernel.")
+        if all(each.model.kind is SourceKind.LIBRARY for each in extraction.models):
+            return
     if extraction.changes is None:
         say("This was a dry run. Leave out --dry-run to write the kernels.")
         return

@@ -12,6 +12,8 @@ from fusegen.discover import codebases, files, metafiles, walk
 from fusegen.discover.cache import Cache
 from fusegen.discover.checkpoints import is_checkpoint
 from fusegen.discover.kinds import SourceKind, kind_of
+from fusegen.discover.libraries import hub, reader as libraries
+from fusegen.discover.libraries.model import name_of
 from fusegen.errors import SourceError, assert_never
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -50,6 +52,8 @@ def locate(source: str | os.PathLike[str]) -> Path:
     path = files.absolute(text)
     if os.path.exists(path):  # noqa: PTH110
         return path
+    if hub.is_address(text):
+        return hub.fetch(text)
     if codebases.is_reference(text):
         return codebases.find_config(text, Path.cwd(), installed_first=True)
     raise SourceError("no such file or folder; check the path", text)
@@ -89,7 +93,11 @@ class _Lister:
             count = sum(map(self._add_file, found))
             listed = {str(entry.path) for entry in self.catalogue.entries}
             unlisted = [name for name in configs if name not in listed]
-            has_metafile = any(file.suffix.lower() in metafiles.SUFFIXES for file in found)
+            has_metafile = any(
+                file.suffix.lower() in metafiles.SUFFIXES
+                and file.name.lower() != libraries.METADATA
+                for file in found
+            )
             if self._all_configs or not (has_metafile and count):
                 count += len(configs)
                 for name in unlisted:
@@ -98,7 +106,9 @@ class _Lister:
                 self.catalogue.unlisted.update(unlisted)
             return count > 0
         self.catalogue.named.add(path)
-        is_model = path.suffix.lower() in codebases.CONFIG_SUFFIXES or is_checkpoint(path)
+        is_model = path.suffix.lower() in (*codebases.CONFIG_SUFFIXES, ".onnx") or is_checkpoint(
+            path
+        )
         return (is_model or not files.is_file(path)) and self._add_file(path)
 
     def _add_file(self, path: Path, kind: SourceKind | None = None) -> bool:
@@ -114,6 +124,8 @@ class _Lister:
                 return self._add_metafile(path)
             case SourceKind.EXPORT:
                 entry = Entry(path.parent.name, path.parent.name, path.name, path, kind=kind)
+            case SourceKind.LIBRARY:
+                entry = Entry(name_of(path), name_of(path), path.name, path, kind=kind)
             case SourceKind.CONFIG | SourceKind.CHECKPOINT:
                 root = codebases.root_of(path.parent)
                 config = path.relative_to(root).as_posix()

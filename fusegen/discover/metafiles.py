@@ -54,7 +54,7 @@ def read_metafile(path: Path, cache: Cache) -> Metafile:
     stored = json.loads(cache.get(str(path)) or "{}")
     if stored.get("digest") != digest:
         with blaming(path):
-            stored = {"digest": digest, **_summarise(_parse(files.decode(data, path)))}
+            stored = {"digest": digest, **_summarise(parse_yaml(files.decode(data, path)))}
         cache.put(str(path), json.dumps(stored).encode())
     models = (Listing(name, config, tuple(tasks)) for name, config, tasks in stored["models"])
     return Metafile(tuple(models), tuple(stored["imports"]))
@@ -89,7 +89,7 @@ def _text(value: Any) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
-def _parse(text: str) -> Any:
+def parse_yaml(text: str) -> Any:
     """Build dicts with lower-case keys, lists and strings from the parser's events.
 
     PyYAML's own composer recurses in C, so deep nesting would crash it before a limit could apply.

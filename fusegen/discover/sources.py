@@ -1,8 +1,9 @@
 """Read one model from whatever names it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from enum import Enum
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
@@ -13,11 +14,13 @@ from fusegen.discover.configs.reader import read_config
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation
 from fusegen.discover.kinds import SourceKind, kind_of
+from fusegen.discover.libraries import objects, reader as libraries
+from fusegen.discover.libraries.model import LibraryModel
 from fusegen.discover.overrides import Overrides
 from fusegen.discover.registrations import with_registrations
 from fusegen.errors import OptionError, SourceError, assert_never, blaming
 
-LoadedModel: TypeAlias = ModelConfig | ExportedModel
+LoadedModel: TypeAlias = ModelConfig | ExportedModel | LibraryModel
 
 
 class ConfigObject(Protocol):
@@ -33,6 +36,8 @@ Source: TypeAlias = (
     | ConfigObject
     | Mapping[str, Any]
     | Sequence[Mapping[str, Any]]
+    | Callable[..., Any]  # an image processor, or a transform
+    | Enum  # torchvision's weights
     | LoadedModel
 )
 
@@ -54,12 +59,19 @@ def read_source(source: Source, overrides: Overrides | None = None) -> LoadedMod
                 cause = "this pipeline is exported already; only a config takes `cfg_options`"
                 raise OptionError(f"{cause} or `aliases`", model.path)
             return model
+        case LibraryModel():
+            if overrides:
+                raise OptionError(
+                    "only an OpenMMLab config takes `cfg_options` or `aliases`", model.path
+                )
+            return model
         case _:
             assert_never(model)
 
 
 def is_in_memory(source: object) -> bool:
-    return isinstance(source, Mapping | LoadedModel) or hasattr(source, "_cfg_dict")
+    is_object = hasattr(source, "_cfg_dict") or objects.is_library_object(source)
+    return is_object or isinstance(source, Mapping | LoadedModel)
 
 
 def _read(source: Any) -> LoadedModel:
@@ -67,6 +79,8 @@ def _read(source: Any) -> LoadedModel:
         return source
     if isinstance(source, str | PathLike):
         return _read_path(entries.locate(source))
+    if objects.is_library_object(source):
+        return objects.read_object(source)
     if isinstance(source, list | tuple):
         return ExportedModel(Path("<transforms>"), list(source), Generation.V2, ())
     if isinstance(source, Mapping):
@@ -75,17 +89,22 @@ def _read(source: Any) -> LoadedModel:
         path = files.absolute(source.filename) if source.filename else Path("<Config>")
         return _config_of(path, source._cfg_dict)
     raise SourceError(
-        "a source is a path, an mmengine Config, a dict or a list of MMDeploy transforms, "
+        "a source is a path, an mmengine Config, a dict, a list of MMDeploy transforms, an image "
+        "processor or a transform of torchvision or timm, "
         f"not {type(source).__name__}"
     )
 
 
 def _read_path(path: Path) -> LoadedModel:
     if files.is_folder(path):
-        return exported.read_exported(path)
+        file = None if files.find_file(path, exported.PIPELINE_FILE) else libraries.file_in(path)
+        is_library = file and libraries.is_library_file(file)
+        return libraries.read_model(file) if file and is_library else exported.read_exported(path)
     match kind := kind_of(path):
         case SourceKind.EXPORT:
             return exported.read_exported(path)
+        case SourceKind.LIBRARY:
+            return libraries.read_model(path)
         case SourceKind.CONFIG:
             return read_config(path)
         case SourceKind.CHECKPOINT:

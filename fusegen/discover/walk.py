@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from fusegen.discover import codebases, exported, files, metafiles
+from fusegen.discover.libraries import reader as libraries
 
 # In a checkout these hold data sets of a million files, or second copies of the configs.
 _SKIPPED_IN_CODEBASE = frozenset({"data", "work_dirs", "build"})
@@ -14,11 +15,11 @@ _PROJECT_FILES = ("configs", "setup.py", "pyproject.toml", ".git", codebases.IND
 
 
 def walk(top: Path, warn: Callable[[str], None]) -> tuple[list[Path], list[str]]:
-    """Return every metafile and pipeline.json, and every Python config, each in order.
+    """Return every metafile, export and library's model, and every Python config, each in order.
 
     A folder is entered once, by any name.
     """
-    found, configs = [], []
+    found, configs, folders = [], [], set()
     for entry, in_configs in _files(top, warn):
         name = entry.name.lower()
         if in_configs and name.endswith(".py") and name != "__init__.py":
@@ -29,6 +30,9 @@ def walk(top: Path, warn: Callable[[str], None]) -> tuple[list[Path], list[str]]
                 found.append(path)
         elif name.endswith(metafiles.SUFFIXES) and metafiles.is_metafile(Path(entry.path)):
             found.append(Path(entry.path))
+        elif name in libraries.FILE_NAMES or name.endswith(".onnx"):
+            folders.add(Path(entry.path).parent)
+    found += [file for folder in folders for file in libraries.model_files(folder)]
     return sorted(found), sorted(configs)
 
 

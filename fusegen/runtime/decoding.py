@@ -33,7 +33,7 @@ def decode(image: Encoded, origin: Origin | None) -> tuple[Any, str | None]:
         if not content:
             raise InputError("the image file is empty")
         if origin.decoder == "pillow":
-            return _with_pillow(content, origin.color_type)
+            return _with_pillow(content, origin)
         # TurboJPEG is the library inside OpenCV's decoder too, but reads no EXIF.
         return _with_opencv(content, origin.color_type, origin.decoder != "turbojpeg"), None
 
@@ -88,7 +88,8 @@ def _is_truncated_jpeg(content: bytes) -> bool:
     return True
 
 
-def _with_pillow(content: bytes, color_type: str) -> tuple[Any, str | None]:
+def _with_pillow(content: bytes, origin: Origin) -> tuple[Any, str | None]:
+    color_type = origin.color_type
     pillow, operations = _library("PIL.Image"), _library("PIL.ImageOps")
     try:
         image = pillow.open(io.BytesIO(content))
@@ -97,7 +98,7 @@ def _with_pillow(content: bytes, color_type: str) -> tuple[Any, str | None]:
             return pixels, {(3,): "RGB", (4,): "RGBA"}.get(pixels.shape[2:])
         if not color_type.endswith("ignore_orientation"):
             image = operations.exif_transpose(image)
-        if image.mode == "LA":
+        if image.mode == "LA" and not origin.converts_to_rgb:
             overlay, image = image.convert("RGBA"), pillow.new("RGB", image.size, _BACKGROUND)
             image.paste(overlay, mask=overlay)
         image = image if image.mode == "RGB" else image.convert("RGB")

@@ -69,9 +69,9 @@ def as_frame(given: Frame, origin: Origin | None) -> Frame:
             )
         return Frame(*decode(image, origin), None, None)
     if _is_a(image, "PIL.Image", "Image"):
-        return _from_pillow(given)
+        return _from_pillow(given, origin)
     if _is_a(image, "av", "VideoFrame"):
-        return _from_av(given)
+        return _from_av(given, origin)
     return given
 
 
@@ -122,9 +122,13 @@ def _is_a(thing: Any, module: str, name: str) -> bool:
     return isinstance(thing, getattr(sys.modules.get(module), name, ()))
 
 
-def _from_pillow(given: Frame) -> Frame:
+def _from_pillow(given: Frame, origin: Origin | None) -> Frame:
     image, format = given.pixels, given.format
     try:
+        if format is None and origin and origin.converts_to_rgb:
+            has_alpha = "A" in image.getbands() or image.info.get("transparency") is not None
+            format = "RGBA" if has_alpha and origin.keeps_alpha else "RGB"
+            image = image if image.mode == format else image.convert(format)
         if format is None and not (format := _PILLOW_MODES.get(image.mode.partition(";")[0])):
             image, format = image.convert("RGB"), "RGB"
         image.load()
@@ -134,7 +138,7 @@ def _from_pillow(given: Frame) -> Frame:
     return given._replace(pixels=np.asarray(image), format=format)
 
 
-def _from_av(given: Frame) -> Frame:
+def _from_av(given: Frame, origin: Origin | None) -> Frame:
     frame, name = given.pixels, given.pixels.format.name
     if name not in _AV_FORMATS:
         raise InputError(
@@ -147,6 +151,8 @@ def _from_av(given: Frame) -> Frame:
         raise InputError(f"this PyAV frame is {own}, not {given.format}; leave the format out")
     planes = tuple(_view(*pair) for pair in zip(frame.planes, samples, strict=True))
     pixels = planes if len(planes) > 1 else planes[0]
+    if name.endswith("0") and origin and origin.keeps_alpha:  # The fourth byte is no alpha.
+        return given._replace(pixels=planes[0][..., :3], format=str(own)[:3])
     if not known.is_yuv:
         return given._replace(pixels=pixels, format=known)
     matrix = _AV_MATRICES.get(frame.colorspace) if given.matrix is None else given.matrix

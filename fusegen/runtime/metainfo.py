@@ -41,6 +41,9 @@ def metainfo(trace: Trace, batch_shape: Sequence[int] | None) -> Metainfo:
             "this kernel does not record its model's codebase; load it from the config again, or "
             "map the results back with `geometry`"
         )
+    if origin.codebase == "transformers":
+        batch = trace.batch_size(batch_shape)
+        return {name: _extra_input(name, trace, batch) for name in origin.extra_inputs}
     facts = _facts(trace, origin, trace.batch_size(batch_shape))
     common, specific = (_legacy, _LEGACY) if origin.is_legacy else (_current, _CURRENT)
     keys = common(facts) | specific.get(origin.codebase, lambda _: {})(facts)
@@ -48,6 +51,21 @@ def metainfo(trace: Trace, batch_shape: Sequence[int] | None) -> Metainfo:
         # As in mmseg, whose Mask2FormerHead would resize each window's logits to it.
         del keys["pad_shape"]
     return keys
+
+
+def _extra_input(name: str, trace: Trace, batch: Size) -> Any:
+    """As transformers gives it for one image of a batch."""
+    resized = [each.after for each in trace.placements if isinstance(each.step, Resize)]
+    if name != "pixel_mask":
+        size = resized[-1] if resized and name == "reshaped_input_sizes" else trace.source
+        return np.array(size[::-1], np.int64)
+    # A crop's pad is centred, and counts as image.
+    last = trace.placements[-1] if trace.placements else None
+    is_padded = last and isinstance(last.step, Pad) and last.step.corner == sizes.TOP_LEFT
+    width, height = last.before if last and is_padded else trace.tensor
+    mask = np.zeros(batch[::-1], np.int64)
+    mask[:height, :width] = 1
+    return mask
 
 
 def _facts(trace: Trace, origin: Origin, batch: Size) -> _Facts:

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Protocol
 
 from fusegen.discover.exported import ExportedModel
+from fusegen.discover.libraries.model import LibraryModel
 from fusegen.discover.stamps import StampCheck
+from fusegen.emit.transform import transform_kernel
 from fusegen.errors import FusegenError, SourceError, UnsupportedError, blaming
+from fusegen.ir.metadata import Annotated
 from fusegen.resolve import ImageJob, Options, resolve_image
 from fusegen.sdk.routes import Kernel, kernel_files, kernel_for, stamped_kernel
 from fusegen.survey import Model
@@ -54,13 +57,19 @@ class Selection:
 
 
 def select_kernels(
-    models: Iterable[Model], generator: Generator, options: Options
+    models: Iterable[Model], generator: Generator, options: Options, *, dry_run: bool = False
 ) -> Iterator[Selection]:
     # A zoo has far fewer exported pipelines than models.
     by_pipeline: dict[str, Kernel | str] = {}
     bare = replace(options, cfg_options=None, aliases=None)  # The survey applies these.
 
     def select(model: Model) -> Selection:
+        if isinstance(model.loaded, LibraryModel):
+            job = resolve_image(model.loaded)
+            if not dry_run:
+                raise UnsupportedError("the SDK runs no model of this library; use fusegen build")
+            kernel: Kernel = transform_kernel(Annotated(job.pipeline, {}), is_evaluated=True)
+            return Selection(model, kernel, inputs=job.inputs)
         if model.exported and model.exported.stamp:
             kernel, job = stamped_kernel(model.exported, generator.kernel)
             return Selection(model, kernel, None, job.inputs, job.stamp)

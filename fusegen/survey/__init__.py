@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from fusegen.discover.identity import Generation, Identity
 from fusegen.discover.kinds import SourceKind
 from fusegen.discover.overrides import Overrides
 from fusegen.discover.sources import LoadedModel, is_in_memory, read_source
-from fusegen.errors import SourceError
+from fusegen.errors import SourceError, counted
 from fusegen.frontends.export import ExportOptions
 from fusegen.survey.filters import Filters, codebase_key
 from fusegen.survey.outcomes import Exporter, Outcome
@@ -76,6 +76,15 @@ class Survey:
     """How many configs were left out because no metafile lists them."""
     errors: tuple[SourceError, ...] = ()
     """Of the files that were named themselves, and that do not load."""
+
+    def for_the_sdk(self) -> "Survey":
+        """Leave out the models of other libraries, unless there are only those."""
+        kept = tuple(model for model in self.models if model.kind is not SourceKind.LIBRARY)
+        if len(kept) in (0, len(self.models)):
+            return self
+        count = counted(len(self.models) - len(kept), "model")
+        warning = f"left out {count} from outside OpenMMLab, which fusegen build takes one by one"
+        return replace(self, models=kept, warnings=(*self.warnings, warning))
 
 
 def survey(

@@ -11,6 +11,7 @@ from fusegen.discover.configs.mmdeploy import run_exporter
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation, Identity
+from fusegen.discover.libraries.model import LibraryModel
 from fusegen.discover.overrides import Overrides
 from fusegen.discover.sources import LoadedModel, Source, read_source
 from fusegen.errors import SourceError, UnsupportedError
@@ -84,6 +85,8 @@ class Exporter:
         model = read_source(source)
         if isinstance(model, ExportedModel):
             return Outcome(model.inputs, None, model.generation, model.transforms, loaded=model)
+        if isinstance(model, LibraryModel):
+            return Outcome(model.inputs, loaded=model)
         config = read_source(model, self._overrides)
         assert isinstance(config, ModelConfig)
         return replace(self.export(config), loaded=config)

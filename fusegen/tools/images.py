@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fusegen.discover.libraries.model import LibraryModel
 from fusegen.emit.library import library_files
 from fusegen.emit.plan import plan
 from fusegen.emit.render import SUFFIXES, headers_of, render
@@ -56,7 +57,11 @@ class ImageSubject:
         self.inputs, self._job, self._program = inputs, job, job.program
 
     def reference(self) -> Reference:
-        if self.inputs.reference == "mmcv":
+        if self.inputs.reference == "original" and isinstance(self._job.model, LibraryModel):
+            from fusegen.tools.verify.originals import in_original
+
+            return in_original(self._job)
+        if self.inputs.reference in ("mmcv", "original"):
             return openmmlab.in_mmcv(self._job)
         table = {"numpy": references.in_numpy, "libraries": references.in_libraries}
         return table[self.inputs.reference](self._program.pipeline)

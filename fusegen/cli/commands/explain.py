@@ -10,6 +10,7 @@ import click
 from fusegen.cli import options, terminal, tool_options
 from fusegen.cli.kernel_options import (
     config_options,
+    library_options,
     match_option,
     source_argument,
     voxel_options,
@@ -46,6 +47,7 @@ Examples:
     type=options.UserPath(dir_okay=False),
     help="The PNG file to draw in.  [default: IMAGE's name with -explained.png, here]",
 )
+@library_options
 @voxel_options
 @options.json_option
 @config_options
@@ -91,8 +93,14 @@ def _print(explanation: Explanation) -> None:
     terminal.say()
     if explanation.comparison and explanation.sample:
         _print_comparison(explanation.comparison, explanation.sample)
-    else:
+    elif explanation.obstacle:
         _paragraph(f"{explanation.obstacle}.")
+    elif explanation.alternatives:
+        terminal.say("How others differ, in 8-bit levels", bold=True)
+        for each in explanation.alternatives:
+            _paragraph(f"{each.words}: {_in_words(each.effect)}.", "  - ")
+    else:
+        terminal.say("The library resizes with OpenCV, if at all, and has no other backend.")
     if explanation.notes:
         terminal.say()
         terminal.say("Notes", bold=True)

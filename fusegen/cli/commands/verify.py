@@ -31,10 +31,11 @@ Examples:
 @kernel_options
 @click.option(
     "--reference",
-    type=click.Choice(["numpy", "libraries", "mmcv"], case_sensitive=False),
+    type=click.Choice(["numpy", "libraries", "mmcv", "original"], case_sensitive=False),
     default="numpy",
     show_default=True,
-    help="fusegen's own, real OpenCV and Pillow, or the config's transforms run by real mmcv.",
+    help="fusegen's own, real OpenCV and Pillow, or the config's transforms run by real mmcv. "
+    "original is the model's own library: mmcv, transformers, timm or Ultralytics.",
 )
 @click.option(
     "--count",

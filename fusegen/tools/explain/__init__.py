@@ -3,9 +3,11 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from fusegen.discover.libraries.model import LibraryModel
 from fusegen.errors import FusegenError, blaming
 from fusegen.ir.pipeline import Pipeline
 from fusegen.resolve import ImageJob, Match, resolve_image
+from fusegen.tools.explain import libraries
 from fusegen.tools.explain.comparison import Comparison, compare
 from fusegen.tools.explain.samples import Sample
 from fusegen.tools.explain.steps import Row, plan
@@ -21,6 +23,8 @@ class Explanation:
     comparison: Comparison | None = None
     pipelines: dict[Match, Pipeline] = field(default_factory=dict)
     """Those that can take the sample."""
+    alternatives: list[libraries.Alternative] = field(default_factory=list)
+    """For a model from outside OpenMMLab."""
 
     def report(self) -> dict[str, Any]:
         """Return the keys of `fusegen explain --json`. See docs/evaluation.md."""
@@ -28,6 +32,7 @@ class Explanation:
             "sample": self.sample and {"size": self.sample.size, "box": self.sample.box},
             "plan": [asdict(row) for row in self.plan],
             "comparison": asdict(self.comparison) if self.comparison else None,
+            "alternatives": [asdict(each) for each in self.alternatives],
             "obstacle": self.obstacle,
             "notes": self.notes,
         }
@@ -39,6 +44,9 @@ def explain(job: ImageJob, sample: Sample) -> Explanation:
     pipelines = {job.match: job.pipeline}
     with blaming(job.model.path):
         rows = plan(job.pipeline, sample)
+    if isinstance(job.model, LibraryModel):
+        others, notes = libraries.alternatives(job, sample), (libraries.INPUT_NOTE, *job.notes)
+        return Explanation(rows, notes, None, sample, None, pipelines, others)
     comparison = obstacle = None
     try:
         pipeline = resolve_image(job.model, replace(job.options, match=other)).pipeline

@@ -57,20 +57,21 @@ def level_differences(evaluated: Pipeline, expected: Pixels, result: Pixels) -> 
     return levels
 
 
+def measure(evaluated: Pipeline, expected: Pixels, other: Pipeline, sample: Sample) -> Measurement:
+    result = tensor(other, sample)
+    levels = level_differences(evaluated, expected, result)
+    return Measurement(
+        sample.size,
+        Size(*expected.shape[1::-1]),
+        Size(*result.shape[1::-1]),
+        float(levels.max()),
+        float(levels.mean(dtype=np.float64)),
+        np.count_nonzero(levels) / levels.size,
+    )
+
+
 def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
     expected = cache(partial(tensor, evaluated))
-
-    def measure(pipeline: Pipeline, sample: Sample) -> Measurement:
-        ours, theirs = expected(sample), tensor(pipeline, sample)
-        levels = level_differences(evaluated, ours, theirs)
-        return Measurement(
-            sample.size,
-            Size(*ours.shape[1::-1]),
-            Size(*theirs.shape[1::-1]),
-            float(levels.max()),
-            float(levels.mean(dtype=np.float64)),
-            np.count_nonzero(levels) / levels.size,
-        )
 
     def isolate(variant: Variant) -> Difference | None:
         if variant.pipeline is None:
@@ -82,7 +83,7 @@ def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
                     evaluated, candidate
                 ):
                     continue
-                effect = measure(variant.pipeline, candidate)
+                effect = measure(evaluated, expected(candidate), variant.pipeline, candidate)
             except InputError:
                 continue
             except UnsupportedError:  # such as Pillow's resize of the SDK's floats
@@ -91,7 +92,7 @@ def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
                 return Difference(variant.describe(candidate), effect)
         return None
 
-    total, samples = measure(sdk, sample), [sample, *probes()]
+    total, samples = measure(evaluated, expected(sample), sdk, sample), [sample, *probes()]
     differences = [found for v in variants(evaluated, sdk, samples) if (found := isolate(v))]
     if total.differs and not differences:
         differences = [Difference("The SDK does the same steps in another order.", total)]

@@ -1,0 +1,3 @@
+task: detect
+stride: 32
+imgsz: [640, 640]

@@ -1,0 +1,1 @@
+"""Read the models of transformers, timm, torchvision and Ultralytics, without those libraries."""

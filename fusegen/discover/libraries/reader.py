@@ -1,0 +1,149 @@
+"""Recognise and read the small files that describe a model's preprocessing."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fusegen.discover import files, metafiles
+from fusegen.discover.exported import read_json
+from fusegen.discover.libraries import onnx
+from fusegen.discover.libraries.model import Library, LibraryModel
+from fusegen.errors import SourceError, blaming
+
+PREPROCESSOR, PROCESSOR = "preprocessor_config.json", "processor_config.json"
+CONFIG, METADATA = "config.json", "metadata.yaml"
+FILE_NAMES = PREPROCESSOR, PROCESSOR, CONFIG, METADATA
+_CLASS_KEYS = "image_processor_type", "feature_extractor_type"
+_EXPORT_KEYS = "task", "imgsz", "stride", "channels", "head", "description"
+
+
+def is_library_file(path: Path) -> bool:
+    """Tell a file that was named itself from an OpenMMLab config in JSON or YAML."""
+    if path.name.lower() in (PREPROCESSOR, PROCESSOR, METADATA) or path.suffix.lower() == ".onnx":
+        return True
+    return _library_of(_document(path)) is not None
+
+
+def model_files(folder: Path) -> list[Path]:
+    """Return the file that stands for each vision model right in this folder."""
+    found = {name: files.find_file(folder, name) for name in FILE_NAMES}
+    for name, library in (CONFIG, Library.TIMM), (METADATA, Library.ULTRALYTICS):
+        if (file := found[name]) and _library_of(_document(file)) is library:
+            return [file]
+    if file := found[PREPROCESSOR]:
+        return [file]
+    if (file := found[PROCESSOR]) and "image_processor" in _document(file):
+        return [file]
+    return list(_onnx_exports(folder))
+
+
+def file_in(folder: Path) -> Path | None:
+    """Return the file of the one model in a folder, which may be its place in the hub's cache."""
+    if files.is_file(main := folder / "refs" / "main"):
+        folder = folder / "snapshots" / files.decode(files.read_bytes(main), main).strip()
+    found = model_files(folder)
+    if len(found) > 1:
+        raise SourceError(f"there are several exports here; name one, such as {found[0]}", folder)
+    # Reading these says what is wrong with them.
+    others = (files.find_file(folder, name) for name in (METADATA, CONFIG))
+    return next(filter(None, (*found, *others)), None)
+
+
+def read_model(path: Path) -> LibraryModel:
+    with blaming(path, (path,)):
+        values = _read(path)
+        library = _library_of(values)
+        if path.suffix.lower() == ".json" and library is not Library.TIMM:
+            return _read_processor(path, values)
+        if library is None:
+            raise SourceError(
+                "it has no `imgsz` and `stride`, so this is not the metadata of an Ultralytics "
+                "export; name the model's config or its folder"
+            )
+        return LibraryModel(path, library, values, (path,))
+
+
+def _read_processor(path: Path, values: dict[str, Any]) -> LibraryModel:
+    """Follow transformers: processor_config.json wins, and config.json may name the class."""
+    inputs = [path]
+
+    def beside(name: str) -> dict[str, Any]:
+        file = files.find_file(path.parent, name)
+        inputs.extend([file] if file else [])
+        return _read(file) if file else {}
+
+    if path.name.lower() in FILE_NAMES:
+        values = beside(PROCESSOR)
+        if not values.get("image_processor"):
+            values = beside(PREPROCESSOR)
+            if not files.find_file(path.parent, PREPROCESSOR):
+                raise SourceError(
+                    f"this is not timm's config, and there is no {PREPROCESSOR} beside it to say "
+                    "how the model takes images"
+                )
+    values = values.get("image_processor") or values
+    if not isinstance(values, dict):
+        raise SourceError("its `image_processor` must be an object")
+    if not any(map(values.get, _CLASS_KEYS)):
+        config = beside(CONFIG)
+        keys = "image_processor_type", "model_type", "auto_map"
+        values = values | {key: config.get(key) for key in keys if not values.get(key)}
+    return LibraryModel(path, Library.TRANSFORMERS, values, tuple(dict.fromkeys(inputs)))
+
+
+def _library_of(values: dict[str, Any]) -> Library | None:
+    if "model" in values or "_base_" in values:  # An OpenMMLab config has one or the other.
+        return None
+    if "pretrained_cfg" in values or ("architecture" in values and "model_type" not in values):
+        return Library.TIMM
+    if "imgsz" in values and "stride" in values:
+        return Library.ULTRALYTICS
+    keys = (*_CLASS_KEYS, "image_processor", "model_type")
+    return Library.TRANSFORMERS if any(key in values for key in keys) else None
+
+
+def _onnx_exports(folder: Path) -> Iterator[Path]:
+    for file in files.children(folder):
+        if file.suffix.lower() == ".onnx" and _library_of(_document(file)):
+            yield file
+
+
+def _document(path: Path) -> dict[str, Any]:
+    """Return a file's values, or none if it has none to give."""
+    with suppress(SourceError):
+        if path.suffix.lower() in (".json", ".onnx", *metafiles.SUFFIXES):
+            return _read(path)
+    return {}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() == ".onnx":
+        return _export_values(onnx.read_metadata(path))
+    if path.suffix.lower() != ".json":
+        return _export_values(metafiles.parse_yaml(files.decode(files.read_bytes(path), path)))
+    document = read_json(path).document
+    if not isinstance(document, dict):
+        raise SourceError("it must hold one JSON object", path)
+    return document
+
+
+def _export_values(document: object) -> dict[str, Any]:
+    """Ultralytics' metadata. In both of its containers every scalar comes as text."""
+    if not isinstance(document, dict):
+        return {}
+    keys = *_EXPORT_KEYS, "args", "model", "_base_"
+    return {key: _typed(document[key]) for key in keys if key in document}
+
+
+def _typed(value: Any, depth: int = 2) -> Any:
+    import ast
+
+    if isinstance(value, dict) and depth:
+        return {key: _typed(each, depth - 1) for key, each in value.items()}
+    if isinstance(value, list) and depth:
+        return [_typed(each, depth - 1) for each in value]
+    if isinstance(value, str) and len(value) < 10_000:
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return ast.literal_eval(value.title() if value.lower() in ("true", "false") else value)
+    return value

@@ -1,0 +1,13 @@
+"""What a caller may choose about a library's preprocessing."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class LibraryOptions:
+    """`fusegen.load` describes each field."""
+
+    backend: str | None = None
+    test_size: bool = False
+    rect: bool | None = None
+    input_shape: tuple[int, int] | None = None
