@@ -143,11 +143,17 @@ def _scipy_warp(target, n):
 
 # In the programs below.
 _CHAINED = Filter.BILINEAR, Filter.AREA_OR_BILINEAR, Filter.TORCH_FLOAT_BILINEAR
+# These differ from torch's bicubic only in the kernel, which they share with Pillow's filters.
+_ALIKE = Filter.TORCH_BILINEAR, Filter.TORCH_LANCZOS
 PROGRAMS = {
     "deep": _deep(Color.RGB, Filter.BILINEAR, dtype="float16"),
     "deep_gray": _deep(Color.GRAY, Filter.BICUBIC, dtype="int8", scale=9.0),
     "four_bands": _deep(Color.BGRA, Filter.AREA_OR_BILINEAR, layout="NHWC"),
-    **{filter.name.lower(): _resized(filter) for filter in Filter if filter not in _CHAINED},
+    **{
+        filter.name.lower(): _resized(filter)
+        for filter in Filter
+        if filter not in _CHAINED + _ALIKE
+    },
     "letterbox": _letterbox,
     "reframed": _reframed,
     "twice_normalized": _twice_normalized,

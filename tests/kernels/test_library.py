@@ -102,6 +102,16 @@ def test_each_format_with_each_filter(library, name):
     assert_same_bits(library.run(name, program, batch), expected(program, batch))
 
 
+def test_packed_yuv_with_reversed_channels_is_not_uploaded_as_it_lies(library):
+    image, strides = noise((6, 2), PixelFormat.YUYV, 1), Strides(channels_reversed=True)
+    batch, program = (
+        [Item(image, PixelFormat.YUYV, None, strides)],
+        PROGRAMS["scipy_warp"]((9, 5), 0),
+    )
+    got = library.run("scipy_warp", program, batch, uploads=True)
+    assert_same_bits(got, expected(program, batch))
+
+
 @pytest.mark.parametrize("yuv", CODINGS, ids=str)
 def test_each_yuv_matrix(library, yuv):
     batch = [Item(noise((250, 40), PixelFormat.YUYV, 0), PixelFormat.YUYV, yuv=yuv)]

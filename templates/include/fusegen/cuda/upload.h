@@ -92,6 +92,9 @@ class Upload {
   // How many bytes it moves. SIZE_MAX if CUDA cannot copy the frame, since its pixels are not
   // packed or its rows go upwards.
   size_t bytes() const {
+    // A Source of packed YUV does not keep the distance from luma to chroma.
+    const bool is_packed_yuv = kFormats[host_.format].family == Family::kYuvPacked;
+    if (is_packed_yuv && host_.channel_stride != 0 && host_.channel_stride != 1) return SIZE_MAX;
     const Source from = source_of(host_), to = source_of(on_device(nullptr));
     for (int i = 0; i < planes(); ++i) {
       const Plane &given = from.planes[i], &packed = to.planes[i];
