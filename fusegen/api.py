@@ -16,10 +16,6 @@ from fusegen.errors import FusegenWarning, OptionError, UsageError, assert_never
 from fusegen.frontends.export.options import Frontend
 from fusegen.ir.encoding import Program
 from fusegen.ir.serialization import from_json
-from fusegen.lidar import emit as lidar_emit, voxelizer
-from fusegen.lidar.ir import VoxelProgram
-from fusegen.lidar.native import Device
-from fusegen.lidar.voxelizer import Voxelizer
 from fusegen.resolve import (
     CloudJob,
     ImageJob,
@@ -34,6 +30,7 @@ from fusegen.runtime import kernel, saved
 from fusegen.runtime.kernel import Kernel
 
 if TYPE_CHECKING:
+    from fusegen.lidar.ir import VoxelProgram
     from fusegen.outputs import Changes
     from fusegen.sdk.extraction import Extraction
 
@@ -107,23 +104,33 @@ def load(
             case ImageJob():
                 return Kernel(job.program, threads, portable)
             case CloudJob():
-                refuse_options("a point cloud", {"threads": threads != 1})
-                return Voxelizer(job.program, Device(portable))
+                return _voxelizer(job.program, threads, portable)
             case _:
                 assert_never(job)
 
 
-def _load_saved(path: Path, options: Options, threads: int, portable: bool) -> Kernel | Voxelizer:
+def _load_saved(path: Path, options: Options, threads: int, portable: bool) -> Any:
     changed = changed_fields(options, [field.name for field in fields(options)])
     if names := [f"`{name.removeprefix('voxel_')}`" for name in changed if changed[name]]:
         raise OptionError(f"a saved kernel is fixed; give {' and '.join(names)} when you save it")
     file = saved.read(path)
     match program := file.manifest["program"]:
         case {"type": "VoxelProgram"}:
-            refuse_options("a point cloud", {"threads": threads != 1})
-            return Voxelizer(from_json(VoxelProgram, program), Device(portable), file)
+            from fusegen.lidar.ir import VoxelProgram
+
+            return _voxelizer(from_json(VoxelProgram, program), threads, portable, file)
         case _:
             return Kernel(from_json(Program, program), threads, portable, file)
+
+
+def _voxelizer(
+    program: "VoxelProgram", threads: int, portable: bool, file: saved.SavedKernel | None = None
+) -> Any:
+    from fusegen.lidar.native import Device
+    from fusegen.lidar.voxelizer import Voxelizer
+
+    refuse_options("a point cloud", {"threads": threads != 1})
+    return Voxelizer(program, Device(portable), file)
 
 
 @dataclass(frozen=True)
@@ -193,6 +200,8 @@ def build(
             generated, manifest = library_files(planned, name, devices), "fusegen-headers.json"
             headers = library_files(planned, name, SUFFIXES)
         case CloudJob():
+            from fusegen.lidar import emit as lidar_emit
+
             generated = lidar_emit.library_files(job.program, name, devices)
             headers, manifest = lidar_emit.all_headers(), "fusegen-lidar-headers.json"
         case _:
@@ -206,6 +215,7 @@ def build(
 
 
 def _save(job: Job, path: Path, *, cuda: bool, check: bool) -> "Changes":
+    from fusegen.lidar import voxelizer
     from fusegen.outputs import Changes
 
     with blaming(job.model.path):

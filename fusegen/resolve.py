@@ -1,23 +1,25 @@
-"""The one path from a source and its options to the program that a kernel computes."""
+"""The one path from a source and its options to the program that a kernel computes.
+
+Each front end is imported where it is used, so that a `load` pays only for its own.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from fusegen.discover.configs.mmdeploy import run_exporter
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.configs.reader import read_config
 from fusegen.discover.entries import locate
 from fusegen.discover.exported import ExportedModel
-from fusegen.discover.identity import Generation
+from fusegen.discover.identity import Generation, identify
 from fusegen.discover.libraries.model import LibraryModel, name_of
 from fusegen.discover.overrides import Overrides
 from fusegen.discover.sources import LoadedModel, Source, read_source
 from fusegen.discover.stamps import Stamp, StampCheck, StampOptions
-from fusegen.emit.transform import transform_kernel
 from fusegen.errors import (
     InputError,
     OptionError,
@@ -26,14 +28,14 @@ from fusegen.errors import (
     assert_never,
     blaming,
 )
-from fusegen.frontends import evaluation, sdk
 from fusegen.frontends.export import ExportOptions, export, identify_for
 from fusegen.frontends.export.options import Frontend
-from fusegen.frontends.sdk import metadata, stamped
 from fusegen.frontends.settings import is_integer
 from fusegen.ir.encoding import Program, encode
 from fusegen.ir.pipeline import Pipeline
-from fusegen.lidar import ir as lidar_ir, mmdet3d
+
+if TYPE_CHECKING:
+    from fusegen.lidar.ir import VoxelProgram
 
 Match: TypeAlias = Literal["eval", "sdk"]
 
@@ -163,7 +165,7 @@ class ImageJob(_Job):
 
 @dataclass(frozen=True)
 class CloudJob(_Job):
-    program: lidar_ir.VoxelProgram
+    program: "VoxelProgram"
     notes: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
 
@@ -185,7 +187,7 @@ def resolve(source: Source, options: Options | None = None) -> Job:
     """Return the program for a source. The model decides whether it takes images or points."""
     options = options or Options()
     model = read_source(source, options.overrides)
-    if isinstance(model, ModelConfig) and mmdet3d.takes_points(model):
+    if isinstance(model, ModelConfig) and _takes_points(model):
         with blaming(model.path, model.inputs):
             return _resolve_cloud(model, options)
     return resolve_image(model, options)
@@ -236,7 +238,16 @@ def has_config(model: ExportedModel, options: StampOptions) -> bool:
         return False
 
 
+def _takes_points(config: ModelConfig) -> bool:
+    try:
+        return identify(config.values).task == "point-cloud"
+    except UnsupportedError:
+        return False
+
+
 def _resolve_cloud(config: ModelConfig, options: Options) -> CloudJob:
+    from fusegen.lidar import ir as lidar_ir, mmdet3d
+
     match = {"match='sdk'": options.match == "sdk"}
     refuse_options(
         "a point cloud", match | changed_fields(options, _IMAGE_OPTIONS + _LIBRARY_OPTIONS)
@@ -250,12 +261,16 @@ def _lower_config(
 ) -> tuple[Pipeline, ExportedModel | None]:
     identity = identify_for(config, options)
     if match == "sdk":
+        from fusegen.frontends import sdk
+
         transforms = export(config, options, run_exporter, identity)
         generation = identity.generation if identity else Generation.V2
         exported = ExportedModel(config.path, transforms, generation, config.inputs)
         return sdk.lower(transforms, generation), exported
     if identity is None or options.frontend != "builtin":
         raise UnsupportedError("MMDeploy's front end gives the SDK's pipeline; add --match sdk")
+    from fusegen.frontends import evaluation
+
     return evaluation.lower(config, options.shape_for(identity)), None
 
 
@@ -275,6 +290,10 @@ def _lower_library(model: LibraryModel, options: Options) -> Pipeline:
 def _lower_export(
     model: ExportedModel, options: Options
 ) -> tuple[Pipeline, ExportedModel | None, StampCheck]:
+    from fusegen.emit.transform import transform_kernel
+    from fusegen.frontends import sdk
+    from fusegen.frontends.sdk import metadata, stamped
+
     if options.export != ExportOptions():
         raise UnsupportedError("this pipeline is exported already; only a config can take a shape")
     stamp, check = model.stamp, StampCheck()
@@ -307,6 +326,8 @@ def _lower_export(
 
 def _stamped_evaluation(model: ExportedModel, stamp: Stamp) -> tuple[Pipeline, StampCheck]:
     """Return the pipeline that the stamp holds, or else its config's. Compare the two."""
+    from fusegen.frontends.sdk import metadata, stamped
+
     if stamp.pipeline is None:
         job = resolve_config_of(model, stamp.options)
         return job.pipeline, StampCheck(job.inputs)

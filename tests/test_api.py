@@ -12,7 +12,7 @@ import fusegen
 from tests.cli import helpers
 from tests.cli.helpers import CASES, CLASSIFIER, CLASSIFIER_TAG, export
 from tests.outputs.trees import contents
-from tests.prerequisites import require_module
+from tests.prerequisites import require, require_module
 from tests.test_docs import PAGES, ROOT, tokens
 
 RTMDET = CASES / "mmdetection/configs/rtmdet-s.py"
@@ -23,6 +23,15 @@ def test_dir_and_help_show_the_public_names():
     assert {name for name in dir(fusegen) if not name.startswith("__")} == PUBLIC
     text = pydoc.render_doc(fusegen, renderer=pydoc.plaintext)
     assert all(f"{name}(" in text and getattr(fusegen, name).__doc__ for name in PUBLIC)
+
+
+def test_loading_a_config_imports_no_other_front_end():
+    require("c++")
+    program = "import sys, fusegen; fusegen.load(sys.argv[1]); print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program, RTMDET], text=True).split()
+    others = "lidar", "sdk", "tools", "frontends.sdk", "frontends.libraries", "frontends.export.mm"
+    assert "fusegen.frontends.evaluation" in imported
+    assert [name for name in imported if name.removeprefix("fusegen.").startswith(others)] == []
 
 
 def test_type_checkers_see_the_same_names():

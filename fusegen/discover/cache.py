@@ -2,7 +2,6 @@
 
 import os
 import sys
-import uuid
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -33,7 +32,7 @@ class Cache:
         return payload if header == self._header(key, payload) else None
 
     def put(self, key: str, payload: bytes) -> None:
-        scratch = self._folder / f"{uuid.uuid4().hex}.tmp"
+        scratch = self._folder / f"{os.urandom(16).hex()}.tmp"
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             scratch.write_bytes(self._header(key, payload) + b"\n" + payload)

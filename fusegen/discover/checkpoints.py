@@ -7,7 +7,6 @@ text is only parsed, and its weights are never read.
 import ast
 import io
 import mmap
-import pickletools
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -75,6 +74,8 @@ def _pickle_in(path: Path) -> Iterator[Any]:
 
 def _scan(stream: Any) -> Any:
     """Return a pickle's strings, numbers and dicts. Any other object is left as an empty dict."""
+    import pickletools  # It builds its tables on import.
+
     stack: list[Any] = []
     memo: dict[int, Any] = {}
     for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):

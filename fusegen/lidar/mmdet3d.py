@@ -5,7 +5,7 @@ from typing import Any
 
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import Generation, identify
-from fusegen.errors import FusegenError, SourceError, UnsupportedError, blaming
+from fusegen.errors import SourceError, UnsupportedError, blaming
 from fusegen.frontends import datasets, wrappers
 from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.settings import Settings, is_integer
@@ -34,13 +34,6 @@ _STORAGE_KEYS = ("backend_args", "file_client_args")
 _PREPROCESSOR = "Det3DDataPreprocessor"
 _TIME = 4
 _MAX_SWEEPS = 1000
-
-
-def takes_points(config: ModelConfig) -> bool:
-    try:
-        return identify(config.values).task == "point-cloud"
-    except FusegenError:
-        return False
 
 
 def lower(config: ModelConfig) -> PointPipeline:

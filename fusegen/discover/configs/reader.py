@@ -1,7 +1,7 @@
 """Load model configs: from the cache while it holds, else in a worker process."""
 
 import json
-import uuid
+import os
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ class ConfigReader:
         self._pool = pool
         self._cache = Cache("configs")
         self._snapshot = snapshot
-        self._session = uuid.uuid4().hex
+        self._session = os.urandom(16).hex()
         self._seconds = limits.config_seconds()
 
     def cached(self, path: Path) -> ModelConfig | None:

@@ -6,7 +6,7 @@ from typing import Any
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import STOCK_PACKAGES, Identity, identify, split_type
 from fusegen.errors import UnsupportedError, blaming
-from fusegen.frontends.export import builtin, installed, steps as passes
+from fusegen.frontends.export import installed, steps as passes
 from fusegen.frontends.export.options import ExportOptions
 from fusegen.frontends.export.steps import Step
 
@@ -36,6 +36,8 @@ def export(
 
     `exporter` runs the installed MMDeploy, for the options that ask for it.
     """
+    from fusegen.frontends.export import builtin  # Only an export needs each codebase's rules.
+
     options = options or ExportOptions()
     identity = identity or identify_for(config, options)
     values = _with_short_types(config.values, identity)
