@@ -106,9 +106,8 @@ class _Lister:
                 self.catalogue.unlisted.update(unlisted)
             return count > 0
         self.catalogue.named.add(path)
-        is_model = path.suffix.lower() in (*codebases.CONFIG_SUFFIXES, ".onnx") or is_checkpoint(
-            path
-        )
+        is_model = path.suffix.lower() in codebases.CONFIG_SUFFIXES or is_checkpoint(path)
+        is_model = is_model or libraries.is_onnx_export(path)
         return (is_model or not files.is_file(path)) and self._add_file(path)
 
     def _add_file(self, path: Path, kind: SourceKind | None = None) -> bool:

@@ -1,6 +1,5 @@
 """Recognise and read the small files that describe a model's preprocessing."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,10 @@ def is_library_file(path: Path) -> bool:
     return _library_of(_document(path)) is not None
 
 
+def is_onnx_export(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx" and _library_of(_document(path)) is not None
+
+
 def model_files(folder: Path) -> list[Path]:
     """Return the file that stands for each vision model right in this folder."""
     found = {name: files.find_file(folder, name) for name in FILE_NAMES}
@@ -35,7 +38,7 @@ def model_files(folder: Path) -> list[Path]:
         return [file]
     if (file := found[PROCESSOR]) and "image_processor" in _document(file):
         return [file]
-    return list(_onnx_exports(folder))
+    return list(filter(is_onnx_export, files.children(folder)))
 
 
 def file_in(folder: Path) -> Path | None:
@@ -101,12 +104,6 @@ def _library_of(values: dict[str, Any]) -> Library | None:
         return Library.ULTRALYTICS
     keys = (*_CLASS_KEYS, "image_processor", "model_type")
     return Library.TRANSFORMERS if any(key in values for key in keys) else None
-
-
-def _onnx_exports(folder: Path) -> Iterator[Path]:
-    for file in files.children(folder):
-        if file.suffix.lower() == ".onnx" and _library_of(_document(file)):
-            yield file
 
 
 def _document(path: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fusegen.frontends.libraries import chain as common
 from fusegen.frontends.libraries.chain import Resized
-from fusegen.frontends.settings import Settings, is_integer
+from fusegen.frontends.settings import Settings, is_number
 from fusegen.ir import sizes
 from fusegen.ir.formula import (
     HEIGHT,
@@ -33,7 +33,7 @@ _FORMS = (
 
 def size_of(args: Settings, key: str = "size") -> dict[str, int]:
     value = args.require(key)
-    if is_integer(value):
+    if is_number(value):
         is_square = key != "size" or args.get("default_to_square")
         value = [value, value] if is_square else {"shortest_edge": value}
     if isinstance(value, list | tuple) and len(value) == 2:
