@@ -8,6 +8,7 @@ from fusegen.emit.plan import plan
 from fusegen.ir.encoding import encode
 from fusegen.resolve import Options, resolve_image
 from tests.cli.helpers import CASES
+from tests.effort import THOROUGH, examples
 from tests.kernels.backends import NATIVE
 from tests.prerequisites import missing, require
 
@@ -19,7 +20,8 @@ LIBRARIES = {
     "pillow": ("mmpretrain/configs/swin-tiny.py", "eval", (40, 40), {"layout": "NHWC"}),
     "gray": ("mmocr/configs/crnn.py", "eval", None, {"dtype": "uint8"}),
 }
-FLAGS = ["-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+LEVEL = "-O1" if THOROUGH else "-O0"  # optimising takes longer than a short run
+FLAGS = [LEVEL, "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 
 
 def test_no_call_crashes_or_leaves_its_arrays(tmp_path):
@@ -40,7 +42,7 @@ def test_no_call_crashes_or_leaves_its_arrays(tmp_path):
     sources = [NATIVE / "fuzz_interface.cpp", *tmp_path.glob("*.cpp")]
     subprocess.run([*command, "-std=c++17", f"-I{tmp_path}", *sources], check=True)
 
-    runs = os.environ.get("FUSEGEN_FUZZ_RUNS", "15000")
+    runs = os.environ.get("FUSEGEN_FUZZ_RUNS", str(examples(3000)))
     options = [f"-runs={runs}", "-seed=1", "-max_len=160", "-len_control=0", "-timeout=60"]
     result = subprocess.run(["./fuzzer", *options], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-4000:]

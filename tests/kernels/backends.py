@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from fusegen.emit.render import INCLUDE_DIR
+from tests.effort import thorough_only
 from tests.prerequisites import missing, require
 
 NATIVE = Path(__file__).parents[1] / "native"
@@ -55,7 +56,7 @@ BACKENDS = (
     # Elsewhere this would repeat the next one.
     *[Backend("avx512", "g++", SANITIZED)] * HAS_AVX512,
     Backend("avx2", "g++", (*SANITIZED, "-DFUSEGEN_AVX512=0")),
-    Backend("portable", "g++", (*SANITIZED, "-DFUSEGEN_SIMD=0")),
+    *thorough_only(Backend("portable", "g++", (*SANITIZED, "-DFUSEGEN_SIMD=0"))),
     Backend("native", "g++", (*FUSING, _TUNED)),
     Backend("native-portable", "clang++", (*FUSING, _TUNED, "-DFUSEGEN_SIMD=0")),
     CUDA_ON_HOST,

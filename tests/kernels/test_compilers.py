@@ -18,6 +18,7 @@ from fusegen.resolve import resolve_image
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import HookKernel
 from tests.cli.helpers import CASES
+from tests.effort import thorough_only
 from tests.kernels.backends import NATIVE, ON_X86, WARNINGS
 from tests.kernels.inputs import noise
 from tests.kernels.library import kernel_name, struct_of
@@ -70,7 +71,7 @@ def assert_exact(program):
     [
         ("g++", "-std=c++20 -O0"),
         ("g++", f"-std=gnu++17 -O2 -flto {TUNED} -fno-exceptions -fno-rtti"),
-        ("clang++", "-std=c++17 -O1"),
+        *thorough_only(("clang++", "-std=c++17 -O1")),
         ("clang++", f"-std=c++20 -O3 -ffp-contract=fast {TUNED}"),
     ],
 )

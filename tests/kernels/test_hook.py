@@ -12,6 +12,7 @@ from fusegen.ir.geometry import place, source_size
 from fusegen.ir.pipeline import Crop, Layout, Pad, Resize
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import hook_kernel
+from tests.effort import examples
 from tests.kernels.backends import NATIVE, each_backend
 from tests.kernels.inputs import assert_same_bits, noise, oracle, resizes, seeds, sides
 
@@ -113,7 +114,7 @@ def check_random(hook, shape, filter, data):
 
 @pytest.mark.parametrize("filter", FILTERS)
 @pytest.mark.parametrize("shape", [name for name, steps in SHAPES.items() if RESIZE in steps])
-@settings(max_examples=40)
+@settings(max_examples=examples(15))
 @given(data=st.data())
 def test_resizing_pipelines_equal_opencv(hook, shape, filter, data):
     check_random(hook, shape, filter, data)

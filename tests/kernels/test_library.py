@@ -9,6 +9,7 @@ from fusegen.ir.pipeline import Layout
 from fusegen.reference.encoding import store_batch
 from fusegen.runtime.native import Status
 from fusegen.tools.cases import formats_of
+from tests.effort import examples
 from tests.kernels.backends import THREAD_SANITIZED, each_backend
 from tests.kernels.inputs import CODINGS, assert_same_bits, noise, oracle, resizes, seeds, sides
 from tests.kernels.library import Item, Library, Strides
@@ -58,7 +59,7 @@ def items(draw, pipeline, size):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-@settings(max_examples=50)
+@settings(max_examples=examples(12))
 @given(data=st.data())
 def test_equals_the_libraries(library, name, data):
     source, target = data.draw(resizes())

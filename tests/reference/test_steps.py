@@ -185,7 +185,7 @@ def test_the_reference_imports_no_image_library():
 
 def test_a_missing_library_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cv2", None)
-    with pytest.raises(ToolError, match=r"fusegen\[reference\]"):
+    with pytest.raises(ToolError, match="pip install opencv-python-headless=="):
         libraries.run(pipeline_of(), noise(2, 2))
 
 

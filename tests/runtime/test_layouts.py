@@ -29,10 +29,11 @@ from tests.prerequisites import require
 SETTINGS, COUNTS = "fusegen::lidar::Settings", "fusegen_voxel_counts"
 # Every struct of these headers is shared with Python.
 PUBLIC_HEADERS = "fusegen/types.h", "fusegen/lidar/types.h"
-PRIVATE_STRUCTS = {SETTINGS: "fusegen/lidar/voxels.h", "python::Tensor": "fusegen/python/device.h"}
+PRIVATE_STRUCTS = {SETTINGS: "fusegen/lidar/voxels.h", "python::View": "fusegen/python/dlpack.h"}
 ONLY_NESTED = {"fusegen_box"}
 # By default IMAGE or Image is fusegen_image.
-C_NAMES = {"Maps": "fusegen_geometry", "Tensor": "python::Tensor"}
+C_NAMES = {"Maps": "fusegen_geometry", "VIEW": "python::View"}
+FIRST_MEMBERS = {"ADDRESS"}  # of VIEW
 ENUMS = [*Status, *PixelFormat]
 
 
@@ -44,7 +45,8 @@ class Scalar(NamedTuple):
 
 def members_in(header):
     """Return the member names of each struct that a header defines."""
-    text = re.sub(r"/\*.*?\*/|//[^\n]*", "", (INCLUDE_DIR / header).read_text(), flags=re.S)
+    ignored = r"/\*.*?\*/|//[^\n]*|enum : int \{.*?\};"
+    text = re.sub(ignored, "", (INCLUDE_DIR / header).read_text(), flags=re.S)
     return {
         name: re.findall(r"(\w+)(?:\[\w+\])*\s*[,;]", body)
         for name, body in re.findall(r"\bstruct (\w+) \{([^{}]*)\}", text)
@@ -67,7 +69,7 @@ def python_layouts():
         module = ".".join(path.relative_to(root.parent).with_suffix("").parts)
         for name, value in vars(importlib.import_module(module)).items():
             is_ctype = isinstance(value, type(ctypes.Structure) | type(ctypes.Array))
-            if is_ctype or isinstance(value, struct.Struct):
+            if (is_ctype or isinstance(value, struct.Struct)) and name not in FIRST_MEMBERS:
                 c_name = C_NAMES.get(name, f"fusegen_{name.lower()}")
                 assert found.setdefault(c_name, value) is value, f"{c_name} has two layouts"
     return found
