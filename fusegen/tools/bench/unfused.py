@@ -33,8 +33,9 @@ def unfused_path(program: Program) -> Iterator[tuple[str, Callable[[Case], Chain
     cv2 = libraries.import_opencv()
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
+    name += ", which is not built for speed" if name.endswith("in NumPy") else " with NumPy"
     try:
-        yield f"{name} with NumPy, step by step on one thread", partial(_library_chain, program)
+        yield f"{name}, step by step on one thread", partial(_library_chain, program)
     finally:
         cv2.setNumThreads(threads)
 
