@@ -96,10 +96,11 @@ def load(
     if saved.is_saved(source):
         with blaming(source):
             return _load_saved(_path(source), options, threads, portable)
-    job = resolve(source, options)
+    with saved.needing_dependencies():
+        job = resolve(source, options)
     for warning in *job.warnings, *(f"{job.model.path}: {text}" for text in job.assumptions):
         warnings.warn(warning, FusegenWarning, stacklevel=2)
-    with blaming(job.model.path):
+    with blaming(job.model.path), saved.needing_dependencies():
         match job:
             case ImageJob():
                 return Kernel(job.program, threads, portable)
@@ -181,6 +182,7 @@ def build(
     options = Options.of(locals())
     from fusegen.outputs.library import check_name, default_name, write_sets
 
+    saved.refuse_as_source(source)
     devices, root = _devices(device or "both"), _path(output)
     if saved.is_saved(root):
         if name is not None:
@@ -225,8 +227,8 @@ def _save(job: Job, path: Path, *, cuda: bool, check: bool) -> "Changes":
             case CloudJob():
                 if cuda:
                     raise OptionError(
-                        "Python voxelizes on the CPU only, so leave `device` out; for CUDA, write "
-                        "the C sources to a folder"
+                        "a saved voxelizer runs on the CPU only, so leave `device` out; for CUDA, "
+                        "write the C sources to a folder"
                     )
                 recipe = voxelizer.recipe(job.program)
             case _:
@@ -284,6 +286,8 @@ def extract(
         if is_wrong:
             raise UsageError(cause)
     paths = _several(paths)
+    for path in paths:
+        saved.refuse_as_source(path)
     roots = [files.absolute(path) for path in paths if not is_in_memory(path)]
     checkouts = [open_checkout(_path(mmdeploy))] if mmdeploy else find_checkouts(roots)
     checkout = None if output or dry_run else only_checkout(checkouts)
@@ -312,6 +316,11 @@ def extract(
     kernels = extraction.group_by_tag(selections)
     warned = *found.warnings, *chosen.warnings([shared.kernel for shared in kernels])
     warned += tuple(f"{s.model.path}: {text}" for s in selections for text in s.stamp.warnings)
+    if options.overrides and found.models and all(model.exported for model in found.models):
+        warned += (
+            "--cfg-options and --alias change no exported model; give them to fusegen enable, "
+            "with --config",
+        )
     inputs = [*found.inputs, *(path for each in selections for path in each.inputs)]
     inputs += [*extraction.watched_folders(roots, found.inputs), *([program] if program else [])]
 

@@ -13,6 +13,7 @@ from fusegen.survey import Model
 
 _REASONS_SHOWN = 12
 _NO_CONFIG = "their metafiles cannot be read, or name a config that is not there"
+_UNKNOWN_STEP = "is not an SDK transform"
 _SDK_OPTIONS = ("-DMMDEPLOY_BUILD_SDK=ON", "-DMMDEPLOY_ELENA_FUSION=ON")
 
 
@@ -34,6 +35,10 @@ def show(extraction: Extraction, *, verbose: bool) -> None:
         say()
         say(f"Not fused, {counted(len(refused), 'model')}:", bold=True)
         _show_reasons(refused, verbose)
+    if any(_UNKNOWN_STEP in (selection.reason or "") for selection in refused):
+        say()
+        say("A transform that the SDK lacks may still be fused from the model's config: try")
+        say("--match eval on the config, or fusegen enable MODEL_DIR --config CONFIG on an export.")
     if extraction.unlisted:
         say()
         count = counted(extraction.unlisted, "config")
@@ -58,6 +63,9 @@ def show_next_steps(extraction: Extraction, match: str) -> None:
     else:
         say("  1. Build the kernels into the SDK: run this again with --mmdeploy CHECKOUT,")
         say("     or let CMake generate them (fusegen cmake-dir --help).")
+    if all(_is_enabled(each) for each in extraction.models if each.kernel):
+        say("  2. Run it: fusion is on already.")
+        return
     say("  2. Switch fusion on in each exported model:")
     export = _only_export(extraction)
     rest = ("--match", "eval", "--config", "CONFIG") if match == "eval" and not export else ()
@@ -95,6 +103,11 @@ def _cause(selection: Selection) -> str:
 
 def _label(model: Model) -> str:
     return model.name if model.codebase == model.name else f"{model.codebase}: {model.name}"
+
+
+def _is_enabled(selection: Selection) -> bool:
+    exported = selection.model.exported
+    return bool(exported and exported.stamp) and not selection.stamp.is_stale
 
 
 def _only_export(extraction: Extraction) -> Path | None:

@@ -13,8 +13,8 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -36,6 +36,8 @@ _MAX_MEMBER_BYTES = 1 << 28
 # What zipfile and json raise, between them, for a flipped bit or a missing end.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, TypeError)
 _AGAIN = "save it again from the model's config"
+# What an install for saved kernels leaves out, by import name.
+_LEFT_OUT = {"filelock", "jinja2", "mmengine", "packaging", "platformdirs", "rich", "yaml"}
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ class SavedKernel:
 
     def write(self, path: Path) -> bool:
         """Replace the file in one step, and return whether that changed it."""
-        from fusegen.outputs.atomic import write_if_changed, writing
+        with needing_dependencies():
+            from fusegen.outputs.atomic import write_if_changed, writing
 
         members = {_MANIFEST: json.dumps(self.manifest).encode()}
         members |= {f"{device}.so": content for device, content in self.libraries.items()}
@@ -116,6 +119,27 @@ def is_saved(source: object) -> TypeGuard[str | PathLike[str]]:
     if not isinstance(source, str | PathLike):
         return False
     return Path(source).suffix.lower() == SUFFIX and not os.path.isdir(source)  # noqa: PTH112
+
+
+def refuse_as_source(source: object) -> None:
+    if is_saved(source):
+        raise SourceError(
+            "only fusegen.load takes a saved kernel; name the model that it was built from", source
+        )
+
+
+@contextmanager
+def needing_dependencies() -> Iterator[None]:
+    """Explain a failed import where fusegen was installed with NumPy alone."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in _LEFT_OUT:
+            raise
+        raise ToolError(
+            f"{error.name} is not installed; without its dependencies fusegen only runs {SUFFIX} "
+            "files, so install it again without --no-deps"
+        ) from error
 
 
 def checked_path(path: str | PathLike[str]) -> Path:

@@ -33,7 +33,7 @@ from fusegen.discover.stamps import (
     read_stamp,
 )
 from fusegen.emit.transform import TransformKernel
-from fusegen.errors import SourceError, blaming
+from fusegen.errors import SourceError, UnsupportedError, blaming
 from fusegen.frontends.sdk.metadata import evaluated_kernel
 from fusegen.frontends.sdk.stamped import step_for, stored_pipeline
 from fusegen.ir.pipeline import Pipeline
@@ -85,7 +85,7 @@ def plan_enable(model_dir: Path, asked: EnableOptions | None = None) -> Edit:
         if options.config is None:
             # Only a Transform can run beside steps that fusegen knows nothing of.
             avoids_hook = options.plugin or bool(last and last.hand_added_steps)
-            kernel = kernel_for(resolve_image(replace(model, stamp=None)), avoids_hook)
+            kernel = _exported_kernel(model, avoids_hook)
             stamp, warnings = Stamp(options), model.warnings
         else:
             pipeline, warnings = _evaluated_pipeline(model, options)
@@ -120,6 +120,17 @@ def _stamp_options(model: ExportedModel, asked: EnableOptions) -> StampOptions:
         raise SourceError("an export does not say how the model was evaluated; add --config CONFIG")
     cfg_options, aliases = given.cfg_options or last.cfg_options, given.aliases or last.aliases
     return replace(last, plugin=plugin, cfg_options=cfg_options, aliases=aliases)
+
+
+def _exported_kernel(model: ExportedModel, avoids_hook: bool) -> Kernel:
+    try:
+        return kernel_for(resolve_image(replace(model, stamp=None)), avoids_hook)
+    except UnsupportedError as error:
+        error.cause += (
+            "; --config CONFIG takes the steps from the model's config or checkpoint instead, and "
+            "there --alias can say what a class of your own does"
+        )
+        raise
 
 
 def _evaluated_pipeline(

@@ -27,12 +27,18 @@ import pickle, sys
 class Refuse:
     def find_spec(name, *_):
         if name.partition(".")[0] not in {"numpy", "fusegen", *sys.stdlib_module_names}:
-            raise ModuleNotFoundError(name)
+            raise ModuleNotFoundError(name, name=name)
 sys.meta_path.insert(0, Refuse)
 import fusegen, numpy as np
 kernel, voxelize = (pickle.loads(pickle.dumps(fusegen.load(path))) for path in sys.argv[1:3])
 results = kernel(np.load("image.npy")), kernel.metainfo(50, 30), voxelize(sys.argv[3])
 pickle.dump(results, sys.stdout.buffer)
+for needs_more in lambda: fusegen.load(sys.argv[4]), lambda: kernel.save("copy.fusegen"):
+    try:
+        needs_more()
+        sys.exit("it needed no dependency")
+    except fusegen.ToolError as error:
+        assert "without --no-deps" in str(error), error
 """
 
 
@@ -66,7 +72,7 @@ def test_saved_kernels_run_and_pickle_with_numpy_alone(pose, tmp_path):
     np.save(tmp_path / "image.npy", IMAGE)
     command = [sys.executable, "-c", WITH_NUMPY_ALONE, "new/pose.fusegen", "second.FUSEGEN", STREET]
     bare = {"PATH": "", "HOME": "home", "PYTHONPATH": str(Path(fusegen.__file__).parents[1])}
-    output = subprocess.check_output(command, cwd=tmp_path, env=bare)
+    output = subprocess.check_output([*command, POSE], cwd=tmp_path, env=bare)
     tensor, metainfo, voxels = pickle.loads(output)
     assert_same(tensor, pose(IMAGE))
     np.testing.assert_equal(metainfo, pose.metainfo(50, 30))
@@ -168,3 +174,10 @@ def test_build_writes_and_checks_a_saved_kernel(pose, tmp_path, no_tools):
         "CPU only"
         in run("build", CONFIGS / "second.py", "-o", path, "--device", "cuda", status=1).stderr
     )
+
+
+@pytest.mark.parametrize("command", ["build", "extract", "explain", "verify", "bench", "cost"])
+def test_no_command_takes_a_saved_kernel_for_a_config(command, tmp_path):
+    output = ("-o", tmp_path) if command in ("build", "extract") else ()
+    error = run(command, "pose.fusegen", *output, status=1).stderr
+    assert "pose.fusegen: only fusegen.load takes a saved kernel" in error
