@@ -37,8 +37,7 @@ def show(extraction: Extraction, *, verbose: bool) -> None:
         _show_reasons(refused, verbose)
     if any(_UNKNOWN_STEP in (selection.reason or "") for selection in refused):
         say()
-        say("A transform that the SDK lacks may still be fused from the model's config: try")
-        say("--match eval on the config, or fusegen enable MODEL_DIR --config CONFIG on an export.")
+        say("For a transform that the SDK lacks, try --match eval, or enable --config CONFIG.")
     if extraction.unlisted:
         say()
         count = counted(extraction.unlisted, "config")

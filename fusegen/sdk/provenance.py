@@ -1,14 +1,14 @@
 """Check that a config is the one that a model was exported from, as far as the export tells."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.exported import Deployment, ExportedModel
 from fusegen.discover.identity import identify
 from fusegen.errors import SourceError, UnsupportedError
-from fusegen.resolve import ImageJob, resolve_image
+from fusegen.frontends.export import ExportOptions, export
+from fusegen.resolve import ImageJob
 
 # For each `task` of deploy.json, or else post-processing `module`: the codebases or tasks of the
 # configs that MMDeploy exports as such.
@@ -46,7 +46,7 @@ def check_config(
         )
     warnings = _name_warnings(deployment, config)
     # Without a `task`, MMDeploy did not write the folder, and the steps need not be the config's.
-    for difference in _differences(model, job) if deployment.task else ():
+    for difference in _differences(model, config, job.options.export) if deployment.task else ():
         if not may_differ:
             raise _another_models(config, difference)
         warnings.append(f"the config differs from the one exported: {difference}")
@@ -67,23 +67,22 @@ def _check_kind(deployment: Deployment, config: ModelConfig) -> None:
         raise _another_models(config, f"it has {counts[0]} classes, and the export {exported[0]}")
 
 
-def _differences(model: ExportedModel, job: ImageJob) -> Iterator[str]:
+def _differences(
+    model: ExportedModel, config: ModelConfig, options: ExportOptions
+) -> Iterator[str]:
     """Describe where the export's transforms differ from those that the config exports as."""
     try:
-        export = resolve_image(job.model, replace(job.options, match="sdk")).export
-    except (
-        SourceError,
-        UnsupportedError,
-    ):  # The SDK cannot run it, so there is nothing to compare.
+        # Not lowered: steps that the SDK lacks, as a fork's, leave the others to compare.
+        expected = export(config, options)
+    except (SourceError, UnsupportedError):  # MMDeploy's exporter would fail too.
         return
-    exported, expected = model.transforms, export.transforms if export else []
     for name, key in _COPIED_SETTINGS:
         found, wanted = (
             next(
                 (step.get(key) for step in transforms if step["type"].rpartition(".")[2] == name),
                 None,
             )
-            for transforms in (exported, expected)
+            for transforms in (model.transforms, expected)
         )
         if None not in (found, wanted) and _rounded(found) != _rounded(wanted):
             yield f"its {name} has {key} {wanted}, and the export's has {found}"

@@ -48,3 +48,13 @@ def test_extract_asks_to_enable_only_what_is_not_enabled(tmp_path):
         file.read_text().replace('"size_divisor": 32', '"size_divisor": 32, "padding_mode": "edge"')
     )
     assert "fusegen enable" in fusegen(*command).stdout
+
+
+@pytest.mark.parametrize("stock", ["Resize", "FixScaleResize"])  # The SDK has only the first.
+def test_an_unknown_step_hides_no_difference_from_the_config(config, model, stock):
+    (model / "deploy.json").write_text('{"version": "1.3.1", "task": "Detector"}')
+    config.write_text(config.read_text().replace("mean=[1, 2, 3]", "mean=[7, 8, 9]"))
+    command = "enable", model, "--config", config, "--alias", f"OurResize={stock}"
+    assert "another model's: its Normalize has mean" in fusegen(*command, status=1).stderr
+    config.write_text(config.read_text().replace("mean=[7, 8, 9]", "mean=[1, 2, 3]"))
+    fusegen(*command)
