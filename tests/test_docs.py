@@ -8,6 +8,7 @@ import shlex
 from pathlib import Path
 
 import click
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
@@ -123,3 +124,16 @@ def test_the_kernel_equals_the_mmcv_code_that_it_replaces(monkeypatch):
     require_module("mmcv")
     monkeypatch.chdir(ROOT)
     assert run_example("docs/python.md", 1)["difference"] == 0
+
+
+def test_the_video_example_maps_boxes_back_and_drops_those_in_the_padding(monkeypatch, tmp_path):
+    av, path = require_module("av"), str(tmp_path / "clip.avi")
+    with av.open(path, "w") as video:
+        stream = video.add_stream("mpeg4", width=320, height=180)
+        frame = av.VideoFrame.from_ndarray(np.zeros((180, 320, 3), np.uint8), format="rgb24")
+        video.mux([*stream.encode(frame), *stream.encode()])
+    monkeypatch.chdir(ROOT)
+    analyse = run_example("docs/python.md", 3)["analyse"]
+    found = np.array([[20, 40, 100, 400, 0.9], [0, 400, 50, 500, 0.9], [0, 0, 9, 9, 0.1]])
+    ((boxes, shape),) = analyse(path, lambda _: found, np.shape)
+    assert boxes.tolist() == [[10, 20, 50, 180]] and shape == (1, 3, 224, 224)
