@@ -15,6 +15,7 @@ from fusegen.emit.plan import plan
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.runtime.compiler import run_compiler
 from fusegen.runtime.cuda import driver
+from fusegen.runtime.cuda.device_array import DeviceArray
 from fusegen.runtime.cuda.library import source_for
 from fusegen.runtime.native import OPTIONS
 from tests.prerequisites import require, require_module
@@ -238,6 +239,11 @@ def test_a_host_frame_moves_the_fewer_bytes(kernel, image, boxes, launches, move
         assert kernel.batch([frame], boxes=boxes, out=out, stream=64) is out
     assert (count.launches, count.bytes_uploaded) == (2 * launches, 2 * moved)
     assert_same(np.stack([finished(kernel, out, 64) for out in outs]), np.stack(wanted))
+
+
+def test_an_empty_array_has_no_address_in_its_interface(kernel):
+    empty = DeviceArray(kernel.cuda.library, (0, 4), np.dtype("float32"), 64)
+    assert empty.__cuda_array_interface__["data"] == (0, False)
 
 
 def test_the_result_has_the_array_interface(kernel):

@@ -69,7 +69,7 @@ class DeviceArray:
             "version": 3,
             "shape": self.shape,
             "typestr": self.dtype.str,
-            "data": (self.memory.address, False),
+            "data": (self.memory.address if self.memory.size else 0, False),  # as it prescribes
             "strides": None,
             "stream": None if self.stream == NO_STREAM else self.stream,
         }
