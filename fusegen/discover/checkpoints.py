@@ -154,6 +154,7 @@ def parse_config(text: str) -> dict[str, Any]:
             case ast.UnaryOp(ast.USub(), operand) if type(n := evaluate(operand)) in (int, float):
                 return -n
             case ast.Constant(value):
+                repr(value)  # A ValueError here, for a number too long for any later message.
                 return value
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
                 return list(map(evaluate, items))

@@ -76,6 +76,12 @@ class Settings:
             raise self.invalid(key, f"one or two whole numbers, {least} or more")
         return int(items[0]), int(items[1])
 
+    def text(self, key: str, default: str) -> str:
+        value = self.get(key, default)
+        if not isinstance(value, str):
+            raise self.invalid(key, "text")
+        return value
+
     def choice(self, key: str, choices: Mapping[str, T], default: str) -> T:
         value = self.get(key, default)
         if not isinstance(value, str) or value not in choices:

@@ -63,6 +63,11 @@ def test_its_pickle_never_runs(tmp_path, protocol):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_number_too_long_to_print_is_refused():
+    with pytest.raises(SourceError, match="cannot be parsed"):
+        checkpoints.parse_config("x = 0x" + "f" * 5000)
+
+
 def test_the_forms_of_a_dumped_config():
     text = "'doc'\nn = dict(a=-1.5)\nx = [dict(n, b=inf), dict({'c.d': (1,)}, **n), {2: None, **n}]"
     assert checkpoints.parse_config(text)["x"] == [

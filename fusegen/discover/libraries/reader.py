@@ -14,7 +14,10 @@ PREPROCESSOR, PROCESSOR = "preprocessor_config.json", "processor_config.json"
 CONFIG, METADATA = "config.json", "metadata.yaml"
 FILE_NAMES = PREPROCESSOR, PROCESSOR, CONFIG, METADATA
 _CLASS_KEYS = "image_processor_type", "feature_extractor_type"
+# How the keys of an image processor begin, which those of a model do not.
+_SETTINGS = "do_", "size", "crop_", "resample", "rescale_", "image_mean", "image_std"
 _EXPORT_KEYS = "task", "imgsz", "stride", "channels", "head", "description"
+_LITERAL_CHARACTERS = 3000  # A longer one may be a number that Python refuses to print.
 
 
 def is_library_file(path: Path) -> bool:
@@ -67,7 +70,7 @@ def read_model(path: Path) -> LibraryModel:
         return LibraryModel(path, library, values, (path,))
 
 
-def _read_processor(path: Path, values: dict[str, Any]) -> LibraryModel:
+def _read_processor(path: Path, values: Any) -> LibraryModel:
     """Follow transformers: processor_config.json wins, and config.json may name the class."""
     inputs = [path]
 
@@ -76,23 +79,39 @@ def _read_processor(path: Path, values: dict[str, Any]) -> LibraryModel:
         inputs.extend([file] if file else [])
         return _read(file) if file else {}
 
-    if path.name.lower() in FILE_NAMES:
-        values = beside(PROCESSOR)
-        if not values.get("image_processor"):
+    name, warnings = path.name.lower(), []
+    if name in FILE_NAMES:
+        own, values = values, beside(PROCESSOR).get("image_processor")
+        if values is None:
             values = beside(PREPROCESSOR)
             if not files.find_file(path.parent, PREPROCESSOR):
                 raise SourceError(
                     f"this is not timm's config, and there is no {PREPROCESSOR} beside it to say "
                     "how the model takes images"
                 )
-    values = values.get("image_processor") or values
+        elif name == PREPROCESSOR and (keys := _disagreements(own, values)):
+            warnings.append(
+                f"{path}: transformers takes {PROCESSOR} in its place, and so does fusegen; "
+                f"they differ in {', '.join(keys)}"
+            )
+    elif values.get("image_processor") is not None:
+        values = values["image_processor"]
+    elif not any(key in _CLASS_KEYS or key.startswith(_SETTINGS) for key in values):
+        # A model's config.json under another name would get its class's defaults.
+        raise SourceError(f"it holds no image processor's settings; name the {PREPROCESSOR}")
     if not isinstance(values, dict):
         raise SourceError("its `image_processor` must be an object")
     if not any(map(values.get, _CLASS_KEYS)):
         config = beside(CONFIG)
-        keys = "image_processor_type", "model_type", "auto_map"
+        keys = ["image_processor_type", "model_type", "auto_map"]
         values = values | {key: config.get(key) for key in keys if not values.get(key)}
-    return LibraryModel(path, Library.TRANSFORMERS, values, tuple(dict.fromkeys(inputs)))
+    read = tuple(dict.fromkeys(inputs))
+    return LibraryModel(path, Library.TRANSFORMERS, values, read, tuple(warnings))
+
+
+def _disagreements(old: dict[str, Any], new: Any) -> list[str]:
+    shared = old.keys() & new.keys() if isinstance(new, dict) else ()
+    return sorted(key for key in shared if key.startswith(_SETTINGS) and old[key] != new[key])
 
 
 def _library_of(values: dict[str, Any]) -> Library | None:
@@ -116,7 +135,12 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _read(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".onnx":
-        return _export_values(onnx.read_metadata(path))
+        texts, is_dynamic = onnx.read_metadata(path)
+        values = _export_values(texts)
+        # The graph knows best: older exports record no `args`, and other tools fix its shapes.
+        if is_dynamic is not None and isinstance(args := values.get("args", {}), dict):
+            values["args"] = args | {"dynamic": is_dynamic}
+        return values
     if path.suffix.lower() != ".json":
         return _export_values(metafiles.parse_yaml(files.decode(files.read_bytes(path), path)))
     document = read_json(path).document
@@ -140,7 +164,7 @@ def _typed(value: Any, depth: int = 2) -> Any:
         return {key: _typed(each, depth - 1) for key, each in value.items()}
     if isinstance(value, list) and depth:
         return [_typed(each, depth - 1) for each in value]
-    if isinstance(value, str) and len(value) < 10_000:
+    if isinstance(value, str) and len(value) < _LITERAL_CHARACTERS:
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             return ast.literal_eval(value.title() if value.lower() in ("true", "false") else value)
     return value

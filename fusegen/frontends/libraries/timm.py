@@ -29,6 +29,8 @@ def lower(config: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
     if mode == "squash":
         size = common.exactly(across, down)
     elif mode == "border":
+        if not all(0 <= n <= 1 for n in mean):
+            raise args.invalid("mean", "from 0 to 1, since it colours the border")
         size, fill = keep_ratio(across, down, maximum), tuple(float(round(255 * n)) for n in mean)
     else:
         size = common.short_edge(down) if across == down else keep_ratio(across, down, minimum)
@@ -52,14 +54,16 @@ def _input_size(config: Mapping[str, Any], args: Settings, test_size: bool) -> t
     key = "test_input_size" if test_size and args.has("test_input_size") else "input_size"
     model = common.section(config.get("model_args") or {}, "model_args")
     match args.get(key, (3, 224, 224)):
-        case [channels, height, width] if all(is_integer(n) and n > 0 for n in (height, width)):
-            channels = model.get("in_chans", channels)
+        case [int(channels), height, width] if all(
+            is_integer(n) and n > 0 for n in (height, width)
+        ):
+            channels = model.integer("in_chans") if model.has("in_chans") else channels
         case _:
             raise args.invalid(key, "[channels, height, width]")
     if channels != 3:
         raise UnsupportedError(f"this timm model takes {channels} channels; fusegen gives it RGB")
-    is_flexible = model.get("dynamic_img_size") or model.get("use_naflex")
-    is_fixed = args.get("fixed_input_size") and model.get("strict_img_size", True)
+    is_flexible = model.flag("dynamic_img_size", False) or model.flag("use_naflex", False)
+    is_fixed = args.flag("fixed_input_size", False) and model.flag("strict_img_size", True)
     if is_fixed and not is_flexible and model.has("img_size") and key == "input_size":
         height, width = model.pair("img_size")
     return width, height

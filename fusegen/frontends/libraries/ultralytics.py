@@ -30,8 +30,8 @@ def lower(metadata: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
     args.require("task")
     method, chain = args.choice("task", _TASKS, "detect"), Chain(Color.RGB)
     # Exports from before `head` was recorded name the model only in their description.
-    name = args.get("head") or args.get("description", "")
-    if "rtdetr" in str(name).lower().replace("-", ""):
+    name = args.text("head", "") or str(args.get("description", "")).partition(" trained on ")[0]
+    if "rtdetr" in name.lower().replace("-", ""):
         method = "stretch"
         if not args.has("head"):
             chain.assume("the metadata has no `head`; by its description, this is RT-DETR")

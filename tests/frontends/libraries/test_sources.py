@@ -50,6 +50,58 @@ def test_the_model_type_names_the_class_and_a_processor_config_replaces_the_file
     assert size_of(tmp_path / PREPROCESSOR) == (40, 30)
 
 
+def test_a_file_that_a_processor_config_overrules_is_warned_of(tmp_path):
+    newer = VIT | {"size": 64}
+    folder_of(tmp_path, preprocessor_config=newer, processor_config={"image_processor": newer})
+    assert not resolve(tmp_path).warnings
+    folder_of(tmp_path, preprocessor_config=VIT | {"size": 96})
+    assert resolve(tmp_path).warnings[0].endswith("they differ in size")
+    folder_of(tmp_path, processor_config={"image_processor": False})
+    with pytest.raises(SourceError, match="must be an object"):
+        resolve(tmp_path)
+
+
+def test_a_renamed_model_config_does_not_get_the_defaults(tmp_path):
+    model = {"model_type": "vit", "image_size": 384}
+    folder_of(tmp_path, model=model, images=model | {"size": 96})
+    assert size_of(tmp_path / "images.json") == (96, 96)
+    with pytest.raises(SourceError, match=r"model\.json: it holds no image processor's"):
+        resolve(tmp_path / "model.json")
+
+
+def test_the_first_mobilevit_files_are_read(tmp_path):
+    values = {"feature_extractor_type": "MobileViTFeatureExtractor", "size": 288}
+    plain = resolve(folder_of(tmp_path, preprocessor_config=values)).pipeline
+    folder_of(tmp_path, preprocessor_config=values | {"do_flip_channels": True})
+    assert resolve(tmp_path).pipeline == plain
+    with pytest.raises(UnsupportedError, match="set do_flip_channel_order"):
+        resolve(folder_of(tmp_path, preprocessor_config=values | {"do_flip_channels": False}))
+
+
+@pytest.mark.parametrize(
+    ("shape", "args", "size"),
+    [
+        (["batch", 3, "height", "width"], {}, (640, 384)),
+        ([1, 3, 640, 640], {"args": "{'dynamic': True}"}, (640, 640)),
+        (["batch", 3, 640, 640], {}, (640, 640)),
+    ],
+)
+def test_an_onnx_graph_says_whether_it_is_dynamic(tmp_path, shape, args, size):
+    onnx = require_module("onnx")
+    images, boxes = (
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, axes)
+        for name, axes in (("images", shape), ("output0", [shape[0], 84, "anchors"]))
+    )
+    model = onnx.helper.make_model(onnx.helper.make_graph([], "g", [images], [boxes]))
+    keys = {"task": "detect", "stride": "32", "imgsz": "[640, 640]"}
+    keys["description"] = "Ultralytics YOLOv8n model trained on beat-rtdetr.yaml"
+    onnx.helper.set_model_props(model, keys | args)
+    onnx.save(model, tmp_path / "best.onnx")
+    job = resolve(tmp_path / "best.onnx")
+    assert output_size(job.pipeline, (1920, 1080)) == size
+    assert job.pipeline.origin.letterbox
+
+
 def test_options_choose_the_size():
     assert size_of(CASES / "timm-resnet", test_size=True) == (288, 288)
     assert size_of(CASES / "yolo") == (640, 640)

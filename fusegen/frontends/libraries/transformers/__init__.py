@@ -29,7 +29,8 @@ def lower(values: Mapping[str, Any], backend: str | None) -> Pipeline:
     if backend == "pillow" and not processor.has_pillow:
         chain.notes.append(f"{name} has no Pillow backend, so transformers runs torchvision's")
     is_pillow = backend == "pillow" and processor.has_pillow
-    args = Settings(processor.defaults | processor.upgrade(dict(values)), f"{name}ImageProcessor")
+    values = processor.upgrade(dict(values))
+    args = Settings(processor.defaults | values, f"{name}ImageProcessor")
     if not is_pillow and args.get("device", "cpu") != "cpu":
         raise args.unsupported("device", "on a GPU, torchvision resizes with other arithmetic")
     run = Run(args, chain, is_pillow)

@@ -17,7 +17,7 @@ from fusegen.frontends.libraries.transformers.stages import (
     resize_to,
     scale,
 )
-from fusegen.frontends.settings import is_integer
+from fusegen.frontends.settings import Settings, is_integer
 
 Values = dict[str, Any]
 
@@ -67,7 +67,17 @@ def _crops(size: object) -> Values:
 
 
 def _clip(values: Values) -> Values:
-    return values | {"size": (224, 224)} if values.get("use_square_size") else values
+    is_square = Settings(values, "CLIPImageProcessor").flag("use_square_size", False)
+    return values | {"size": (224, 224)} if is_square else values
+
+
+def _mobilevit(values: Values) -> Values:
+    """The first checkpoints have a key that transformers ignores. Off, it would mislead."""
+    args = Settings(values, "MobileViTImageProcessor")
+    if not args.flag("do_flip_channels", True) and not args.has("do_flip_channel_order"):
+        why = "transformers flips them all the same; set do_flip_channel_order"
+        raise args.unsupported("do_flip_channels", why)
+    return {key: value for key, value in values.items() if key != "do_flip_channels"}
 
 
 def _owlvit(values: Values) -> Values:
@@ -213,6 +223,7 @@ PROCESSORS = {
         "mobilevit mobilevitv2",
         _short(224, _BICUBIC, _crops(256), do_flip_channel_order=True),
         (resize, crop, rescale, stages.mobilevit_flip),
+        _mobilevit,
     ),
     "OneFormer": Processor("oneformer", _BOUNDED | _RGB, (resize, scale, gives("pixel_mask"))),
     "OwlViT": Processor(

@@ -34,7 +34,7 @@ _FORMS = (
 def size_of(args: Settings, key: str = "size") -> dict[str, int]:
     value = args.require(key)
     if is_number(value):
-        is_square = key != "size" or args.get("default_to_square")
+        is_square = key != "size" or args.flag("default_to_square", False)
         value = [value, value] if is_square else {"shortest_edge": value}
     if isinstance(value, list | tuple) and len(value) == 2:
         value = {"height": value[0], "width": value[1]}
