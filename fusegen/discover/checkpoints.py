@@ -64,6 +64,9 @@ def _pickle_in(path: Path) -> Iterator[Any]:
             return
         with zipfile.ZipFile(file) as archive:
             member = {Path(each.filename).name: each for each in archive.infolist()}["data.pkl"]
+            # torch reads no other method, and LZMA allocates whatever its header asks for.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise zipfile.BadZipFile
             if member.file_size > limits.PICKLE_BYTES:
                 raise SourceError(
                     f"its pickle is over the limit of {limits.PICKLE_BYTES >> 20} MiB"

@@ -36,8 +36,9 @@ def read_points(path: str | PathLike[str], width: int) -> Any:
     """Return the points of a headerless .bin file, as float32 [N, width]."""
     try:
         data = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read the points: {error.strerror}", path) from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read the points: {cause}", path) from None
     with np.errstate(all="ignore"):
         fault = _fault(data, width)
     if fault:

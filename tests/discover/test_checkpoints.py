@@ -63,6 +63,13 @@ def test_its_pickle_never_runs(tmp_path, protocol):
     assert not (tmp_path / "ran").exists()
 
 
+def test_an_archive_that_torch_could_not_read_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.pth", "w", zipfile.ZIP_BZIP2) as file:
+        file.writestr("run/data.pkl", pickle.dumps({"meta": {"cfg": "x = 1"}}))
+    with pytest.raises(SourceError, match="no PyTorch checkpoint"):
+        read_source(tmp_path / "a.pth")
+
+
 def test_a_number_too_long_to_print_is_refused():
     with pytest.raises(SourceError, match="cannot be parsed"):
         checkpoints.parse_config("x = 0x" + "f" * 5000)
