@@ -30,6 +30,7 @@ inline const char* cudaGetErrorString(cudaError_t error) {
       return "no kernel image is available";
     case cudaErrorInvalidResourceHandle:
       return "invalid resource handle";
+    case cudaErrorStreamCaptureImplicit:
     case cudaErrorStreamCaptureUnsupported:
       return "operation not permitted while capturing";
   }

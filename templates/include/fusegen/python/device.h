@@ -69,8 +69,10 @@ FUSEGEN_EXPORT int fusegen_kernel_set_device(int device) {
 
 FUSEGEN_EXPORT int fusegen_kernel_is_capturing(cudaStream_t stream) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  cudaStreamIsCapturing(stream, &status);
-  return status != cudaStreamCaptureStatusNone;
+  if (cudaStreamIsCapturing(stream, &status) == cudaSuccess)
+    return status != cudaStreamCaptureStatusNone;
+  // The default stream fails so while another captures. The status then means nothing.
+  return cudaGetLastError() == cudaErrorStreamCaptureImplicit;
 }
 
 // Returns a block of the pool, or minus a cudaError_t.
