@@ -80,7 +80,7 @@ class Device:
     ) -> Status:
         """Return OK, BAD_SITES or SMALL_OUTPUT. Any other status is raised."""
         memory = (0, 0) if workspace is None else (self.address(workspace), workspace.shape[0])
-        options = OPTIONS.pack(*memory, 1, self.portable, 0, 0, self.stream())
+        options = OPTIONS.pack(*memory, 1, self.portable, 0, 0, self.stream(), 0)
         return invoke(library, self._symbol(function), *arguments, options)
 
     def workspace(self, library: ctypes.CDLL, query: str, *arguments: Any) -> Any:

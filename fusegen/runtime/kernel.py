@@ -46,7 +46,7 @@ class Kernel:
         self._plan = plan(program)
         self._queries = Queries(self._plan, self._saved_library("cpu"))
         self._library = self._queries.library
-        self._options = OPTIONS.pack(0, 0, threads, bool(portable), 0, 0, 0)
+        self._options = OPTIONS.pack(0, 0, threads, bool(portable), 0, 0, 0, self._library.tables)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self.program, *self._settings, *filter(None, [self._saved]))

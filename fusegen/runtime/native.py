@@ -5,6 +5,7 @@ Structs travel as packed bytes, which costs a fraction of what ctypes' own struc
 
 import ctypes
 import struct
+import weakref
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
@@ -18,8 +19,8 @@ from fusegen.runtime.compiler import load_library
 IMAGE = struct.Struct("PPnniiii4dPn3nniii4x")
 # data, bytes, height, width
 TENSOR = struct.Struct("PNii")
-# workspace, workspace_bytes, threads, portable, parallel_for, pool, stream
-OPTIONS = struct.Struct("PNiiPPP")
+# workspace, workspace_bytes, threads, portable, parallel_for, pool, stream, plan
+OPTIONS = struct.Struct("PNiiPPPP")
 
 Shape = ctypes.c_int32 * 3
 Maps = ctypes.c_double * 12
@@ -75,3 +76,8 @@ class CpuLibrary(Library):
         self.shape = self.function("shape", _BYTES, _BYTES, _COUNT, _POINTER)
         self.geometry = self.function("geometry", _BYTES, _BYTES, _POINTER)
         self.instruction_set: str = self.function("instruction_set", result=_BYTES)().decode()
+        # The fusegen_plan, which keeps the tables of recent sizes.
+        self.tables: int = self.function("plan_create", result=_POINTER)() or 0
+        destroy = self.function("plan_destroy", _POINTER, result=None)
+        # At exit a daemon thread may still be in a call.
+        weakref.finalize(self, destroy, self.tables).atexit = False

@@ -54,7 +54,7 @@ def queued(kernel, monkeypatch):
 
     def logged_run(*arguments):
         if not (status := run(*arguments)):
-            log.append(("run", OPTIONS.unpack(arguments[-1])[-1]))
+            log.append(("run", OPTIONS.unpack(arguments[-1])[-2]))
         return status
 
     monkeypatch.setattr(library, "run", logged_run)

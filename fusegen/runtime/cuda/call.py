@@ -211,7 +211,7 @@ class CudaCalls:
             TENSOR.pack(address, size, 0, 0),
         )
         options = self._workspaces.options.get((device, stream)) or OPTIONS.pack(
-            0, 0, 0, 0, 0, 0, stream
+            0, 0, 0, 0, 0, 0, stream, 0
         )
         if not (status := library.run(library.numbers, structs, count, tensor, options)):
             return 0
@@ -239,7 +239,7 @@ class _Workspaces(threading.local):
         memory = Memory(library, 2 * size, stream)
         library.share(memory.address)  # A graph may be replayed on any stream.
         self._memory.append(memory)
-        self.options[device, stream] = OPTIONS.pack(memory.address, memory.size, 0, 0, 0, 0, stream)
+        self.options[device, stream] = OPTIONS.pack(memory.address, memory.size, 0, 0, 0, 0, stream, 0)
         return self.options[device, stream]
 
 

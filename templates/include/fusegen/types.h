@@ -93,6 +93,9 @@ typedef struct fusegen_geometry {
 typedef void (*fusegen_parallel_for)(void* pool, int32_t count,
                                      void (*task)(void* argument, int32_t i), void* argument);
 
+/* Keeps taps and other tables from call to call. NAME_plan_create makes one. */
+typedef struct fusegen_plan fusegen_plan;
+
 /* Zero, or a null pointer, means every default. */
 typedef struct fusegen_options {
   /* Scratch memory, on the device for CUDA. Given enough, a call allocates nothing. */
@@ -106,6 +109,8 @@ typedef struct fusegen_options {
   void* pool;
   /* CUDA: the cudaStream_t to queue on. */
   void* stream;
+  /* CPU: sizes that this plan has seen lately are not prepared again. The result is the same. */
+  fusegen_plan* plan;
 } fusegen_options;
 
 #endif

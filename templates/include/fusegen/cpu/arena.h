@@ -24,12 +24,25 @@ class Arena {
  public:
   static constexpr size_t kAlignment = 64;
 
-  Arena(void* workspace, size_t bytes) { adopt(workspace, bytes); }
+  // Freeing a block of the default size teaches glibc to keep its pages between calls.
+  Arena(void* workspace, size_t bytes, size_t chunk_bytes = 256 << 10) : chunk_bytes_(chunk_bytes) {
+    adopt(workspace, bytes);
+  }
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
+  ~Arena() { free_chunks(); }
 
-  ~Arena() {
-    while (chunks_) ::operator delete(std::exchange(chunks_, chunks_->previous));
+  // Gives back all that was taken, in an arena with no workspace. It settles on one chunk that is
+  // large enough, up to `limit`, so that refilling it allocates nothing.
+  void clear(size_t limit) {
+    if (chunks_ && !chunks_->previous && chunks_->bytes == chunk_bytes_) {
+      adopt(chunks_ + 1, chunk_bytes_);
+    } else {
+      free_chunks();
+      adopt(nullptr, 0);
+      chunk_bytes_ = clamped(needed_ + needed_ / 4, chunk_bytes_, limit);
+    }
+    needed_ = kAlignment;
   }
 
   template <class T>
@@ -47,11 +60,9 @@ class Arena {
   size_t needed() const { return needed_; }
 
  private:
-  // Freeing a block this large teaches glibc to keep its pages between calls.
-  static constexpr size_t kChunkBytes = 256 << 10;
-
   struct alignas(16) Chunk {
     Chunk* previous;
+    size_t bytes;
   };
 
   FUSEGEN_NOINLINE char* take_bytes(size_t size) {
@@ -62,7 +73,7 @@ class Arena {
     if (bytes > left_) return allocate(size);
 #endif
     if (bytes > left_) {
-      const size_t chunk = maximum(bytes + kAlignment, kChunkBytes);
+      const size_t chunk = maximum(bytes + kAlignment, chunk_bytes_);
       adopt(allocate(chunk), chunk);
     }
     left_ -= bytes;
@@ -70,8 +81,12 @@ class Arena {
   }
 
   char* allocate(size_t bytes) {
-    chunks_ = new (::operator new(sizeof(Chunk) + bytes)) Chunk{chunks_};
+    chunks_ = new (::operator new(sizeof(Chunk) + bytes)) Chunk{chunks_, bytes};
     return reinterpret_cast<char*>(chunks_ + 1);
+  }
+
+  void free_chunks() {
+    while (chunks_) ::operator delete(std::exchange(chunks_, chunks_->previous));
   }
 
   void adopt(void* memory, size_t bytes) {
@@ -81,7 +96,7 @@ class Arena {
   }
 
   char* next_ = nullptr;
-  size_t left_ = 0, needed_ = kAlignment;
+  size_t chunk_bytes_, left_ = 0, needed_ = kAlignment;
   Chunk* chunks_ = nullptr;
 };
 

@@ -32,22 +32,70 @@ Rows<To>& converted(Rows<From>& source, const Context& context, Convert convert)
   return context.arena.make<ConvertedRows<From, To, Convert>>(source, convert, context);
 }
 
+// A LevelScale nearly always rounds as the normalisation does. With only 256 levels, check them all.
+template <Scaling S>
+struct LevelTable {
+  float values[3][256];
+  LevelScale scales[3];
+  bool scales_are_exact;
+
+  LevelTable(const Norm (&norms)[3], Isa isa) {
+    uint8_t levels[256 + kSlack] = {};
+    for (int i = 0; i < 256; ++i) levels[i] = static_cast<uint8_t>(i);
+    for (int c = 0; c < 3; ++c) {
+      FUSEGEN_CALL(isa, normalize_row<S>(levels, norms[c], values[c], 256));
+      const double factor = S == Scaling::kDivide ? 1 / double{norms[c].factor} : norms[c].factor;
+      const float coarse = opaque(static_cast<float>(factor));
+      scales[c] = {norms[c].mean, coarse, static_cast<float>(factor - coarse)};
+    }
+    // Plain C++ may have no fused multiply-add but a slow one.
+    scales_are_exact = isa != Isa::kPortable;
+    if (!scales_are_exact) return;
+    float scaled[3][256];
+    const Row<float> row = {scaled[0], 256};
+    FUSEGEN_CALL(isa, scale_levels({levels, 0}, {&row, scales}, 3, 256));
+    scales_are_exact = std::memcmp(values, scaled, sizeof values) == 0;
+  }
+};
+
+class ScaledRows final : public ComputedRows<float> {
+ public:
+  ScaledRows(Rows<uint8_t>& source, const LevelScale* scales, const Context& context)
+      : ComputedRows(source.width, source.channels, context),
+        source_(planar(source, context)),
+        scales_(scales) {}
+
+  void write(int y, Row<float> to) override {
+    if (source_.write_scaled(y, {&to, scales_})) return;
+    FUSEGEN_CALL(isa_, scale_levels(source_.read(y), {&to, scales_}, channels, width));
+  }
+
+ private:
+  Rows<uint8_t>& source_;
+  const LevelScale* const scales_;
+};
+
 // `norm` has an entry for each channel. Rows of bytes have one channel or three.
 template <Scaling S, class T>
 Rows<float>& normalized_rows(Rows<T>& source, const Norm* norm, const Context& context) {
   const auto of = [&](int c) { return norm[minimum(c, source.channels - 1)]; };
-  if constexpr (S == Scaling::kDivide && std::is_same_v<T, uint8_t>) {
-    const ByteDivider each[3] = {{context, of(0)}, {context, of(1)}, {context, of(2)}};
-    return converted<float>(source, context, [each](int c, const T* from, float* to, int n) {
-      each[c].visit([&](const auto& divide) { divide(from, to, n); });
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    const Norm norms[3] = {of(0), of(1), of(2)};
+    const auto& table = context.table(TableKey<>().with(norms), [&](const Context& kept) -> auto& {
+      return kept.arena.make<LevelTable<S>>(norms, kept.isa);
     });
-  } else {
-    const Norm each[4] = {of(0), of(1), of(2), of(3)};
-    return converted<float>(source, context,
-                            [each, isa = context.isa](int c, const T* from, float* to, int n) {
-                              FUSEGEN_CALL(isa, normalize_row<S>(from, each[c], to, n));
-                            });
+    if (table.scales_are_exact) return context.arena.make<ScaledRows>(source, table.scales, context);
+    if (S == Scaling::kDivide) {
+      return converted<float>(source, context, [&table](int c, const T* from, float* to, int n) {
+        for (int x = 0; x < n; ++x) to[x] = table.values[c][from[x]];
+      });
+    }
   }
+  const Norm each[4] = {of(0), of(1), of(2), of(3)};
+  return converted<float>(source, context,
+                          [each, isa = context.isa](int c, const T* from, float* to, int n) {
+                            FUSEGEN_CALL(isa, normalize_row<S>(from, each[c], to, n));
+                          });
 }
 
 inline Rows<float>& float_rows(Rows<float>& source, const Context&) { return source; }

@@ -62,47 +62,6 @@ class IsaVariant {
   void* object_;
 };
 
-// A horizontal pass over rows of bytes. resize_float.h has the one for floats.
-template <class Sum, class T = uint8_t>
-class HorizontalPass {
- public:
-  HorizontalPass(Rows<T>& source, int width, int tap_limit, const Context& context)
-      : is_reversed_(source.reversed && std::is_integral_v<typename Sum::Weight>),
-        source_(is_reversed_ ? *source.reversed : source),
-        table_(width, tap_limit, context.arena),
-        pass_(context, table_, source_.step, context.arena) {}
-  HorizontalPass(const HorizontalPass&) = delete;  // the pass refers to the table
-
-  // See TapTable::fill.
-  template <class TapsOf>
-  void prepare(Span source, TapsOf&& taps_of) {
-    table_.fill(source, [&](int x, typename Sum::Weight* weights) {
-      TapRange range = taps_of(x, weights);
-      if (!is_reversed_) return range;
-      for (int i = 0, j = range.count - 1; i < j; ++i, --j) std::swap(weights[i], weights[j]);
-      return TapRange{source.begin + source.end() - range.first - range.count, range.count};
-    });
-    pass_.visit([&](auto& pass) { pass.prepare(table_); });
-  }
-
-  // Filters source row y, and prefetches row y + `lookahead`.
-  void operator()(int y, int lookahead, Row<typename Sum::Result> to) const {
-    Row<const T> from = source_.read(y);
-    // The passes expect interleaved channels in memory order.
-    if (from.distance < 0) from = from.swapped(), to = to.swapped();
-    pass_.visit([&](auto& pass) { pass(from, source_.channels, lookahead * source_.stride, to); });
-  }
-
- private:
-  // A sum of integers is the same in any order, so a mirror can go into the taps.
-  const bool is_reversed_;
-  Rows<T>& source_;
-  TapTable<typename Sum::Weight> table_;
-  IsaVariant<portable::Horizontal<Sum>, simd::Horizontal<Sum>, avx512::Horizontal<Sum>> pass_;
-};
-
-using ByteDivider = IsaVariant<portable::ByteDivider, simd::ByteDivider, avx512::ByteDivider>;
-
 }  // namespace cpu
 }  // namespace
 }  // namespace fusegen

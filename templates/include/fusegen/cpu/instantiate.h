@@ -8,6 +8,7 @@
 #include "load.h"
 #include "resize_fixed.h"
 #include "resize_float.h"
+#include "resize_pillow.h"
 #include "resize_torch.h"
 #include "warp.h"
 
@@ -20,6 +21,7 @@ using RowsOf = Rows<typename Stage::Value>;
 
 template <class T>
 Rows<T>& viewed(Rows<T>& rows, int top, bool swaps, const Context& context) {
+  if (top == 0 && !swaps) return rows;
   Rows<T>& view = context.arena.make<View<T>>(rows, top, swaps);
   if (rows.reversed) view.reversed = &context.arena.make<View<T>>(*rows.reversed, top, swaps);
   return view;
@@ -88,31 +90,80 @@ Rows<float>& instantiate(const ToFloat<In>& stage, Span columns, const Context& 
                      [&](auto& rows) -> Rows<float>& { return float_rows(rows, context); });
 }
 
+// `content(columns)` gives those columns of what lies inside the border.
+template <class T, int N, class In, class Content>
+Rows<T>& padded(const Pad<Border::kConstant, In>& stage, Pixel<T, N> fill, Span columns,
+                const Context& context, const Content& content) {
+  if (stage.is_identity()) return content(columns);
+  const Size inner = stage.in.size;
+  const int begin = maximum(columns.begin, stage.left);
+  const Span shown = {begin - stage.left, minimum(columns.end(), stage.left + inner.width) - begin};
+  return context.arena.make<ConstantPadRows<T, N>>(
+      shown.size > 0 ? &content(shown) : nullptr, begin - columns.begin,
+      Span{stage.top, inner.height}, columns.size, fill, context);
+}
+
 template <Border B, class In>
 RowsOf<In>& instantiate(const Pad<B, In>& stage, Span columns, const Context& context) {
-  using T = typename In::Value;
-  const Size inner = stage.in.size;
-  const Span rows = {stage.top, inner.height};
-  if (stage.is_identity()) return instantiate(stage.in, columns, context);
+  const auto content = [&](Span shown) -> auto& { return instantiate(stage.in, shown, context); };
   if constexpr (B == Border::kConstant) {
-    const int begin = maximum(columns.begin, stage.left);
-    const Span shown = {begin - stage.left,
-                        minimum(columns.end(), stage.left + inner.width) - begin};
-    return context.arena.make<ConstantPadRows<T, In::kChannels>>(
-        shown.size > 0 ? &instantiate(stage.in, shown, context) : nullptr, begin - columns.begin,
-        rows, columns.size, stage.fill, context);
+    return padded(stage, stage.fill, columns, context, content);
   } else {
-    return context.arena.make<RepeatingPadRows<T>>(
-        instantiate(stage.in, Span{0, inner.width}, context), B, stage.left - columns.begin, rows,
+    const Size inner = stage.in.size;
+    if (stage.is_identity()) return content(columns);
+    return context.arena.make<RepeatingPadRows<typename In::Value>>(
+        content(Span{0, inner.width}), B, stage.left - columns.begin, Span{stage.top, inner.height},
         columns.size, context);
   }
 }
 
+// Normalises a stage. That commutes with swaps, crops and constant pads, so it moves up to the
+// resampler before them, whose last pass may do it, and a border is only filled.
+template <Scaling S>
+struct Normalizer {
+  const Norm* norm;
+  const Context& context;
+
+  template <class Stage>
+  Rows<float>& operator()(const Stage& stage, Span columns) const {
+    return with_uncast(stage, columns, context, [&](auto& rows) -> Rows<float>& {
+      return normalized_rows<S>(rows, norm, context);
+    });
+  }
+
+  // Only a load can be deep, and nothing comes before that.
+  template <class In, class = decltype(In::in)>
+  Rows<float>& operator()(const ToFloat<In>& stage, Span columns) const {
+    return (*this)(stage.in, columns);
+  }
+
+  template <class In>
+  Rows<float>& operator()(const Swap<In>& stage, Span columns) const {
+    Norm swapped[In::kChannels];
+    for (int c = 0; c < In::kChannels; ++c) swapped[c] = norm[In::kChannels - 1 - c];
+    return viewed(Normalizer{swapped, context}(stage.in, columns), 0, true, context);
+  }
+
+  template <class In>
+  Rows<float>& operator()(const Crop<In>& stage, Span columns) const {
+    const Span kept = {columns.begin + stage.left, columns.size};
+    return viewed((*this)(stage.in, kept), stage.top, false, context);
+  }
+
+  template <class In>
+  Rows<float>& operator()(const Pad<Border::kConstant, In>& stage, Span columns) const {
+    Pixel<float, In::kChannels> fill;
+    for (int c = 0; c < In::kChannels; ++c) {
+      fill.channel[c] = normalized<S>(stage.fill.channel[c], norm[c]);
+    }
+    return padded(stage, fill, columns, context,
+                  [&](Span shown) -> auto& { return (*this)(stage.in, shown); });
+  }
+};
+
 template <Scaling S, class In>
 Rows<float>& instantiate(const Normalize<S, In>& stage, Span columns, const Context& context) {
-  return with_uncast(stage.in, columns, context, [&](auto& rows) -> Rows<float>& {
-    return normalized_rows<S>(rows, stage.norm, context);
-  });
+  return Normalizer<S>{stage.norm, context}(stage.in, columns);
 }
 
 template <Filter F>
@@ -124,8 +175,6 @@ Rows<uint8_t>& resized_bytes(Rows<uint8_t>& rows, const ResizeJob& job, const Co
                               [isa = context.isa](int, const float* from, uint8_t* to, int n) {
                                 FUSEGEN_CALL(isa, round_row(from, to, n));
                               });
-  } else if constexpr (is_torch_8_bit(F)) {
-    return arena.make<TorchRows<F>>(rows, job, context);
   } else if constexpr (is_pillow(F)) {
     return arena.make<PillowRows<F>>(rows, job, context);
   } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {

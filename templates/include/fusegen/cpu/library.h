@@ -31,7 +31,7 @@ class Call {
     size_t largest = 0;
     for (const fusegen_image& image : images_) {
       Arena arena(nullptr, 0);
-      instantiate_item(image, arena);
+      instantiate_item(image, {arena, isa_});
       largest = maximum(largest, arena.needed());
     }
     return largest * threads_;
@@ -54,8 +54,8 @@ class Call {
   }
 
  private:
-  const ItemStore& instantiate_item(const fusegen_image& image, Arena& arena) const {
-    return arena.make<ItemStore>(output_stage(pipeline_, image, canvas_), Context{arena, isa_});
+  const ItemStore& instantiate_item(const fusegen_image& image, const Context& context) const {
+    return context.arena.make<ItemStore>(output_stage(pipeline_, image, canvas_), context);
   }
 
   size_t total_bands() const { return images_.count * bands_; }
@@ -83,8 +83,10 @@ class Call {
     const size_t item = band / bands_;
     const size_t share = options_.workspace ? options_.workspace_bytes / threads_ : 0;
     Arena arena(static_cast<char*>(options_.workspace) + share * thread, share);
+    const Plan::Lease lease(plan_of(options_.plan), thread);
+    const Context context = {arena, isa_, lease.cache()};
     const ItemStore* store_rows = nullptr;
-    if (!try_catch([&] { store_rows = &instantiate_item(images_.first[item], arena); })) {
+    if (!try_catch([&] { store_rows = &instantiate_item(images_.first[item], context); })) {
       return FUSEGEN_NO_MEMORY;
     }
     if (options_.workspace && arena.needed() > share) return FUSEGEN_SMALL_WORKSPACE;

@@ -56,22 +56,51 @@ inline void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restri
   }
 }
 
-inline void vertical_linear(const int16_t* above, const int16_t* below, int16_t w0, int16_t w1,
-                            uint8_t* __restrict to, int n) {
-  for (int x = 0; x < n; ++x) to[x] = linear_blend_rows(above[x], below[x], w0, w1);
+// Writes level(c, x) for each channel and column.
+template <class Level>
+void write_levels(Row<uint8_t> to, int channels, int n, Level level) {
+  for (int c = 0; c < channels; ++c) {
+    uint8_t* __restrict const plane = to.plane(c);
+    for (int x = 0; x < n; ++x) plane[x] = level(c, x);
+  }
+}
+
+template <class Level>
+void write_levels(ScaledRow to, int channels, int n, Level level) {
+  for (int c = 0; c < channels; ++c) {
+    const LevelScale scale = to.scales[c];
+    for (int x = 0; x < n; ++x) {
+      const float centred = level(c, x) - scale.mean;
+      to.row->plane(c)[x] = fmaf(centred, scale.coarse, product(centred, scale.fine));
+    }
+  }
+}
+
+inline void scale_levels(Row<const uint8_t> from, ScaledRow to, int channels, int n) {
+  write_levels(to, channels, n, [=](int c, int x) { return from.plane(c)[x]; });
+}
+
+template <class To>
+void vertical_linear(Row<const int16_t> above, Row<const int16_t> below, int w0, int w1, To to,
+                     int channels, int n) {
+  const auto upper = static_cast<int16_t>(w0), lower = static_cast<int16_t>(w1);
+  write_levels(to, channels, n, [=](int c, int x) {
+    return linear_blend_rows(above.plane(c)[x], below.plane(c)[x], upper, lower);
+  });
 }
 
 // (32 above + fraction (below - above) + 512) >> 10. Dividing the second term by 32 first, rounding
 // down, changes nothing and keeps it in 16 bits.
-inline void vertical_warp(const int16_t* above, const int16_t* below, int fraction,
-                          uint8_t* __restrict to, int n) {
+template <class To>
+void vertical_warp(Row<const int16_t> above, Row<const int16_t> below, int fraction, To to,
+                   int channels, int n) {
   const auto weight = static_cast<int16_t>(fraction << (15 - kWarpBits));
-  for (int x = 0; x < n; ++x) {
-    const auto delta = static_cast<int16_t>(2 * (below[x] - above[x]));
-    const auto sum =
-        static_cast<int16_t>(above[x] + static_cast<int16_t>((delta * weight) >> 16) + 16);
-    to[x] = static_cast<uint8_t>(sum >> kWarpBits);
-  }
+  write_levels(to, channels, n, [=](int c, int x) {
+    const int16_t upper = above.plane(c)[x];
+    const auto delta = static_cast<int16_t>(2 * (below.plane(c)[x] - upper));
+    const auto sum = static_cast<int16_t>(upper + static_cast<int16_t>((delta * weight) >> 16) + 16);
+    return static_cast<uint8_t>(sum >> kWarpBits);
+  });
 }
 
 // Calls `blend` on each column of N rows.
@@ -96,42 +125,25 @@ inline void vertical_lanczos(const int32_t* const (&rows)[8], const int (&weight
                   [&](const auto& column) { return fixed_blend_rows(column, weight); });
 }
 
-// Each row is read from `offset` on.
-inline void vertical_pillow(const RowPair* rows, int count, ptrdiff_t offset,
-                            uint8_t* __restrict to, int n) {
+template <class Sum>
+void vertical_pillow(const RowPairs& taps, Sum sum, Row<uint8_t> to, int channels, int n) {
   constexpr int kRun = 32;
-  for (int x = 0; x < n; x += kRun) {
-    uint32_t coarse[kRun] = {}, fine[kRun] = {};
-    for (int k = 0; k < count; ++k) {
-      const RowPair pair = rows[k];
-      const uint8_t *a = pair.row[0] + offset + x, *b = pair.row[1] + offset + x;
-      for (int i = 0; i < kRun; ++i) {
-        const int16_t upper = a[i], lower = b[i];
-        coarse[i] += upper * pair.coarse[0] + lower * pair.coarse[1];
-        fine[i] += upper * pair.fine[0] + lower * pair.fine[1];
+  for (int c = 0; c < channels; ++c) {
+    for (int x = 0; x < n; x += kRun) {
+      uint32_t coarse[kRun] = {}, fine[kRun] = {};
+      const ptrdiff_t at = c * taps.distance + x;
+      for (int k = 0; k < taps.count; ++k) {
+        const WeightPair w = taps.weights[k];
+        const uint8_t *a = taps.rows[2 * k] + at, *b = taps.rows[2 * k + 1] + at;
+        for (int i = 0; i < kRun; ++i) {
+          const int16_t upper = a[i], lower = b[i];
+          if (std::is_same_v<Sum, PillowSum>) coarse[i] += upper * w.coarse[0] + lower * w.coarse[1];
+          fine[i] += upper * w.fine[0] + lower * w.fine[1];
+        }
       }
+      uint8_t* const run = to.plane(c) + x;
+      for (int i = 0; i < kRun; ++i) run[i] = sum.finish((coarse[i] << kFineBits) + fine[i]);
     }
-    for (int i = 0; i < kRun; ++i) to[x + i] = from_fixed((coarse[i] << kFineBits) + fine[i]);
-  }
-}
-
-// Rounds sums with `bits` fraction bits.
-inline void narrow_row(const int32_t* sums, int bits, uint8_t* __restrict to, int n) {
-  for (int x = 0; x < n; ++x)
-    to[x] = from_fixed(static_cast<uint32_t>(sums[x]) << (kFixedBits - bits));
-}
-
-inline void vertical_torch(const RowPair* rows, int count, ptrdiff_t offset, int bits,
-                           uint8_t* __restrict to, int n) {
-  constexpr int kRun = 32;
-  for (int x = 0; x < n; x += kRun) {
-    int32_t sums[kRun] = {};
-    for (int k = 0; k < count; ++k) {
-      const int16_t upper = rows[k].fine[0], lower = rows[k].fine[1];
-      const uint8_t *a = rows[k].row[0] + offset + x, *b = rows[k].row[1] + offset + x;
-      for (int i = 0; i < kRun; ++i) sums[i] += a[i] * upper + b[i] * lower;
-    }
-    narrow_row(sums, bits, to + x, kRun);
   }
 }
 
@@ -183,22 +195,6 @@ void normalize_row(const T* from, Norm norm, float* __restrict to, int n) {
     to[x] = S == Scaling::kDivide ? centred / norm.factor : centred * norm.factor;
   }
 }
-
-// Normalises bytes through a table of the 256 quotients.
-class ByteDivider {
- public:
-  explicit ByteDivider(Norm norm) {
-    for (int i = 0; i < 256; ++i)
-      table_[i] = normalized<Scaling::kDivide>(static_cast<float>(i), norm);
-  }
-
-  void operator()(const uint8_t* from, float* __restrict to, int n) const {
-    for (int x = 0; x < n; ++x) to[x] = table_[from[x]];
-  }
-
- private:
-  float table_[256];
-};
 
 inline void fill_row(float value, float* to, int n) {
   for (int x = 0; x < n; ++x) to[x] = value;

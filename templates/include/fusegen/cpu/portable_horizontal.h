@@ -14,10 +14,11 @@ namespace portable {
 // Count and Step are compile-time copies of the tap count and `step`, or 0 to use the run-time
 // values. A nonzero Step implies interleaved pixels.
 template <class Sum, int Channels, int Count, int Step, class T>
-void horizontal_sums(const TapTable<typename Sum::Weight>& table, Row<const T> from, ptrdiff_t step,
+void horizontal_sums(const TapTable<Sum>& table, Row<const T> from, ptrdiff_t step,
                      Row<typename Sum::Result> to) {
   if (Step) step = Step, from.distance = 1;
   const int count = Count ? Count : table.count, limit = table.limit;
+  const Sum kind = table.sum;
   const int* const first = table.first;
   const typename Sum::Weight* weight = table.weights(0);
   for (ptrdiff_t x = 0, width = table.width; x < width; ++x, weight += limit) {
@@ -28,13 +29,13 @@ void horizontal_sums(const TapTable<typename Sum::Weight>& table, Row<const T> f
       tap = tap + step;
       for (int c = 0; c < Channels; ++c) sum[c] += Sum::term(*tap.plane(c), weight[k]);
     }
-    for (int c = 0; c < Channels; ++c) to.plane(c)[x] = Sum::finish(sum[c]);
+    for (int c = 0; c < Channels; ++c) to.plane(c)[x] = kind.finish(sum[c]);
   }
 }
 
 template <class Sum>
 class ScalarHorizontal {
-  using Table = TapTable<typename Sum::Weight>;
+  using Table = TapTable<Sum>;
 
  public:
   ScalarHorizontal(const Table& table, int step, Arena&) : table_(table), step_(step) {}
@@ -72,11 +73,11 @@ struct Horizontal : ScalarHorizontal<Sum> {
 template <>
 class Horizontal<LinearSum> : ScalarHorizontal<LinearSum> {
  public:
-  Horizontal(const TapTable<int32_t>& table, int step, Arena& arena)
+  Horizontal(const TapTable<LinearSum>& table, int step, Arena& arena)
       : ScalarHorizontal(table, step, arena),
         weights_(arena.take<Weights>(divide_up(table.width, kRun))) {}
 
-  void prepare(const TapTable<int32_t>& table) {
+  void prepare(const TapTable<LinearSum>& table) {
     if (!has_pixel_pairs()) return;
     for (int k = 0; k < 2; ++k) {
       for (int x = 0; x < table.width; ++x) {

@@ -1,10 +1,9 @@
-// The resamplers that work on 8-bit images in fixed point.
+// OpenCV's resamplers that work on 8-bit images in fixed point.
 #ifndef FUSEGEN_CPU_RESIZE_FIXED_H_
 #define FUSEGEN_CPU_RESIZE_FIXED_H_
 
 #include <cstring>
 
-#include "../pillow_taps.h"
 #include "resize_job.h"
 
 namespace fusegen {
@@ -22,10 +21,10 @@ class NearestRows final : public ComputedRows<uint8_t> {
   NearestRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : ComputedRows(job.columns.size, source.channels, context),
         resampling_(job.resampling),
-        horizontal_(source, width, 1, context) {
-    horizontal_.prepare(job.source, [&](int x, int* weights) {
+        horizontal_(source) {
+    job.prepare(horizontal_, 1, context, [&](int x, int* weights) {
       weights[0] = 1;
-      return TapRange{tap(resampling_.x, job.columns.begin + x), 1};
+      return TapRange{tap(resampling_.x, x), 1};
     });
   }
 
@@ -47,28 +46,28 @@ class NearestRows final : public ComputedRows<uint8_t> {
 class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
  public:
   LinearRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : TwoPassRows(source, job, 2, 2, context) {
+      : TwoPassRows(source, job, 2, context) {
     const Resampling& r = job.resampling;
-    prepare([&](int x, int* weights) {
+    job.prepare(horizontal_, 2, context, [&](int x, int* weights) {
       return copy_taps(fixed_point(r.linear(r.x, x, true)), weights);
     });
   }
 
-  void write(int y, Row<uint8_t> to) override {
+  void write(int y, Row<uint8_t> to) override { blend(y, to); }
+  bool write_scaled(int y, ScaledRow to) override { return blend(y, to), true; }
+
+ private:
+  template <class To>
+  void blend(int y, To to) {
     const Taps<int, 2> t = std::exchange(next_row_, y + 1) == y ? next_ : row_taps(y);
     next_ = row_taps(y + 1);
     // A row with no weight is never read.
     const int first = t.first + (t.weight[0] == 0), second = t.first + (t.weight[1] != 0);
     const int lookahead = maximum(next_.first - t.first, 2);
     const Row<const int16_t> above = row(first, lookahead), below = row(second, lookahead);
-    const auto w0 = static_cast<int16_t>(t.weight[0]), w1 = static_cast<int16_t>(t.weight[1]);
-    for (int c = 0; c < channels; ++c) {
-      FUSEGEN_CALL(isa_,
-                   vertical_linear(above.plane(c), below.plane(c), w0, w1, to.plane(c), width));
-    }
+    FUSEGEN_CALL(isa_, vertical_linear(above, below, t.weight[0], t.weight[1], to, channels, width));
   }
 
- private:
   Taps<int, 2> row_taps(int y) const {
     return fixed_point(job_.resampling.linear(job_.resampling.y, y, false));
   }
@@ -83,8 +82,8 @@ template <int N>
 class MultiTapRows final : public TwoPassRows<Int32Sum, uint8_t> {
  public:
   MultiTapRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : TwoPassRows(source, job, N, N, context) {
-    prepare([&](int x, int* weights) {
+      : TwoPassRows(source, job, N, context) {
+    job.prepare(horizontal_, N, context, [&](int x, int* weights) {
       return copy_taps(fixed_point(FilterTaps<N>::at(job.resampling.x, x)), weights);
     });
   }
@@ -115,12 +114,12 @@ class BlockRows final : public ComputedRows<uint8_t> {
   BlockRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : ComputedRows(job.columns.size, source.channels, context),
         block_(job.resampling.block()),
-        horizontal_(source, width, block_.width, context),
+        horizontal_(source),
         sum_(context.scratch_row<Intermediate>(width, channels)),
         next_(context.scratch_row<Intermediate>(width, channels)) {
-    horizontal_.prepare(job.source, [&](int x, int* weights) {
+    job.prepare(horizontal_, block_.width, context, [&](int x, int* weights) {
       for (int k = 0; k < block_.width; ++k) weights[k] = 1;
-      return TapRange{(job.columns.begin + x) * block_.width, block_.width};
+      return TapRange{x * block_.width, block_.width};
     });
   }
 
@@ -141,48 +140,6 @@ class BlockRows final : public ComputedRows<uint8_t> {
   const Block block_;
   HorizontalPass<Sum> horizontal_;
   const Row<Intermediate> sum_, next_;
-};
-
-// Pillow skips a pass that keeps its size. Its weights would leave the pixels as they are anyway.
-template <Filter F>
-class PillowRows final : public TwoPassRows<PillowSum, uint8_t> {
- public:
-  PillowRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : TwoPassRows(source, job, pillow_tap_limit<F>(job.resampling.x),
-                    pillow_tap_limit<F>(job.resampling.y), context),
-        limit_(pillow_tap_limit<F>(job.resampling.y) + 1),
-        taps_(job.resampling.y, 0),
-        raw_(context.arena.take<double>(maximum(limit_, pillow_tap_limit<F>(job.resampling.x)))),
-        weights_(context.arena.take<int32_t>(limit_)),
-        pairs_(context.arena.take<RowPair>(limit_ / 2)) {
-    PillowTaps<F> columns(job.resampling.x, job.columns.begin);
-    prepare([&](int, int32_t* weights) { return columns.next(weights, raw_); });
-  }
-
-  void write(int y, Row<uint8_t> to) override {
-    if (std::exchange(next_row_, y + 1) != y) taps_ = PillowTaps<F>(job_.resampling.y, y);
-    const TapRange range = taps_.next(weights_, raw_);
-    weights_[range.count] = 0;
-    const int pairs = (range.count + 1) / 2;
-    ptrdiff_t distance = 0;
-    for (int i = 0; i < pairs; ++i) {
-      const Row<const uint8_t> upper = row(range.first + 2 * i);
-      const Row<const uint8_t> lower = row(range.first + minimum(2 * i + 1, range.count - 1));
-      pairs_[i].set(upper.first, lower.first, weights_ + 2 * i);
-      distance = upper.distance;
-    }
-    for (int c = 0; c < channels; ++c) {
-      FUSEGEN_CALL(isa_, vertical_pillow(pairs_, pairs, c * distance, to.plane(c), width));
-    }
-  }
-
- private:
-  const int limit_;
-  PillowTaps<F> taps_;
-  int next_row_ = 0;
-  double* const raw_;
-  int32_t* const weights_;
-  RowPair* const pairs_;
 };
 
 }  // namespace cpu

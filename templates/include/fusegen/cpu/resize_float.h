@@ -13,16 +13,16 @@ namespace cpu {
 template <>
 class HorizontalPass<FloatSum, float> {
  public:
-  HorizontalPass(Rows<float>& source, int width, int tap_limit, const Context& context)
-      : source_(source),
-        width_(width),
-        limit_(tap_limit),
-        ranges_(context.arena.take<TapRange>(width)),
-        weights_(context.arena.take<float>(static_cast<size_t>(width) * tap_limit)) {}
+  HorizontalPass(Rows<float>& source, FloatSum) : source_(source) {}
 
   // Only bilinear's second tap can lie outside the span, where OpenCV leaves it out too.
-  template <class TapsOf>
-  void prepare(Span source, TapsOf&& taps_of) {
+  template <class Key, class TapsOf>
+  void prepare(const Key&, Span source, int width, int tap_limit, const Context& context,
+               const TapsOf& taps_of) {
+    width_ = width;
+    limit_ = tap_limit;
+    ranges_ = context.arena.take<TapRange>(width);
+    weights_ = context.arena.take<float>(static_cast<size_t>(width) * tap_limit);
     for (int x = 0; x < width_; ++x) {
       const TapRange range = taps_of(x, weights_ + x * limit_);
       ranges_[x] = {range.first - source.begin, minimum(range.count, source.end() - range.first)};
@@ -52,10 +52,10 @@ class HorizontalPass<FloatSum, float> {
   }
 
   Rows<float>& source_;
-  const int width_;
-  const ptrdiff_t limit_;
-  TapRange* const ranges_;
-  float* const weights_;
+  int width_ = 0;
+  ptrdiff_t limit_ = 0;
+  TapRange* ranges_ = nullptr;
+  float* weights_ = nullptr;
 };
 
 // Nearest, bilinear and area, which all add their taps in order. A float image that was just cast
@@ -64,9 +64,9 @@ template <class In, class Out>
 class WeightedRows final : public TwoPassRows<FloatSum, Out, In> {
  public:
   WeightedRows(Rows<In>& source, const ResizeJob& job, const Context& context)
-      : TwoPassRows<FloatSum, Out, In>(source, job, tap_limit(job.resampling), 2, context),
+      : TwoPassRows<FloatSum, Out, In>(source, job, 2, context),
         sum_(context.scratch_row<float>(this->width, this->channels)) {
-    this->prepare([&](int x, float* weights) {
+    job.prepare(this->horizontal_, tap_limit(job.resampling), context, [&](int x, float* weights) {
       const AreaTaps t = taps(job.resampling.x, x, true);
       for (int k = 0; k < t.count; ++k) weights[k] = t.weight(k);
       return TapRange{t.first, t.count};

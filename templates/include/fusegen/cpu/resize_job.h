@@ -3,7 +3,7 @@
 #define FUSEGEN_CPU_RESIZE_JOB_H_
 
 #include "../filter.h"
-#include "dispatch.h"
+#include "horizontal_pass.h"
 
 namespace fusegen {
 namespace {
@@ -20,6 +20,16 @@ struct ResizeJob {
     const double reach = filter_radius(filter) * stretch + 1;
     const int begin = maximum(floor_int(wanted.begin * x.scale - reach), 0);
     source = {begin, minimum(ceil_int(wanted.end() * x.scale + reach), x.from) - begin};
+  }
+
+  // Prepares a pass that calls `taps_of(x, weights)` for each wanted column x of the result, in
+  // order. The taps may depend on anything in `resampling` but its rows.
+  template <class Pass, class TapsOf>
+  void prepare(Pass& pass, int tap_limit, const Context& context, const TapsOf& taps_of) const {
+    const Resampling& r = resampling;
+    const auto key = TableKey<>().with(r.x, r.method, r.is_area_upscale, r.x_bits, columns.begin);
+    pass.prepare(key, source, columns.size, tap_limit, context,
+                 [&](int x, auto* weights) { return taps_of(columns.begin + x, weights); });
   }
 
   // How many of these columns of one channel fall in the vector body of OpenCV's interleaved row.
@@ -41,21 +51,12 @@ class TwoPassRows : public ComputedRows<Out> {
  protected:
   using Intermediate = typename Sum::Result;
 
-  TwoPassRows(Rows<In>& source, const ResizeJob& job, int column_taps, int cached_rows,
-              const Context& context)
+  TwoPassRows(Rows<In>& source, const ResizeJob& job, int cached_rows, const Context& context, Sum sum = {})
       : ComputedRows<Out>(job.columns.size, source.channels, context),
         job_(job),
-        horizontal_(source, job.columns.size, column_taps, context),
+        horizontal_(source, sum),
         cache_(cached_rows, job.columns.size, source.channels, context) {}
   ~TwoPassRows() = default;
-
-  // Calls `taps_of(x, weights)` for each wanted column x of the result, in order.
-  template <class TapsOf>
-  void prepare(TapsOf&& taps_of) {
-    const int begin = job_.columns.begin;
-    horizontal_.prepare(job_.source,
-                        [&](int x, auto* weights) { return taps_of(begin + x, weights); });
-  }
 
   // Returns the horizontal pass of source row y, and prefetches row y + `lookahead`.
   Row<const Intermediate> row(int y, int lookahead = 2) {
@@ -64,9 +65,9 @@ class TwoPassRows : public ComputedRows<Out> {
   }
 
   const ResizeJob job_;
+  HorizontalPass<Sum, In> horizontal_;
 
  private:
-  HorizontalPass<Sum, In> horizontal_;
   RowCache<Intermediate> cache_;
 };
 

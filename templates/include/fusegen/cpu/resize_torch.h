@@ -1,4 +1,4 @@
-// torch's antialiased resizes.
+// torch's antialiased resize of float images.
 #ifndef FUSEGEN_CPU_RESIZE_TORCH_H_
 #define FUSEGEN_CPU_RESIZE_TORCH_H_
 
@@ -8,68 +8,6 @@
 namespace fusegen {
 namespace {
 namespace cpu {
-
-// As PillowRows, but a weight fits 16 bits, and so takes one multiplication instead of two.
-template <Filter F>
-class TorchRows final : public ComputedRows<uint8_t> {
- public:
-  TorchRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : ComputedRows(job.columns.size, source.channels, context),
-        how_(job.resampling),
-        limit_(maximum(pillow_tap_limit<F>(how_.x), pillow_tap_limit<F>(how_.y)) + 1),
-        raw_(context.arena.take<double>(limit_)),
-        weights_(context.arena.take<int32_t>(limit_)),
-        pairs_(context.arena.take<RowPair>(limit_ / 2)),
-        horizontal_(source, width, pillow_tap_limit<F>(how_.x), context),
-        sums_(context.scratch_row<int32_t>(width, channels)),
-        cache_(pillow_tap_limit<F>(how_.y), width, channels, context) {
-    horizontal_.prepare(job.source, [&](int x, int32_t* weights) {
-      const TapRange range = taps(how_.x, job.columns.begin + x, how_.x_bits, weights);
-      for (int k = 0; k < range.count; ++k) weights[k] >>= kFixedBits - how_.x_bits;
-      return range;
-    });
-  }
-
-  void write(int y, Row<uint8_t> to) override {
-    const TapRange range = taps(how_.y, y, how_.y_bits, weights_);
-    weights_[range.count] = 0;
-    const int pairs = (range.count + 1) / 2;
-    ptrdiff_t distance = 0;
-    for (int i = 0; i < pairs; ++i) {
-      const Row<const uint8_t> upper = row(range.first + 2 * i);
-      const Row<const uint8_t> lower = row(range.first + minimum(2 * i + 1, range.count - 1));
-      pairs_[i].set_whole(upper.first, lower.first, weights_ + 2 * i, how_.y_bits);
-      distance = upper.distance;
-    }
-    for (int c = 0; c < channels; ++c) {
-      FUSEGEN_CALL(isa_,
-                   vertical_torch(pairs_, pairs, c * distance, how_.y_bits, to.plane(c), width));
-    }
-  }
-
- private:
-  TapRange taps(const Axis& axis, int i, int bits, int32_t* weights) const {
-    return PillowTaps<F>(axis, i, bits).next(weights, raw_);
-  }
-
-  Row<const uint8_t> row(int y) {
-    return cache_.get(y, [&](Row<uint8_t> to) {
-      horizontal_(y, 2, sums_);
-      for (int c = 0; c < channels; ++c) {
-        FUSEGEN_CALL(isa_, narrow_row(sums_.plane(c), how_.x_bits, to.plane(c), width));
-      }
-    });
-  }
-
-  const Resampling how_;
-  const int limit_;
-  double* const raw_;
-  int32_t* const weights_;
-  RowPair* const pairs_;
-  HorizontalPass<Int32Sum> horizontal_;
-  const Row<int32_t> sums_;
-  RowCache<uint8_t> cache_;
-};
 
 // Each column has its own order of operations, so a vector holds one pixel's channels.
 template <Filter F>

@@ -5,6 +5,7 @@
 
 #include "arena.h"
 #include "prefetch.h"
+#include "table_cache.h"
 
 namespace fusegen {
 namespace {
@@ -39,12 +40,32 @@ Row<T> planes_from(T* first, ptrdiff_t distance, int channels) {
   return {first, channels == 1 ? 0 : distance};
 }
 
+// Normalises a level from 0 to 255 with no division, by a factor that is held in two floats.
+struct LevelScale {
+  float mean, coarse, fine;
+};
+
+// A row of the output, and a LevelScale for each of its channels.
+struct ScaledRow {
+  const Row<float>* row;
+  const LevelScale* scales;
+};
+
 // kSimd is AVX2 on x86-64 and NEON on AArch64.
 enum class Isa { kPortable, kSimd, kAvx512 };
 
 struct Context {
   Arena& arena;
   Isa isa;
+  TableCache* tables = nullptr;
+
+  // Returns build(context), or an earlier result for the same key. `build` must depend on nothing
+  // but the key and the instruction set.
+  template <class Key, class Build>
+  auto& table(const Key& key, const Build& build) const {
+    const auto in = [&](Arena& memory) -> auto& { return build(Context{memory, isa}); };
+    return tables ? tables->get(key.with(isa), arena, in) : in(arena);
+  }
 
   template <class T>
   Row<T> scratch_row(int width, int channels) const {
@@ -74,6 +95,8 @@ class Rows {
   virtual Row<const T> read(int y) = 0;
   // Writes separate planes. 8-bit rows overrun into the slack, so they must go to scratch.
   virtual void write(int y, Row<T> to) = 0;
+  // For 8-bit rows whose last pass can normalise as it goes. The others return false.
+  virtual bool write_scaled(int /*y*/, ScaledRow) { return false; }
 
  protected:
   Rows(int row_width, int row_channels, int row_step)
@@ -98,8 +121,6 @@ class ComputedRows : public Rows<T> {
   ~ComputedRows() = default;
 
   const Isa isa_;
-
- private:
   const Row<T> buffer_;
 };
 

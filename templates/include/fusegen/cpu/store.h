@@ -51,7 +51,8 @@ class Store {
 template <Layout L, class Stage>
 void store(const Stage& stage, typename Stage::Value* tensor) {
   Arena arena(nullptr, 0);
-  const Store<L, typename Stage::Value> store_rows(stage, {arena, best_isa()});
+  const Plan::Lease lease(plan_of(static_plan()), 0);
+  const Store<L, typename Stage::Value> store_rows(stage, {arena, best_isa(), lease.cache()});
   store_rows(tensor, {0, stage.size.height});
 }
 

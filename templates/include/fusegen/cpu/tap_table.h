@@ -50,27 +50,38 @@ struct PillowSum {
   static Result finish(uint32_t sum) { return from_fixed(sum); }
 };
 
-// Such a weight takes two 16-bit multiplications: coarse << 11, plus fine.
+// 16-bit weights, with as many fraction bits as fit.
+struct TorchSum {
+  using Weight = int32_t;
+  using Result = uint8_t;
+  int bits = kFixedBits;
+  static uint32_t term(uint32_t pixel, Weight weight) { return pixel * weight; }
+  Result finish(uint32_t sum) const { return from_fixed(sum << (kFixedBits - bits)); }
+};
+
+// A weight of PillowSum takes two 16-bit multiplications: coarse << 11, plus fine.
 constexpr int kFineBits = 11, kFineMask = (1 << kFineBits) - 1;
 
-// Two rows of Pillow's vertical pass, with their weights.
-struct RowPair {
-  const uint8_t* row[2];
+// The weights of two rows in a vertical pass. Those of a TorchSum are all in `fine`.
+struct WeightPair {
   int16_t coarse[2], fine[2];
 
-  void set(const uint8_t* upper, const uint8_t* lower, const int32_t* weight) {
-    row[0] = upper, row[1] = lower;
-    for (int k = 0; k < 2; ++k) {
-      coarse[k] = static_cast<int16_t>(weight[k] >> kFineBits);
-      fine[k] = static_cast<int16_t>(weight[k] & kFineMask);
-    }
+  void set(PillowSum, int k, int32_t weight) {
+    coarse[k] = static_cast<int16_t>(weight >> kFineBits);
+    fine[k] = static_cast<int16_t>(weight & kFineMask);
   }
+  void set(TorchSum, int k, int32_t weight) {
+    coarse[k] = 0;
+    fine[k] = static_cast<int16_t>(weight);
+  }
+};
 
-  // For weights of which only the upper `bits` fraction bits are used, and which so fit `fine`.
-  void set_whole(const uint8_t* upper, const uint8_t* lower, const int32_t* weight, int bits) {
-    row[0] = upper, row[1] = lower;
-    for (int k = 0; k < 2; ++k) fine[k] = static_cast<int16_t>(weight[k] >> (kFixedBits - bits));
-  }
+// The taps of one output row, two by two.
+struct RowPairs {
+  const uint8_t* const* rows;  // their first planes
+  ptrdiff_t distance;          // from one plane to the next
+  const WeightPair* weights;
+  int count;
 };
 
 // Adds in order, from the first tap to the last.
@@ -83,16 +94,19 @@ struct FloatSum {
 
 // For each output column, `count` weights for the source columns from `first` on, which all lie
 // inside the source span. Loops over it need no tests for edges.
-template <class Weight>
+template <class Sum>
 class TapTable {
+  using Weight = typename Sum::Weight;
+
  public:
+  const Sum sum;
   const int width;
   const int limit;  // no column has more taps
   int count = 1;
   int* const first;  // counted from the start of the span
 
-  TapTable(int columns, int tap_limit, Arena& arena)
-      : width(columns),
+  TapTable(Sum table_sum, int columns, int tap_limit, Arena& arena)
+      : sum(table_sum), width(columns),
         limit(tap_limit),
         first(arena.take<int>(columns)),
         weights_(arena.take<Weight>(static_cast<size_t>(columns) * tap_limit)) {}

@@ -4,7 +4,7 @@
 #define FUSEGEN_CPU_WARP_H_
 
 #include "../stages.h"
-#include "dispatch.h"
+#include "horizontal_pass.h"
 
 namespace fusegen {
 namespace {
@@ -37,12 +37,18 @@ class WarpRows final : public ComputedRows<uint8_t> {
         source_(warp_source(warp, columns)),
         terms_(context.arena.take<WarpTerm>(width)),
         outside_(context.arena.take<int16_t>(width)),
-        horizontal_(source, width, 2, context),
+        horizontal_(source),
         cache_(2, width, kChannels, context) {
+    horizontal_.allocate(width, 2, context);
     for (int x = 0; x < width; ++x) terms_[x] = warp_column(warp.to_source, columns.begin + x);
   }
 
-  void write(int y, Row<uint8_t> to) override {
+  void write(int y, Row<uint8_t> to) override { blend(y, to); }
+  bool write_scaled(int y, ScaledRow to) override { return blend(y, to), true; }
+
+ private:
+  template <class To>
+  void blend(int y, To to) {
     const WarpTerm term =
         std::exchange(next_row_, y + 1) == y ? next_ : warp_row(warp_.to_source, y);
     next_ = warp_row(warp_.to_source, minimum(y + 1, warp_.size.height - 1));
@@ -54,17 +60,13 @@ class WarpRows final : public ComputedRows<uint8_t> {
     const int lookahead = maximum(warp_tap(next_.y, terms_[0].y).pixel - tap.pixel, 2);
     const Row<const int16_t> above = row(tap.pixel, lookahead);
     const Row<const int16_t> below = row(tap.pixel + (tap.fraction != 0), lookahead);
-    for (int c = 0; c < kChannels; ++c) {
-      FUSEGEN_CALL(isa_,
-                   vertical_warp(above.plane(c), below.plane(c), tap.fraction, to.plane(c), width));
-    }
+    FUSEGEN_CALL(isa_, vertical_warp(above, below, tap.fraction, to, kChannels, width));
   }
 
- private:
   void prepare(int row_term) {
     prepared_for_ = row_term;
     cache_.clear();
-    horizontal_.prepare(source_, [&](int x, int* weights) {
+    horizontal_.fill(source_, [&](int x, int* weights) {
       const WarpTap tap = warp_tap(row_term, terms_[x].x);
       const int left = warp_.in.size.contains(0, tap.pixel) ? kWarpUnit - tap.fraction : 0;
       const int right = warp_.in.size.contains(0, tap.pixel + 1) ? tap.fraction : 0;
@@ -92,6 +94,11 @@ class WarpRows final : public ComputedRows<uint8_t> {
         }
       }
     });
+  }
+
+  void write_pixels(WarpTerm row_term, ScaledRow to) const {
+    write_pixels(row_term, buffer_);
+    FUSEGEN_CALL(isa_, scale_levels(buffer_.readable(), to, kChannels, width));
   }
 
   void write_pixels(WarpTerm row_term, Row<uint8_t> to) const {

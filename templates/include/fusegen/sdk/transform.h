@@ -177,7 +177,9 @@ class FusedTransform : public mmdeploy::Transform {
   mmdeploy::Result<void> run_on_host(Input input, const fusegen_image& image,
                                      const fusegen_shape& shape, mmdeploy::Value& data) const {
     const fusegen_tensor output = new_result(mmdeploy::Device("cpu"), shape, data);
-    const auto run = [&](auto each) { return cpu::run(each, {&image, 1}, &output, nullptr); };
+    fusegen_options options = {};
+    options.plan = cpu::static_plan();
+    const auto run = [&](auto each) { return cpu::run(each, {&image, 1}, &output, &options); };
     return to_result(input == Input::kMat ? run(Pipeline{numbers_.data()})
                                           : run(ForTensor{numbers_.data()}));
   }

@@ -95,6 +95,10 @@ OP Ints zip32_high(Ints a, Ints b) { return _mm256_unpackhi_epi32(a, b); }
 OP Ints zip64_low(Ints a, Ints b) { return _mm256_unpacklo_epi64(a, b); }
 OP Ints zip64_high(Ints a, Ints b) { return _mm256_unpackhi_epi64(a, b); }
 
+// Across lanes: the first or the second half of the 16-bit values, extended with zeros.
+OP Ints widen16_low(Ints v) { return zip16_low(_mm256_permute4x64_epi64(v, 0xd8), zero()); }
+OP Ints widen16_high(Ints v) { return zip16_high(_mm256_permute4x64_epi64(v, 0xd8), zero()); }
+
 // Saturating, to signed 16 bits and to unsigned 8.
 OP Ints pack32(Ints a, Ints b) { return _mm256_packs_epi32(a, b); }
 OP Ints pack16(Ints a, Ints b) { return _mm256_packus_epi16(a, b); }
@@ -150,6 +154,7 @@ template <int N>
 OP Ints shift32_right(Ints v) {
   return _mm256_srai_epi32(v, N);
 }
+OP Ints shift32_right(Ints v, int n) { return _mm256_srav_epi32(v, splat32(n)); }
 template <int N>
 OP Ints shift32_left(Ints v) {
   return _mm256_slli_epi32(v, N);

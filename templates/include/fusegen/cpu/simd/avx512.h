@@ -64,6 +64,13 @@ OP Ints zip32_high(Ints a, Ints b) { return _mm512_maskz_unpackhi_epi32(kAll16, 
 OP Ints zip64_low(Ints a, Ints b) { return _mm512_maskz_unpacklo_epi64(kAll8, a, b); }
 OP Ints zip64_high(Ints a, Ints b) { return _mm512_maskz_unpackhi_epi64(kAll8, a, b); }
 
+OP Ints widen16_from(Ints v, int first) {
+  const Ints order = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+  return _mm512_maskz_permutexvar_epi16(0x55555555, _mm512_add_epi32(order, splat32(first)), v);
+}
+OP Ints widen16_low(Ints v) { return widen16_from(v, 0); }
+OP Ints widen16_high(Ints v) { return widen16_from(v, 16); }
+
 OP Ints pack32(Ints a, Ints b) { return _mm512_packs_epi32(a, b); }
 OP Ints pack16(Ints a, Ints b) { return _mm512_packus_epi16(a, b); }
 //   a0 b0 | a1 b1 | a2 b2 | a3 b3  ->  a0 a1 | a2 a3 | b0 b1 | b2 b3
@@ -118,6 +125,7 @@ template <int N>
 OP Ints shift32_right(Ints v) {
   return _mm512_maskz_srai_epi32(kAll16, v, N);
 }
+OP Ints shift32_right(Ints v, int n) { return _mm512_maskz_srav_epi32(kAll16, v, splat32(n)); }
 template <int N>
 OP Ints shift32_left(Ints v) {
   return _mm512_maskz_slli_epi32(kAll16, v, N);

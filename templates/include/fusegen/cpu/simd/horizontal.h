@@ -36,7 +36,7 @@ struct Sums<LinearSum> {
     sum = add16(dot8(pairs, load(w.coarse)), shift16_right<4>(dot8(pairs, load(w.fine))));
   }
   FUSEGEN_SIMD_INLINE void add(Ints, const Weights&) {}
-  FUSEGEN_SIMD_INLINE void finish(int16_t* to) const { store(to, sum); }
+  FUSEGEN_SIMD_INLINE void finish(LinearSum, int16_t* to) const { store(to, sum); }
 };
 
 // Narrows 16-bit values to bytes. The upper half of the store is a duplicate, which the next group
@@ -57,7 +57,7 @@ struct Sums<NearestSum> {
     pixels = bit_and(pairs, splat16(255));
   }
   FUSEGEN_SIMD_INLINE void add(Ints, const Weights&) {}
-  FUSEGEN_SIMD_INLINE void finish(uint8_t* to) const { store_as_bytes(to, pixels); }
+  FUSEGEN_SIMD_INLINE void finish(NearestSum, uint8_t* to) const { store_as_bytes(to, pixels); }
 };
 
 template <>
@@ -76,7 +76,7 @@ struct Sums<Int16Sum> {
   FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
     sum = add16(sum, dot8(pairs, load(w.value)));
   }
-  FUSEGEN_SIMD_INLINE void finish(int16_t* to) const { store(to, sum); }
+  FUSEGEN_SIMD_INLINE void finish(Int16Sum, int16_t* to) const { store(to, sum); }
 };
 
 template <>
@@ -99,7 +99,7 @@ struct Sums<Int32Sum> {
     low = add_dot16(low, zip8_low(pairs, zero()), load(w.value[0]));
     high = add_dot16(high, zip8_high(pairs, zero()), load(w.value[1]));
   }
-  FUSEGEN_SIMD_INLINE void finish(int32_t* to) const { store_zipped(to, low, high); }
+  FUSEGEN_SIMD_INLINE void finish(Int32Sum, int32_t* to) const { store_zipped(to, low, high); }
 };
 
 FUSEGEN_SIMD_INLINE Ints fixed_to_pixels(Ints coarse, Ints fine) {
@@ -128,9 +128,20 @@ struct Sums<PillowSum> {
     coarse.add(pairs, w.coarse);
     fine.add(pairs, w.fine);
   }
-  FUSEGEN_SIMD_INLINE void finish(uint8_t* to) const {
+  FUSEGEN_SIMD_INLINE void finish(PillowSum, uint8_t* to) const {
     store_as_bytes(
         to, pack32(fixed_to_pixels(coarse.low, fine.low), fixed_to_pixels(coarse.high, fine.high)));
+  }
+};
+
+FUSEGEN_SIMD_INLINE Ints torch_to_pixels(TorchSum kind, Ints sum) {
+  return shift32_right(add32(sum, splat32((1 << kind.bits) >> 1)), kind.bits);
+}
+
+template <>
+struct Sums<TorchSum> : Sums<Int32Sum> {
+  FUSEGEN_SIMD_INLINE void finish(TorchSum kind, uint8_t* to) const {
+    store_as_bytes(to, pack32(torch_to_pixels(kind, low), torch_to_pixels(kind, high)));
   }
 };
 
@@ -159,7 +170,7 @@ struct Sums<FloatSum> {
     low = plus(low, zip8_low(pairs, zero()), w.value[0]);
     high = plus(high, zip8_high(pairs, zero()), w.value[1]);
   }
-  FUSEGEN_SIMD_INLINE void finish(float* to) const {
+  FUSEGEN_SIMD_INLINE void finish(FloatSum, float* to) const {
     store_zipped(to, bits_of(low), bits_of(high));
   }
 };
@@ -193,13 +204,13 @@ class Horizontal {
   using Result = typename Sum::Result;
 
  public:
-  Horizontal(const TapTable<typename Sum::Weight>& table, int step, Arena& arena)
-      : gather_(table.width, step, arena),
+  Horizontal(const TapTable<Sum>& table, int step, Arena& arena)
+      : sum_(table.sum), gather_(table.width, step, arena),
         first_(arena.take<int>(static_cast<size_t>(gather_.groups) * kWords)),
         weights_(
             arena.take<Weights>(static_cast<size_t>(gather_.groups) * ((table.limit + 1) / 2))) {}
 
-  void prepare(const TapTable<typename Sum::Weight>& table) {
+  void prepare(const TapTable<Sum>& table) {
     pairs_ = (table.count + 1) / 2;
     for (int x = 0; x < gather_.groups * kWords; ++x) {
       const int column = minimum(x, table.width - 1);
@@ -223,6 +234,7 @@ class Horizontal {
   template <class Gather>
   FUSEGEN_SIMD_FUNCTION void run(const Gather& start, Row<Result> to) const {
     Gather gather = start;
+    const Sum sum = sum_;
     constexpr int kChannels = Gather::kChannels;
     const int pairs = Sums<Sum>::kHasOnePair ? 1 : pairs_, end = gather_.groups * kWords;
     const Weights* weights = weights_;
@@ -239,10 +251,11 @@ class Horizontal {
         for (int c = 0; c < kChannels; ++c) sums[c].add(taps.plane[c], weights[pair]);
       }
       FUSEGEN_SIMD_UNROLL
-      for (int c = 0; c < kChannels; ++c) sums[c].finish(to.plane(c) + x);
+      for (int c = 0; c < kChannels; ++c) sums[c].finish(sum, to.plane(c) + x);
     }
   }
 
+  const Sum sum_;
   GatherTable gather_;
   int* const first_;
   Weights* const weights_;

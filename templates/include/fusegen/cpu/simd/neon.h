@@ -58,6 +58,9 @@ OP Ints zip32_high(Ints a, Ints b) { return bits_of(vzip2q_s32(as32(a), as32(b))
 OP Ints zip64_low(Ints a, Ints b) { return bits_of(vzip1q_s64(as64(a), as64(b))); }
 OP Ints zip64_high(Ints a, Ints b) { return bits_of(vzip2q_s64(as64(a), as64(b))); }
 
+OP Ints widen16_low(Ints v) { return zip16_low(v, zero()); }
+OP Ints widen16_high(Ints v) { return zip16_high(v, zero()); }
+
 OP Ints pack32(Ints a, Ints b) { return bits_of(vqmovn_high_s32(vqmovn_s32(as32(a)), as32(b))); }
 OP Ints pack16(Ints a, Ints b) { return vqmovun_high_s16(vqmovun_s16(as16(a)), as16(b)); }
 OP Ints order_packed(Ints v) { return v; }
@@ -111,6 +114,7 @@ template <int N>
 OP Ints shift32_right(Ints v) {
   return bits_of(vshrq_n_s32(as32(v), N));
 }
+OP Ints shift32_right(Ints v, int n) { return bits_of(vshlq_s32(as32(v), vdupq_n_s32(-n))); }
 template <int N>
 OP Ints shift32_left(Ints v) {
   return bits_of(vshlq_n_u32(vreinterpretq_u32_u8(v), N));

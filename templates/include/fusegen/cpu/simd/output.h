@@ -49,46 +49,69 @@ FUSEGEN_SIMD_FUNCTION void normalize_row(const T* from, Norm norm, float* to, in
   write_row(to, n, NormalizeOp<S, T>{from, splat(norm.mean), splat(norm.factor)});
 }
 
-// Divides bytes without a division: multiplies by a reciprocal that is held in two floats.
-class ByteDivider {
- public:
-  // The product nearly always rounds as the division does. With only 256 inputs, check them all.
-  explicit ByteDivider(Norm norm) : norm_(norm) {
-    const double reciprocal = 1 / static_cast<double>(norm.factor);
-    coarse_ = opaque(static_cast<float>(reciprocal));
-    fine_ = static_cast<float>(reciprocal - coarse_);
-    uint8_t bytes[256 + kBytes] = {};
-    for (int i = 0; i < 256; ++i) bytes[i] = static_cast<uint8_t>(i);
-    float divided[256], multiplied[256];
-    normalize_row<Scaling::kDivide>(bytes, norm, divided, 256);
-    multiply_row(bytes, multiplied, 256);
-    is_exact_ = std::memcmp(divided, multiplied, sizeof divided) == 0;
+struct ScaleOp {
+  Floats mean, coarse, fine;
+
+  FUSEGEN_SIMD_INLINE explicit ScaleOp(const LevelScale& scale)
+      : mean(splat(scale.mean)), coarse(splat(scale.coarse)), fine(splat(scale.fine)) {}
+
+  FUSEGEN_SIMD_INLINE Floats operator()(Floats levels) const {
+    const Floats centred = subtract(levels, mean);
+    return multiply_add(centred, coarse, multiply(centred, fine));
   }
-
-  void operator()(const uint8_t* from, float* to, int n) const {
-    if (is_exact_ && n >= kFloats) return multiply_row(from, to, n);
-    normalize_row<Scaling::kDivide>(from, norm_, to, n);
-  }
-
- private:
-  struct MultiplyOp {
-    const uint8_t* from;
-    Floats mean, coarse, fine;
-
-    FUSEGEN_SIMD_INLINE Floats operator()(int x) const {
-      const Floats centred = subtract(load_floats(from + x), mean);
-      return multiply_add(centred, coarse, multiply(centred, fine));
-    }
-  };
-
-  FUSEGEN_SIMD_FUNCTION void multiply_row(const uint8_t* from, float* to, int n) const {
-    write_row(to, n, MultiplyOp{from, splat(norm_.mean), splat(coarse_), splat(fine_)});
-  }
-
-  Norm norm_ = {};
-  float coarse_ = 0, fine_ = 0;
-  bool is_exact_ = false;
 };
+
+struct ScaleBytesOp {
+  const uint8_t* from;
+  ScaleOp scale;
+
+  FUSEGEN_SIMD_INLINE Floats operator()(int x) const { return scale(load_floats(from + x)); }
+};
+
+FUSEGEN_SIMD_FUNCTION void scale_levels(Row<const uint8_t> from, ScaledRow to, int channels, int n) {
+  if (n < kFloats) return portable::scale_levels(from, to, channels, n);
+  for (int c = 0; c < channels; ++c) {
+    write_row(to.row->plane(c), n, ScaleBytesOp{from.plane(c), ScaleOp(to.scales[c])});
+  }
+}
+
+// Writes one channel. `levels(x)` gives kWords of them, in 16 bits each.
+template <class Levels>
+FUSEGEN_SIMD_INLINE void write_levels(Row<uint8_t> to, int c, int n, const Levels& levels) {
+  for (int x = 0; x < n; x += kBytes) {
+    store(to.plane(c) + x, order_packed(pack16(levels(x), levels(x + kWords))));
+  }
+}
+
+FUSEGEN_SIMD_INLINE void store_scaled(float* to, Ints levels, const ScaleOp& scale) {
+  store_floats(to, scale(to_floats(widen16_low(levels))));
+  store_floats(to + kFloats, scale(to_floats(widen16_high(levels))));
+}
+
+// As write_row does, it overlaps the first and the last stores with aligned ones.
+template <class Levels>
+FUSEGEN_SIMD_INLINE void write_levels(ScaledRow row, int c, int n, const Levels& levels) {
+  const ScaleOp scale(row.scales[c]);
+  float* const to = row.row->plane(c);
+  if (n < kWords) {
+    float values[kWords];
+    store_scaled(values, levels(0), scale);
+    std::memcpy(to, values, n * sizeof(float));
+    return;
+  }
+  ptrdiff_t x = (0 - reinterpret_cast<uintptr_t>(to)) / sizeof(float) % kFloats;
+  if (x) store_floats(to, scale(to_floats(widen16_low(levels(0)))));
+  for (; x + kWords < n; x += kWords) {
+    FUSEGEN_SIMD_UNROLL
+    for (size_t line = 0; line < kWords * sizeof(float); line += 64)
+      prefetch(to + x, kWriteAhead + line);
+    store_scaled(to + x, levels(x), scale);
+  }
+  FUSEGEN_SIMD_UNROLL
+  for (size_t line = 0; line < kWords * sizeof(float); line += 64)
+    prefetch(to + x, kWriteAhead + line);
+  store_scaled(to + n - kWords, levels(n - kWords), scale);
+}
 
 struct FillOp {
   Floats value;

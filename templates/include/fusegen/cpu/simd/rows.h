@@ -12,9 +12,9 @@
 #define FUSEGEN_ISA simd
 #include "gather.h"
 #include "horizontal.h"
+#include "output.h"
 #include "vertical.h"
 #include "unpack.h"
-#include "output.h"
 #undef FUSEGEN_ISA
 
 #if FUSEGEN_AVX512
@@ -27,9 +27,9 @@
 #include "common.h"
 #include "gather_avx512.h"
 #include "horizontal.h"
+#include "output.h"
 #include "vertical.h"
 #include "unpack.h"
-#include "output.h"
 #pragma pop_macro("FUSEGEN_SIMD_FUNCTION")
 #undef FUSEGEN_ISA
 #endif

@@ -6,33 +6,41 @@ namespace {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
-FUSEGEN_SIMD_FUNCTION void vertical_linear(const int16_t* above, const int16_t* below, int16_t w0,
-                                           int16_t w1, uint8_t* to, int n) {
-  const Ints upper = splat16(w0), lower = splat16(w1);
-  for (int x = 0; x < n; x += kBytes) {
-    Ints v[2];
-    FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 2; ++i) {
-      v[i] = shift16_rounding<2>(add16(multiply16_high(load(above + x + i * kWords), upper),
-                                       multiply16_high(load(below + x + i * kWords), lower)));
-    }
-    store(to + x, order_packed(pack16(v[0], v[1])));
+// A blend gives the levels of kWords columns, in 16 bits each.
+struct LinearBlend {
+  const int16_t *above, *below;
+  Ints upper, lower;
+
+  FUSEGEN_SIMD_INLINE Ints operator()(ptrdiff_t x) const {
+    return shift16_rounding<2>(
+        add16(multiply16_high(load(above + x), upper), multiply16_high(load(below + x), lower)));
+  }
+};
+
+template <class To>
+FUSEGEN_SIMD_FUNCTION void vertical_linear(Row<const int16_t> above, Row<const int16_t> below,
+                                           int w0, int w1, To to, int channels, int n) {
+  for (int c = 0; c < channels; ++c) {
+    write_levels(to, c, n, LinearBlend{above.plane(c), below.plane(c), splat16(w0), splat16(w1)});
   }
 }
 
-FUSEGEN_SIMD_FUNCTION void vertical_warp(const int16_t* above, const int16_t* below, int fraction,
-                                         uint8_t* to, int n) {
+struct WarpBlend {
+  const int16_t *above, *below;
+  Ints weight;
+
+  FUSEGEN_SIMD_INLINE Ints operator()(ptrdiff_t x) const {
+    const Ints upper = load(above + x), delta = subtract16(load(below + x), upper);
+    return shift16_rounding<kWarpBits>(add16(upper, multiply16_high(add16(delta, delta), weight)));
+  }
+};
+
+template <class To>
+FUSEGEN_SIMD_FUNCTION void vertical_warp(Row<const int16_t> above, Row<const int16_t> below,
+                                         int fraction, To to, int channels, int n) {
   const Ints weight = splat16(fraction << (15 - kWarpBits));
-  for (int x = 0; x < n; x += kBytes) {
-    Ints v[2];
-    FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 2; ++i) {
-      const Ints upper = load(above + x + i * kWords);
-      const Ints delta = subtract16(load(below + x + i * kWords), upper);
-      v[i] =
-          shift16_rounding<kWarpBits>(add16(upper, multiply16_high(add16(delta, delta), weight)));
-    }
-    store(to + x, order_packed(pack16(v[0], v[1])));
+  for (int c = 0; c < channels; ++c) {
+    write_levels(to, c, n, WarpBlend{above.plane(c), below.plane(c), weight});
   }
 }
 
@@ -77,62 +85,38 @@ FUSEGEN_SIMD_INLINE Ints splat_pair(const int16_t (&pair)[2]) {
   return splat32(both);
 }
 
-// A vector of each row, as pairs of 16-bit values, in the order that packing undoes.
-FUSEGEN_SIMD_INLINE void load_pairs(const RowPair& rows, ptrdiff_t at, Ints (&pairs)[4]) {
-  const Ints a = load(rows.row[0] + at), b = load(rows.row[1] + at);
-  const Ints low = zip8_low(a, b), high = zip8_high(a, b);
-  pairs[0] = zip8_low(low, zero()), pairs[1] = zip8_high(low, zero());
-  pairs[2] = zip8_low(high, zero()), pairs[3] = zip8_high(high, zero());
-}
-
-FUSEGEN_SIMD_FUNCTION void vertical_pillow(const RowPair* rows, int count, ptrdiff_t offset,
-                                           uint8_t* to, int n) {
-  for (int x = 0; x < n; x += kBytes) {
-    Ints coarse[4] = {zero(), zero(), zero(), zero()}, fine[4] = {zero(), zero(), zero(), zero()};
-    for (int k = 0; k < count; ++k) {
-      Ints pairs[4];
-      load_pairs(rows[k], offset + x, pairs);
-      const Ints coarse_weights = splat_pair(rows[k].coarse),
-                 fine_weights = splat_pair(rows[k].fine);
+template <class Sum>
+FUSEGEN_SIMD_FUNCTION void vertical_pillow(const RowPairs& given, [[maybe_unused]] Sum sum, Row<uint8_t> to,
+                                           int channels, int n) {
+  constexpr bool kIsSplit = std::is_same_v<Sum, PillowSum>;
+  const RowPairs taps = given;
+  for (int c = 0; c < channels; ++c) {
+    for (int x = 0; x < n; x += kBytes) {
+      const ptrdiff_t at = c * taps.distance + x;
+      Ints coarse[4] = {zero(), zero(), zero(), zero()}, fine[4] = {zero(), zero(), zero(), zero()};
+      for (int k = 0; k < taps.count; ++k) {
+        // Pairs of 16-bit values, in the order that packing undoes.
+        const Ints a = load(taps.rows[2 * k] + at), b = load(taps.rows[2 * k + 1] + at);
+        const Ints low = zip8_low(a, b), high = zip8_high(a, b);
+        const Ints pairs[4] = {zip8_low(low, zero()), zip8_high(low, zero()),
+                               zip8_low(high, zero()), zip8_high(high, zero())};
+        const WeightPair& w = taps.weights[k];
+        FUSEGEN_SIMD_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          if (kIsSplit) coarse[i] = add_dot16(coarse[i], pairs[i], splat_pair(w.coarse));
+          fine[i] = add_dot16(fine[i], pairs[i], splat_pair(w.fine));
+        }
+      }
       FUSEGEN_SIMD_UNROLL
       for (int i = 0; i < 4; ++i) {
-        coarse[i] = add_dot16(coarse[i], pairs[i], coarse_weights);
-        fine[i] = add_dot16(fine[i], pairs[i], fine_weights);
+        if constexpr (kIsSplit) {
+          fine[i] = fixed_to_pixels(coarse[i], fine[i]);
+        } else {
+          fine[i] = torch_to_pixels(sum, fine[i]);
+        }
       }
+      store(to.plane(c) + x, pack16(pack32(fine[0], fine[1]), pack32(fine[2], fine[3])));
     }
-    FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 4; ++i) fine[i] = fixed_to_pixels(coarse[i], fine[i]);
-    store(to + x, pack16(pack32(fine[0], fine[1]), pack32(fine[2], fine[3])));
-  }
-}
-
-FUSEGEN_SIMD_INLINE Ints rounded_sums(Ints sums, int bits) {
-  return fixed_to_pixels(zero(), multiply32(sums, splat32(1 << (kFixedBits - bits))));
-}
-
-FUSEGEN_SIMD_FUNCTION void narrow_row(const int32_t* sums, int bits, uint8_t* to, int n) {
-  for (int x = 0; x < n; x += kBytes) {
-    Ints v[4];
-    FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 4; ++i) v[i] = rounded_sums(load(sums + x + i * kFloats), bits);
-    store(to + x, to_bytes(v));
-  }
-}
-
-FUSEGEN_SIMD_FUNCTION void vertical_torch(const RowPair* rows, int count, ptrdiff_t offset,
-                                          int bits, uint8_t* to, int n) {
-  for (int x = 0; x < n; x += kBytes) {
-    Ints v[4] = {zero(), zero(), zero(), zero()};
-    for (int k = 0; k < count; ++k) {
-      Ints pairs[4];
-      load_pairs(rows[k], offset + x, pairs);
-      const Ints weights = splat_pair(rows[k].fine);
-      FUSEGEN_SIMD_UNROLL
-      for (int i = 0; i < 4; ++i) v[i] = add_dot16(v[i], pairs[i], weights);
-    }
-    FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 4; ++i) v[i] = rounded_sums(v[i], bits);
-    store(to + x, pack16(pack32(v[0], v[1]), pack32(v[2], v[3])));
   }
 }
 

@@ -1,0 +1,76 @@
+// A horizontal pass over rows of bytes. resize_float.h has the one for floats.
+#ifndef FUSEGEN_CPU_HORIZONTAL_PASS_H_
+#define FUSEGEN_CPU_HORIZONTAL_PASS_H_
+
+#include "dispatch.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+template <class Sum, class T = uint8_t>
+class HorizontalPass {
+ public:
+  explicit HorizontalPass(Rows<T>& source, Sum sum = {})
+      : sum_(sum), is_reversed_(source.reversed && std::is_integral_v<typename Sum::Weight>),
+        source_(is_reversed_ ? *source.reversed : source) {}
+
+  // Takes the tables from the cache, or fills them. `key` must decide the taps and the sum.
+  template <class Key, class TapsOf>
+  void prepare(const Key& key, Span source, int width, int tap_limit, const Context& context,
+               const TapsOf& taps_of) {
+    tables_ = &context.table(key.with(source, width, source_.step, is_reversed_),
+                             [&](const Context& kept) -> Tables& {
+                               allocate(width, tap_limit, kept);
+                               fill(source, taps_of);
+                               return *tables_;
+                             });
+  }
+
+  // The two halves of `prepare`, for taps that change within an image.
+  void allocate(int width, int tap_limit, const Context& context) {
+    tables_ = &context.arena.make<Tables>(sum_, width, tap_limit, source_.step, context);
+  }
+
+  // See TapTable::fill.
+  template <class TapsOf>
+  void fill(Span source, const TapsOf& taps_of) {
+    tables_->taps.fill(source, [&](int x, typename Sum::Weight* weights) {
+      TapRange range = taps_of(x, weights);
+      if (!is_reversed_) return range;
+      for (int i = 0, j = range.count - 1; i < j; ++i, --j) std::swap(weights[i], weights[j]);
+      return TapRange{source.begin + source.end() - range.first - range.count, range.count};
+    });
+    tables_->pass.visit([&](auto& pass) { pass.prepare(tables_->taps); });
+  }
+
+  // Filters source row y, and prefetches row y + `lookahead`.
+  void operator()(int y, int lookahead, Row<typename Sum::Result> to) const {
+    Row<const T> from = source_.read(y);
+    // The passes expect interleaved channels in memory order.
+    if (from.distance < 0) from = from.swapped(), to = to.swapped();
+    tables_->pass.visit(
+        [&](auto& pass) { pass(from, source_.channels, lookahead * source_.stride, to); });
+  }
+
+ private:
+  struct Tables {
+    TapTable<Sum> taps;
+    IsaVariant<portable::Horizontal<Sum>, simd::Horizontal<Sum>, avx512::Horizontal<Sum>> pass;
+
+    Tables(Sum sum, int width, int tap_limit, int step, const Context& context)
+        : taps(sum, width, tap_limit, context.arena), pass(context, taps, step, context.arena) {}
+  };
+
+  const Sum sum_;
+  // A sum of integers is the same in any order, so a mirror can go into the taps.
+  const bool is_reversed_;
+  Rows<T>& source_;
+  Tables* tables_ = nullptr;
+};
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif

@@ -1,0 +1,129 @@
+// Pillow's resize, and torch's of 8-bit images, which has the same taps at a lower precision.
+#ifndef FUSEGEN_CPU_RESIZE_PILLOW_H_
+#define FUSEGEN_CPU_RESIZE_PILLOW_H_
+
+#include "../pillow_taps.h"
+#include "resize_job.h"
+
+namespace fusegen {
+namespace {
+namespace cpu {
+
+template <Filter F>
+using SumOf = std::conditional_t<is_torch_8_bit(F), TorchSum, PillowSum>;
+
+template <Filter F>
+SumOf<F> sum_with([[maybe_unused]] int bits) {
+  if constexpr (is_torch_8_bit(F)) return {bits};
+  return {};
+}
+
+// The taps of an axis, with weights of `bits` fraction bits. It is quickest in order.
+template <Filter F>
+class AxisTaps {
+ public:
+  const int limit;
+
+  AxisTaps(const Axis& axis, int bits, Arena& arena)
+      : limit(pillow_tap_limit<F>(axis)),
+        axis_(axis),
+        bits_(bits),
+        taps_(axis, 0, bits),
+        raw_(arena.take<double>(limit)) {}
+
+  TapRange operator()(int i, int32_t* weights) {
+    if (std::exchange(next_, i + 1) != i) taps_ = PillowTaps<F>(axis_, i, bits_);
+    const TapRange range = taps_.next(weights, raw_);
+    for (int k = 0; is_torch_8_bit(F) && k < range.count; ++k) weights[k] >>= kFixedBits - bits_;
+    return range;
+  }
+
+ private:
+  const Axis axis_;
+  const int bits_;
+  PillowTaps<F> taps_;
+  int next_ = 0;
+  double* const raw_;
+};
+
+// The taps of output rows. Each is computed when first asked for, since a crop or a thread needs
+// only some.
+template <Filter F>
+class RowTaps {
+ public:
+  struct Entry {
+    int y;
+    TapRange range;
+    WeightPair* weights;
+  };
+
+  RowTaps(const Axis& axis, int bits, Arena& arena)
+      : sum_(sum_with<F>(bits)),
+        taps_(axis, bits, arena),
+        weights_(arena.take<int32_t>(taps_.limit + 1)),
+        entries_(arena.take<Entry>(minimum(axis.to, kMaxRows))) {
+    const size_t pairs = (taps_.limit + 1) / 2, rows = minimum(axis.to, kMaxRows);
+    WeightPair* const weights = arena.take<WeightPair>(rows * pairs);
+    for (size_t i = 0; i < rows; ++i) entries_[i] = {-1, {}, weights + i * pairs};
+  }
+
+  const Entry& operator()(int y) {
+    Entry& entry = entries_[y % kMaxRows];
+    if (std::exchange(entry.y, y) == y) return entry;
+    entry.range = taps_(y, weights_);
+    weights_[entry.range.count] = 0;
+    for (int k = 0; k < entry.range.count; k += 2) {
+      for (int i = 0; i < 2; ++i) entry.weights[k / 2].set(sum_, i, weights_[k + i]);
+    }
+    return entry;
+  }
+
+ private:
+  static constexpr int kMaxRows = 2048;
+  const SumOf<F> sum_;
+  AxisTaps<F> taps_;
+  int32_t* const weights_;
+  Entry* const entries_;
+};
+
+// Pillow skips a pass that keeps its size. Its weights would leave the pixels as they are anyway.
+template <Filter F>
+class PillowRows final : public TwoPassRows<SumOf<F>, uint8_t> {
+ public:
+  PillowRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
+      : PillowRows::TwoPassRows(source, job, pillow_tap_limit<F>(job.resampling.y), context,
+                                sum_with<F>(job.resampling.x_bits)),
+        taps_(row_taps(job.resampling.y, job.resampling.y_bits, context)),
+        rows_(context.arena.take<const uint8_t*>(pillow_tap_limit<F>(job.resampling.y) + 1)) {
+    AxisTaps<F> columns(job.resampling.x, job.resampling.x_bits, context.arena);
+    job.prepare(this->horizontal_, columns.limit, context,
+                [&](int x, int32_t* weights) { return columns(x, weights); });
+  }
+
+  void write(int y, Row<uint8_t> to) override {
+    const auto& taps = taps_(y);
+    const TapRange range = taps.range;
+    Row<const uint8_t> row = {};
+    for (int k = 0; k < range.count; ++k) rows_[k] = (row = this->row(range.first + k)).first;
+    rows_[range.count] = row.first;
+    const RowPairs pairs = {rows_, row.distance, taps.weights, (range.count + 1) / 2};
+    FUSEGEN_CALL(this->isa_, vertical_pillow(pairs, sum_with<F>(this->job_.resampling.y_bits), to,
+                                             this->channels, this->width));
+  }
+
+ private:
+  static RowTaps<F>& row_taps(const Axis& axis, int bits, const Context& context) {
+    return context.table(TableKey<>().with(axis, bits), [&](const Context& kept) -> auto& {
+      return kept.arena.make<RowTaps<F>>(axis, bits, kept.arena);
+    });
+  }
+
+  RowTaps<F>& taps_;
+  const uint8_t** const rows_;
+};
+
+}  // namespace cpu
+}  // namespace
+}  // namespace fusegen
+
+#endif
