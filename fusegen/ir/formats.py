@@ -1,6 +1,7 @@
 """The table of pixel formats. templates/include/fusegen/formats.h has the same one in C++."""
 
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from fusegen.errors import assert_never
@@ -59,7 +60,7 @@ class PixelFormat(Enum):
     UYVY = 9
     RGBA = 10
 
-    @property
+    @cached_property
     def info(self) -> FormatInfo:
         match self:
             case PixelFormat.BGR | PixelFormat.RGB | PixelFormat.BGRA | PixelFormat.RGBA:
@@ -78,16 +79,16 @@ class PixelFormat(Enum):
                 return FormatInfo(Family.YUV_PACKED, self.name, 2)
         assert_never(self)
 
-    @property
+    @cached_property
     def is_yuv(self) -> bool:
         return "U" in self.info.order
 
-    @property
+    @cached_property
     def bands(self) -> int:
         """How many channels a decoder would give for such an image."""
         return 3 if self.is_yuv else self.info.channels
 
-    @property
+    @cached_property
     def subsampling(self) -> tuple[int, int]:
         """How many columns and rows share one chroma sample."""
         match family := self.info.family:

@@ -1,18 +1,20 @@
 """Arrays as the C interface wants them: in place wherever their strides allow."""
 
-import ctypes
 import struct
 from collections.abc import Sequence
+from ctypes import addressof, c_char
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusegen.errors import InputError
 from fusegen.ir.geometry import checked_box
-from fusegen.runtime.layouts import Format, ImageLayout, layout_of
-from fusegen.runtime.native import IMAGE
+from fusegen.runtime.layouts import Format, ImageLayout, contiguous_layout, layout_of
+from fusegen.runtime.native import BOX, BOX_OFFSET, IMAGE
 
 DLPACK_CUDA_DEVICES = 2, 13  # its own memory, and managed
+_BYTE = np.dtype(np.uint8)
 
 
 class Image(NamedTuple):
@@ -32,6 +34,16 @@ def packed(image: Image, box: Sequence[float] | None) -> bytes:
         return packed(image, checked_box(box))
 
 
+def packed_regions(image: Image, boxes: Sequence[Any]) -> bytes | None:
+    """Return `packed` for each box, in one go; None unless all of them are four numbers."""
+    one = packed(image, (0, 0, 0, 0))
+    before, after = one[:BOX_OFFSET], one[BOX_OFFSET + BOX.size :]
+    try:
+        return before + (after + before).join(starmap(BOX.pack, boxes)) + after if boxes else b""
+    except (struct.error, TypeError, OverflowError):
+        return None
+
+
 def is_on_cuda(thing: Any) -> bool:
     if isinstance(thing, np.ndarray):
         return False
@@ -45,7 +57,7 @@ def is_on_cuda(thing: Any) -> bool:
 def address_of(array: Any) -> int:
     """`array.ctypes` builds an object each time, at several times the cost."""
     if array.flags.carray and array.size:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return addressof(c_char.from_buffer(array))
     address: int = array.ctypes.data
     return address
 
@@ -72,8 +84,11 @@ def planes_of(image: Any) -> tuple[Any, ...]:
 
 def host_image(image: Any, format: Format, matrix: Any = None, full_range: Any = None) -> Image:
     """Describe an array, or a tuple of planes. Only what no strides can describe is copied."""
-    if type(image) is np.ndarray and image.itemsize == 1:  # the usual case, kept short
-        layout = layout_of(((image.shape, image.strides, image.dtype),), format, matrix, full_range)
+    if type(image) is np.ndarray and image.dtype is _BYTE:  # the usual cases, kept short
+        is_plain = matrix is None and full_range is None and image.flags.carray
+        if is_plain and (layout := contiguous_layout(image.shape, format)):
+            return Image((addressof(c_char.from_buffer(image)), 0, 0), layout, (image,))
+        layout = layout_of(((image.shape, image.strides, _BYTE),), format, matrix, full_range)
         if layout:
             return Image((address_of(image), 0, 0), layout, (image,))
     planes = tuple(_aligned(host_array(plane, "an image")) for plane in planes_of(image))

@@ -9,7 +9,7 @@ from fusegen.errors import InputError
 from fusegen.ir.formats import DEPTHS, PixelFormat
 from fusegen.ir.geometry import check_pixels, place
 from fusegen.ir.pipeline import Layout
-from fusegen.runtime.arrays import Image, packed
+from fusegen.runtime.arrays import Image, packed, packed_regions
 from fusegen.runtime.layouts import ImageLayout
 from fusegen.runtime.native import CpuLibrary, Shape, Status
 
@@ -53,12 +53,14 @@ def paired(images: Sequence[Image], boxes: Any) -> Batch:
     # An array gives Python's numbers far quicker at once than one by one.
     boxes = boxes.tolist() if hasattr(boxes, "tolist") else boxes
     boxes = [None] * len(images) if boxes is None else listed(boxes, "boxes")
+    structs = None
     if len(images) == 1:
+        structs = packed_regions(images[0], boxes)
         images = [images[0]] * len(boxes)
     if len(images) != len(boxes):
         raise InputError(f"{len(images)} images need as many boxes, not {len(boxes)}")
     items = list(zip(images, boxes, strict=True))
-    return Batch(items, b"".join(each_item(lambda item: packed(*item), items)))
+    return Batch(items, structs or b"".join(each_item(lambda item: packed(*item), items)))
 
 
 def check_out(wanted: _Kind, given: _Kind, is_usable: bool) -> None:

@@ -190,10 +190,12 @@ class Kernel:
         else:
             array = out if type(out) is np.ndarray else _host_out(out)
             check_out((self.dtype, shape), (array.dtype, array.shape), array.flags.carray)
+            checked = None
             for image, _ in items:
-                for plane in image.arrays:
+                for plane in () if image is checked else image.arrays:
                     if np.may_share_memory(array, plane):
                         raise InputError("out overlaps the image")
+                checked = image
         if not items:
             return out
         tensor = TENSOR.pack(addressof(c_char.from_buffer(array)), array.nbytes, 0, 0)

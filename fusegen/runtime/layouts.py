@@ -18,7 +18,15 @@ _FORMATS: dict[Any, PixelFormat] = {
     **{format: format for format in PixelFormat},
 }
 _BY_CHANNELS = {(): PixelFormat.GRAY, (1,): PixelFormat.GRAY, (4,): PixelFormat.BGRA}
+_INTERLEAVED: dict[tuple[Format, int], int] = {
+    (name, format.info.channels): format.value
+    for format in PixelFormat
+    if format.info.family is Family.RGB
+    for name in (format, format.name, format.name.lower())
+} | {(None, 3): PixelFormat.BGR.value, (None, 4): PixelFormat.BGRA.value}
 _ITEM_BYTES = {"uint16": 2, "float32": 4}
+# NumPy takes microseconds to name a dtype.
+_name_of = lru_cache(str)
 
 
 class ImageLayout(NamedTuple):
@@ -51,6 +59,8 @@ def pixel_format(format: Format, shape: Sequence[int]) -> PixelFormat:
 
 def yuv_coding(format: PixelFormat, matrix: Any, full_range: Any) -> YuvCoding:
     """Check the arguments of a call. None stands for one that was not given."""
+    if matrix is None and full_range is None:
+        return OPENCV_YUV
     name = "BT601" if matrix is None else str(matrix).upper().replace(".", "")
     if name not in YuvMatrix.__members__:
         raise InputError(f"the matrix must be 'bt601' or 'bt709', not {matrix!r}")
@@ -72,6 +82,20 @@ def layout_of(
         return _layout_of.__wrapped__(planes, format, matrix, full_range)
 
 
+def contiguous_layout(shape: tuple[int, ...], format: Format) -> ImageLayout | None:
+    """The same for the usual images, whose bytes are C-contiguous; None for any other.
+
+    It is as quick as a cache would be, and a data set has a new size in every call.
+    """
+    if len(shape) != 3 or not (format is None or type(format) in (str, PixelFormat)):
+        return None
+    height, width, channels = shape
+    value = _INTERLEAVED.get((format, channels))
+    if value is None or not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
+        return None
+    return ImageLayout(width * channels, 0, width, height, value, 0, channels, 0, 0, 1)
+
+
 @lru_cache(maxsize=256)
 def _layout_of(
     planes: tuple[Strided, ...], format: Format, matrix: Any, full_range: Any
@@ -79,13 +103,12 @@ def _layout_of(
     known = pixel_format(format, planes[0][0] if len(planes) == 1 else ())
     coding = yuv_coding(known, matrix, full_range)
     layout = _one_array(planes[0], known) if len(planes) == 1 else _planes(planes, known)
-    dtypes = [str(dtype) for _, _, dtype in planes]
+    dtypes = [_name_of(dtype) for _, _, dtype in planes]
     if wrong := [name for name in dtypes if name not in DEPTHS[: 1 if known.is_yuv else None]]:
         deep = "" if known.is_yuv else "; only some models take uint16 and float32 too"
         raise InputError(f"an image must be uint8, not {wrong[0]}{deep}")
-    return layout and layout._replace(
-        matrix=coding.matrix.value, full_range=coding.full_range, depth=DEPTHS.index(dtypes[0])
-    )
+    levels = coding.matrix.value, coding.full_range, DEPTHS.index(dtypes[0])
+    return layout and ImageLayout._make(layout[:-3] + levels)
 
 
 def _one_array(array: Strided, format: PixelFormat) -> ImageLayout | None:
@@ -95,17 +118,17 @@ def _one_array(array: Strided, format: PixelFormat) -> ImageLayout | None:
         return _one_array((array[0][:2], array[1][:2], array[2]), PixelFormat.GRAY)
     if 0 in (row, pixel, channel):
         return None
-    layout = ImageLayout(row, 0, width, height, format.value, pixel_stride=pixel)
+    first = row, 0, width, height, format.value, 0, pixel
     match family := format.info.family:
         case Family.GRAY:
-            return layout
+            return ImageLayout(*first)
         case Family.RGB | Family.YUV_PACKED:
-            return layout._replace(channel_stride=channel)
+            return ImageLayout(*first, channel_stride=channel)
         case Family.YUV_SEMI_PLANAR:
-            return layout._replace(second_pixel_stride=2 * pixel, channel_stride=pixel)
+            return ImageLayout(*first, second_pixel_stride=2 * pixel, channel_stride=pixel)
         case Family.YUV_PLANAR:
             # Each row of the array holds two of chroma, which a gap would space unevenly.
-            return layout._replace(second_pixel_stride=pixel) if row == width * pixel else None
+            return ImageLayout(*first, second_pixel_stride=pixel) if row == width * pixel else None
     assert_never(family)
 
 
@@ -149,7 +172,7 @@ def _planes(planes: Sequence[Strided], format: PixelFormat) -> ImageLayout | Non
 def _strides(array: Strided) -> list[int]:
     """Return those of rows, pixels and channels. That of an axis of length 1 means nothing."""
     (*shape, channels), (*strides, channel) = (*array[0], 1)[:3], (*array[1], 0)[:3]
-    channel = channel if channels > 1 else _ITEM_BYTES.get(str(array[2]), 1)
+    channel = channel if channels > 1 else _ITEM_BYTES.get(_name_of(array[2]), 1)
     pixel = strides[1] if shape[1] > 1 else channels * abs(channel)
     return [strides[0] if shape[0] > 1 else shape[1] * abs(pixel), pixel, channel]
 

@@ -17,6 +17,7 @@ from fusegen.runtime.compiler import load_library
 # planes, strides, width, height, format, has_box, box,
 # third_plane, third_stride, pixel_strides, channel_stride, matrix, full_range, depth
 IMAGE = struct.Struct("PPnniiii4dPn3nniii4x")
+BOX, BOX_OFFSET = struct.Struct("4d"), struct.calcsize("PPnniiii")
 # data, bytes, height, width
 TENSOR = struct.Struct("PNii")
 # workspace, workspace_bytes, threads, portable, parallel_for, pool, stream, plan
