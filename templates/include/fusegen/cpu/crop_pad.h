@@ -28,6 +28,11 @@ class View final : public Rows<T> {
     return swaps_ ? row.swapped() : row;
   }
 
+  Row<const T> in_place(Span rows) const override {
+    const Row<const T> row = source_.in_place({rows.begin + top_, rows.size});
+    return swaps_ ? row.swapped() : row;
+  }
+
   void write(int y, Row<T> to) override { source_.write(y + top_, swaps_ ? to.swapped() : to); }
 
  private:

@@ -8,6 +8,13 @@ namespace fusegen {
 namespace {
 namespace cpu {
 
+// From this many source rows to an output row, filtering some of them twice costs less than keeping
+// their sums.
+#ifndef MINS
+#define MINS 1.25
+#endif
+constexpr double kMinDirectScale = MINS;
+
 template <class Sum, class T = uint8_t>
 class HorizontalPass {
  public:
@@ -51,6 +58,22 @@ class HorizontalPass {
     if (from.distance < 0) from = from.swapped(), to = to.swapped();
     tables_->pass.visit(
         [&](auto& pass) { pass(from, source_.channels, lookahead * source_.stride, to); });
+  }
+
+  // Computes an output row straight from those source rows. False if they are not in place, or if
+  // the instruction set has no such loop.
+  template <class Blend>
+  bool blend(Span rows, int lookahead, const Blend& how, ScaledRow to) const {
+    Row<const T> from = source_.in_place(rows);
+    if (!from.first) return false;
+    const Row<float> swapped = to.row->swapped();
+    const LevelScale scales[3] = {to.scales[2], to.scales[1], to.scales[0]};
+    if (from.distance < 0) from = from.swapped(), to = {&swapped, scales};
+    const SourceRows source = {from.first, rows.size > 1 ? source_.stride : 0,
+                               lookahead * source_.stride};
+    bool is_done = false;
+    tables_->pass.visit([&](auto& pass) { is_done = pass.blend(source, how, to); });
+    return is_done;
   }
 
  private:

@@ -32,6 +32,12 @@ class InterleavedRows final : public Rows<uint8_t> {
     return is_red_lowest_ ? row.swapped() : row;
   }
 
+  Row<const uint8_t> in_place(Span rows) const override {
+    if (!plane_.has_slack(rows.begin) || !plane_.has_slack(rows.end() - 1)) return {};
+    const Row<const uint8_t> row = {plane_.row(rows.begin), 1};
+    return is_red_lowest_ ? row.swapped() : row;
+  }
+
   void write(int y, Row<uint8_t> to) override {
     deinterleave_row(isa_, plane_.row(y), step, is_red_lowest_ ? to.swapped() : to, width);
   }

@@ -80,27 +80,11 @@ inline void scale_levels(Row<const uint8_t> from, ScaledRow to, int channels, in
   write_levels(to, channels, n, [=](int c, int x) { return from.plane(c)[x]; });
 }
 
-template <class To>
-void vertical_linear(Row<const int16_t> above, Row<const int16_t> below, int w0, int w1, To to,
-                     int channels, int n) {
-  const auto upper = static_cast<int16_t>(w0), lower = static_cast<int16_t>(w1);
-  write_levels(to, channels, n, [=](int c, int x) {
-    return linear_blend_rows(above.plane(c)[x], below.plane(c)[x], upper, lower);
-  });
-}
-
-// (32 above + fraction (below - above) + 512) >> 10. Dividing the second term by 32 first, rounding
-// down, changes nothing and keeps it in 16 bits.
-template <class To>
-void vertical_warp(Row<const int16_t> above, Row<const int16_t> below, int fraction, To to,
-                   int channels, int n) {
-  const auto weight = static_cast<int16_t>(fraction << (15 - kWarpBits));
-  write_levels(to, channels, n, [=](int c, int x) {
-    const int16_t upper = above.plane(c)[x];
-    const auto delta = static_cast<int16_t>(2 * (below.plane(c)[x] - upper));
-    const auto sum = static_cast<int16_t>(upper + static_cast<int16_t>((delta * weight) >> 16) + 16);
-    return static_cast<uint8_t>(sum >> kWarpBits);
-  });
+template <class Blend, class To>
+void vertical_blend(Row<const int16_t> above, Row<const int16_t> below, Blend blend, To to,
+                    int channels, int n) {
+  write_levels(to, channels, n,
+               [=](int c, int x) { return blend(above.plane(c)[x], below.plane(c)[x]); });
 }
 
 // Calls `blend` on each column of N rows.
@@ -130,19 +114,22 @@ void vertical_pillow(const RowPairs& taps, Sum sum, Row<uint8_t> to, int channel
   constexpr int kRun = 32;
   for (int c = 0; c < channels; ++c) {
     for (int x = 0; x < n; x += kRun) {
-      uint32_t coarse[kRun] = {}, fine[kRun] = {};
+      uint32_t low[kRun] = {};
+      uint16_t high[kRun] = {};
       const ptrdiff_t at = c * taps.distance + x;
       for (int k = 0; k < taps.count; ++k) {
         const WeightPair w = taps.weights[k];
         const uint8_t *a = taps.rows[2 * k] + at, *b = taps.rows[2 * k + 1] + at;
         for (int i = 0; i < kRun; ++i) {
           const int16_t upper = a[i], lower = b[i];
-          if (std::is_same_v<Sum, PillowSum>) coarse[i] += upper * w.coarse[0] + lower * w.coarse[1];
-          fine[i] += upper * w.fine[0] + lower * w.fine[1];
+          low[i] += upper * w.low[0] + lower * w.low[1];
+          if (std::is_same_v<Sum, PillowSum>) {
+            high[i] = static_cast<uint16_t>(high[i] + upper * w.high[0] + lower * w.high[1]);
+          }
         }
       }
       uint8_t* const run = to.plane(c) + x;
-      for (int i = 0; i < kRun; ++i) run[i] = sum.finish((coarse[i] << kFineBits) + fine[i]);
+      for (int i = 0; i < kRun; ++i) run[i] = sum.finish((uint32_t{high[i]} << 16) + low[i]);
     }
   }
 }

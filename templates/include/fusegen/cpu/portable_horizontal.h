@@ -42,6 +42,12 @@ class ScalarHorizontal {
 
   void prepare(const Table&) {}
 
+  // Plain C++ is quicker a pass at a time, where compilers can vectorise it.
+  template <class Blend>
+  bool blend(SourceRows, const Blend&, ScaledRow) const {
+    return false;
+  }
+
   template <class T>
   void operator()(Row<const T> from, int channels, ptrdiff_t, Row<typename Sum::Result> to) const {
     if (channels == 1) return horizontal_sums<Sum, 1, 0, 0>(table_, from, step_, to);
@@ -76,6 +82,8 @@ class Horizontal<LinearSum> : ScalarHorizontal<LinearSum> {
   Horizontal(const TapTable<LinearSum>& table, int step, Arena& arena)
       : ScalarHorizontal(table, step, arena),
         weights_(arena.take<Weights>(divide_up(table.width, kRun))) {}
+
+  using ScalarHorizontal::blend;
 
   void prepare(const TapTable<LinearSum>& table) {
     if (!has_pixel_pairs()) return;

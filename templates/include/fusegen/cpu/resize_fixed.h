@@ -33,6 +33,11 @@ class NearestRows final : public ComputedRows<uint8_t> {
     horizontal_(from, tap(resampling_.y, y + 1) - from, to);
   }
 
+  bool write_scaled(int y, ScaledRow to) override {
+    const int from = tap(resampling_.y, y);
+    return horizontal_.blend({from, 1}, tap(resampling_.y, y + 1) - from, NoBlend{}, to);
+  }
+
  private:
   int tap(const Axis& axis, int i) const {
     if (resampling_.method == Method::kNearest) return nearest_tap(axis, i);
@@ -64,8 +69,14 @@ class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
     // A row with no weight is never read.
     const int first = t.first + (t.weight[0] == 0), second = t.first + (t.weight[1] != 0);
     const int lookahead = maximum(next_.first - t.first, 2);
+    const LinearBlend how = {static_cast<int16_t>(t.weight[0]), static_cast<int16_t>(t.weight[1])};
+    if constexpr (std::is_same_v<To, ScaledRow>) {
+      const Axis& axis = job_.resampling.y;
+      const bool is_direct = axis.scale >= kMinDirectScale && first >= 0 && second < axis.from;
+      if (is_direct && horizontal_.blend({first, second - first + 1}, lookahead, how, to)) return;
+    }
     const Row<const int16_t> above = row(first, lookahead), below = row(second, lookahead);
-    FUSEGEN_CALL(isa_, vertical_linear(above, below, t.weight[0], t.weight[1], to, channels, width));
+    FUSEGEN_CALL(isa_, vertical_blend(above, below, how, to, channels, width));
   }
 
   Taps<int, 2> row_taps(int y) const {
@@ -134,6 +145,12 @@ class BlockRows final : public ComputedRows<uint8_t> {
     for (int c = 0; c < channels; ++c) {
       FUSEGEN_CALL(isa_, block_means(sum_.plane(c), block_, to.plane(c), width));
     }
+  }
+
+  bool write_scaled(int y, [[maybe_unused]] ScaledRow to) override {
+    const Span rows = {y * block_.height, block_.height};
+    if constexpr (std::is_same_v<Sum, Int16Sum>) return horizontal_.blend(rows, rows.size, block_, to);
+    return false;
   }
 
  private:

@@ -58,8 +58,7 @@ class RowTaps {
   };
 
   RowTaps(const Axis& axis, int bits, Arena& arena)
-      : sum_(sum_with<F>(bits)),
-        taps_(axis, bits, arena),
+      : taps_(axis, bits, arena),
         weights_(arena.take<int32_t>(taps_.limit + 1)),
         entries_(arena.take<Entry>(minimum(axis.to, kMaxRows))) {
     const size_t pairs = (taps_.limit + 1) / 2, rows = minimum(axis.to, kMaxRows);
@@ -73,14 +72,13 @@ class RowTaps {
     entry.range = taps_(y, weights_);
     weights_[entry.range.count] = 0;
     for (int k = 0; k < entry.range.count; k += 2) {
-      for (int i = 0; i < 2; ++i) entry.weights[k / 2].set(sum_, i, weights_[k + i]);
+      for (int i = 0; i < 2; ++i) entry.weights[k / 2].set(i, SplitWeight(weights_[k + i]));
     }
     return entry;
   }
 
  private:
   static constexpr int kMaxRows = 2048;
-  const SumOf<F> sum_;
   AxisTaps<F> taps_;
   int32_t* const weights_;
   Entry* const entries_;

@@ -93,6 +93,9 @@ class Rows {
 
   // The row is valid until the next call.
   virtual Row<const T> read(int y) = 0;
+  // Where the rows are interleaved and lie in the caller's image with their slack, the first one.
+  // Otherwise its pointer is null.
+  virtual Row<const T> in_place(Span /*rows*/) const { return {}; }
   // Writes separate planes. 8-bit rows overrun into the slack, so they must go to scratch.
   virtual void write(int y, Row<T> to) = 0;
   // For 8-bit rows whose last pass can normalise as it goes. The others return false.

@@ -2,6 +2,7 @@
 #ifndef FUSEGEN_CPU_TAP_TABLE_H_
 #define FUSEGEN_CPU_TAP_TABLE_H_
 
+#include "../affine.h"
 #include "../blend.h"
 #include "rows.h"
 
@@ -50,6 +51,16 @@ struct PillowSum {
   static Result finish(uint32_t sum) { return from_fixed(sum); }
 };
 
+// Such a weight is (high << 16) + low. Only `low` needs a product of 32 bits: `high` fits a byte,
+// since the positive weights of a sum add up to less than 2, and only 16 bits of its sum count.
+struct SplitWeight {
+  int16_t low;
+  int8_t high;
+
+  explicit SplitWeight(int32_t weight)
+      : low(static_cast<int16_t>(weight)), high(static_cast<int8_t>((weight - low) >> 16)) {}
+};
+
 // 16-bit weights, with as many fraction bits as fit.
 struct TorchSum {
   using Weight = int32_t;
@@ -59,20 +70,14 @@ struct TorchSum {
   Result finish(uint32_t sum) const { return from_fixed(sum << (kFixedBits - bits)); }
 };
 
-// A weight of PillowSum takes two 16-bit multiplications: coarse << 11, plus fine.
-constexpr int kFineBits = 11, kFineMask = (1 << kFineBits) - 1;
-
-// The weights of two rows in a vertical pass. Those of a TorchSum are all in `fine`.
+// The weights of two rows in a vertical pass. `high` is there twice, to fill 32 bits.
 struct WeightPair {
-  int16_t coarse[2], fine[2];
+  int16_t low[2];
+  int8_t high[4];
 
-  void set(PillowSum, int k, int32_t weight) {
-    coarse[k] = static_cast<int16_t>(weight >> kFineBits);
-    fine[k] = static_cast<int16_t>(weight & kFineMask);
-  }
-  void set(TorchSum, int k, int32_t weight) {
-    coarse[k] = 0;
-    fine[k] = static_cast<int16_t>(weight);
+  void set(int k, SplitWeight weight) {
+    low[k] = weight.low;
+    high[k] = high[k + 2] = weight.high;
   }
 };
 
@@ -82,6 +87,37 @@ struct RowPairs {
   ptrdiff_t distance;          // from one plane to the next
   const WeightPair* weights;
   int count;
+};
+
+// The vertical passes whose sums are exact in 16 bits, and so can follow a horizontal one directly.
+
+struct LinearBlend {
+  int16_t upper, lower;
+  uint8_t operator()(int16_t above, int16_t below) const {
+    return linear_blend_rows(above, below, upper, lower);
+  }
+};
+
+// (32 above + fraction (below - above) + 512) >> 10. Dividing the second term by 32 first, rounding
+// down, changes nothing and keeps it in 16 bits.
+struct WarpBlend {
+  int16_t weight;
+
+  explicit WarpBlend(int fraction) : weight(static_cast<int16_t>(fraction << (15 - kWarpBits))) {}
+  uint8_t operator()(int16_t above, int16_t below) const {
+    const auto delta = static_cast<int16_t>(2 * (below - above));
+    const auto sum = static_cast<int16_t>(above + static_cast<int16_t>((delta * weight) >> 16) + 16);
+    return static_cast<uint8_t>(sum >> kWarpBits);
+  }
+};
+
+// One row, taken as it is.
+struct NoBlend {};
+
+// Rows of the caller's image that one output row is made from.
+struct SourceRows {
+  const uint8_t* first;
+  ptrdiff_t stride, lookahead;
 };
 
 // Adds in order, from the first tap to the last.

@@ -58,9 +58,14 @@ class WarpRows final : public ComputedRows<uint8_t> {
 
     if (prepared_for_ != term.x) prepare(term.x);
     const int lookahead = maximum(warp_tap(next_.y, terms_[0].y).pixel - tap.pixel, 2);
-    const Row<const int16_t> above = row(tap.pixel, lookahead);
-    const Row<const int16_t> below = row(tap.pixel + (tap.fraction != 0), lookahead);
-    FUSEGEN_CALL(isa_, vertical_warp(above, below, tap.fraction, to, kChannels, width));
+    const Span rows = {tap.pixel, tap.fraction ? 2 : 1};
+    const WarpBlend how(tap.fraction);
+    if constexpr (std::is_same_v<To, ScaledRow>) {
+      const bool is_inside = rows.begin >= 0 && rows.end() <= warp_.in.size.height;
+      if (is_direct_ && is_inside && horizontal_.blend(rows, lookahead, how, to)) return;
+    }
+    const Row<const int16_t> above = row(rows.begin, lookahead), below = row(rows.end() - 1, lookahead);
+    FUSEGEN_CALL(isa_, vertical_blend(above, below, how, to, kChannels, width));
   }
 
   void prepare(int row_term) {
@@ -76,6 +81,12 @@ class WarpRows final : public ComputedRows<uint8_t> {
       weights[1] = right << 4;
       return TapRange{tap.pixel, 2};
     });
+    // The terms are monotonic, so the border shows at an end or not at all.
+    bool adds_border = false;
+    for (const uint8_t fill : warp_.fill.channel) {
+      adds_border |= fill && (outside_[0] || outside_[width - 1]);
+    }
+    is_direct_ = !adds_border && std::fabs(warp_.to_source.e) >= kMinDirectScale;
   }
 
   Row<const int16_t> row(int y, int lookahead) {
@@ -120,6 +131,7 @@ class WarpRows final : public ComputedRows<uint8_t> {
   HorizontalPass<LinearSum> horizontal_;
   RowCache<int16_t> cache_;
   int prepared_for_ = INT32_MIN;
+  bool is_direct_ = false;
   // The next row's term, computed early for the prefetch.
   WarpTerm next_ = {};
   int next_row_ = -1;

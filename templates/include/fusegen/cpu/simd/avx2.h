@@ -137,9 +137,14 @@ OP Ints subtract8_saturating(Ints a, Ints b) { return _mm256_subs_epu8(a, b); }
 OP Ints multiply32(Ints a, Ints b) { return _mm256_mullo_epi32(a, b); }
 // (a * b) >> 16, where b is not negative.
 OP Ints multiply16_high(Ints a, Ints b) { return _mm256_mulhi_epi16(a, b); }
+// (a * b + 2^14) >> 15, where b is not negative.
+OP Ints multiply16_rounding(Ints a, Ints b) { return _mm256_mulhrs_epi16(a, b); }
 // Multiplies, and adds adjacent pairs. For dot8 the weights are below 128 and the sum below 2^15.
 OP Ints dot8(Ints pixels, Ints weights) { return _mm256_maddubs_epi16(pixels, weights); }
-OP Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, _mm256_madd_epi16(a, b)); }
+// Its weights may be negative, and the sum lies within 2^15 either way.
+OP Ints dot8_signed(Ints pixels, Ints weights) { return dot8(pixels, weights); }
+OP Ints dot16(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
+OP Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, dot16(a, b)); }
 
 template <int N>
 OP Ints shift16_right(Ints v) {
@@ -155,10 +160,6 @@ OP Ints shift32_right(Ints v) {
   return _mm256_srai_epi32(v, N);
 }
 OP Ints shift32_right(Ints v, int n) { return _mm256_srav_epi32(v, splat32(n)); }
-template <int N>
-OP Ints shift32_left(Ints v) {
-  return _mm256_slli_epi32(v, N);
-}
 
 OP Floats splat(float x) { return _mm256_set1_ps(x); }
 OP Floats to_floats(Ints v) { return _mm256_cvtepi32_ps(v); }

@@ -110,7 +110,10 @@ OP Ints subtract16(Ints a, Ints b) { return _mm512_sub_epi16(a, b); }
 OP Ints subtract8_saturating(Ints a, Ints b) { return _mm512_subs_epu8(a, b); }
 OP Ints multiply32(Ints a, Ints b) { return _mm512_mullo_epi32(a, b); }
 OP Ints multiply16_high(Ints a, Ints b) { return _mm512_mulhi_epi16(a, b); }
+OP Ints multiply16_rounding(Ints a, Ints b) { return _mm512_mulhrs_epi16(a, b); }
 OP Ints dot8(Ints pixels, Ints weights) { return _mm512_maddubs_epi16(pixels, weights); }
+OP Ints dot8_signed(Ints pixels, Ints weights) { return dot8(pixels, weights); }
+OP Ints dot16(Ints a, Ints b) { return _mm512_madd_epi16(a, b); }
 OP Ints add_dot16(Ints sum, Ints a, Ints b) { return _mm512_dpwssd_epi32(sum, a, b); }
 
 template <int N>
@@ -126,10 +129,6 @@ OP Ints shift32_right(Ints v) {
   return _mm512_maskz_srai_epi32(kAll16, v, N);
 }
 OP Ints shift32_right(Ints v, int n) { return _mm512_maskz_srav_epi32(kAll16, v, splat32(n)); }
-template <int N>
-OP Ints shift32_left(Ints v) {
-  return _mm512_maskz_slli_epi32(kAll16, v, N);
-}
 
 OP Floats splat(float x) { return _mm512_set1_ps(x); }
 OP Floats to_floats(Ints v) { return _mm512_maskz_cvtepi32_ps(kAll16, v); }

@@ -28,6 +28,11 @@ struct PixelGather : StatelessGather {
   int step;
   ptrdiff_t lookahead;
 
+  FUSEGEN_SIMD_INLINE void begin(Registers&) const {
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 4; i += 2) prefetch(pixels + offset[i * kOffsets], lookahead);
+  }
+
   FUSEGEN_SIMD_INLINE Planes<3> operator()(int tap, Registers&) const {
     const uint8_t* base = pixels + tap * step;
     Ints v[4];
@@ -40,9 +45,12 @@ struct PixelGather : StatelessGather {
     return transpose_to_planes(v);
   }
 
+  // The same columns of another row.
+  PixelGather moved(ptrdiff_t bytes) const {
+    return {{}, pixels + bytes, offset, shuffles, step, lookahead};
+  }
+
   FUSEGEN_SIMD_INLINE void advance() {
-    FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 4; i += 2) prefetch(pixels + offset[i * kOffsets], lookahead);
     offset += 4 * kOffsets;
     if (!ByHalves) shuffles += 4 * kBytes;  // by halves, they are all the same
   }
@@ -111,9 +119,13 @@ class GatherTable {
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
     if (channels == 1) return use(PlaneGather<1>{{}, from, offsets_, shuffles_, loads_, lookahead});
     if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_, lookahead});
-    if (by_halves_)
-      return use(PixelGather<true>{{}, from.first, offsets_, shuffles_, step_, lookahead});
-    use(PixelGather<false>{{}, from.first, offsets_, shuffles_, step_, lookahead});
+    with_pixel_gather(from.first, lookahead, use);
+  }
+
+  template <class Use>
+  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, Use&& use) const {
+    if (by_halves_) return use(PixelGather<true>{{}, pixels, offsets_, shuffles_, step_, lookahead});
+    use(PixelGather<false>{{}, pixels, offsets_, shuffles_, step_, lookahead});
   }
 
  private:

@@ -78,6 +78,8 @@ struct RegisterGather {
     return result;
   }
 
+  RegisterGather moved(ptrdiff_t bytes) const { return {pixels + bytes, offset, indices, lookahead}; }
+
   FUSEGEN_SIMD_INLINE void advance() {
     offset += Count;
     indices += kBytes;
@@ -122,6 +124,10 @@ struct Gather : StatelessGather {
     return result;
   }
 
+  Gather moved(ptrdiff_t bytes) const {
+    return {{}, row + bytes, offset, indices, masks, step, count, lookahead};
+  }
+
   FUSEGEN_SIMD_INLINE void advance() {
     offset += count;
     indices += kBytes;
@@ -156,6 +162,12 @@ class GatherTable {
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
     if (channels == 1) return use(gather<1, false>(from, lookahead));
     if (step_ == 1) return use(gather<3, false>(from, lookahead));
+    with_pixel_gather(from.first, lookahead, use);
+  }
+
+  template <class Use>
+  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, Use&& use) const {
+    const Row<const uint8_t> from = {pixels, 1};
     if (!in_registers_) return use(gather<3, true>(from, lookahead));
     if (count_ == 1)
       return vectors_ == 2 ? use(registers<1, 2>(from, lookahead))

@@ -93,14 +93,22 @@ OP Ints multiply32(Ints a, Ints b) {
 OP Ints multiply16_high(Ints a, Ints b) {
   return bits_of(vshrq_n_s16(vqdmulhq_s16(as16(a), as16(b)), 1));
 }
+OP Ints multiply16_rounding(Ints a, Ints b) { return bits_of(vqrdmulhq_s16(as16(a), as16(b))); }
 OP Ints dot8(Ints pixels, Ints weights) {
   const uint16x8_t low = vmull_u8(vget_low_u8(pixels), vget_low_u8(weights));
   return bits_of(vpaddq_u16(low, vmull_high_u8(pixels, weights)));
 }
-OP Ints add_dot16(Ints sum, Ints a, Ints b) {
-  const int32x4_t low = vmull_s16(vget_low_s16(as16(a)), vget_low_s16(as16(b)));
-  return add32(sum, bits_of(vpaddq_s32(low, vmull_high_s16(as16(a), as16(b)))));
+OP Ints dot8_signed(Ints pixels, Ints weights) {
+  const uint16x8_t both = vreinterpretq_u16_u8(pixels);
+  const uint16x8_t even = vreinterpretq_u16_s16(vmovl_s8(vmovn_s16(as16(weights))));
+  const uint16x8_t odd = vreinterpretq_u16_s16(vshrq_n_s16(as16(weights), 8));
+  return bits_of(vmlaq_u16(vmulq_u16(vandq_u16(both, vdupq_n_u16(255)), even), vshrq_n_u16(both, 8), odd));
 }
+OP Ints dot16(Ints a, Ints b) {
+  const int32x4_t low = vmull_s16(vget_low_s16(as16(a)), vget_low_s16(as16(b)));
+  return bits_of(vpaddq_s32(low, vmull_high_s16(as16(a), as16(b))));
+}
+OP Ints add_dot16(Ints sum, Ints a, Ints b) { return add32(sum, dot16(a, b)); }
 
 template <int N>
 OP Ints shift16_right(Ints v) {
@@ -115,10 +123,6 @@ OP Ints shift32_right(Ints v) {
   return bits_of(vshrq_n_s32(as32(v), N));
 }
 OP Ints shift32_right(Ints v, int n) { return bits_of(vshlq_s32(as32(v), vdupq_n_s32(-n))); }
-template <int N>
-OP Ints shift32_left(Ints v) {
-  return bits_of(vshlq_n_u32(vreinterpretq_u32_u8(v), N));
-}
 
 OP Floats splat(float x) { return vdupq_n_f32(x); }
 OP Floats to_floats(Ints v) { return vcvtq_f32_s32(as32(v)); }

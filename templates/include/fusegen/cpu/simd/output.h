@@ -84,11 +84,13 @@ FUSEGEN_SIMD_INLINE void write_levels(Row<uint8_t> to, int c, int n, const Level
 }
 
 FUSEGEN_SIMD_INLINE void store_scaled(float* to, Ints levels, const ScaleOp& scale) {
+  FUSEGEN_SIMD_UNROLL
+  for (size_t line = 0; line < kWords * sizeof(float); line += 64) prefetch(to, kWriteAhead + line);
   store_floats(to, scale(to_floats(widen16_low(levels))));
   store_floats(to + kFloats, scale(to_floats(widen16_high(levels))));
 }
 
-// As write_row does, it overlaps the first and the last stores with aligned ones.
+// The last stores overlap those before them. Aligning the others gains nothing here.
 template <class Levels>
 FUSEGEN_SIMD_INLINE void write_levels(ScaledRow row, int c, int n, const Levels& levels) {
   const ScaleOp scale(row.scales[c]);
@@ -99,18 +101,9 @@ FUSEGEN_SIMD_INLINE void write_levels(ScaledRow row, int c, int n, const Levels&
     std::memcpy(to, values, n * sizeof(float));
     return;
   }
-  ptrdiff_t x = (0 - reinterpret_cast<uintptr_t>(to)) / sizeof(float) % kFloats;
-  if (x) store_floats(to, scale(to_floats(widen16_low(levels(0)))));
-  for (; x + kWords < n; x += kWords) {
-    FUSEGEN_SIMD_UNROLL
-    for (size_t line = 0; line < kWords * sizeof(float); line += 64)
-      prefetch(to + x, kWriteAhead + line);
-    store_scaled(to + x, levels(x), scale);
-  }
-  FUSEGEN_SIMD_UNROLL
-  for (size_t line = 0; line < kWords * sizeof(float); line += 64)
-    prefetch(to + x, kWriteAhead + line);
-  store_scaled(to + n - kWords, levels(n - kWords), scale);
+  const ptrdiff_t last = n - kWords;
+  for (ptrdiff_t x = 0; x < last; x += kWords) store_scaled(to + x, levels(x), scale);
+  store_scaled(to + last, levels(last), scale);
 }
 
 struct FillOp {

@@ -11,9 +11,10 @@
 // clang-format off
 #define FUSEGEN_ISA simd
 #include "gather.h"
-#include "horizontal.h"
+#include "sums.h"
 #include "output.h"
 #include "vertical.h"
+#include "horizontal.h"
 #include "unpack.h"
 #undef FUSEGEN_ISA
 
@@ -26,9 +27,10 @@
 #include "avx512.h"
 #include "common.h"
 #include "gather_avx512.h"
-#include "horizontal.h"
+#include "sums.h"
 #include "output.h"
 #include "vertical.h"
+#include "horizontal.h"
 #include "unpack.h"
 #pragma pop_macro("FUSEGEN_SIMD_FUNCTION")
 #undef FUSEGEN_ISA

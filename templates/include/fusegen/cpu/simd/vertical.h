@@ -6,41 +6,76 @@ namespace {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
-// A blend gives the levels of kWords columns, in 16 bits each.
-struct LinearBlend {
-  const int16_t *above, *below;
+// A blend of tap_table.h, on kWords columns. Sums and levels have 16 bits each.
+template <class Blend>
+struct BlendOp;
+
+template <>
+struct BlendOp<LinearBlend> {
   Ints upper, lower;
 
-  FUSEGEN_SIMD_INLINE Ints operator()(ptrdiff_t x) const {
-    return shift16_rounding<2>(
-        add16(multiply16_high(load(above + x), upper), multiply16_high(load(below + x), lower)));
+  FUSEGEN_SIMD_INLINE explicit BlendOp(LinearBlend blend)
+      : upper(splat16(blend.upper)), lower(splat16(blend.lower)) {}
+  FUSEGEN_SIMD_INLINE Ints operator()(Ints above, Ints below) const {
+    return shift16_rounding<2>(add16(multiply16_high(above, upper), multiply16_high(below, lower)));
   }
 };
 
-template <class To>
-FUSEGEN_SIMD_FUNCTION void vertical_linear(Row<const int16_t> above, Row<const int16_t> below,
-                                           int w0, int w1, To to, int channels, int n) {
-  for (int c = 0; c < channels; ++c) {
-    write_levels(to, c, n, LinearBlend{above.plane(c), below.plane(c), splat16(w0), splat16(w1)});
-  }
-}
-
-struct WarpBlend {
-  const int16_t *above, *below;
+template <>
+struct BlendOp<WarpBlend> {
   Ints weight;
 
-  FUSEGEN_SIMD_INLINE Ints operator()(ptrdiff_t x) const {
-    const Ints upper = load(above + x), delta = subtract16(load(below + x), upper);
-    return shift16_rounding<kWarpBits>(add16(upper, multiply16_high(add16(delta, delta), weight)));
+  FUSEGEN_SIMD_INLINE explicit BlendOp(WarpBlend blend) : weight(splat16(blend.weight)) {}
+  FUSEGEN_SIMD_INLINE Ints operator()(Ints above, Ints below) const {
+    const Ints delta = subtract16(below, above);
+    return shift16_rounding<kWarpBits>(add16(above, multiply16_high(add16(delta, delta), weight)));
   }
 };
 
-template <class To>
-FUSEGEN_SIMD_FUNCTION void vertical_warp(Row<const int16_t> above, Row<const int16_t> below,
-                                         int fraction, To to, int channels, int n) {
-  const Ints weight = splat16(fraction << (15 - kWarpBits));
+template <>
+struct BlendOp<NoBlend> {
+  FUSEGEN_SIMD_INLINE explicit BlendOp(NoBlend) {}
+};
+
+FUSEGEN_SIMD_INLINE Ints means_of(Ints sums, Floats inverse_area) {
+  return to_ints(multiply(to_floats(sums), inverse_area));
+}
+
+// From the sums of whole blocks. OpenCV rounds ties up when it halves, and other ties to even. A
+// block of nine has no ties, and 3641 / 2^15 is near enough to a ninth.
+template <>
+struct BlendOp<Block> {
+  int factor;
+  Ints factors;
+  Floats inverse_area;
+
+  FUSEGEN_SIMD_INLINE explicit BlendOp(const Block& block)
+      : factor(block.is_halving() ? 8192 : block.width * block.height == 9 ? 3641 : 0),
+        factors(splat16(factor)),
+        inverse_area(splat(block.inverse_area)) {}
+  FUSEGEN_SIMD_INLINE Ints operator()(Ints sums) const {
+    if (factor) return multiply16_rounding(sums, factors);
+    return pack32(means_of(zip16_low(sums, zero()), inverse_area),
+                  means_of(zip16_high(sums, zero()), inverse_area));
+  }
+};
+
+template <class Blend>
+struct BlendedLevels {
+  const int16_t *above, *below;
+  BlendOp<Blend> blend;
+
+  FUSEGEN_SIMD_INLINE Ints operator()(ptrdiff_t x) const {
+    return blend(load(above + x), load(below + x));
+  }
+};
+
+template <class Blend, class To>
+FUSEGEN_SIMD_FUNCTION void vertical_blend(Row<const int16_t> above, Row<const int16_t> below,
+                                          Blend blend, To to, int channels, int n) {
+  const BlendOp<Blend> op(blend);
   for (int c = 0; c < channels; ++c) {
-    write_levels(to, c, n, WarpBlend{above.plane(c), below.plane(c), weight});
+    write_levels(to, c, n, BlendedLevels<Blend>{above.plane(c), below.plane(c), op});
   }
 }
 
@@ -74,48 +109,38 @@ FUSEGEN_SIMD_FUNCTION void vertical_lanczos(const int32_t* const (&rows)[8], con
       }
     }
     FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 4; ++i) v[i] = fixed_to_pixels(zero(), v[i]);
+    for (int i = 0; i < 4; ++i) v[i] = shift32_rounding(v[i], kFixedBits);
     store(to + x, to_bytes(v));
   }
 }
 
-FUSEGEN_SIMD_INLINE Ints splat_pair(const int16_t (&pair)[2]) {
-  int both;
-  std::memcpy(&both, pair, sizeof both);
-  return splat32(both);
+FUSEGEN_SIMD_INLINE Ints splat_bytes(const void* four) {
+  int bytes;
+  std::memcpy(&bytes, four, sizeof bytes);
+  return splat32(bytes);
+}
+
+// Adds pair k of the rows to the sums of one vector's columns, which are in the order of a zip.
+template <bool IsFirst, class Sum>
+FUSEGEN_SIMD_INLINE void add_row_pair(WideSums<Sum> (&sums)[2], const RowPairs& taps, ptrdiff_t k,
+                                      ptrdiff_t at) {
+  const Ints a = load(taps.rows[2 * k] + at), b = load(taps.rows[2 * k + 1] + at);
+  const Ints low = splat_bytes(taps.weights[k].low), high = splat_bytes(taps.weights[k].high);
+  sums[0].template add<IsFirst>(zip8_low(a, b), low, low, high);
+  sums[1].template add<IsFirst>(zip8_high(a, b), low, low, high);
 }
 
 template <class Sum>
-FUSEGEN_SIMD_FUNCTION void vertical_pillow(const RowPairs& given, [[maybe_unused]] Sum sum, Row<uint8_t> to,
+FUSEGEN_SIMD_FUNCTION void vertical_pillow(const RowPairs& given, Sum sum, Row<uint8_t> to,
                                            int channels, int n) {
-  constexpr bool kIsSplit = std::is_same_v<Sum, PillowSum>;
   const RowPairs taps = given;
   for (int c = 0; c < channels; ++c) {
-    for (int x = 0; x < n; x += kBytes) {
+    for (ptrdiff_t x = 0; x < n; x += kBytes) {
       const ptrdiff_t at = c * taps.distance + x;
-      Ints coarse[4] = {zero(), zero(), zero(), zero()}, fine[4] = {zero(), zero(), zero(), zero()};
-      for (int k = 0; k < taps.count; ++k) {
-        // Pairs of 16-bit values, in the order that packing undoes.
-        const Ints a = load(taps.rows[2 * k] + at), b = load(taps.rows[2 * k + 1] + at);
-        const Ints low = zip8_low(a, b), high = zip8_high(a, b);
-        const Ints pairs[4] = {zip8_low(low, zero()), zip8_high(low, zero()),
-                               zip8_low(high, zero()), zip8_high(high, zero())};
-        const WeightPair& w = taps.weights[k];
-        FUSEGEN_SIMD_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          if (kIsSplit) coarse[i] = add_dot16(coarse[i], pairs[i], splat_pair(w.coarse));
-          fine[i] = add_dot16(fine[i], pairs[i], splat_pair(w.fine));
-        }
-      }
-      FUSEGEN_SIMD_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        if constexpr (kIsSplit) {
-          fine[i] = fixed_to_pixels(coarse[i], fine[i]);
-        } else {
-          fine[i] = torch_to_pixels(sum, fine[i]);
-        }
-      }
-      store(to.plane(c) + x, pack16(pack32(fine[0], fine[1]), pack32(fine[2], fine[3])));
+      WideSums<Sum> sums[2];
+      add_row_pair<true>(sums, taps, 0, at);
+      for (ptrdiff_t k = 1; k < taps.count; ++k) add_row_pair<false>(sums, taps, k, at);
+      store(to.plane(c) + x, pack16(sums[0].levels(sum), sums[1].levels(sum)));
     }
   }
 }
@@ -136,10 +161,6 @@ FUSEGEN_SIMD_FUNCTION void add_row(const int16_t* row, int16_t* sum, int n) {
   for (int x = 0; x < n; x += kWords) store(sum + x, add16(load(sum + x), load(row + x)));
 }
 
-FUSEGEN_SIMD_INLINE Ints means_of(Ints sums, Floats inverse_area) {
-  return to_ints(multiply(to_floats(sums), inverse_area));
-}
-
 // Only for blocks too large for 16 bits, so never for halving.
 FUSEGEN_SIMD_FUNCTION void block_means(const int32_t* sum, const Block& block, uint8_t* to, int n) {
   const Floats inverse_area = splat(block.inverse_area);
@@ -152,18 +173,9 @@ FUSEGEN_SIMD_FUNCTION void block_means(const int32_t* sum, const Block& block, u
 }
 
 FUSEGEN_SIMD_FUNCTION void block_means(const int16_t* sum, const Block& block, uint8_t* to, int n) {
-  const bool is_halving = block.is_halving();
-  const Floats inverse_area = splat(block.inverse_area);
+  const BlendOp<Block> means(block);
   for (int x = 0; x < n; x += kBytes) {
-    Ints v[2];
-    FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 2; ++i) {
-      const Ints sums = load(sum + x + i * kWords);
-      v[i] = is_halving ? shift16_rounding<2>(sums)
-                        : pack32(means_of(zip16_low(sums, zero()), inverse_area),
-                                 means_of(zip16_high(sums, zero()), inverse_area));
-    }
-    store(to + x, order_packed(pack16(v[0], v[1])));
+    store(to + x, order_packed(pack16(means(load(sum + x)), means(load(sum + x + kWords)))));
   }
 }
 
