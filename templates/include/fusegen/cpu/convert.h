@@ -39,7 +39,8 @@ struct LevelTable {
   LevelScale scales[3];
   bool scales_are_exact;
 
-  LevelTable(const Norm (&norms)[3], Isa isa) {
+  // Plain C++ may have no fused multiply-add but a slow one.
+  LevelTable(const Norm (&norms)[3], Isa isa) : scales_are_exact(isa != Isa::kPortable) {
     uint8_t levels[256 + kSlack] = {};
     for (int i = 0; i < 256; ++i) levels[i] = static_cast<uint8_t>(i);
     for (int c = 0; c < 3; ++c) {
@@ -47,13 +48,14 @@ struct LevelTable {
       const double factor = S == Scaling::kDivide ? 1 / double{norms[c].factor} : norms[c].factor;
       const float coarse = opaque(static_cast<float>(factor));
       scales[c] = {norms[c].mean, coarse, static_cast<float>(factor - coarse)};
+      // The same arithmetic in units of kLevelUnit must neither overflow nor underflow.
+      const float mean = std::fabs(norms[c].mean);
+      scales_are_exact &= (mean == 0 || mean > 1e-20f) && std::fabs(coarse) < 1e20f;
     }
-    // Plain C++ may have no fused multiply-add but a slow one.
-    scales_are_exact = isa != Isa::kPortable;
     if (!scales_are_exact) return;
     float scaled[3][256];
     const Row<float> row = {scaled[0], 256};
-    FUSEGEN_CALL(isa, scale_levels({levels, 0}, {&row, scales}, 3, 256));
+    FUSEGEN_CALL(isa, scale_levels({levels, 0}, {row, scales}, 3, 256));
     scales_are_exact = std::memcmp(values, scaled, sizeof values) == 0;
   }
 };
@@ -65,9 +67,16 @@ class ScaledRows final : public ComputedRows<float> {
         source_(planar(source, context)),
         scales_(scales) {}
 
-  void write(int y, Row<float> to) override {
-    if (source_.write_scaled(y, {&to, scales_})) return;
-    FUSEGEN_CALL(isa_, scale_levels(source_.read(y), {&to, scales_}, channels, width));
+  void write(int y, Row<float> to) override { write_band({{y, 1}, to, 0}); }
+
+  void write_band(const Band<float>& to) override {
+    for (int top = to.rows.begin; top < to.rows.end(); top += kBandRows) {
+      const Band<float> band = to.within(top, top + kBandRows);
+      if (source_.write_scaled(band, scales_)) continue;
+      for (int y = top; y < band.rows.end(); ++y) {
+        FUSEGEN_CALL(isa_, scale_levels(source_.read(y), {band.row(y), scales_}, channels, width));
+      }
+    }
   }
 
  private:

@@ -35,6 +35,16 @@ class View final : public Rows<T> {
 
   void write(int y, Row<T> to) override { source_.write(y + top_, swaps_ ? to.swapped() : to); }
 
+  void write_band(const Band<T>& to) override {
+    const Span rows = {to.rows.begin + top_, to.rows.size};
+    source_.write_band({rows, swaps_ ? to.top.swapped() : to.top, to.pitch});
+  }
+
+  Rows<T>* picked(const ColumnPicks& picks, const Context& context) override {
+    Rows<T>* const rows = source_.picked(picks, context);
+    return rows ? &context.arena.make<View>(*rows, top_, swaps_) : nullptr;
+  }
+
  private:
   Rows<T>& source_;
   const int top_;
@@ -72,20 +82,41 @@ class ConstantPadRows final : public ComputedRows<T> {
         fill_(fill) {}
 
   void write(int y, Row<T> to) override {
-    if (!content_ || y < rows_.begin || y >= rows_.end()) return fill(to, this->width);
-    const int right = left_ + content_->width;
-    if (left_ > 0) fill(to, left_);
+    if (!content_ || y < rows_.begin || y >= rows_.end()) return fill({{y, 1}, to, 0}, 0, this->width);
     content_->write(y - rows_.begin, to + left_);
-    if (right < this->width) fill(to + right, this->width - right);
+    fill_sides({{y, 1}, to, 0});
+  }
+
+  void write_band(const Band<T>& to) override {
+    const Band<T> inner = to.within(rows_.begin, content_ ? rows_.end() : rows_.begin);
+    fill(to.within(0, inner.rows.begin), 0, this->width);
+    // The sides follow the content closely, while the lines that they share are in the cache.
+    for (int top = inner.rows.begin; top < inner.rows.end(); top += kBandRows) {
+      const Band<T> band = inner.within(top, top + kBandRows);
+      content_->write_band({{top - rows_.begin, band.rows.size}, band.top + left_, band.pitch});
+      fill_sides(band);
+    }
+    fill(to.within(inner.rows.end(), INT32_MAX), 0, this->width);
   }
 
  private:
-  void fill(Row<T> to, int n) const {
+  // After the content, which may overrun.
+  void fill_sides(const Band<T>& to) const {
+    fill(to, 0, left_);
+    fill(to, left_ + content_->width, this->width);
+  }
+
+  void fill(const Band<T>& to, int begin, int end) const {
+    if (begin == end) return;
+    const bool is_one_run = to.pitch == end - begin;
+    const int runs = is_one_run ? minimum(to.rows.size, 1) : to.rows.size;
+    const size_t length = size_t(end - begin) * (is_one_run ? to.rows.size : 1);
     for (int c = 0; c < N; ++c) {
+      T* const first = to.top.plane(c) + begin;
       if constexpr (std::is_same_v<T, float>) {
-        FUSEGEN_CALL(this->isa_, fill_row(fill_.channel[c], to.plane(c), n));
+        FUSEGEN_CALL(this->isa_, fill_runs(fill_.channel[c], first, to.pitch, runs, length));
       } else {
-        std::memset(to.plane(c), fill_.channel[c], n);
+        for (int i = 0; i < runs; ++i) std::memset(first + i * to.pitch, fill_.channel[c], length);
       }
     }
   }

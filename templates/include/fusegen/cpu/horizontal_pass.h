@@ -10,10 +10,7 @@ namespace cpu {
 
 // From this many source rows to an output row, filtering some of them twice costs less than keeping
 // their sums.
-#ifndef MINS
-#define MINS 1.25
-#endif
-constexpr double kMinDirectScale = MINS;
+constexpr double kMinDirectScale = 1.25;
 
 template <class Sum, class T = uint8_t>
 class HorizontalPass {
@@ -60,19 +57,20 @@ class HorizontalPass {
         [&](auto& pass) { pass(from, source_.channels, lookahead * source_.stride, to); });
   }
 
-  // Computes an output row straight from those source rows. False if they are not in place, or if
-  // the instruction set has no such loop.
+  // Computes a band straight from the source, with rows[i] for its row i. False if the source is not
+  // in place there, or if the instruction set has no such loop.
   template <class Blend>
-  bool blend(Span rows, int lookahead, const Blend& how, ScaledRow to) const {
-    Row<const T> from = source_.in_place(rows);
+  bool blend(const BlendedRow<Blend>* rows, const Band<float>& to, const LevelScale* scales) const {
+    const int count = to.rows.size;
+    const Span top = rows[0].rows, bottom = rows[count - 1].rows;
+    Row<const T> from = source_.in_place({top.begin, bottom.end() - top.begin});
     if (!from.first) return false;
-    const Row<float> swapped = to.row->swapped();
-    const LevelScale scales[3] = {to.scales[2], to.scales[1], to.scales[0]};
-    if (from.distance < 0) from = from.swapped(), to = {&swapped, scales};
-    const SourceRows source = {from.first, rows.size > 1 ? source_.stride : 0,
-                               lookahead * source_.stride};
+    const int lookahead = maximum(divide_up(bottom.end() - top.begin, count), 2);
+    const bool swaps = from.distance < 0;
+    const DirectBand<Blend> band = {rows, count, swaps ? from.plane(2) : from.first, source_.stride, lookahead,
+        swaps ? to.top.swapped() : to.top, to.pitch, {scales[2 * swaps], scales[1], scales[2 * !swaps]}};
     bool is_done = false;
-    tables_->pass.visit([&](auto& pass) { is_done = pass.blend(source, how, to); });
+    tables_->pass.visit([&](auto& pass) { is_done = pass.blend(band); });
     return is_done;
   }
 

@@ -6,6 +6,7 @@
 #include "convert.h"
 #include "library_rows.h"
 #include "load.h"
+#include "load_yuv.h"
 #include "resize_fixed.h"
 #include "resize_float.h"
 #include "resize_pillow.h"

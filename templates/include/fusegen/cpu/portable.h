@@ -56,6 +56,16 @@ inline void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restri
   }
 }
 
+// Each pixel has a chroma pair of its own, whose first sample is the low byte.
+inline void bgr_from_yuv444(const uint8_t* __restrict luma, const uint16_t* __restrict chroma,
+                            int u_offset, YuvMatrix matrix, Row<uint8_t> to, int n) {
+  for (int x = 0; x < n; ++x) {
+    const int samples[2] = {chroma[x] & 255, chroma[x] >> 8};
+    const Pixel<uint8_t, 3> bgr = bgr_of(luma[x], samples[u_offset], samples[1 - u_offset], matrix);
+    for (int c = 0; c < 3; ++c) to.plane(c)[x] = bgr.channel[c];
+  }
+}
+
 // Writes level(c, x) for each channel and column.
 template <class Level>
 void write_levels(Row<uint8_t> to, int channels, int n, Level level) {
@@ -66,22 +76,22 @@ void write_levels(Row<uint8_t> to, int channels, int n, Level level) {
 }
 
 template <class Level>
-void write_levels(ScaledRow to, int channels, int n, Level level) {
+void write_levels(const ScaledRow& to, int channels, int n, Level level) {
   for (int c = 0; c < channels; ++c) {
     const LevelScale scale = to.scales[c];
     for (int x = 0; x < n; ++x) {
       const float centred = level(c, x) - scale.mean;
-      to.row->plane(c)[x] = fmaf(centred, scale.coarse, product(centred, scale.fine));
+      to.row.plane(c)[x] = fmaf(centred, scale.coarse, product(centred, scale.fine));
     }
   }
 }
 
-inline void scale_levels(Row<const uint8_t> from, ScaledRow to, int channels, int n) {
+inline void scale_levels(Row<const uint8_t> from, const ScaledRow& to, int channels, int n) {
   write_levels(to, channels, n, [=](int c, int x) { return from.plane(c)[x]; });
 }
 
 template <class Blend, class To>
-void vertical_blend(Row<const int16_t> above, Row<const int16_t> below, Blend blend, To to,
+void vertical_blend(Row<const int16_t> above, Row<const int16_t> below, Blend blend, const To& to,
                     int channels, int n) {
   write_levels(to, channels, n,
                [=](int c, int x) { return blend(above.plane(c)[x], below.plane(c)[x]); });
@@ -183,8 +193,10 @@ void normalize_row(const T* from, Norm norm, float* __restrict to, int n) {
   }
 }
 
-inline void fill_row(float value, float* to, int n) {
-  for (int x = 0; x < n; ++x) to[x] = value;
+inline void fill_runs(float value, float* to, ptrdiff_t pitch, int runs, size_t length) {
+  for (int i = 0; i < runs; ++i) {
+    for (size_t x = 0; x < length; ++x) to[i * pitch + x] = value;
+  }
 }
 
 inline void float16_row(const float* from, uint16_t* __restrict to, int n) {

@@ -44,7 +44,7 @@ class ScalarHorizontal {
 
   // Plain C++ is quicker a pass at a time, where compilers can vectorise it.
   template <class Blend>
-  bool blend(SourceRows, const Blend&, ScaledRow) const {
+  bool blend(const DirectBand<Blend>&) const {
     return false;
   }
 

@@ -21,7 +21,9 @@ class NearestRows final : public ComputedRows<uint8_t> {
   NearestRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : ComputedRows(job.columns.size, source.channels, context),
         resampling_(job.resampling),
+        picked_(source.picked({job, 1}, context)),
         horizontal_(source) {
+    if (picked_) return;
     job.prepare(horizontal_, 1, context, [&](int x, int* weights) {
       weights[0] = 1;
       return TapRange{tap(resampling_.x, x), 1};
@@ -30,61 +32,74 @@ class NearestRows final : public ComputedRows<uint8_t> {
 
   void write(int y, Row<uint8_t> to) override {
     const int from = tap(resampling_.y, y);
+    if (picked_) return picked_->write(from, to);
     horizontal_(from, tap(resampling_.y, y + 1) - from, to);
   }
 
-  bool write_scaled(int y, ScaledRow to) override {
-    const int from = tap(resampling_.y, y);
-    return horizontal_.blend({from, 1}, tap(resampling_.y, y + 1) - from, NoBlend{}, to);
+  bool write_scaled(const Band<float>& to, const LevelScale* scales) override {
+    if (picked_) return false;
+    BlendedRow<NoBlend> rows[kBandRows];
+    for (int i = 0; i < to.rows.size; ++i) rows[i] = {{tap(resampling_.y, to.rows.begin + i), 1}, {}};
+    return horizontal_.blend(rows, to, scales);
   }
 
  private:
-  int tap(const Axis& axis, int i) const {
-    if (resampling_.method == Method::kNearest) return nearest_tap(axis, i);
-    return centre_position(axis, i).pixel;
-  }
+  int tap(const Axis& axis, int i) const { return ColumnPicks::only_tap(resampling_, axis, i); }
 
   const Resampling resampling_;
+  Rows<uint8_t>* const picked_;
   HorizontalPass<NearestSum> horizontal_;
 };
 
 class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
  public:
   LinearRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : TwoPassRows(source, job, 2, context) {
+      : LinearRows(source, source.picked({job, 2}, context), job, context) {}
+
+  void write(int y, Row<uint8_t> to) override { blend(y, to); }
+
+  bool write_scaled(const Band<float>& to, const LevelScale* scales) override {
+    if (job_.resampling.y.scale >= kMinDirectScale) {
+      BlendedRow<LinearBlend> rows[kBandRows];
+      for (int i = 0; i < to.rows.size; ++i) rows[i] = row_taps(to.rows.begin + i);
+      if (horizontal_.blend(rows, to, scales)) return true;
+    }
+    for (int y = to.rows.begin; y < to.rows.end(); ++y) blend(y, ScaledRow{to.row(y), scales});
+    return true;
+  }
+
+ private:
+  LinearRows(Rows<uint8_t>& source, Rows<uint8_t>* picked, const ResizeJob& job, const Context& context)
+      : TwoPassRows(picked ? *picked : source, job, 2, context) {
     const Resampling& r = job.resampling;
-    job.prepare(horizontal_, 2, context, [&](int x, int* weights) {
-      return copy_taps(fixed_point(r.linear(r.x, x, true)), weights);
+    const Span columns = job.columns, read = picked ? Span{0, picked->width} : job.source;
+    horizontal_.prepare(job.key().with(picked != nullptr), read, width, 2, context, [&](int x, int* weights) {
+      const TapRange range = copy_taps(fixed_point(r.linear(r.x, columns.begin + x, true)), weights);
+      return picked ? TapRange{2 * x, 2} : range;
     });
   }
 
-  void write(int y, Row<uint8_t> to) override { blend(y, to); }
-  bool write_scaled(int y, ScaledRow to) override { return blend(y, to), true; }
-
- private:
   template <class To>
-  void blend(int y, To to) {
-    const Taps<int, 2> t = std::exchange(next_row_, y + 1) == y ? next_ : row_taps(y);
+  void blend(int y, const To& to) {
+    const BlendedRow<LinearBlend> taps = std::exchange(next_row_, y + 1) == y ? next_ : row_taps(y);
     next_ = row_taps(y + 1);
-    // A row with no weight is never read.
-    const int first = t.first + (t.weight[0] == 0), second = t.first + (t.weight[1] != 0);
-    const int lookahead = maximum(next_.first - t.first, 2);
-    const LinearBlend how = {static_cast<int16_t>(t.weight[0]), static_cast<int16_t>(t.weight[1])};
-    if constexpr (std::is_same_v<To, ScaledRow>) {
-      const Axis& axis = job_.resampling.y;
-      const bool is_direct = axis.scale >= kMinDirectScale && first >= 0 && second < axis.from;
-      if (is_direct && horizontal_.blend({first, second - first + 1}, lookahead, how, to)) return;
-    }
-    const Row<const int16_t> above = row(first, lookahead), below = row(second, lookahead);
-    FUSEGEN_CALL(isa_, vertical_blend(above, below, how, to, channels, width));
+    const int lookahead = maximum(next_.rows.begin - taps.rows.begin, 2);
+    const Row<const int16_t> above = row(taps.rows.begin, lookahead);
+    const Row<const int16_t> below = row(taps.rows.end() - 1, lookahead);
+    FUSEGEN_CALL(isa_, vertical_blend(above, below, taps.how, to, channels, width));
   }
 
-  Taps<int, 2> row_taps(int y) const {
-    return fixed_point(job_.resampling.linear(job_.resampling.y, y, false));
+  BlendedRow<LinearBlend> row_taps(int y) const {
+    const Axis& axis = job_.resampling.y;
+    const Taps<int, 2> t = fixed_point(job_.resampling.linear(axis, y, false));
+    // A row with no weight is never read.
+    const int first = axis.clamp_index(t.first + (t.weight[0] == 0));
+    const int second = axis.clamp_index(t.first + (t.weight[1] != 0));
+    return {{first, second - first + 1}, {static_cast<int16_t>(t.weight[0]), static_cast<int16_t>(t.weight[1])}};
   }
 
   // The next row's taps, computed early for the prefetch.
-  Taps<int, 2> next_ = {};
+  BlendedRow<LinearBlend> next_ = {};
   int next_row_ = -1;
 };
 
@@ -147,9 +162,14 @@ class BlockRows final : public ComputedRows<uint8_t> {
     }
   }
 
-  bool write_scaled(int y, [[maybe_unused]] ScaledRow to) override {
-    const Span rows = {y * block_.height, block_.height};
-    if constexpr (std::is_same_v<Sum, Int16Sum>) return horizontal_.blend(rows, rows.size, block_, to);
+  bool write_scaled([[maybe_unused]] const Band<float>& to, [[maybe_unused]] const LevelScale* scales) override {
+    if constexpr (std::is_same_v<Sum, Int16Sum>) {
+      BlendedRow<Block> rows[kBandRows];
+      for (int i = 0; i < to.rows.size; ++i) {
+        rows[i] = {{(to.rows.begin + i) * block_.height, block_.height}, block_};
+      }
+      return horizontal_.blend(rows, to, scales);
+    }
     return false;
   }
 

@@ -40,14 +40,36 @@ Row<T> planes_from(T* first, ptrdiff_t distance, int channels) {
   return {first, channels == 1 ? 0 : distance};
 }
 
+// Consecutive rows, which are `pitch` values apart.
+template <class T>
+struct Band {
+  Span rows;
+  Row<T> top;
+  ptrdiff_t pitch;
+
+  Row<T> row(int y) const { return top + (y - rows.begin) * pitch; }
+  // It may come out empty.
+  Band within(int begin, int end) const {
+    begin = clamped(begin, rows.begin, rows.end());
+    const int size = minimum(end, rows.end()) - begin;
+    return {{begin, maximum(size, 0)}, size > 0 ? row(begin) : top, pitch};
+  }
+};
+
+// Work that can be shared between rows is done for this many at a time.
+constexpr int kBandRows = 16;
+
 // Normalises a level from 0 to 255 with no division, by a factor that is held in two floats.
 struct LevelScale {
   float mean, coarse, fine;
 };
 
+// Read as a float16, a level of 16 bits is that many of these.
+constexpr float kLevelUnit = 1.f / (1 << 24);
+
 // A row of the output, and a LevelScale for each of its channels.
 struct ScaledRow {
-  const Row<float>* row;
+  Row<float> row;
   const LevelScale* scales;
 };
 
@@ -79,6 +101,8 @@ struct Context {
   }
 };
 
+struct ColumnPicks;
+
 template <class T>
 class Rows {
  public:
@@ -98,8 +122,14 @@ class Rows {
   virtual Row<const T> in_place(Span /*rows*/) const { return {}; }
   // Writes separate planes. 8-bit rows overrun into the slack, so they must go to scratch.
   virtual void write(int y, Row<T> to) = 0;
-  // For 8-bit rows whose last pass can normalise as it goes. The others return false.
-  virtual bool write_scaled(int /*y*/, ScaledRow) { return false; }
+  virtual void write_band(const Band<T>& to) {
+    for (int y = to.rows.begin; y < to.rows.end(); ++y) write(y, to.row(y));
+  }
+  // For 8-bit rows whose last pass can normalise as it goes, up to kBandRows at a time. The others
+  // write nothing and return false.
+  virtual bool write_scaled(const Band<float>&, const LevelScale*) { return false; }
+  // Only the picked columns, if computing just those is cheaper; else null.
+  virtual Rows* picked(const ColumnPicks&, const Context&) { return nullptr; }
 
  protected:
   Rows(int row_width, int row_channels, int row_step)

@@ -26,6 +26,14 @@ struct NearestSum {
   static Result finish(int32_t sum) { return static_cast<Result>(sum); }
 };
 
+// Two neighbouring bytes, taken as they are. Their weights are 1 and 256.
+struct PairSum {
+  using Weight = int32_t;
+  using Result = uint16_t;
+  static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
+  static Result finish(int32_t sum) { return static_cast<Result>(sum); }
+};
+
 // Weights that are not negative and add up to at most kMaxWeight.
 struct Int16Sum {
   static constexpr int kMaxWeight = 127;
@@ -103,7 +111,7 @@ struct LinearBlend {
 struct WarpBlend {
   int16_t weight;
 
-  explicit WarpBlend(int fraction) : weight(static_cast<int16_t>(fraction << (15 - kWarpBits))) {}
+  static WarpBlend at(int fraction) { return {static_cast<int16_t>(fraction << (15 - kWarpBits))}; }
   uint8_t operator()(int16_t above, int16_t below) const {
     const auto delta = static_cast<int16_t>(2 * (below - above));
     const auto sum = static_cast<int16_t>(above + static_cast<int16_t>((delta * weight) >> 16) + 16);
@@ -114,10 +122,25 @@ struct WarpBlend {
 // One row, taken as it is.
 struct NoBlend {};
 
-// Rows of the caller's image that one output row is made from.
-struct SourceRows {
-  const uint8_t* first;
-  ptrdiff_t stride, lookahead;
+// The source rows of one output row, and how they are combined.
+template <class Blend>
+struct BlendedRow {
+  Span rows;
+  Blend how;
+};
+
+// A band of output rows, straight from the interleaved pixels of the caller's image.
+template <class Blend>
+struct DirectBand {
+  const BlendedRow<Blend>* rows;
+  int count;
+  const uint8_t* pixels;  // of the first one's first source row
+  ptrdiff_t stride;
+  int lookahead;  // in source rows
+  // These are in the order of the channels in memory.
+  Row<float> to;
+  ptrdiff_t pitch;
+  LevelScale scales[3];
 };
 
 // Adds in order, from the first tap to the last.

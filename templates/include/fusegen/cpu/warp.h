@@ -44,28 +44,52 @@ class WarpRows final : public ComputedRows<uint8_t> {
   }
 
   void write(int y, Row<uint8_t> to) override { blend(y, to); }
-  bool write_scaled(int y, ScaledRow to) override { return blend(y, to), true; }
+
+  bool write_scaled(const Band<float>& to, const LevelScale* scales) override {
+    if (write_directly(to, scales)) return true;
+    for (int y = to.rows.begin; y < to.rows.end(); ++y) blend(y, ScaledRow{to.row(y), scales});
+    return true;
+  }
 
  private:
+  // Its rows are empty if the columns read different ones. The terms are monotonic, so only the ends
+  // need comparing.
+  BlendedRow<WarpBlend> row_taps(WarpTerm term) const {
+    const WarpTap tap = warp_tap(term.y, terms_[0].y), last = warp_tap(term.y, terms_[width - 1].y);
+    if (tap.pixel != last.pixel || tap.fraction != last.fraction) return {};
+    return {{tap.pixel, tap.fraction ? 2 : 1}, WarpBlend::at(tap.fraction)};
+  }
+
+  bool write_directly(const Band<float>& to, const LevelScale* scales) {
+    if (warp_.to_source.e < kMinDirectScale) return false;
+    const int shift = warp_row(warp_.to_source, to.rows.begin).x;
+    BlendedRow<WarpBlend> rows[kBandRows];
+    for (int i = 0; i < to.rows.size; ++i) {
+      const WarpTerm term = warp_row(warp_.to_source, to.rows.begin + i);
+      const Span read = (rows[i] = row_taps(term)).rows;
+      if (term.x != shift || !read.size || read.begin < 0 || read.end() > warp_.in.size.height) return false;
+    }
+    if (prepared_for_ != shift) prepare(shift);
+    // The border shows at an end of the row or not at all. Black adds nothing to a sum.
+    for (const uint8_t fill : warp_.fill.channel) {
+      if (fill && (outside_[0] || outside_[width - 1])) return false;
+    }
+    return horizontal_.blend(rows, to, scales);
+  }
+
   template <class To>
-  void blend(int y, To to) {
+  void blend(int y, const To& to) {
     const WarpTerm term =
         std::exchange(next_row_, y + 1) == y ? next_ : warp_row(warp_.to_source, y);
     next_ = warp_row(warp_.to_source, minimum(y + 1, warp_.size.height - 1));
-    // The terms are monotonic, so if both ends read the same source row, every column does.
-    const WarpTap tap = warp_tap(term.y, terms_[0].y), last = warp_tap(term.y, terms_[width - 1].y);
-    if (tap.pixel != last.pixel || tap.fraction != last.fraction) return write_pixels(term, to);
+    const BlendedRow<WarpBlend> taps = row_taps(term);
+    if (!taps.rows.size) return write_pixels(term, to);
 
     if (prepared_for_ != term.x) prepare(term.x);
-    const int lookahead = maximum(warp_tap(next_.y, terms_[0].y).pixel - tap.pixel, 2);
-    const Span rows = {tap.pixel, tap.fraction ? 2 : 1};
-    const WarpBlend how(tap.fraction);
-    if constexpr (std::is_same_v<To, ScaledRow>) {
-      const bool is_inside = rows.begin >= 0 && rows.end() <= warp_.in.size.height;
-      if (is_direct_ && is_inside && horizontal_.blend(rows, lookahead, how, to)) return;
-    }
-    const Row<const int16_t> above = row(rows.begin, lookahead), below = row(rows.end() - 1, lookahead);
-    FUSEGEN_CALL(isa_, vertical_blend(above, below, how, to, kChannels, width));
+    const int lookahead = maximum(warp_tap(next_.y, terms_[0].y).pixel - taps.rows.begin, 2);
+    const Row<const int16_t> above = row(taps.rows.begin, lookahead);
+    const Row<const int16_t> below = row(taps.rows.end() - 1, lookahead);
+    FUSEGEN_CALL(isa_, vertical_blend(above, below, taps.how, to, kChannels, width));
   }
 
   void prepare(int row_term) {
@@ -81,12 +105,6 @@ class WarpRows final : public ComputedRows<uint8_t> {
       weights[1] = right << 4;
       return TapRange{tap.pixel, 2};
     });
-    // The terms are monotonic, so the border shows at an end or not at all.
-    bool adds_border = false;
-    for (const uint8_t fill : warp_.fill.channel) {
-      adds_border |= fill && (outside_[0] || outside_[width - 1]);
-    }
-    is_direct_ = !adds_border && std::fabs(warp_.to_source.e) >= kMinDirectScale;
   }
 
   Row<const int16_t> row(int y, int lookahead) {
@@ -107,7 +125,7 @@ class WarpRows final : public ComputedRows<uint8_t> {
     });
   }
 
-  void write_pixels(WarpTerm row_term, ScaledRow to) const {
+  void write_pixels(WarpTerm row_term, const ScaledRow& to) const {
     write_pixels(row_term, buffer_);
     FUSEGEN_CALL(isa_, scale_levels(buffer_.readable(), to, kChannels, width));
   }
@@ -131,7 +149,6 @@ class WarpRows final : public ComputedRows<uint8_t> {
   HorizontalPass<LinearSum> horizontal_;
   RowCache<int16_t> cache_;
   int prepared_for_ = INT32_MIN;
-  bool is_direct_ = false;
   // The next row's term, computed early for the prefetch.
   WarpTerm next_ = {};
   int next_row_ = -1;

@@ -48,6 +48,21 @@ inline bool is_available() {
 #endif
 }
 
+// A string store writes whole lines without reading them first, as memset does. False if the run is
+// too short for that to pay.
+inline bool fill_long_run([[maybe_unused]] float value, [[maybe_unused]] float* to,
+                          [[maybe_unused]] size_t length) {
+#if defined(__GNUC__) && !defined(FUSEGEN_CHECKED_ARENA)
+  if (length < 2048) return false;
+  uint32_t bits;
+  std::memcpy(&bits, &value, sizeof bits);
+  __asm__ volatile("rep stosl" : "+D"(to), "+c"(length) : "a"(bits) : "memory");
+  return true;
+#else
+  return false;
+#endif
+}
+
 #define OP FUSEGEN_SIMD_INLINE
 
 OP __m128i load_lane(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
@@ -95,9 +110,6 @@ OP Ints zip32_high(Ints a, Ints b) { return _mm256_unpackhi_epi32(a, b); }
 OP Ints zip64_low(Ints a, Ints b) { return _mm256_unpacklo_epi64(a, b); }
 OP Ints zip64_high(Ints a, Ints b) { return _mm256_unpackhi_epi64(a, b); }
 
-// Across lanes: the first or the second half of the 16-bit values, extended with zeros.
-OP Ints widen16_low(Ints v) { return zip16_low(_mm256_permute4x64_epi64(v, 0xd8), zero()); }
-OP Ints widen16_high(Ints v) { return zip16_high(_mm256_permute4x64_epi64(v, 0xd8), zero()); }
 
 // Saturating, to signed 16 bits and to unsigned 8.
 OP Ints pack32(Ints a, Ints b) { return _mm256_packs_epi32(a, b); }
@@ -167,6 +179,8 @@ OP Floats to_floats(Ints v) { return _mm256_cvtepi32_ps(v); }
 OP Ints to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
 OP Ints bits_of(Floats v) { return _mm256_castps_si256(v); }
 OP Floats load_floats(const float* p) { return _mm256_loadu_ps(p); }
+// From float16.
+OP Floats load_floats(const uint16_t* p) { return _mm256_cvtph_ps(load_lane(p)); }
 OP Floats load_floats(const uint8_t* p) {
   return to_floats(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(p))));
 }

@@ -64,12 +64,6 @@ OP Ints zip32_high(Ints a, Ints b) { return _mm512_maskz_unpackhi_epi32(kAll16, 
 OP Ints zip64_low(Ints a, Ints b) { return _mm512_maskz_unpacklo_epi64(kAll8, a, b); }
 OP Ints zip64_high(Ints a, Ints b) { return _mm512_maskz_unpackhi_epi64(kAll8, a, b); }
 
-OP Ints widen16_from(Ints v, int first) {
-  const Ints order = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-  return _mm512_maskz_permutexvar_epi16(0x55555555, _mm512_add_epi32(order, splat32(first)), v);
-}
-OP Ints widen16_low(Ints v) { return widen16_from(v, 0); }
-OP Ints widen16_high(Ints v) { return widen16_from(v, 16); }
 
 OP Ints pack32(Ints a, Ints b) { return _mm512_packs_epi32(a, b); }
 OP Ints pack16(Ints a, Ints b) { return _mm512_packus_epi16(a, b); }
@@ -135,6 +129,7 @@ OP Floats to_floats(Ints v) { return _mm512_maskz_cvtepi32_ps(kAll16, v); }
 OP Ints to_ints(Floats v) { return _mm512_maskz_cvtps_epi32(kAll16, v); }
 OP Ints bits_of(Floats v) { return _mm512_castps_si512(v); }
 OP Floats load_floats(const float* p) { return _mm512_loadu_ps(p); }
+OP Floats load_floats(const uint16_t* p) { return _mm512_maskz_cvtph_ps(kAll16, simd::load(p)); }
 OP Floats load_floats(const uint8_t* p) {
   return to_floats(_mm512_maskz_cvtepu8_epi32(kAll16, simd::load_lane(p)));
 }

@@ -117,9 +117,14 @@ class GatherTable {
   // bytes further on.
   template <class Use>
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
-    if (channels == 1) return use(PlaneGather<1>{{}, from, offsets_, shuffles_, loads_, lookahead});
+    if (channels == 1) return with_gray_gather(from, lookahead, use);
     if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_, lookahead});
     with_pixel_gather(from.first, lookahead, use);
+  }
+
+  template <class Use>
+  void with_gray_gather(Row<const uint8_t> from, ptrdiff_t lookahead, Use&& use) const {
+    use(PlaneGather<1>{{}, from, offsets_, shuffles_, loads_, lookahead});
   }
 
   template <class Use>

@@ -160,9 +160,14 @@ class GatherTable {
 
   template <class Use>
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
-    if (channels == 1) return use(gather<1, false>(from, lookahead));
+    if (channels == 1) return with_gray_gather(from, lookahead, use);
     if (step_ == 1) return use(gather<3, false>(from, lookahead));
     with_pixel_gather(from.first, lookahead, use);
+  }
+
+  template <class Use>
+  void with_gray_gather(Row<const uint8_t> from, ptrdiff_t lookahead, Use&& use) const {
+    use(gather<1, false>(from, lookahead));
   }
 
   template <class Use>

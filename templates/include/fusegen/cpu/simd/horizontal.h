@@ -63,16 +63,20 @@ class Horizontal {
 
   void operator()(Row<const uint8_t> from, int channels, ptrdiff_t lookahead,
                   Row<Result> to) const {
-    gather_.with_gather(from, channels, lookahead, [&](const auto& gather) { run(gather, to); });
+    const auto use = [&](const auto& gather) { run(gather, to); };
+    if constexpr (std::is_same_v<Sum, PairSum>) {
+      gather_.with_gray_gather(from, lookahead, use);
+    } else {
+      gather_.with_gather(from, channels, lookahead, use);
+    }
   }
 
   // Both passes and the normalisation in one loop, from interleaved pixels. Nothing but the output
   // is stored, and reading overlaps with writing. False if the row is too short.
   template <class Blend>
-  bool blend(SourceRows rows, const Blend& how, ScaledRow to) const {
+  bool blend(const DirectBand<Blend>& band) const {
     if (width_ < kWords) return false;
-    gather_.with_pixel_gather(rows.first, rows.lookahead,
-                              [&](const auto& gather) { run(gather, rows.stride, how, to); });
+    gather_.with_pixel_gather(band.pixels, 0, [&](const auto& gather) { run(gather, band); });
     return true;
   }
 
@@ -111,35 +115,58 @@ class Horizontal {
   }
 
   template <class Gather, class Blend>
-  FUSEGEN_SIMD_FUNCTION void run(const Gather& start, ptrdiff_t stride, Blend how,
-                                 ScaledRow row) const {
-    Gather gather = start;
-    [[maybe_unused]] const BlendOp<Blend> op(how);
-    const Row<float> to = *row.row;
-    const ScaleOp scales[3] = {ScaleOp(row.scales[0]), ScaleOp(row.scales[1]), ScaleOp(row.scales[2])};
-    const int count = pairs();
-    const ptrdiff_t width = width_, last = last_start();
-    const Weights* weights = weights_;
-    for (ptrdiff_t x = 0; x < width; x += kWords, weights += count, gather.advance()) {
+  FUSEGEN_SIMD_FUNCTION void run(const Gather& start, const DirectBand<Blend>& band) const {
+    const ScaleOp scales[3] = {
+        {band.scales[0], kLevelUnit}, {band.scales[1], kLevelUnit}, {band.scales[2], kLevelUnit}};
+    const ptrdiff_t width = width_, last = last_start(), stride = band.stride;
+    alignas(kBytes) uint16_t levels[3][kLevelRun];
+    for (int y = 0; y < band.count; ++y) {
+      const BlendedRow<Blend>& row = band.rows[y];
+      const RowLevels<Blend> levels_of = {BlendOp<Blend>(row.how), row.rows.size, stride, pairs()};
+      Gather gather = start.moved((row.rows.begin - band.rows[0].rows.begin) * stride);
+      gather.lookahead = stride * (y + 1 < band.count ? maximum(band.rows[y + 1].rows.begin - row.rows.begin, row.rows.size) : band.lookahead);
+      const Row<float> to = band.to + y * band.pitch;
+      const Weights* weights = weights_;
+      for (ptrdiff_t x = 0; x < width; x += kLevelRun) {
+        const ptrdiff_t size = minimum(kLevelRun, width - x);
+        for (ptrdiff_t i = 0; i < size; i += kWords, weights += levels_of.pairs, gather.advance()) {
+          const Planes<3> group = levels_of(gather, weights);
+          FUSEGEN_SIMD_UNROLL
+          for (int c = 0; c < 3; ++c) store(levels[c] + i, group.plane[c]);
+        }
+        for (int c = 0; c < 3; ++c) store_run(to.plane(c), x, x + size, last, levels[c], ScaleOp(scales[c]));
+      }
+    }
+  }
+
+  // Both passes over one group of columns.
+  template <class Blend>
+  struct RowLevels {
+    BlendOp<Blend> blend;
+    int rows;
+    ptrdiff_t stride;
+    int pairs;
+
+    template <class Gather>
+    FUSEGEN_SIMD_INLINE Planes<3> operator()(const Gather& gather, const Weights* weights) const {
       Sums<Sum> top[3], next[3];
-      sum_group(gather, weights, count, top);
-      if constexpr (std::is_same_v<Blend, Block>) {
-        for (int k = 1; k < how.height; ++k) {
-          sum_group(gather.moved(k * stride), weights, count, next);
+      sum_group(gather, weights, pairs, top);
+      if constexpr (std::is_same_v<Blend, NoBlend>) {
+        return {{top[0].sum, top[1].sum, top[2].sum}};
+      } else if constexpr (std::is_same_v<Blend, Block>) {
+        for (int k = 1; k < rows; ++k) {
+          sum_group(gather.moved(k * stride), weights, pairs, next);
           FUSEGEN_SIMD_UNROLL
           for (int c = 0; c < 3; ++c) top[c].sum = add16(top[c].sum, next[c].sum);
         }
-        FUSEGEN_SIMD_UNROLL
-        for (int c = 0; c < 3; ++c) top[c].sum = op(top[c].sum);
-      } else if constexpr (!std::is_same_v<Blend, NoBlend>) {
-        sum_group(gather.moved(stride), weights, count, next);
-        FUSEGEN_SIMD_UNROLL
-        for (int c = 0; c < 3; ++c) top[c].sum = op(top[c].sum, next[c].sum);
+        return {{blend(top[0].sum), blend(top[1].sum), blend(top[2].sum)}};
+      } else {
+        sum_group(gather.moved((rows - 1) * stride), weights, pairs, next);
+        return {{blend(top[0].sum, next[0].sum), blend(top[1].sum, next[1].sum),
+                 blend(top[2].sum, next[2].sum)}};
       }
-      FUSEGEN_SIMD_UNROLL
-      for (int c = 0; c < 3; ++c) store_scaled(to.plane(c) + minimum(x, last), top[c].sum, scales[c]);
     }
-  }
+  };
 
   const Sum sum_;
   const int width_;

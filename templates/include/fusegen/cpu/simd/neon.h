@@ -23,6 +23,8 @@ using Floats = float32x4_t;
 
 inline bool is_available() { return true; }
 
+inline bool fill_long_run(float, float*, size_t) { return false; }
+
 #define OP FUSEGEN_SIMD_INLINE
 
 OP int16x8_t as16(Ints v) { return vreinterpretq_s16_u8(v); }
@@ -58,8 +60,6 @@ OP Ints zip32_high(Ints a, Ints b) { return bits_of(vzip2q_s32(as32(a), as32(b))
 OP Ints zip64_low(Ints a, Ints b) { return bits_of(vzip1q_s64(as64(a), as64(b))); }
 OP Ints zip64_high(Ints a, Ints b) { return bits_of(vzip2q_s64(as64(a), as64(b))); }
 
-OP Ints widen16_low(Ints v) { return zip16_low(v, zero()); }
-OP Ints widen16_high(Ints v) { return zip16_high(v, zero()); }
 
 OP Ints pack32(Ints a, Ints b) { return bits_of(vqmovn_high_s32(vqmovn_s32(as32(a)), as32(b))); }
 OP Ints pack16(Ints a, Ints b) { return vqmovun_high_s16(vqmovun_s16(as16(a)), as16(b)); }
@@ -128,6 +128,7 @@ OP Floats splat(float x) { return vdupq_n_f32(x); }
 OP Floats to_floats(Ints v) { return vcvtq_f32_s32(as32(v)); }
 OP Ints to_ints(Floats v) { return bits_of(vcvtnq_s32_f32(v)); }
 OP Floats load_floats(const float* p) { return vld1q_f32(p); }
+OP Floats load_floats(const uint16_t* p) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p))); }
 OP Floats load_floats(const uint8_t* p) {
   return vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vld1_u8(p)))));
 }

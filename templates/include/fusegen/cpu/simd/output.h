@@ -52,8 +52,8 @@ FUSEGEN_SIMD_FUNCTION void normalize_row(const T* from, Norm norm, float* to, in
 struct ScaleOp {
   Floats mean, coarse, fine;
 
-  FUSEGEN_SIMD_INLINE explicit ScaleOp(const LevelScale& scale)
-      : mean(splat(scale.mean)), coarse(splat(scale.coarse)), fine(splat(scale.fine)) {}
+  FUSEGEN_SIMD_INLINE ScaleOp(const LevelScale& scale, float unit)
+      : mean(splat(scale.mean * unit)), coarse(splat(scale.coarse / unit)), fine(splat(scale.fine / unit)) {}
 
   FUSEGEN_SIMD_INLINE Floats operator()(Floats levels) const {
     const Floats centred = subtract(levels, mean);
@@ -68,10 +68,10 @@ struct ScaleBytesOp {
   FUSEGEN_SIMD_INLINE Floats operator()(int x) const { return scale(load_floats(from + x)); }
 };
 
-FUSEGEN_SIMD_FUNCTION void scale_levels(Row<const uint8_t> from, ScaledRow to, int channels, int n) {
+FUSEGEN_SIMD_FUNCTION void scale_levels(Row<const uint8_t> from, const ScaledRow& to, int channels, int n) {
   if (n < kFloats) return portable::scale_levels(from, to, channels, n);
   for (int c = 0; c < channels; ++c) {
-    write_row(to.row->plane(c), n, ScaleBytesOp{from.plane(c), ScaleOp(to.scales[c])});
+    write_row(to.row.plane(c), n, ScaleBytesOp{from.plane(c), ScaleOp(to.scales[c], 1)});
   }
 }
 
@@ -83,37 +83,57 @@ FUSEGEN_SIMD_INLINE void write_levels(Row<uint8_t> to, int c, int n, const Level
   }
 }
 
-FUSEGEN_SIMD_INLINE void store_scaled(float* to, Ints levels, const ScaleOp& scale) {
+// Levels wait in a run of this length between the pass that makes them and their normalisation. Two
+// short chains of dependent instructions overlap better than one long one.
+constexpr ptrdiff_t kLevelRun = 256;
+
+// kWords levels. They are read as float16, so that one conversion from memory also widens them.
+FUSEGEN_SIMD_INLINE void store_scaled(float* to, const uint16_t* levels, const ScaleOp& scale) {
   FUSEGEN_SIMD_UNROLL
   for (size_t line = 0; line < kWords * sizeof(float); line += 64) prefetch(to, kWriteAhead + line);
-  store_floats(to, scale(to_floats(widen16_low(levels))));
-  store_floats(to + kFloats, scale(to_floats(widen16_high(levels))));
+  store_floats(to, scale(load_floats(levels)));
+  store_floats(to + kFloats, scale(load_floats(levels + kFloats)));
 }
 
-// The last stores overlap those before them. Aligning the others gains nothing here.
-template <class Levels>
-FUSEGEN_SIMD_INLINE void write_levels(ScaledRow row, int c, int n, const Levels& levels) {
-  const ScaleOp scale(row.scales[c]);
-  float* const to = row.row->plane(c);
-  if (n < kWords) {
-    float values[kWords];
-    store_scaled(values, levels(0), scale);
-    std::memcpy(to, values, n * sizeof(float));
-    return;
+// Stores the groups of kWords levels that start at columns x to `end`. No group starts after `last`,
+// so the final one overlaps its neighbour. Aligning the others would gain nothing.
+FUSEGEN_SIMD_INLINE void store_run(float* to, ptrdiff_t x, ptrdiff_t end, ptrdiff_t last,
+                                   const uint16_t* levels, const ScaleOp& scale) {
+  for (; x + 2 * kWords <= end; x += 2 * kWords, levels += 2 * kWords) {
+    store_scaled(to + x, levels, scale);
+    store_scaled(to + x + kWords, levels + kWords, scale);
   }
-  const ptrdiff_t last = n - kWords;
-  for (ptrdiff_t x = 0; x < last; x += kWords) store_scaled(to + x, levels(x), scale);
-  store_scaled(to + last, levels(last), scale);
+  for (; x < end; x += kWords, levels += kWords) store_scaled(to + minimum(x, last), levels, scale);
 }
 
-struct FillOp {
-  Floats value;
-  FUSEGEN_SIMD_INLINE Floats operator()(int) const { return value; }
-};
+template <class Levels>
+FUSEGEN_SIMD_INLINE void write_levels(const ScaledRow& row, int c, int n, const Levels& levels) {
+  const ScaleOp scale(row.scales[c], kLevelUnit);
+  float short_row[kWords];
+  float* const to = n < kWords ? short_row : row.row.plane(c);
+  const ptrdiff_t last = maximum(n - kWords, 0);
+  alignas(kBytes) uint16_t run[kLevelRun];
+  for (ptrdiff_t x = 0; x < n; x += kLevelRun) {
+    const ptrdiff_t size = minimum(kLevelRun, n - x);
+    for (ptrdiff_t i = 0; i < size; i += 2 * kWords) {
+      store(run + i, levels(x + i));
+      store(run + i + kWords, levels(x + i + kWords));
+    }
+    if (size % kWords) store(run + size / kWords * kWords, levels(last));
+    store_run(to, x, x + size, last, run, scale);
+  }
+  if (n < kWords) std::memcpy(row.row.plane(c), short_row, n * sizeof(float));
+}
 
-FUSEGEN_SIMD_FUNCTION void fill_row(float value, float* to, int n) {
-  if (n < kFloats) return portable::fill_row(value, to, n);
-  write_row(to, n, FillOp{splat(value)});
+FUSEGEN_SIMD_FUNCTION void fill_runs(float value, float* first, ptrdiff_t pitch, int runs,
+                                     size_t length) {
+  if (length < kFloats) return portable::fill_runs(value, first, pitch, runs, length);
+  for (int i = 0; i < runs; ++i) {
+    float* const to = first + i * pitch;
+    if (simd::fill_long_run(value, to, length)) continue;
+    for (size_t x = 0; x + kFloats < length; x += kFloats) store_floats(to + x, splat(value));
+    store_floats(to + length - kFloats, splat(value));
+  }
 }
 
 struct CopyOp {

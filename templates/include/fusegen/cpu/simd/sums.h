@@ -61,6 +61,17 @@ struct Sums<NearestSum> {
 };
 
 template <>
+struct Sums<PairSum> {
+  static constexpr bool kHasOnePair = true;
+  using Weights = Sums<NearestSum>::Weights;
+  Ints sum;
+
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights&) { sum = pairs; }
+  FUSEGEN_SIMD_INLINE void add(Ints, const Weights&) {}
+  FUSEGEN_SIMD_INLINE void finish(PairSum, uint16_t* to) const { store(to, sum); }
+};
+
+template <>
 struct Sums<Int16Sum> {
   static constexpr bool kHasOnePair = false;
   struct Weights {

@@ -125,6 +125,51 @@ FUSEGEN_SIMD_FUNCTION void bgr_from_yuv(const uint8_t* luma, const uint8_t* chro
   }
 }
 
+// Each 32 bits of a load hold four pixels of luma, or the chroma pairs of two. Widening the even and
+// the odd pairs takes no shuffle across lanes, and a last one restores the order:
+//
+//   0 2 4 6  1 3 5 7  8 10 12 14  9 11 13 15  ->  0 1 2 3 .. 15
+FUSEGEN_SIMD_FUNCTION void bgr_from_yuv444(const uint8_t* luma, const uint16_t* chroma, int u_offset,
+                                           const YuvMatrix& matrix, Row<uint8_t> to, int n) {
+  const YuvMatrix m = matrix;
+  const uint8_t sorted[16] = {0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15};
+  const uint32_t halves[4] = {0, 32, 64, 96};
+  const Ints pick_u[2] = {widen_byte(u_offset), widen_byte(2 + u_offset)};
+  const Ints pick_v[2] = {widen_byte(1 - u_offset), widen_byte(3 - u_offset)};
+  // Each channel's bias also centres the chroma.
+  const int bias[3] = {m.bias - 128 * m.blue_u, m.bias - 128 * (m.green_u + m.green_v), m.bias - 128 * m.red_v};
+  for (int x = 0; x < n; x += kBytes) {
+    const Ints y = subtract8_saturating(load(luma + x), splat8(m.floor));
+    Ints words[2][3];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const Ints uv = load_lanes(reinterpret_cast<const uint8_t*>(chroma + x + 8 * i), halves);
+      const Ints levels = i ? zip8_high(y, zero()) : zip8_low(y, zero());
+      Ints sums[3][2];
+      FUSEGEN_SIMD_UNROLL
+      for (int j = 0; j < 2; ++j) {
+        const Ints u = shuffle(uv, pick_u[j]), v = shuffle(uv, pick_v[j]);
+        const Ints level = j ? shift32_right<16>(levels) : bit_and(levels, splat32(255));
+        const Ints luma_term = multiply32(level, splat32(m.luma));
+        const Ints chroma_term[3] = {
+            multiply32(u, splat32(m.blue_u)),
+            add32(multiply32(u, splat32(m.green_u)), multiply32(v, splat32(m.green_v))),
+            multiply32(v, splat32(m.red_v))};
+        FUSEGEN_SIMD_UNROLL
+        for (int c = 0; c < 3; ++c) {
+          sums[c][j] = shift32_right<kYuvBits>(add32(add32(luma_term, splat32(bias[c])), chroma_term[c]));
+        }
+      }
+      FUSEGEN_SIMD_UNROLL
+      for (int c = 0; c < 3; ++c) words[i][c] = pack32(sums[c][0], sums[c][1]);
+    }
+    FUSEGEN_SIMD_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      store(to.plane(c) + x, shuffle(pack16(words[0][c], words[1][c]), broadcast_lane(sorted)));
+    }
+  }
+}
+
 }  // namespace FUSEGEN_ISA
 }  // namespace cpu
 }  // namespace

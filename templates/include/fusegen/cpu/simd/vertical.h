@@ -72,7 +72,7 @@ struct BlendedLevels {
 
 template <class Blend, class To>
 FUSEGEN_SIMD_FUNCTION void vertical_blend(Row<const int16_t> above, Row<const int16_t> below,
-                                          Blend blend, To to, int channels, int n) {
+                                          Blend blend, const To& to, int channels, int n) {
   const BlendOp<Blend> op(blend);
   for (int c = 0; c < channels; ++c) {
     write_levels(to, c, n, BlendedLevels<Blend>{above.plane(c), below.plane(c), op});
