@@ -177,7 +177,10 @@ Rows<uint8_t>& resized_bytes(Rows<uint8_t>& rows, const ResizeJob& job, const Co
                                 FUSEGEN_CALL(isa, round_row(from, to, n));
                               });
   } else if constexpr (is_pillow(F)) {
-    return arena.make<PillowRows<F>>(rows, job, context);
+    // Each pair of taps would sort the channels again. Sorting them once is quicker where a lane of
+    // a plane holds the taps of eight columns.
+    const bool sorts_first = context.isa == Isa::kSimd && job.resampling.x.scale <= 1.85;
+    return arena.make<PillowRows<F>>(sorts_first ? planar(rows, context) : rows, job, context);
   } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
     return arena.make<MultiTapRows<tap_count(F)>>(rows, job, context);
   } else {

@@ -13,7 +13,7 @@ namespace cpu {
 template <>
 class HorizontalPass<FloatSum, float> {
  public:
-  HorizontalPass(Rows<float>& source, FloatSum) : source_(source) {}
+  explicit HorizontalPass(Rows<float>& source) : source_(source) {}
 
   // Only bilinear's second tap can lie outside the span, where OpenCV leaves it out too.
   template <class Key, class TapsOf>

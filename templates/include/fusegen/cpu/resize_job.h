@@ -78,10 +78,10 @@ class TwoPassRows : public ComputedRows<Out> {
  protected:
   using Intermediate = typename Sum::Result;
 
-  TwoPassRows(Rows<In>& source, const ResizeJob& job, int cached_rows, const Context& context, Sum sum = {})
+  TwoPassRows(Rows<In>& source, const ResizeJob& job, int cached_rows, const Context& context)
       : ComputedRows<Out>(job.columns.size, source.channels, context),
         job_(job),
-        horizontal_(source, sum),
+        horizontal_(source),
         cache_(cached_rows, job.columns.size, source.channels, context) {}
   ~TwoPassRows() = default;
 

@@ -84,29 +84,57 @@ class RowTaps {
   Entry* const entries_;
 };
 
+// The last results of the horizontal pass. The slots are listed twice over, so that the rows of any
+// window are consecutive in the list.
+class RowWindow {
+ public:
+  const ptrdiff_t distance;
+
+  RowWindow(int capacity, int width, int channels, const Context& context)
+      : distance(channels == 1 ? 0 : Context::pitch_for<uint8_t>(width)),
+        mask_(power_of_two_from(capacity) - 1),
+        slots_(context.arena.take<uint8_t*>(2 * (mask_ + 1))) {
+    for (int i = 0; i <= mask_; ++i) {
+      slots_[i] = slots_[i + mask_ + 1] = context.scratch_row<uint8_t>(width, channels).first;
+    }
+  }
+
+  // Calls compute(y, row) for those that it lacks. One more row than asked for can be read.
+  template <class Compute>
+  const uint8_t* const* get(TapRange rows, const Compute& compute) {
+    if (rows.first < first_ || rows.first > end_) end_ = rows.first;
+    first_ = rows.first;
+    for (; end_ < rows.first + rows.count; ++end_) compute(end_, {slots_[end_ & mask_], distance});
+    return slots_ + (rows.first & mask_);
+  }
+
+ private:
+  const int mask_;
+  uint8_t** const slots_;
+  int first_ = 0, end_ = 0;
+};
+
 // Pillow skips a pass that keeps its size. Its weights would leave the pixels as they are anyway.
 template <Filter F>
-class PillowRows final : public TwoPassRows<SumOf<F>, uint8_t> {
+class PillowRows final : public ComputedRows<uint8_t> {
  public:
   PillowRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : PillowRows::TwoPassRows(source, job, pillow_tap_limit<F>(job.resampling.y), context,
-                                sum_with<F>(job.resampling.x_bits)),
+      : ComputedRows(job.columns.size, source.channels, context),
+        horizontal_(source, sum_with<F>(job.resampling.x_bits)),
+        vertical_sum_(sum_with<F>(job.resampling.y_bits)),
         taps_(row_taps(job.resampling.y, job.resampling.y_bits, context)),
-        rows_(context.arena.take<const uint8_t*>(pillow_tap_limit<F>(job.resampling.y) + 1)) {
+        window_(pillow_tap_limit<F>(job.resampling.y), width, channels, context) {
     AxisTaps<F> columns(job.resampling.x, job.resampling.x_bits, context.arena);
-    job.prepare(this->horizontal_, columns.limit, context,
+    job.prepare(horizontal_, columns.limit, context,
                 [&](int x, int32_t* weights) { return columns(x, weights); });
   }
 
   void write(int y, Row<uint8_t> to) override {
     const auto& taps = taps_(y);
-    const TapRange range = taps.range;
-    Row<const uint8_t> row = {};
-    for (int k = 0; k < range.count; ++k) rows_[k] = (row = this->row(range.first + k)).first;
-    rows_[range.count] = row.first;
-    const RowPairs pairs = {rows_, row.distance, taps.weights, (range.count + 1) / 2};
-    FUSEGEN_CALL(this->isa_, vertical_pillow(pairs, sum_with<F>(this->job_.resampling.y_bits), to,
-                                             this->channels, this->width));
+    const auto filter = [&](int at, Row<uint8_t> row) { horizontal_(at, 2, row); };
+    const RowPairs pairs = {window_.get(taps.range, filter), window_.distance, taps.weights,
+                            (taps.range.count + 1) / 2};
+    FUSEGEN_CALL(isa_, vertical_pillow(pairs, vertical_sum_, to, channels, width));
   }
 
  private:
@@ -116,8 +144,10 @@ class PillowRows final : public TwoPassRows<SumOf<F>, uint8_t> {
     });
   }
 
+  HorizontalPass<SumOf<F>> horizontal_;
+  const SumOf<F> vertical_sum_;
   RowTaps<F>& taps_;
-  const uint8_t** const rows_;
+  RowWindow window_;
 };
 
 }  // namespace cpu

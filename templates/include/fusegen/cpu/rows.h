@@ -157,6 +157,8 @@ class ComputedRows : public Rows<T> {
   const Row<T> buffer_;
 };
 
+inline int power_of_two_from(int n) { return n <= 1 ? 1 : 2 * power_of_two_from((n + 1) / 2); }
+
 // Keeps the results of a horizontal pass for as long as the vertical one needs them.
 template <class T>
 class RowCache {
@@ -185,8 +187,6 @@ class RowCache {
   }
 
  private:
-  static int power_of_two_from(int n) { return n <= 1 ? 1 : 2 * power_of_two_from((n + 1) / 2); }
-
   const int mask_, channels_;
   const size_t pitch_;
   T* const values_;

@@ -91,6 +91,14 @@ OP Ints load_halves(const uint8_t* base, const uint32_t* offset) {
   return _mm256_blend_epi32(low, high, 0xf0);
 }
 
+// Does nothing. Without it GCC keeps two copies of a running sum, one for each type of element.
+OP Ints running(Ints v) {
+#if defined(__GNUC__) && !defined(__clang__)
+  __asm__("" : "+x"(v));
+#endif
+  return v;
+}
+
 OP Ints zero() { return _mm256_setzero_si256(); }
 OP Ints splat8(int x) { return _mm256_set1_epi8(static_cast<char>(x)); }
 OP Ints splat16(int x) { return _mm256_set1_epi16(static_cast<short>(x)); }

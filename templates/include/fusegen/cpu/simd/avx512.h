@@ -41,6 +41,13 @@ OP Ints load_lanes(const uint8_t* base, const uint32_t* offset) {
   return _mm512_mask_broadcast_i32x4(v, 0xf000, simd::load_lane(base + offset[3]));
 }
 
+OP Ints running(Ints v) {
+#ifndef __clang__
+  __asm__("" : "+v"(v));
+#endif
+  return v;
+}
+
 OP Ints zero() { return _mm512_setzero_si512(); }
 OP Ints splat8(int x) { return _mm512_set1_epi8(static_cast<char>(x)); }
 OP Ints splat16(int x) { return _mm512_set1_epi16(static_cast<short>(x)); }

@@ -61,7 +61,7 @@ struct PixelGather : StatelessGather {
 //
 //   load 0  ->  a a+1 b b+1 c c+1 d d+1  0 0   0 0   0 0   0 0
 //   load 1  ->  0 0   0 0   0 0   0 0    e e+1 f f+1 g g+1 h h+1
-template <int Channels>
+template <int Channels, bool OneLoad = false>
 struct PlaneGather : StatelessGather {
   static constexpr int kChannels = Channels;
   Row<const uint8_t> row;
@@ -74,7 +74,7 @@ struct PlaneGather : StatelessGather {
     Planes<Channels> result;
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < Channels; ++c) result.plane[c] = part(c, tap, 0);
-    for (int i = 1; i < loads; ++i) {
+    for (int i = 1; !OneLoad && i < loads; ++i) {
       FUSEGEN_SIMD_UNROLL
       for (int c = 0; c < Channels; ++c) result.plane[c] = bit_or(result.plane[c], part(c, tap, i));
     }
@@ -118,6 +118,7 @@ class GatherTable {
   template <class Use>
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
     if (channels == 1) return with_gray_gather(from, lookahead, use);
+    if (step_ == 1 && loads_ == 1) return use(PlaneGather<3, true>{{}, from, offsets_, shuffles_, 1, lookahead});
     if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_, lookahead});
     with_pixel_gather(from.first, lookahead, use);
   }

@@ -157,7 +157,7 @@ class Horizontal {
         for (int k = 1; k < rows; ++k) {
           sum_group(gather.moved(k * stride), weights, pairs, next);
           FUSEGEN_SIMD_UNROLL
-          for (int c = 0; c < 3; ++c) top[c].sum = add16(top[c].sum, next[c].sum);
+          for (int c = 0; c < 3; ++c) top[c].sum = running(add16(top[c].sum, next[c].sum));
         }
         return {{blend(top[0].sum), blend(top[1].sum), blend(top[2].sum)}};
       } else {

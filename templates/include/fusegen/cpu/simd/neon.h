@@ -45,6 +45,8 @@ OP Ints load_halves(const uint8_t* base, const uint32_t* offset) {
   return vcombine_u8(vld1_u8(base + offset[0]), vld1_u8(base + offset[1]));
 }
 
+OP Ints running(Ints v) { return v; }
+
 OP Ints zero() { return vdupq_n_u8(0); }
 OP Ints splat8(int x) { return vdupq_n_u8(static_cast<uint8_t>(x)); }
 OP Ints splat16(int x) { return bits_of(vdupq_n_s16(static_cast<int16_t>(x))); }

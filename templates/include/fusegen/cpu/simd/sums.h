@@ -83,9 +83,9 @@ struct Sums<Int16Sum> {
   };
   Ints sum;
 
-  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) { sum = dot8(pairs, load(w.value)); }
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) { sum = running(dot8(pairs, load(w.value))); }
   FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
-    sum = add16(sum, dot8(pairs, load(w.value)));
+    sum = running(add16(sum, dot8(pairs, load(w.value))));
   }
   FUSEGEN_SIMD_INLINE void finish(Int16Sum, int16_t* to) const { store(to, sum); }
 };
@@ -127,10 +127,10 @@ struct WideSums {
   FUSEGEN_SIMD_INLINE void add(Ints pairs, Ints first_weights, Ints second_weights,
                                [[maybe_unused]] Ints high_weights) {
     const Ints a = zip8_low(pairs, zero()), b = zip8_high(pairs, zero());
-    first = IsFirst ? dot16(a, first_weights) : add_dot16(first, a, first_weights);
-    second = IsFirst ? dot16(b, second_weights) : add_dot16(second, b, second_weights);
+    first = running(IsFirst ? dot16(a, first_weights) : add_dot16(first, a, first_weights));
+    second = running(IsFirst ? dot16(b, second_weights) : add_dot16(second, b, second_weights));
     if constexpr (std::is_same_v<Sum, PillowSum>) {
-      high = IsFirst ? dot8_signed(pairs, high_weights) : add16(high, dot8_signed(pairs, high_weights));
+      high = running(IsFirst ? dot8_signed(pairs, high_weights) : add16(high, dot8_signed(pairs, high_weights)));
     }
   }
 
