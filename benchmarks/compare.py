@@ -18,6 +18,8 @@ import fusegen
 from benchmarks import chart, machine
 from benchmarks.peers import Variants, opencv, opfuse, resizers, sdk
 from benchmarks.workloads import WORKLOADS, Job, Tensor
+from fusegen.ir.encoding import encode
+from fusegen.tools.counts import count
 
 Peer = Callable[[Job], Variants]
 PEERS: dict[str, Peer] = {
@@ -30,7 +32,8 @@ PEERS: dict[str, Peer] = {
     "Pillow": resizers.pillow,
     "fast_image_resize": resizers.fast_image_resize,
 }
-OURS, PORTABLE, FLOOR = "fusegen", "portable", "floor"
+OURS, PORTABLE = "fusegen", "portable"
+FILL, READ_AND_FILL = FLOORS = "fill", "read and fill"
 # A peer whose mean error is larger, in 8-bit levels, is computing something else.
 _MOST_LEVELS_OFF = 4
 _TIMER = fusegen.Timer(samples=21, sample_seconds=0.02)
@@ -44,7 +47,7 @@ class Row:
 
     @property
     def fastest_peer(self) -> str:
-        return min(self.seconds.keys() - {OURS, PORTABLE, FLOOR}, key=self.seconds.__getitem__)
+        return min(self.seconds.keys() - {OURS, PORTABLE, *FLOORS}, key=self.seconds.__getitem__)
 
     def times_faster_than(self, name: str) -> float:
         return self.seconds[name] / self.seconds[OURS]
@@ -64,10 +67,21 @@ def memset(output: Tensor) -> Callable[[], object]:
     return partial(ctypes.memset, output.ctypes.data_as(ctypes.c_void_p), 1, output.nbytes)
 
 
-def _floor(job: Job) -> Variants:
+def _fill(job: Job) -> Variants:
     output = job.new_output()
     yield memset(output)
     yield partial(output.fill, 1)
+
+
+def _read_and_fill(job: Job) -> Variants:
+    """It reads as many bytes as the result depends on, as one run: a search for one that is absent."""
+    load, program = job.workload, encode(job.pipeline)
+    needed = sum(count(program, load.source, load.format, b).fused.read for b in load.boxes or [None])
+    source = np.ones(min(needed, job.image.nbytes), np.uint8)
+    pointer, size = source.ctypes.data_as(ctypes.c_void_p), ctypes.c_size_t(source.size)
+    read = partial(ctypes.CDLL(None).memchr, pointer, 0, size)
+    for fill in _fill(job):
+        yield lambda fill=fill: (read(), fill())
 
 
 def _is_exact(job: Job, name: str, result: Any) -> bool:
@@ -79,7 +93,8 @@ def _is_exact(job: Job, name: str, result: Any) -> bool:
 
 
 def measure(job: Job, peers: dict[str, Peer]) -> Row:
-    contenders = {OURS: ours, PORTABLE: partial(ours, portable=True), FLOOR: _floor, **peers}
+    floors = {FILL: _fill, READ_AND_FILL: _read_and_fill}
+    contenders = {OURS: ours, PORTABLE: partial(ours, portable=True), **floors, **peers}
     calls = {}
     for name, contender in contenders.items():
         try:
@@ -89,7 +104,7 @@ def measure(job: Job, peers: dict[str, Peer]) -> Row:
                 raise
             print(f"{name} is left out: {error}")
             del peers[name]
-    exact = {key: key[0] != FLOOR and _is_exact(job, key[0], call()) for key, call in calls.items()}
+    exact = {key: key[0] not in FLOORS and _is_exact(job, key[0], call()) for key, call in calls.items()}
     medians = {key: timing.median for key, timing in _TIMER.compare(calls).items()}
     best = {key[0]: key for key in sorted(medians, key=medians.__getitem__, reverse=True)}
     seconds = {name: medians[key] for name, key in best.items()}
@@ -108,17 +123,17 @@ def show(rows: list[Row], peers: list[str]) -> None:
             return ""
         return f"{row.seconds[name] * 1e3:.3f}{' =' if name in row.exact else ''}"
 
-    names = [OURS, PORTABLE, FLOOR, *peers]
+    names = [OURS, PORTABLE, *FLOORS, *peers]
     print("\nMedian milliseconds. = marks a tensor that is exact.")
     print_table(["Workload", *names], [[r.workload, *(cell(r, n) for n in names)] for r in rows])
     print_table(
-        ["Workload", "Fastest peer", "fusegen is faster by", "fusegen over the floor"],
+        ["Workload", "Fastest peer", "fusegen is faster by", *(f"Over {name}" for name in FLOORS)],
         [
             [
                 row.workload,
                 row.fastest_peer,
                 f"{row.times_faster_than(row.fastest_peer):.1f}x",
-                f"{1 / row.times_faster_than(FLOOR):.1f}x",
+                *(f"{1 / row.times_faster_than(name):.1f}x" for name in FLOORS),
             ]
             for row in rows
         ],

@@ -1,20 +1,19 @@
 """Views, YUV formats and regions beside a packed frame and OpenCV's chain, on one thread.
 
-python -m benchmarks.frames [--beside CHECKOUT] [--cpu-time]
+python -m benchmarks.frames [--cpu-time]
 """
 
 import argparse
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
 import fusegen
-from benchmarks import checkouts, machine
+from benchmarks import machine
 from benchmarks.peers import opencv
 from benchmarks.workloads import WORKLOADS, Image, Job, Workload, picture
 from fusegen import reference
@@ -138,7 +137,6 @@ def regions(measure: Measure) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--beside", type=Path, help="another checkout, to time the packed paths")
     parser.add_argument("--cpu-time", action="store_true", help="leave out other processes' time")
     arguments = parser.parse_args()
     machine.use_one_core()
@@ -150,11 +148,7 @@ def main() -> None:
         return {name: timing.median for name, timing in timer.compare(actions).items()}
 
     print(f"{machine.describe()}, {fusegen.load(DETECTOR.path).instruction_set}")
-    tables = [views(measure), yuv_formats(measure), regions(measure)]
-    if arguments.beside:
-        tables.append(checkouts.calls(arguments.beside, arguments.cpu_time))
-        tables.append(checkouts.first_loads(arguments.beside, arguments.cpu_time))
-    for table in tables:
+    for table in views(measure), yuv_formats(measure), regions(measure):
         print("", *table, sep="\n", flush=True)
 
 

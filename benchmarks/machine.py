@@ -29,6 +29,10 @@ def use_one_core() -> None:
 
 def describe() -> str:
     info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    fields = dict(re.findall(r"^(.+?)\s*: (.*)", info.read_text(), re.M)) if info.exists() else {}
+    name = fields.get("model name", platform.machine())
+    # A virtual machine may give only the brand.
+    if "cpu family" in fields:
+        name += f" (family {fields['cpu family']}, model {fields['model']})"
     version = subprocess.check_output([*find_compiler("cpu"), "--version"], text=True)
-    return f"{name[1] if name else platform.machine()}, {version.splitlines()[0]}"
+    return f"{name}, {version.splitlines()[0]}"
