@@ -10,7 +10,7 @@ import numpy as np
 
 from fusegen.errors import InputError
 from fusegen.ir.geometry import checked_box
-from fusegen.runtime.layouts import Format, ImageLayout, contiguous_layout, layout_of
+from fusegen.runtime.layouts import Format, ImageLayout, layout_of
 from fusegen.runtime.native import BOX, BOX_OFFSET, IMAGE
 
 DLPACK_CUDA_DEVICES = 2, 13  # its own memory, and managed
@@ -84,10 +84,7 @@ def planes_of(image: Any) -> tuple[Any, ...]:
 
 def host_image(image: Any, format: Format, matrix: Any = None, full_range: Any = None) -> Image:
     """Describe an array, or a tuple of planes. Only what no strides can describe is copied."""
-    if type(image) is np.ndarray and image.dtype is _BYTE:  # the usual cases, kept short
-        is_plain = matrix is None and full_range is None and image.flags.carray
-        if is_plain and (layout := contiguous_layout(image.shape, format)):
-            return Image((addressof(c_char.from_buffer(image)), 0, 0), layout, (image,))
+    if type(image) is np.ndarray and image.dtype is _BYTE:  # the usual case, kept short
         layout = layout_of(((image.shape, image.strides, _BYTE),), format, matrix, full_range)
         if layout:
             return Image((address_of(image), 0, 0), layout, (image,))

@@ -95,9 +95,14 @@ class Queries:
         self, packed: bytes, count: int, items: Callable[[], Sequence[Item]]
     ) -> tuple[int, ...]:
         """The same with no cache. Only an error needs the items."""
-        answer = Shape()
-        if status := self.library.shape(self.library.numbers, packed, count, answer):
-            self.fail(status, items())
+        if (shape := self.shape_or_none(packed, count)) is None:
+            self.fail(self.library.shape(self.library.numbers, packed, count, Shape()), items())
+        return shape
+
+    def shape_or_none(self, packed: bytes, count: int) -> tuple[int, ...] | None:
+        answer, library = Shape(), self.library
+        if library.shape(library.numbers, packed, count, answer):
+            return None
         channels, height, width = answer[:]
         return (channels, height, width) if self._is_planar else (height, width, channels)
 

@@ -15,6 +15,7 @@ from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Size, checked_box
 from fusegen.runtime.arrays import Image, host_array, host_image, is_on_cuda, packed
 from fusegen.runtime.batches import Batch, Box, Item, Queries, check_out, each_item, paired
+from fusegen.runtime.contiguous import ContiguousCalls
 from fusegen.runtime.frames import Frame, as_frame, as_frames
 from fusegen.runtime.geometry import Geometry
 from fusegen.runtime.layouts import Format, ImageLayout, pixel_format
@@ -47,6 +48,7 @@ class Kernel:
         self._queries = Queries(self._plan, self._saved_library("cpu"))
         self._library = self._queries.library
         self._options = OPTIONS.pack(0, 0, threads, bool(portable), 0, 0, 0, self._library.tables)
+        self._contiguous = ContiguousCalls(self._queries, self._options).call
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self.program, *self._settings, *filter(None, [self._saved]))
@@ -102,6 +104,9 @@ class Kernel:
             if _is_on_cuda(image):
                 return self.cuda.single(frame, box, out, stream)
             image, format, matrix, full_range = as_frame(frame, self.program.pipeline.origin)
+        elif stream is None and matrix is None and full_range is None:
+            if (result := self._contiguous(image, format, box, out)) is not None:
+                return result
         described = host_image(image, format, matrix, full_range)
         return self._run([(described, box)], packed(described, box), (), out, stream)
 

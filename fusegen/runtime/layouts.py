@@ -18,12 +18,6 @@ _FORMATS: dict[Any, PixelFormat] = {
     **{format: format for format in PixelFormat},
 }
 _BY_CHANNELS = {(): PixelFormat.GRAY, (1,): PixelFormat.GRAY, (4,): PixelFormat.BGRA}
-_INTERLEAVED: dict[tuple[Format, int], int] = {
-    (name, format.info.channels): format.value
-    for format in PixelFormat
-    if format.info.family is Family.RGB
-    for name in (format, format.name, format.name.lower())
-} | {(None, 3): PixelFormat.BGR.value, (None, 4): PixelFormat.BGRA.value}
 _ITEM_BYTES = {"uint16": 2, "float32": 4}
 # NumPy takes microseconds to name a dtype.
 _name_of = lru_cache(str)
@@ -80,20 +74,6 @@ def layout_of(
         return _layout_of(planes, format, matrix, full_range)
     except TypeError:  # An argument cannot be hashed, and is refused by name.
         return _layout_of.__wrapped__(planes, format, matrix, full_range)
-
-
-def contiguous_layout(shape: tuple[int, ...], format: Format) -> ImageLayout | None:
-    """The same for the usual images, whose bytes are C-contiguous; None for any other.
-
-    It is as quick as a cache would be, and a data set has a new size in every call.
-    """
-    if len(shape) != 3 or not (format is None or type(format) in (str, PixelFormat)):
-        return None
-    height, width, channels = shape
-    value = _INTERLEAVED.get((format, channels))
-    if value is None or not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
-        return None
-    return ImageLayout(width * channels, 0, width, height, value, 0, channels, 0, 0, 1)
 
 
 @lru_cache(maxsize=256)

@@ -34,7 +34,7 @@ class Arena {
 
   // Gives back all that was taken, in an arena with no workspace. It settles on one chunk that is
   // large enough, up to `limit`, so that refilling it allocates nothing.
-  void clear(size_t limit) {
+  FUSEGEN_NOINLINE void clear(size_t limit) {
     if (chunks_ && !chunks_->previous && chunks_->bytes == chunk_bytes_) {
       adopt(chunks_ + 1, chunk_bytes_);
     } else {

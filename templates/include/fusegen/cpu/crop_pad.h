@@ -40,8 +40,8 @@ class View final : public Rows<T> {
     source_.write_band({rows, swaps_ ? to.top.swapped() : to.top, to.pitch});
   }
 
-  Rows<T>* picked(const ColumnPicks& picks, const Context& context) override {
-    Rows<T>* const rows = source_.picked(picks, context);
+  Rows<T>* picked(const ResizeJob& job, const Context& context) override {
+    Rows<T>* const rows = source_.picked(job, context);
     return rows ? &context.arena.make<View>(*rows, top_, swaps_) : nullptr;
   }
 
@@ -106,7 +106,7 @@ class ConstantPadRows final : public ComputedRows<T> {
     fill(to, left_ + content_->width, this->width);
   }
 
-  void fill(const Band<T>& to, int begin, int end) const {
+  FUSEGEN_NOINLINE void fill(const Band<T>& to, int begin, int end) const {
     if (begin == end) return;
     const bool is_one_run = to.pitch == end - begin;
     const int runs = is_one_run ? minimum(to.rows.size, 1) : to.rows.size;

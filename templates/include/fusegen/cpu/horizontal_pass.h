@@ -19,11 +19,11 @@ class HorizontalPass {
       : sum_(sum), is_reversed_(source.reversed && std::is_integral_v<typename Sum::Weight>),
         source_(is_reversed_ ? *source.reversed : source) {}
 
-  // Takes the tables from the cache, or fills them. `key` must decide the taps and the sum.
+  // Takes the tables from the cache, or fills them. `key` must decide the sum and the other arguments.
   template <class Key, class TapsOf>
   void prepare(const Key& key, Span source, int width, int tap_limit, const Context& context,
                const TapsOf& taps_of) {
-    tables_ = &context.table(key.with(source, width, source_.step, is_reversed_),
+    tables_ = &context.table(key.with(source_.step, is_reversed_),
                              [&](const Context& kept) -> Tables& {
                                allocate(width, tap_limit, kept);
                                fill(source, taps_of);
@@ -49,7 +49,7 @@ class HorizontalPass {
   }
 
   // Filters source row y, and prefetches row y + `lookahead`.
-  void operator()(int y, int lookahead, Row<typename Sum::Result> to) const {
+  FUSEGEN_NOINLINE void operator()(int y, int lookahead, Row<typename Sum::Result> to) const {
     Row<const T> from = source_.read(y);
     // The passes expect interleaved channels in memory order.
     if (from.distance < 0) from = from.swapped(), to = to.swapped();
@@ -76,11 +76,11 @@ class HorizontalPass {
 
  private:
   struct Tables {
-    TapTable<Sum> taps;
+    TapTable<typename Sum::Weight> taps;
     IsaVariant<portable::Horizontal<Sum>, simd::Horizontal<Sum>, avx512::Horizontal<Sum>> pass;
 
     Tables(Sum sum, int width, int tap_limit, int step, const Context& context)
-        : taps(sum, width, tap_limit, context.arena), pass(context, taps, step, context.arena) {}
+        : taps(width, tap_limit, context.arena), pass(context, sum, taps, step, context.arena) {}
   };
 
   const Sum sum_;

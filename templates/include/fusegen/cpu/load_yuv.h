@@ -54,8 +54,9 @@ class YuvRows final : public Rows<uint8_t> {
     for (int c = 0; c < 3; ++c) std::memcpy(to.plane(c), row.plane(c), width);
   }
 
-  Rows* picked(const ColumnPicks& picks, const Context& context) override {
-    return picks.is_sparse() ? &context.arena.make<Picked>(*this, picks, context) : nullptr;
+  Rows* picked(const ResizeJob& job, const Context& context) override {
+    if (job.resampling.x.scale < kMinPickedScale) return nullptr;
+    return &context.arena.make<Picked>(*this, job, context);
   }
 
  private:
@@ -81,49 +82,49 @@ class YuvRows final : public Rows<uint8_t> {
   // Picks each column's samples first, and converts only those.
   class Picked final : public ComputedRows<uint8_t> {
    public:
-    Picked(YuvRows& yuv, const ColumnPicks& picks, const Context& context)
-        : ComputedRows(picks.count(), 3, context),
+    Picked(YuvRows& yuv, const ResizeJob& job, const Context& context)
+        : ComputedRows(job.columns.size, 3, context),
           yuv_(yuv),
           luma_samples_(yuv, false),
           chroma_samples_(yuv, true),
           pick_luma_(luma_samples_),
           pick_chroma_(chroma_samples_),
-          luma_(context.scratch_row<uint8_t>(width, 1)),
-          chroma_(context.scratch_row<uint16_t>(width, 1)) {
-      const int odd = yuv.odd_;
-      const Span all = {0, yuv.pairs_.size};
-      pick_luma_.prepare(picks.key().with(odd), all, width, 1, context, [&](int x, int* weights) {
-        weights[0] = 1;
-        return TapRange{picks(x) + odd, 1};
-      });
-      pick_chroma_.prepare(picks.key().with(odd), all, width, 2, context, [&](int x, int* weights) {
-        weights[0] = 1, weights[1] = 256;
-        return TapRange{(picks(x) + odd) & ~1, 2};
-      });
+          samples_(context.scratch_row<uint16_t>(width, 2)) {
+      for (const bool is_chroma : {false, true}) {
+        const auto taps_of = [&](int x, int* weights) {
+          const int column = only_tap(job.resampling, job.resampling.x, job.columns.begin + x);
+          weights[0] = 1, weights[1] = 256;
+          return TapRange{(column - job.source.begin + yuv.odd_) & ~int{is_chroma}, 2};
+        };
+        // The span has room for the byte after the last luma, which lies in the slack.
+        (is_chroma ? pick_chroma_ : pick_luma_)
+            .prepare(job.key().with(yuv.odd_, is_chroma), {0, yuv.pairs_.size + 1}, width, 2, context, taps_of);
+      }
     }
 
     void write(int y, Row<uint8_t> to) override {
       const int next = yuv_.guess_next(y), row = yuv_.chroma_row(y);
-      pick_luma_(y, next - y, luma_);
-      pick_chroma_(row, yuv_.chroma_row(next) - row, chroma_);
-      FUSEGEN_CALL(isa_, bgr_from_yuv444(luma_.first, chroma_.first, yuv_.u_offset_,
+      // The passes prefetch only what they read in place.
+      if (!luma_samples_.stride) yuv_.luma_.prefetch_part(next, {0, yuv_.pairs_.size});
+      if (!chroma_samples_.stride) yuv_.prefetch_chroma(next, {0, yuv_.pairs_.size});
+      pick_luma_(y, next - y, {samples_.plane(0), 0});
+      pick_chroma_(row, yuv_.chroma_row(next) - row, {samples_.plane(1), 0});
+      FUSEGEN_CALL(isa_, bgr_from_yuv444(samples_.plane(0), samples_.plane(1), yuv_.u_offset_,
                                          yuv_.source_.matrix, to, width));
     }
 
    private:
     YuvRows& yuv_;
     Samples luma_samples_, chroma_samples_;
-    HorizontalPass<NearestSum> pick_luma_;
-    HorizontalPass<PairSum> pick_chroma_;
-    const Row<uint8_t> luma_;
-    const Row<uint16_t> chroma_;
+    HorizontalPass<PairSum> pick_luma_, pick_chroma_;
+    const Row<uint16_t> samples_;
   };
 
   static int even_up(int n) { return (n + 1) & ~1; }
 
   int chroma_row(int y) const { return (y + source_.odd_y) >> source_.chroma_row_shift; }
 
-  const uint8_t* chroma_pairs(int row) const {
+  FUSEGEN_NOINLINE const uint8_t* chroma_pairs(int row) const {
     if (!separate_v_) return chroma_->read(row);
     FUSEGEN_CALL(isa_, interleave_pairs(chroma_->read(row), separate_v_->read(row), interleaved_,
                                         pairs_.size / 2));
@@ -136,22 +137,29 @@ class YuvRows final : public Rows<uint8_t> {
     return y + std::exchange(last_distance_, y - std::exchange(last_row_, y));
   }
 
-  // The next row is fetched a part at a time during this one.
+  FUSEGEN_ALWAYS_INLINE void prefetch_chroma(int y, Span part) const {
+    if (!source_.chroma_row_shift) return;
+    if (separate_v_) part = {part.begin / 2, part.size / 2};
+    chroma_->prefetch_part(chroma_row(y), part);
+    if (separate_v_) separate_v_->prefetch_part(chroma_row(y), part);
+  }
+
+  // Unless it comes right after this one, the next row is fetched a part at a time meanwhile.
   FUSEGEN_NOINLINE void convert(int y, Row<uint8_t> to) {
-    const int next = guess_next(y);
+    const int next = guess_next(y), part = next > y + 1 ? kPart : pairs_.size;
     const uint8_t *luma = luma_.read(y), *chroma = chroma_pairs(chroma_row(y));
-    for (int x = 0; x < pairs_.size; x += kPart) {
-      const int n = minimum(kPart, pairs_.size - x);
-      luma_.prefetch_part(next, {x, n});
-      if (separate_v_) separate_v_->prefetch_part(chroma_row(next), {x / 2, n / 2});
-      if (source_.chroma_row_shift) {
-        chroma_->prefetch_part(chroma_row(next), separate_v_ ? Span{x / 2, n / 2} : Span{x, n});
+    for (int x = 0; x < pairs_.size; x += part) {
+      const int n = minimum(part, pairs_.size - x);
+      if (next > y + 1) {
+        luma_.prefetch_part(next, {x, n});
+        prefetch_chroma(next, {x, n});
       }
       FUSEGEN_CALL(isa_, bgr_from_yuv(luma + x, chroma + x, u_offset_, source_.matrix, to + x, n));
     }
   }
 
-  static constexpr int kPart = 256;
+  static constexpr int kPart = 1024;
+  static constexpr double kMinPickedScale = 2.5;
   const Source source_;
   const Isa isa_;
   const int odd_;  // whether the first column is the second of its pair

@@ -14,11 +14,10 @@ namespace portable {
 // Count and Step are compile-time copies of the tap count and `step`, or 0 to use the run-time
 // values. A nonzero Step implies interleaved pixels.
 template <class Sum, int Channels, int Count, int Step, class T>
-void horizontal_sums(const TapTable<Sum>& table, Row<const T> from, ptrdiff_t step,
+void horizontal_sums(Sum kind, const TapTable<typename Sum::Weight>& table, Row<const T> from, ptrdiff_t step,
                      Row<typename Sum::Result> to) {
   if (Step) step = Step, from.distance = 1;
   const int count = Count ? Count : table.count, limit = table.limit;
-  const Sum kind = table.sum;
   const int* const first = table.first;
   const typename Sum::Weight* weight = table.weights(0);
   for (ptrdiff_t x = 0, width = table.width; x < width; ++x, weight += limit) {
@@ -35,10 +34,10 @@ void horizontal_sums(const TapTable<Sum>& table, Row<const T> from, ptrdiff_t st
 
 template <class Sum>
 class ScalarHorizontal {
-  using Table = TapTable<Sum>;
+  using Table = TapTable<typename Sum::Weight>;
 
  public:
-  ScalarHorizontal(const Table& table, int step, Arena&) : table_(table), step_(step) {}
+  ScalarHorizontal(Sum sum, const Table& table, int step, Arena&) : sum_(sum), table_(table), step_(step) {}
 
   void prepare(const Table&) {}
 
@@ -50,21 +49,22 @@ class ScalarHorizontal {
 
   template <class T>
   void operator()(Row<const T> from, int channels, ptrdiff_t, Row<typename Sum::Result> to) const {
-    if (channels == 1) return horizontal_sums<Sum, 1, 0, 0>(table_, from, step_, to);
-    if (step_ != 3) return horizontal_sums<Sum, 3, 0, 0>(table_, from, step_, to);
-    switch (table_.count) {
-      case 1:
-        return horizontal_sums<Sum, 3, 1, 3>(table_, from, step_, to);
-      case 2:
-        return horizontal_sums<Sum, 3, 2, 3>(table_, from, step_, to);
-      case 3:
-        return horizontal_sums<Sum, 3, 3, 3>(table_, from, step_, to);
-      default:
-        return horizontal_sums<Sum, 3, 0, 3>(table_, from, step_, to);
+    if (std::is_same_v<Sum, PairSum> || channels == 1) return horizontal_sums<Sum, 1, 0, 0>(sum_, table_, from, step_, to);
+    if (step_ != 3) return horizontal_sums<Sum, 3, 0, 0>(sum_, table_, from, step_, to);
+    if constexpr (Sum::kMaxTaps <= 2) {
+      // Horizontal<LinearSum> has its own loop for two.
+      horizontal_sums<Sum, 3, 1, 3>(sum_, table_, from, step_, to);
+    } else if (table_.count == 2) {
+      horizontal_sums<Sum, 3, 2, 3>(sum_, table_, from, step_, to);
+    } else if (table_.count == 3) {
+      horizontal_sums<Sum, 3, 3, 3>(sum_, table_, from, step_, to);
+    } else {
+      horizontal_sums<Sum, 3, 0, 3>(sum_, table_, from, step_, to);
     }
   }
 
  protected:
+  const Sum sum_;
   const Table& table_;
   const int step_;
 };
@@ -79,13 +79,13 @@ struct Horizontal : ScalarHorizontal<Sum> {
 template <>
 class Horizontal<LinearSum> : ScalarHorizontal<LinearSum> {
  public:
-  Horizontal(const TapTable<LinearSum>& table, int step, Arena& arena)
-      : ScalarHorizontal(table, step, arena),
+  Horizontal(LinearSum sum, const TapTable<int32_t>& table, int step, Arena& arena)
+      : ScalarHorizontal(sum, table, step, arena),
         weights_(arena.take<Weights>(divide_up(table.width, kRun))) {}
 
   using ScalarHorizontal::blend;
 
-  void prepare(const TapTable<LinearSum>& table) {
+  void prepare(const TapTable<int32_t>& table) {
     if (!has_pixel_pairs()) return;
     for (int k = 0; k < 2; ++k) {
       for (int x = 0; x < table.width; ++x) {

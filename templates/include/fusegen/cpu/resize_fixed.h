@@ -21,7 +21,7 @@ class NearestRows final : public ComputedRows<uint8_t> {
   NearestRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : ComputedRows(job.columns.size, source.channels, context),
         resampling_(job.resampling),
-        picked_(source.picked({job, 1}, context)),
+        picked_(source.picked(job, context)),
         horizontal_(source) {
     if (picked_) return;
     job.prepare(horizontal_, 1, context, [&](int x, int* weights) {
@@ -44,7 +44,7 @@ class NearestRows final : public ComputedRows<uint8_t> {
   }
 
  private:
-  int tap(const Axis& axis, int i) const { return ColumnPicks::only_tap(resampling_, axis, i); }
+  int tap(const Axis& axis, int i) const { return only_tap(resampling_, axis, i); }
 
   const Resampling resampling_;
   Rows<uint8_t>* const picked_;
@@ -54,53 +54,47 @@ class NearestRows final : public ComputedRows<uint8_t> {
 class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
  public:
   LinearRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
-      : LinearRows(source, source.picked({job, 2}, context), job, context) {}
+      : TwoPassRows(source, job, 2, context) {
+    const Resampling& r = job.resampling;
+    job.prepare(horizontal_, 2, context, [&](int x, int* weights) {
+      return copy_taps(fixed_point(r.linear(r.x, x, true)), weights);
+    });
+  }
 
-  void write(int y, Row<uint8_t> to) override { blend(y, to); }
+  void write(int y, Row<uint8_t> to) override {
+    BlendedRow<LinearBlend> rows[2];
+    find_taps({y, 2}, rows);
+    blend(rows, to);
+  }
 
   bool write_scaled(const Band<float>& to, const LevelScale* scales) override {
-    if (job_.resampling.y.scale >= kMinDirectScale) {
-      BlendedRow<LinearBlend> rows[kBandRows];
-      for (int i = 0; i < to.rows.size; ++i) rows[i] = row_taps(to.rows.begin + i);
-      if (horizontal_.blend(rows, to, scales)) return true;
-    }
-    for (int y = to.rows.begin; y < to.rows.end(); ++y) blend(y, ScaledRow{to.row(y), scales});
+    BlendedRow<LinearBlend> rows[kBandRows + 1];
+    find_taps({to.rows.begin, to.rows.size + 1}, rows);
+    if (job_.resampling.y.scale >= kMinDirectScale && horizontal_.blend(rows, to, scales)) return true;
+    for (int i = 0; i < to.rows.size; ++i) blend(rows + i, ScaledRow{to.top + i * to.pitch, scales});
     return true;
   }
 
  private:
-  LinearRows(Rows<uint8_t>& source, Rows<uint8_t>* picked, const ResizeJob& job, const Context& context)
-      : TwoPassRows(picked ? *picked : source, job, 2, context) {
-    const Resampling& r = job.resampling;
-    const Span columns = job.columns, read = picked ? Span{0, picked->width} : job.source;
-    horizontal_.prepare(job.key().with(picked != nullptr), read, width, 2, context, [&](int x, int* weights) {
-      const TapRange range = copy_taps(fixed_point(r.linear(r.x, columns.begin + x, true)), weights);
-      return picked ? TapRange{2 * x, 2} : range;
-    });
-  }
-
+  // The taps of the next row follow, for the prefetch.
   template <class To>
-  void blend(int y, const To& to) {
-    const BlendedRow<LinearBlend> taps = std::exchange(next_row_, y + 1) == y ? next_ : row_taps(y);
-    next_ = row_taps(y + 1);
-    const int lookahead = maximum(next_.rows.begin - taps.rows.begin, 2);
-    const Row<const int16_t> above = row(taps.rows.begin, lookahead);
-    const Row<const int16_t> below = row(taps.rows.end() - 1, lookahead);
-    FUSEGEN_CALL(isa_, vertical_blend(above, below, taps.how, to, channels, width));
+  void blend(const BlendedRow<LinearBlend>* taps, const To& to) {
+    const int lookahead = maximum(taps[1].rows.begin - taps->rows.begin, 2);
+    const Row<const int16_t> above = row(taps->rows.begin, lookahead);
+    const Row<const int16_t> below = row(taps->rows.end() - 1, lookahead);
+    FUSEGEN_CALL(isa_, vertical_blend(above, below, taps->how, to, channels, width));
   }
 
-  BlendedRow<LinearBlend> row_taps(int y) const {
-    const Axis& axis = job_.resampling.y;
-    const Taps<int, 2> t = fixed_point(job_.resampling.linear(axis, y, false));
-    // A row with no weight is never read.
-    const int first = axis.clamp_index(t.first + (t.weight[0] == 0));
-    const int second = axis.clamp_index(t.first + (t.weight[1] != 0));
-    return {{first, second - first + 1}, {static_cast<int16_t>(t.weight[0]), static_cast<int16_t>(t.weight[1])}};
+  FUSEGEN_NOINLINE void find_taps(Span rows, BlendedRow<LinearBlend>* found) const {
+    const Resampling r = job_.resampling;
+    for (int y = rows.begin; y < rows.end(); ++y) {
+      const Taps<int, 2> t = fixed_point(r.linear(r.y, y, false));
+      // A row with no weight is never read.
+      const int first = r.y.clamp_index(t.first + (t.weight[0] == 0));
+      const int second = r.y.clamp_index(t.first + (t.weight[1] != 0));
+      *found++ = {{first, second - first + 1}, {static_cast<int16_t>(t.weight[0]), static_cast<int16_t>(t.weight[1])}};
+    }
   }
-
-  // The next row's taps, computed early for the prefetch.
-  BlendedRow<LinearBlend> next_ = {};
-  int next_row_ = -1;
 };
 
 // Bicubic, with 4 taps, and lanczos, with 8.

@@ -22,9 +22,10 @@ struct ResizeJob {
     source = {begin, minimum(ceil_int(wanted.end() * x.scale + reach), x.from) - begin};
   }
 
+  // What the taps of the columns depend on.
   auto key() const {
     const Resampling& r = resampling;
-    return TableKey<>().with(r.x, r.method, r.is_area_upscale, r.x_bits, columns.begin);
+    return TableKey<>().with(r.x, r.method, r.is_area_upscale, r.x_bits, columns, source);
   }
 
   // Prepares a pass that calls `taps_of(x, weights)` for each wanted column x of the result, in
@@ -42,29 +43,10 @@ struct ResizeJob {
   }
 };
 
-// The source columns that nearest reads, or the two of each column that bilinear does, side by side.
-struct ColumnPicks {
-  const ResizeJob& job;
-  int taps;
-
-  // Picking pays where most columns have no weight.
-  bool is_sparse() const { return job.resampling.x.scale >= 1.4 * taps; }
-  int count() const { return taps * job.columns.size; }
-  auto key() const { return job.key().with(job.source.begin, taps); }
-
-  // Counted from the start of the job's source.
-  int operator()(int i) const {
-    const Resampling& r = job.resampling;
-    const int x = job.columns.begin + i / taps;
-    const int first = taps == 1 ? only_tap(r, r.x, x) : r.linear(r.x, x, true).first;
-    return r.x.clamp_index(first + i % taps) - job.source.begin;
-  }
-
-  // Of nearest, or of bilinear where it lands on the centres of pixels.
-  static int only_tap(const Resampling& r, const Axis& axis, int i) {
-    return r.method == Method::kNearest ? nearest_tap(axis, i) : centre_position(axis, i).pixel;
-  }
-};
+// The source pixel of nearest, or of bilinear where it lands on the centres of pixels.
+inline int only_tap(const Resampling& r, const Axis& axis, int i) {
+  return r.method == Method::kNearest ? nearest_tap(axis, i) : centre_position(axis, i).pixel;
+}
 
 template <class Weight, int N>
 TapRange copy_taps(const Taps<Weight, N>& taps, Weight* weights) {

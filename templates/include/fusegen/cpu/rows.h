@@ -101,7 +101,7 @@ struct Context {
   }
 };
 
-struct ColumnPicks;
+struct ResizeJob;
 
 template <class T>
 class Rows {
@@ -128,8 +128,8 @@ class Rows {
   // For 8-bit rows whose last pass can normalise as it goes, up to kBandRows at a time. The others
   // write nothing and return false.
   virtual bool write_scaled(const Band<float>&, const LevelScale*) { return false; }
-  // Only the picked columns, if computing just those is cheaper; else null.
-  virtual Rows* picked(const ColumnPicks&, const Context&) { return nullptr; }
+  // The columns that a resize with one tap picks, if computing only those is cheaper; else null.
+  virtual Rows* picked(const ResizeJob&, const Context&) { return nullptr; }
 
  protected:
   Rows(int row_width, int row_channels, int row_step)

@@ -47,7 +47,7 @@ class TableCache {
   }
 
   // Until this is called, every table that was returned stays valid.
-  void finish_item() {
+  FUSEGEN_NOINLINE void finish_item() {
     ++item_;
     for (Entry& entry : entries_) {
       if (entry.arena.needed() > kMaxTableBytes) entry.clear();

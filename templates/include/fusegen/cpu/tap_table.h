@@ -12,6 +12,7 @@ namespace cpu {
 
 // At most two weights, from 0 to 2048 and together at most 2049.
 struct LinearSum {
+  static constexpr int kMaxTaps = 2;
   using Weight = int32_t;
   using Result = int16_t;
   static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
@@ -20,6 +21,7 @@ struct LinearSum {
 
 // One tap, taken as it is.
 struct NearestSum {
+  static constexpr int kMaxTaps = 1;
   using Weight = int32_t;
   using Result = uint8_t;
   static int32_t term(int32_t pixel, Weight) { return pixel; }
@@ -28,6 +30,7 @@ struct NearestSum {
 
 // Two neighbouring bytes, taken as they are. Their weights are 1 and 256.
 struct PairSum {
+  static constexpr int kMaxTaps = 2;
   using Weight = int32_t;
   using Result = uint16_t;
   static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
@@ -36,6 +39,7 @@ struct PairSum {
 
 // Weights that are not negative and add up to at most kMaxWeight.
 struct Int16Sum {
+  static constexpr int kMaxTaps = INT32_MAX;
   static constexpr int kMaxWeight = 127;
   using Weight = int32_t;
   using Result = int16_t;
@@ -45,6 +49,7 @@ struct Int16Sum {
 
 // 16-bit weights.
 struct Int32Sum {
+  static constexpr int kMaxTaps = INT32_MAX;
   using Weight = int32_t;
   using Result = int32_t;
   static int32_t term(int32_t pixel, Weight weight) { return pixel * weight; }
@@ -53,6 +58,7 @@ struct Int32Sum {
 
 // Weights with 22 fraction bits.
 struct PillowSum {
+  static constexpr int kMaxTaps = INT32_MAX;
   using Weight = int32_t;
   using Result = uint8_t;
   static uint32_t term(uint32_t pixel, Weight weight) { return pixel * weight; }
@@ -71,6 +77,7 @@ struct SplitWeight {
 
 // 16-bit weights, with as many fraction bits as fit.
 struct TorchSum {
+  static constexpr int kMaxTaps = INT32_MAX;
   using Weight = int32_t;
   using Result = uint8_t;
   int bits = kFixedBits;
@@ -136,15 +143,23 @@ struct DirectBand {
   int count;
   const uint8_t* pixels;  // of the first one's first source row
   ptrdiff_t stride;
-  int lookahead;  // in source rows
+  int lookahead;  // of the last row, in source rows
   // These are in the order of the channels in memory.
   Row<float> to;
   ptrdiff_t pitch;
   LevelScale scales[3];
+
+  const uint8_t* pixels_of(int y) const { return pixels + (rows[y].rows.begin - rows[0].rows.begin) * stride; }
+  // From the source rows of row y to those that the next one needs.
+  ptrdiff_t lookahead_of(int y) const {
+    const Span own = rows[y].rows;
+    return stride * (y + 1 < count ? maximum(rows[y + 1].rows.begin - own.begin, own.size) : lookahead);
+  }
 };
 
 // Adds in order, from the first tap to the last.
 struct FloatSum {
+  static constexpr int kMaxTaps = INT32_MAX;
   using Weight = float;
   using Result = float;
   static float term(float pixel, Weight weight) { return product(pixel, weight); }
@@ -153,21 +168,19 @@ struct FloatSum {
 
 // For each output column, `count` weights for the source columns from `first` on, which all lie
 // inside the source span. Loops over it need no tests for edges.
-template <class Sum>
+template <class Weight>
 class TapTable {
-  using Weight = typename Sum::Weight;
-
  public:
-  const Sum sum;
   const int width;
   const int limit;  // no column has more taps
   int count = 1;
   int* const first;  // counted from the start of the span
 
-  TapTable(Sum table_sum, int columns, int tap_limit, Arena& arena)
-      : sum(table_sum), width(columns),
+  TapTable(int columns, int tap_limit, Arena& arena)
+      : width(columns),
         limit(tap_limit),
         first(arena.take<int>(columns)),
+        counts_(arena.take<int>(columns)),
         weights_(arena.take<Weight>(static_cast<size_t>(columns) * tap_limit)) {}
 
   Weight* weights(int x) const { return weights_ + static_cast<size_t>(x) * limit; }
@@ -176,27 +189,37 @@ class TapTable {
   // Taps beyond the span are added to its edge, which is exact for integers and for zeros.
   template <class TapsOf>
   void fill(Span source, TapsOf&& taps_of) {
-    count = 1;
     for (int x = 0; x < width; ++x) {
-      Weight* weight = weights(x);
-      TapRange range = taps_of(x, weight);
-      range.first -= source.begin;
-      if (range.first < 0 || range.first + range.count > source.size) fold(range, weight, source);
-      trim(range, weight);
-      for (int k = range.count; k < limit; ++k) weight[k] = 0;
-      first[x] = range.first;
-      count = maximum(count, range.count);
+      const TapRange range = taps_of(x, weights(x));
+      first[x] = range.first - source.begin;
+      counts_[x] = range.count;
     }
-    for (int x = 0; x < width; ++x) {
-      const int excess = first[x] + count - source.size;
+    tidy(source);
+  }
+
+ private:
+  FUSEGEN_NOINLINE void tidy(Span source) {
+    const int columns = width, room = limit;
+    int most = 1;
+    for (int x = 0; x < columns; ++x) {
+      Weight* const weight = weights(x);
+      TapRange range = {first[x], counts_[x]};
+      if (range.first < 0 || range.first + range.count > source.size) fold(range, weight, source);
+      if (weight[0] == 0 || weight[range.count - 1] == 0) trim(range, weight);
+      for (int k = range.count; k < room; ++k) weight[k] = 0;
+      first[x] = range.first;
+      most = maximum(most, range.count);
+    }
+    count = most;
+    for (int x = 0; x < columns; ++x) {
+      const int excess = first[x] + most - source.size;
       if (excess <= 0) continue;
       Weight* weight = weights(x);
-      for (int k = count - 1; k >= 0; --k) weight[k] = k >= excess ? weight[k - excess] : 0;
+      for (int k = most - 1; k >= 0; --k) weight[k] = k >= excess ? weight[k - excess] : 0;
       first[x] -= excess;
     }
   }
 
- private:
   static void fold(TapRange& range, Weight* weight, Span source) {
     const int start = clamped(range.first, 0, source.size - 1);
     int last = 0;
@@ -216,6 +239,7 @@ class TapTable {
     }
   }
 
+  int* const counts_;
   Weight* const weights_;
 };
 

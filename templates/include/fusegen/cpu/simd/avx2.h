@@ -119,6 +119,9 @@ OP Ints zip64_low(Ints a, Ints b) { return _mm256_unpacklo_epi64(a, b); }
 OP Ints zip64_high(Ints a, Ints b) { return _mm256_unpackhi_epi64(a, b); }
 
 
+// The upper 16 bits of each 32, from a and b in turn.
+OP Ints zip_high16(Ints a, Ints b) { return _mm256_blend_epi16(_mm256_srli_epi32(a, 16), b, 0xaa); }
+
 // Saturating, to signed 16 bits and to unsigned 8.
 OP Ints pack32(Ints a, Ints b) { return _mm256_packs_epi32(a, b); }
 OP Ints pack16(Ints a, Ints b) { return _mm256_packus_epi16(a, b); }
@@ -149,6 +152,7 @@ OP void store_by_lane(void* p, Ints a, Ints b, Ints c) {
 }
 
 OP Ints bit_and(Ints a, Ints b) { return _mm256_and_si256(a, b); }
+OP Ints high_bytes(Ints v) { return _mm256_srli_epi16(v, 8); }
 OP Ints bit_or(Ints a, Ints b) { return _mm256_or_si256(a, b); }
 OP Ints add16(Ints a, Ints b) { return _mm256_add_epi16(a, b); }
 OP Ints add32(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
@@ -186,6 +190,7 @@ OP Floats to_floats(Ints v) { return _mm256_cvtepi32_ps(v); }
 // Rounds half to even.
 OP Ints to_ints(Floats v) { return _mm256_cvtps_epi32(v); }
 OP Ints bits_of(Floats v) { return _mm256_castps_si256(v); }
+OP Floats floats_of(Ints v) { return _mm256_castsi256_ps(v); }
 OP Floats load_floats(const float* p) { return _mm256_loadu_ps(p); }
 // From float16.
 OP Floats load_floats(const uint16_t* p) { return _mm256_cvtph_ps(load_lane(p)); }

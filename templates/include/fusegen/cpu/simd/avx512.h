@@ -72,6 +72,11 @@ OP Ints zip64_low(Ints a, Ints b) { return _mm512_maskz_unpacklo_epi64(kAll8, a,
 OP Ints zip64_high(Ints a, Ints b) { return _mm512_maskz_unpackhi_epi64(kAll8, a, b); }
 
 
+OP Ints zip_high16(Ints a, Ints b) {
+  const uint8_t down[16] = {2, 3, 0, 0, 6, 7, 0, 0, 10, 11, 0, 0, 14, 15, 0, 0};
+  return _mm512_mask_shuffle_epi8(b, 0x3333333333333333, a, broadcast_lane(down));
+}
+
 OP Ints pack32(Ints a, Ints b) { return _mm512_packs_epi32(a, b); }
 OP Ints pack16(Ints a, Ints b) { return _mm512_packus_epi16(a, b); }
 //   a0 b0 | a1 b1 | a2 b2 | a3 b3  ->  a0 a1 | a2 a3 | b0 b1 | b2 b3
@@ -103,6 +108,7 @@ OP void store_by_lane(void* p, Ints a, Ints b, Ints c) {
 }
 
 OP Ints bit_and(Ints a, Ints b) { return _mm512_and_si512(a, b); }
+OP Ints high_bytes(Ints v) { return _mm512_srli_epi16(v, 8); }
 OP Ints bit_or(Ints a, Ints b) { return _mm512_or_si512(a, b); }
 OP Ints add8(Ints a, Ints b) { return _mm512_add_epi8(a, b); }
 OP Ints add16(Ints a, Ints b) { return _mm512_add_epi16(a, b); }
@@ -135,6 +141,7 @@ OP Floats splat(float x) { return _mm512_set1_ps(x); }
 OP Floats to_floats(Ints v) { return _mm512_maskz_cvtepi32_ps(kAll16, v); }
 OP Ints to_ints(Floats v) { return _mm512_maskz_cvtps_epi32(kAll16, v); }
 OP Ints bits_of(Floats v) { return _mm512_castps_si512(v); }
+OP Floats floats_of(Ints v) { return _mm512_castsi512_ps(v); }
 OP Floats load_floats(const float* p) { return _mm512_loadu_ps(p); }
 OP Floats load_floats(const uint16_t* p) { return _mm512_maskz_cvtph_ps(kAll16, simd::load(p)); }
 OP Floats load_floats(const uint8_t* p) {

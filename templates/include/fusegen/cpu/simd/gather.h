@@ -109,7 +109,7 @@ class GatherTable {
             arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes * (step_ == 1 ? 8 : 4))) {}
 
   // `first` is each column's first tap, and goes on to the end of the last group.
-  void prepare(const int* first, int /*pairs*/) {
+  FUSEGEN_NOINLINE void prepare(const int* first, int /*pairs*/) {
     step_ == 1 ? prepare_planar(first) : prepare_interleaved(first);
   }
 
@@ -120,7 +120,7 @@ class GatherTable {
     if (channels == 1) return with_gray_gather(from, lookahead, use);
     if (step_ == 1 && loads_ == 1) return use(PlaneGather<3, true>{{}, from, offsets_, shuffles_, 1, lookahead});
     if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_, lookahead});
-    with_pixel_gather(from.first, lookahead, use);
+    with_pixel_gather(from.first, lookahead, 0, use);
   }
 
   template <class Use>
@@ -129,9 +129,11 @@ class GatherTable {
   }
 
   template <class Use>
-  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, Use&& use) const {
-    if (by_halves_) return use(PixelGather<true>{{}, pixels, offsets_, shuffles_, step_, lookahead});
-    use(PixelGather<false>{{}, pixels, offsets_, shuffles_, step_, lookahead});
+  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, ptrdiff_t group, Use&& use) const {
+    if (by_halves_) {
+      return use(PixelGather<true>{{}, pixels, offsets_ + group * 8 * kLanes, shuffles_, step_, lookahead});
+    }
+    use(PixelGather<false>{{}, pixels, offsets_ + group * 4 * kLanes, shuffles_ + group * 4 * kBytes, step_, lookahead});
   }
 
  private:

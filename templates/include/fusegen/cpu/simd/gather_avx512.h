@@ -144,7 +144,7 @@ class GatherTable {
         offsets_(arena.take<uint32_t>(static_cast<size_t>(groups) * kWords)),
         indices_(arena.take<uint8_t>(static_cast<size_t>(groups) * kBytes)) {}
 
-  void prepare(const int* first, int pairs) {
+  FUSEGEN_NOINLINE void prepare(const int* first, int pairs) {
     // A lower bound on the bytes that a group spans.
     const int min_bytes = std::abs(first[kWords - 1] - first[0]) * step_;
     in_registers_ = step_ == 3;
@@ -162,7 +162,7 @@ class GatherTable {
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
     if (channels == 1) return with_gray_gather(from, lookahead, use);
     if (step_ == 1) return use(gather<3, false>(from, lookahead));
-    with_pixel_gather(from.first, lookahead, use);
+    with_pixel_gather(from.first, lookahead, 0, use);
   }
 
   template <class Use>
@@ -171,28 +171,28 @@ class GatherTable {
   }
 
   template <class Use>
-  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, Use&& use) const {
+  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, ptrdiff_t group, Use&& use) const {
     const Row<const uint8_t> from = {pixels, 1};
-    if (!in_registers_) return use(gather<3, true>(from, lookahead));
+    if (!in_registers_) return use(gather<3, true>(from, lookahead, group));
     if (count_ == 1)
-      return vectors_ == 2 ? use(registers<1, 2>(from, lookahead))
-                           : use(registers<1, 3>(from, lookahead));
-    vectors_ == 2 ? use(registers<2, 2>(from, lookahead)) : use(registers<2, 3>(from, lookahead));
+      return vectors_ == 2 ? use(registers<1, 2>(from, lookahead, group))
+                           : use(registers<1, 3>(from, lookahead, group));
+    vectors_ == 2 ? use(registers<2, 2>(from, lookahead, group)) : use(registers<2, 3>(from, lookahead, group));
   }
 
  private:
   template <int Channels, bool Interleaved>
-  Gather<Channels, Interleaved> gather(Row<const uint8_t> from, ptrdiff_t lookahead) const {
-    return {{}, from, offsets_, indices_, masks_, step_, count_, lookahead};
+  Gather<Channels, Interleaved> gather(Row<const uint8_t> from, ptrdiff_t lookahead, ptrdiff_t group = 0) const {
+    return {{}, from, offsets_ + group * count_, indices_ + group * kBytes, masks_, step_, count_, lookahead};
   }
 
   template <int Count, int Vectors>
-  RegisterGather<Count, Vectors> registers(Row<const uint8_t> from, ptrdiff_t lookahead) const {
-    return {from.first, offsets_, indices_, lookahead};
+  RegisterGather<Count, Vectors> registers(Row<const uint8_t> from, ptrdiff_t lookahead, ptrdiff_t group) const {
+    return {from.first, offsets_ + group * Count, indices_ + group * kBytes, lookahead};
   }
 
   // False if some window cannot hold that many pairs of taps for each of its columns.
-  bool try_windows(const int* first, int pairs) {
+  FUSEGEN_NOINLINE bool try_windows(const int* first, int pairs) {
     const int step = step_, count = count_;
     const int reach = vectors_ * kBytes - (2 * pairs - 1) * step - (step == 1 ? 1 : 3);
     int starts[kWords + 1];

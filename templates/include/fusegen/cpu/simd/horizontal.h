@@ -35,16 +35,17 @@ class Horizontal {
   using Result = typename Sum::Result;
 
  public:
-  Horizontal(const TapTable<Sum>& table, int step, Arena& arena)
-      : sum_(table.sum),
+  Horizontal(Sum sum, const TapTable<typename Sum::Weight>& table, int step, Arena& arena)
+      : sum_(sum),
         width_(table.width),
         gather_(table.width, step, arena),
         first_(arena.take<int>(static_cast<size_t>(gather_.groups) * kWords)),
         weights_(
             arena.take<Weights>(static_cast<size_t>(gather_.groups) * ((table.limit + 1) / 2))) {}
 
-  void prepare(const TapTable<Sum>& table) {
-    const int count = table.count, pairs = pairs_ = (count + 1) / 2, last = width_ - 1;
+  void prepare(const TapTable<typename Sum::Weight>& table) {
+    pairs_ = (table.count + 1) / 2;
+    const int count = table.count, pairs = this->pairs(), last = width_ - 1;
     for (int group = 0; group < gather_.groups; ++group) {
       const int start = minimum(group * kWords, last_start());
       for (int i = 0; i < kWords; ++i) {
@@ -52,7 +53,7 @@ class Horizontal {
         const auto* weight = table.weights(column);
         first_[group * kWords + i] = table.first[column];
         Weights* packed = weights_ + static_cast<size_t>(group) * pairs;
-        for (int k = 0; k < count; k += 2, ++packed) {
+        for (int k = 0; k < 2 * pairs; k += 2, ++packed) {
           packed->set(i, 0, weight[k]);
           packed->set(i, 1, k + 1 < count ? weight[k + 1] : 0);
         }
@@ -74,15 +75,28 @@ class Horizontal {
   // Both passes and the normalisation in one loop, from interleaved pixels. Nothing but the output
   // is stored, and reading overlaps with writing. False if the row is too short.
   template <class Blend>
-  bool blend(const DirectBand<Blend>& band) const {
+  FUSEGEN_SIMD_FUNCTION bool blend(const DirectBand<Blend>& band) const {
     if (width_ < kWords) return false;
-    gather_.with_pixel_gather(band.pixels, 0, [&](const auto& gather) { run(gather, band); });
+    alignas(kBytes) uint16_t levels[3][kLevelRun];
+    const ScaleOp scales[3] = {
+        {band.scales[0], kLevelUnit}, {band.scales[1], kLevelUnit}, {band.scales[2], kLevelUnit}};
+    const ptrdiff_t width = width_, last = last_start();
+    for (int y = 0; y < band.count; ++y) {
+      const Row<float> to = band.to + y * band.pitch;
+      for (ptrdiff_t x = 0; x < width; x += kLevelRun) {
+        const ptrdiff_t end = minimum(x + kLevelRun, width);
+        gather_.with_pixel_gather(band.pixels_of(y), band.lookahead_of(y), x / kWords, [&](const auto& gather) {
+          run(gather, band.rows[y], band.stride, {int(x), int(end - x)}, levels);
+        });
+        for (int c = 0; c < 3; ++c) store_run(to.plane(c), x, end, last, levels[c], ScaleOp(scales[c]));
+      }
+    }
     return true;
   }
 
  private:
   int last_start() const { return maximum(width_ - kWords, 0); }
-  int pairs() const { return Sums<Sum>::kHasOnePair ? 1 : pairs_; }
+  int pairs() const { return Sum::kMaxTaps <= 2 ? 1 : pairs_; }
 
   template <class Gather>
   static FUSEGEN_SIMD_INLINE void sum_group(const Gather& gather, const Weights* weights, int pairs,
@@ -114,59 +128,35 @@ class Horizontal {
     }
   }
 
+  // Both passes over some columns of one row.
   template <class Gather, class Blend>
-  FUSEGEN_SIMD_FUNCTION void run(const Gather& start, const DirectBand<Blend>& band) const {
-    const ScaleOp scales[3] = {
-        {band.scales[0], kLevelUnit}, {band.scales[1], kLevelUnit}, {band.scales[2], kLevelUnit}};
-    const ptrdiff_t width = width_, last = last_start(), stride = band.stride;
-    alignas(kBytes) uint16_t levels[3][kLevelRun];
-    for (int y = 0; y < band.count; ++y) {
-      const BlendedRow<Blend>& row = band.rows[y];
-      const RowLevels<Blend> levels_of = {BlendOp<Blend>(row.how), row.rows.size, stride, pairs()};
-      Gather gather = start.moved((row.rows.begin - band.rows[0].rows.begin) * stride);
-      gather.lookahead = stride * (y + 1 < band.count ? maximum(band.rows[y + 1].rows.begin - row.rows.begin, row.rows.size) : band.lookahead);
-      const Row<float> to = band.to + y * band.pitch;
-      const Weights* weights = weights_;
-      for (ptrdiff_t x = 0; x < width; x += kLevelRun) {
-        const ptrdiff_t size = minimum(kLevelRun, width - x);
-        for (ptrdiff_t i = 0; i < size; i += kWords, weights += levels_of.pairs, gather.advance()) {
-          const Planes<3> group = levels_of(gather, weights);
-          FUSEGEN_SIMD_UNROLL
-          for (int c = 0; c < 3; ++c) store(levels[c] + i, group.plane[c]);
-        }
-        for (int c = 0; c < 3; ++c) store_run(to.plane(c), x, x + size, last, levels[c], ScaleOp(scales[c]));
-      }
-    }
-  }
-
-  // Both passes over one group of columns.
-  template <class Blend>
-  struct RowLevels {
-    BlendOp<Blend> blend;
-    int rows;
-    ptrdiff_t stride;
-    int pairs;
-
-    template <class Gather>
-    FUSEGEN_SIMD_INLINE Planes<3> operator()(const Gather& gather, const Weights* weights) const {
+  FUSEGEN_SIMD_FUNCTION void run(const Gather& start, const BlendedRow<Blend>& row, ptrdiff_t stride,
+                                 Span columns, uint16_t (&levels)[3][kLevelRun]) const {
+    Gather gather = start;
+    [[maybe_unused]] const BlendOp<Blend> blend(row.how);
+    const int count = pairs(), rows = row.rows.size;
+    const Weights* weights = weights_ + static_cast<size_t>(columns.begin / kWords) * count;
+    FUSEGEN_SIMD_KEEP_LOOP
+    for (ptrdiff_t x = 0; x < columns.size; x += kWords, weights += count, gather.advance()) {
       Sums<Sum> top[3], next[3];
-      sum_group(gather, weights, pairs, top);
-      if constexpr (std::is_same_v<Blend, NoBlend>) {
-        return {{top[0].sum, top[1].sum, top[2].sum}};
-      } else if constexpr (std::is_same_v<Blend, Block>) {
+      sum_group(gather, weights, count, top);
+      if constexpr (std::is_same_v<Blend, Block>) {
         for (int k = 1; k < rows; ++k) {
-          sum_group(gather.moved(k * stride), weights, pairs, next);
+          sum_group(gather.moved(k * stride), weights, count, next);
           FUSEGEN_SIMD_UNROLL
           for (int c = 0; c < 3; ++c) top[c].sum = running(add16(top[c].sum, next[c].sum));
         }
-        return {{blend(top[0].sum), blend(top[1].sum), blend(top[2].sum)}};
-      } else {
-        sum_group(gather.moved((rows - 1) * stride), weights, pairs, next);
-        return {{blend(top[0].sum, next[0].sum), blend(top[1].sum, next[1].sum),
-                 blend(top[2].sum, next[2].sum)}};
+        FUSEGEN_SIMD_UNROLL
+        for (int c = 0; c < 3; ++c) top[c].sum = blend(top[c].sum);
+      } else if constexpr (!std::is_same_v<Blend, NoBlend>) {
+        sum_group(gather.moved((rows - 1) * stride), weights, count, next);
+        FUSEGEN_SIMD_UNROLL
+        for (int c = 0; c < 3; ++c) top[c].sum = blend(top[c].sum, next[c].sum);
       }
+      FUSEGEN_SIMD_UNROLL
+      for (int c = 0; c < 3; ++c) store(levels[c] + x, top[c].sum);
     }
-  };
+  }
 
   const Sum sum_;
   const int width_;

@@ -63,6 +63,8 @@ OP Ints zip64_low(Ints a, Ints b) { return bits_of(vzip1q_s64(as64(a), as64(b)))
 OP Ints zip64_high(Ints a, Ints b) { return bits_of(vzip2q_s64(as64(a), as64(b))); }
 
 
+OP Ints zip_high16(Ints a, Ints b) { return bits_of(vtrn2q_s16(as16(a), as16(b))); }
+
 OP Ints pack32(Ints a, Ints b) { return bits_of(vqmovn_high_s32(vqmovn_s32(as32(a)), as32(b))); }
 OP Ints pack16(Ints a, Ints b) { return vqmovun_high_s16(vqmovun_s16(as16(a)), as16(b)); }
 OP Ints order_packed(Ints v) { return v; }
@@ -77,6 +79,7 @@ OP void store_by_lane(void* p, Ints a, Ints b, Ints c) {
 }
 
 OP Ints bit_and(Ints a, Ints b) { return vandq_u8(a, b); }
+OP Ints high_bytes(Ints v) { return bits_of(vshrq_n_u16(vreinterpretq_u16_u8(v), 8)); }
 OP Ints bit_or(Ints a, Ints b) { return vorrq_u8(a, b); }
 // Unsigned, because GCC takes an overflow of the signed forms for undefined behaviour.
 OP Ints add16(Ints a, Ints b) {
@@ -129,6 +132,7 @@ OP Ints shift32_right(Ints v, int n) { return bits_of(vshlq_s32(as32(v), vdupq_n
 OP Floats splat(float x) { return vdupq_n_f32(x); }
 OP Floats to_floats(Ints v) { return vcvtq_f32_s32(as32(v)); }
 OP Ints to_ints(Floats v) { return bits_of(vcvtnq_s32_f32(v)); }
+OP Floats floats_of(Ints v) { return vreinterpretq_f32_u8(v); }
 OP Floats load_floats(const float* p) { return vld1q_f32(p); }
 OP Floats load_floats(const uint16_t* p) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p))); }
 OP Floats load_floats(const uint8_t* p) {

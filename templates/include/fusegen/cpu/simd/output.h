@@ -85,7 +85,7 @@ FUSEGEN_SIMD_INLINE void write_levels(Row<uint8_t> to, int c, int n, const Level
 
 // Levels wait in a run of this length between the pass that makes them and their normalisation. Two
 // short chains of dependent instructions overlap better than one long one.
-constexpr ptrdiff_t kLevelRun = 256;
+constexpr ptrdiff_t kLevelRun = 512;
 
 // kWords levels. They are read as float16, so that one conversion from memory also widens them.
 FUSEGEN_SIMD_INLINE void store_scaled(float* to, const uint16_t* levels, const ScaleOp& scale) {

@@ -21,7 +21,6 @@ inline int zipped_place(int column) { return column / 8 * 4 + column % 4; }
 // With each weight split as 16 * coarse + fine, the products fit bytes and the sums 16 bits.
 template <>
 struct Sums<LinearSum> {
-  static constexpr bool kHasOnePair = true;
   struct Weights {
     uint8_t coarse[kWords][2], fine[kWords][2];
 
@@ -47,7 +46,6 @@ FUSEGEN_SIMD_INLINE void store_as_bytes(uint8_t* to, Ints words) {
 
 template <>
 struct Sums<NearestSum> {
-  static constexpr bool kHasOnePair = true;
   struct Weights {
     void set(int, int, int32_t) {}
   };
@@ -62,7 +60,6 @@ struct Sums<NearestSum> {
 
 template <>
 struct Sums<PairSum> {
-  static constexpr bool kHasOnePair = true;
   using Weights = Sums<NearestSum>::Weights;
   Ints sum;
 
@@ -73,7 +70,6 @@ struct Sums<PairSum> {
 
 template <>
 struct Sums<Int16Sum> {
-  static constexpr bool kHasOnePair = false;
   struct Weights {
     uint8_t value[kWords][2];
 
@@ -92,7 +88,6 @@ struct Sums<Int16Sum> {
 
 template <>
 struct Sums<Int32Sum> {
-  static constexpr bool kHasOnePair = false;
   struct Weights {
     int16_t value[2][kFloats][2];
 
@@ -146,7 +141,6 @@ struct WideSums {
 
 template <class Sum>
 struct AntialiasedSums {
-  static constexpr bool kHasOnePair = false;
   struct Weights {
     Sums<Int32Sum>::Weights low;
     int8_t high[kWords][2];
@@ -175,29 +169,34 @@ struct Sums<TorchSum> : AntialiasedSums<TorchSum> {};
 
 template <>
 struct Sums<FloatSum> {
-  static constexpr bool kHasOnePair = false;
   struct Weights {
-    float value[2][2][kFloats];
+    float value[2][2][kFloats], offset[2][2][kFloats];
 
     void set(int column, int tap, float weight) {
       value[zipped_half(column)][tap][zipped_place(column)] = weight;
+      offset[zipped_half(column)][tap][zipped_place(column)] = weight * -0x1p23f;
     }
   };
   Floats low, high;
 
-  static FUSEGEN_SIMD_INLINE Floats plus(Floats sum, Ints words, const float (&w)[2][kFloats]) {
-    sum =
-        FUSEGEN_ISA::add(sum, multiply(to_floats(bit_and(words, splat32(255))), load_floats(w[0])));
-    return FUSEGEN_ISA::add(sum, multiply(to_floats(shift32_right<16>(words)), load_floats(w[1])));
+  // `shifted` holds floats that are 2^23 more than the pixels. One rounding takes that off again and
+  // multiplies, which saves a conversion.
+  static FUSEGEN_SIMD_INLINE Floats term(Ints shifted, const Weights& w, int half, int tap) {
+    return multiply_add(floats_of(shifted), load_floats(w.value[half][tap]), load_floats(w.offset[half][tap]));
   }
-  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
-    low = high = splat(0);
-    add(pairs, w);
+  template <bool IsFirst>
+  FUSEGEN_SIMD_INLINE void add_pair(Ints pairs, const Weights& w) {
+    const Ints taps[2] = {bit_and(pairs, splat16(255)), high_bytes(pairs)}, exponent = splat16(0x4b00);
+    FUSEGEN_SIMD_UNROLL
+    for (int k = 0; k < 2; ++k) {
+      const Floats a = term(zip16_low(taps[k], exponent), w, 0, k);
+      const Floats b = term(zip16_high(taps[k], exponent), w, 1, k);
+      low = IsFirst && k == 0 ? a : FUSEGEN_ISA::add(low, a);
+      high = IsFirst && k == 0 ? b : FUSEGEN_ISA::add(high, b);
+    }
   }
-  FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
-    low = plus(low, zip8_low(pairs, zero()), w.value[0]);
-    high = plus(high, zip8_high(pairs, zero()), w.value[1]);
-  }
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) { add_pair<true>(pairs, w); }
+  FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) { add_pair<false>(pairs, w); }
   FUSEGEN_SIMD_INLINE void finish(FloatSum, float* to) const {
     store_zipped(to, bits_of(low), bits_of(high));
   }

@@ -77,95 +77,79 @@ FUSEGEN_SIMD_FUNCTION void gray_from_planes(Row<const uint8_t> bgr, uint8_t* gra
   }
 }
 
-// A shuffle that zero-extends byte i of each 32 bits. For i = 1:
+// A shuffle that zero-extends every `step`th byte of a lane to 32 bits. From byte 1, in steps of 2:
 //
-//   a0 a1 a2 a3  b0 b1 b2 b3 ..  ->  a1 0 0 0  b1 0 0 0 ..
-FUSEGEN_SIMD_INLINE Ints widen_byte(int i) {
-  const uint8_t starts[16] = {0, 128, 128, 128, 4,  128, 128, 128,
-                              8, 128, 128, 128, 12, 128, 128, 128};
-  return add32(broadcast_lane(starts), splat32(i));
+//   a b c d e f g h ..  ->  b 0 0 0  d 0 0 0  f 0 0 0  h 0 0 0
+FUSEGEN_SIMD_INLINE Ints widening(int first, int step) {
+  const uint32_t zeros = 0x80808000, lane[4] = {zeros, zeros + step, zeros + 2 * step, zeros + 3 * step};
+  return add32(broadcast_lane(reinterpret_cast<const uint8_t*>(lane)), splat32(first));
 }
 
-// Each 32 bits of a load hold four pixels of luma, or the two chroma pairs for them. So the packs
-// leave each lane transposed, and a last shuffle restores the order:
-//
-//   0 4 8 12  1 5 9 13  2 6 10 14  3 7 11 15  ->  0 1 2 3 .. 15
-FUSEGEN_SIMD_FUNCTION void bgr_from_yuv(const uint8_t* luma, const uint8_t* chroma, int u_offset,
-                                        YuvMatrix m, Row<uint8_t> to, int n) {
-  const uint8_t transposed[16] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-  const Ints pick_u[2] = {widen_byte(u_offset), widen_byte(2 + u_offset)};
-  const Ints pick_v[2] = {widen_byte(1 - u_offset), widen_byte(3 - u_offset)};
-  for (int x = 0; x < n; x += kBytes) {
-    const Ints y = subtract8_saturating(load(luma + x), splat8(m.floor)), uv = load(chroma + x);
-    Ints words[2][3];
-    FUSEGEN_SIMD_UNROLL
-    for (int i = 0; i < 2; ++i) {
-      const Ints u = add32(shuffle(uv, pick_u[i]), splat32(-128));
-      const Ints v = add32(shuffle(uv, pick_v[i]), splat32(-128));
-      const Ints chroma_term[3] = {
-          multiply32(u, splat32(m.blue_u)),
-          add32(multiply32(u, splat32(m.green_u)), multiply32(v, splat32(m.green_v))),
-          multiply32(v, splat32(m.red_v))};
-      Ints luma_term[2];
-      FUSEGEN_SIMD_UNROLL
-      for (int j = 0; j < 2; ++j) {
-        const Ints level = shuffle(y, widen_byte(2 * i + j));
-        luma_term[j] = add32(multiply32(level, splat32(m.luma)), splat32(m.bias));
-      }
-      FUSEGEN_SIMD_UNROLL
-      for (int c = 0; c < 3; ++c) {
-        words[i][c] = pack32(shift32_right<kYuvBits>(add32(luma_term[0], chroma_term[c])),
-                             shift32_right<kYuvBits>(add32(luma_term[1], chroma_term[c])));
-      }
-    }
+// bgr_of, on samples of 32 bits.
+struct YuvOp {
+  Ints floor, luma, blue_u, green_u, green_v, red_v, bias[3];
+
+  // Each channel's bias also centres the chroma.
+  FUSEGEN_SIMD_INLINE explicit YuvOp(const YuvMatrix& m)
+      : floor(splat8(m.floor)), luma(splat32(m.luma)), blue_u(splat32(m.blue_u)), green_u(splat32(m.green_u)),
+        green_v(splat32(m.green_v)), red_v(splat32(m.red_v)),
+        bias{splat32(m.bias - 128 * m.blue_u), splat32(m.bias - 128 * (m.green_u + m.green_v)),
+             splat32(m.bias - 128 * m.red_v)} {}
+
+  FUSEGEN_SIMD_INLINE Planes<3> chroma_terms(Ints u, Ints v) const {
+    return {{add32(bias[0], multiply32(u, blue_u)),
+             add32(add32(bias[1], multiply32(u, green_u)), multiply32(v, green_v)),
+             add32(bias[2], multiply32(v, red_v))}};
+  }
+
+  // Levels of 16 bits, not yet saturated, from the even and the odd pixels.
+  FUSEGEN_SIMD_INLINE Planes<3> levels(Ints even_luma, const Planes<3>& even, Ints odd_luma,
+                                       const Planes<3>& odd) const {
+    const Ints a = multiply32(even_luma, luma), b = multiply32(odd_luma, luma);
+    Planes<3> result;
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {
-      store(to.plane(c) + x, shuffle(pack16(words[0][c], words[1][c]), broadcast_lane(transposed)));
+      result.plane[c] = shift16_right<kYuvBits - 16>(zip_high16(add32(a, even.plane[c]), add32(b, odd.plane[c])));
     }
+    return result;
+  }
+};
+
+FUSEGEN_SIMD_FUNCTION void bgr_from_yuv(const uint8_t* luma, const uint8_t* chroma, int u_offset,
+                                        const YuvMatrix& matrix, Row<uint8_t> to, int n) {
+  const YuvOp op(matrix);
+  const Ints pick_u[2] = {widening(u_offset, 2), widening(8 + u_offset, 2)};
+  const Ints pick_v[2] = {widening(1 - u_offset, 2), widening(9 - u_offset, 2)};
+  for (int x = 0; x < n; x += kBytes) {
+    const Ints y = subtract8_saturating(load(luma + x), op.floor), uv = load(chroma + x);
+    Planes<3> halves[2];
+    FUSEGEN_SIMD_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const Planes<3> terms = op.chroma_terms(shuffle(uv, pick_u[i]), shuffle(uv, pick_v[i]));
+      halves[i] = op.levels(shuffle(y, widening(8 * i, 2)), terms, shuffle(y, widening(8 * i + 1, 2)), terms);
+    }
+    FUSEGEN_SIMD_UNROLL
+    for (int c = 0; c < 3; ++c) store(to.plane(c) + x, pack16(halves[0].plane[c], halves[1].plane[c]));
   }
 }
 
-// Each 32 bits of a load hold four pixels of luma, or the chroma pairs of two. Widening the even and
-// the odd pairs takes no shuffle across lanes, and a last one restores the order:
-//
-//   0 2 4 6  1 3 5 7  8 10 12 14  9 11 13 15  ->  0 1 2 3 .. 15
-FUSEGEN_SIMD_FUNCTION void bgr_from_yuv444(const uint8_t* luma, const uint16_t* chroma, int u_offset,
+FUSEGEN_SIMD_FUNCTION void bgr_from_yuv444(const uint16_t* luma, const uint16_t* chroma, int u_offset,
                                            const YuvMatrix& matrix, Row<uint8_t> to, int n) {
-  const YuvMatrix m = matrix;
-  const uint8_t sorted[16] = {0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15};
-  const uint32_t halves[4] = {0, 32, 64, 96};
-  const Ints pick_u[2] = {widen_byte(u_offset), widen_byte(2 + u_offset)};
-  const Ints pick_v[2] = {widen_byte(1 - u_offset), widen_byte(3 - u_offset)};
-  // Each channel's bias also centres the chroma.
-  const int bias[3] = {m.bias - 128 * m.blue_u, m.bias - 128 * (m.green_u + m.green_v), m.bias - 128 * m.red_v};
+  const YuvOp op(matrix);
+  const Ints pick_u[2] = {widening(u_offset, 4), widening(2 + u_offset, 4)};
+  const Ints pick_v[2] = {widening(1 - u_offset, 4), widening(3 - u_offset, 4)};
   for (int x = 0; x < n; x += kBytes) {
-    const Ints y = subtract8_saturating(load(luma + x), splat8(m.floor));
-    Ints words[2][3];
+    Planes<3> halves[2];
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < 2; ++i) {
-      const Ints uv = load_lanes(reinterpret_cast<const uint8_t*>(chroma + x + 8 * i), halves);
-      const Ints levels = i ? zip8_high(y, zero()) : zip8_low(y, zero());
-      Ints sums[3][2];
-      FUSEGEN_SIMD_UNROLL
-      for (int j = 0; j < 2; ++j) {
-        const Ints u = shuffle(uv, pick_u[j]), v = shuffle(uv, pick_v[j]);
-        const Ints level = j ? shift32_right<16>(levels) : bit_and(levels, splat32(255));
-        const Ints luma_term = multiply32(level, splat32(m.luma));
-        const Ints chroma_term[3] = {
-            multiply32(u, splat32(m.blue_u)),
-            add32(multiply32(u, splat32(m.green_u)), multiply32(v, splat32(m.green_v))),
-            multiply32(v, splat32(m.red_v))};
-        FUSEGEN_SIMD_UNROLL
-        for (int c = 0; c < 3; ++c) {
-          sums[c][j] = shift32_right<kYuvBits>(add32(add32(luma_term, splat32(bias[c])), chroma_term[c]));
-        }
-      }
-      FUSEGEN_SIMD_UNROLL
-      for (int c = 0; c < 3; ++c) words[i][c] = pack32(sums[c][0], sums[c][1]);
+      const Ints y = subtract8_saturating(load(luma + x + i * kWords), op.floor);
+      const Ints uv = load(chroma + x + i * kWords);
+      halves[i] = op.levels(bit_and(y, splat32(255)), op.chroma_terms(shuffle(uv, pick_u[0]), shuffle(uv, pick_v[0])),
+                            shuffle(y, widening(2, 4)), op.chroma_terms(shuffle(uv, pick_u[1]), shuffle(uv, pick_v[1])));
     }
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {
-      store(to.plane(c) + x, shuffle(pack16(words[0][c], words[1][c]), broadcast_lane(sorted)));
+      store(to.plane(c) + x, order_packed(pack16(halves[0].plane[c], halves[1].plane[c])));
     }
   }
 }

@@ -32,8 +32,10 @@
 // Loops over channels must vanish, even at -O2, for their arrays to stay in registers.
 #ifdef __GNUC__
 #define FUSEGEN_SIMD_UNROLL _Pragma("GCC unroll 8")
+#define FUSEGEN_SIMD_KEEP_LOOP _Pragma("GCC unroll 1")
 #else
 #define FUSEGEN_SIMD_UNROLL
+#define FUSEGEN_SIMD_KEEP_LOOP
 #endif
 
 #define FUSEGEN_ISA simd

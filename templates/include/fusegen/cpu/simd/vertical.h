@@ -189,6 +189,18 @@ FUSEGEN_SIMD_FUNCTION void add_weighted(const float* row, float weight, bool is_
   portable::add_weighted(row + x, weight, is_first, sum + x, n - x);
 }
 
+FUSEGEN_SIMD_FUNCTION void add_two_weighted(const float* const (&rows)[2], const float (&weights)[2],
+                                            bool is_first, float* sum, int n) {
+  const float *const a = rows[0], *const b = rows[1];
+  const Floats upper = splat(weights[0]), lower = splat(weights[1]);
+  int x = 0;
+  for (; x + kFloats <= n; x += kFloats) {
+    const Floats term = multiply(load_floats(a + x), upper);
+    store_floats(sum + x, add(is_first ? term : add(load_floats(sum + x), term), multiply(load_floats(b + x), lower)));
+  }
+  portable::add_two_weighted({a + x, b + x}, weights, is_first, sum + x, n - x);
+}
+
 FUSEGEN_SIMD_FUNCTION void round_row(const float* row, uint8_t* to, int n) {
   for (int x = 0; x < n; x += kBytes) {
     Ints v[4];

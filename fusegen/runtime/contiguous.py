@@ -1,0 +1,78 @@
+"""The usual call, in few steps: one C-contiguous array of colour bytes, on the CPU.
+
+A small image takes the kernel 20 us, so the general path's objects would show. Whatever is unusual
+or wrong is left to that path, which also words the errors.
+"""
+
+import struct
+from ctypes import addressof, c_char
+from typing import Any
+
+import numpy as np
+
+from fusegen.ir.formats import Family, PixelFormat
+from fusegen.runtime.batches import Box, Queries
+from fusegen.runtime.layouts import Format
+from fusegen.runtime.native import IMAGE, TENSOR
+
+_BYTE = np.dtype(np.uint8)
+# By the format's name and the array's channels.
+_FORMATS: dict[tuple[Format, int], int] = {
+    (name, format.info.channels): format.value
+    for format in PixelFormat
+    if format.info.family is Family.RGB
+    for name in (format, format.name, format.name.lower())
+} | {(None, 3): PixelFormat.BGR.value, (None, 4): PixelFormat.BGRA.value}
+# The start of a fusegen_image: its first plane, width, height, format, has_box and box. The zeros
+# between and after them mean packed.
+_START = struct.Struct(f"P{struct.calcsize('Pnn')}xiiii4d")
+_PACKED_IMAGE = struct.Struct(f"{_START.format}{IMAGE.size - _START.size}x")
+
+
+class ContiguousCalls:
+    def __init__(self, queries: Queries, options: bytes) -> None:
+        self._queries, self._options = queries, options
+        self._dtype = np.dtype(queries.plan.program.dtype)
+        # A video has the same size in every call.
+        self._last: tuple[Any, Any] = None, None
+
+    def call(self, image: Any, format: Format, box: Box | None, out: Any) -> Any:
+        """Return the tensor, or None if the general path must take this call."""
+        if image.dtype is not _BYTE:
+            return None
+        try:
+            height, width, channels = shape = image.shape
+            # It takes only writable arrays that are C-contiguous, and not empty.
+            source = addressof(c_char.from_buffer(image))
+            value = _FORMATS[format, channels]
+            if box is None:
+                packed = _PACKED_IMAGE.pack(source, width, height, value, 0, 0.0, 0.0, 0.0, 0.0)
+            else:
+                packed = _PACKED_IMAGE.pack(source, width, height, value, 1, *box)
+        except (KeyError, OverflowError, TypeError, ValueError, struct.error):
+            return None
+
+        last_shape, wanted = self._last
+        if box is not None:
+            wanted = self._queries.shape_or_none(packed, 1)
+        elif shape != last_shape:
+            wanted = self._queries.shape_or_none(packed, 1)
+            self._last = shape, wanted
+        if wanted is None:
+            return None
+
+        if out is None:
+            out = np.empty(wanted, self._dtype)
+        elif type(out) is not np.ndarray or out.dtype is not self._dtype:
+            return None
+        elif (given := out.shape) != wanted and given != (1, *wanted):
+            return None
+        try:
+            target, size = addressof(c_char.from_buffer(out)), out.nbytes
+        except (TypeError, ValueError):
+            return None
+        if source - size < target < source + height * width * channels:
+            return None
+        library = self._queries.library
+        tensor = TENSOR.pack(target, size, 0, 0)
+        return None if library.run(library.numbers, packed, 1, tensor, self._options) else out
