@@ -84,7 +84,7 @@ def planes_of(image: Any) -> tuple[Any, ...]:
 
 def host_image(image: Any, format: Format, matrix: Any = None, full_range: Any = None) -> Image:
     """Describe an array, or a tuple of planes. Only what no strides can describe is copied."""
-    if type(image) is np.ndarray and image.dtype is _BYTE:  # the usual case, kept short
+    if type(image) is np.ndarray and image.dtype == _BYTE:  # the usual case, kept short
         layout = layout_of(((image.shape, image.strides, _BYTE),), format, matrix, full_range)
         if layout:
             return Image((address_of(image), 0, 0), layout, (image,))

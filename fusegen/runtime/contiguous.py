@@ -38,7 +38,7 @@ class ContiguousCalls:
 
     def call(self, image: Any, format: Format, box: Box | None, out: Any) -> Any:
         """Return the tensor, or None if the general path must take this call."""
-        if image.dtype is not _BYTE:
+        if image.dtype != _BYTE:
             return None
         try:
             height, width, channels = shape = image.shape
@@ -63,7 +63,7 @@ class ContiguousCalls:
 
         if out is None:
             out = np.empty(wanted, self._dtype)
-        elif type(out) is not np.ndarray or out.dtype is not self._dtype:
+        elif type(out) is not np.ndarray or out.dtype != self._dtype:
             return None
         elif (given := out.shape) != wanted and given != (1, *wanted):
             return None
