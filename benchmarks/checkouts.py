@@ -136,7 +136,8 @@ def first_loads(other: Path) -> Iterator[str]:
         if each.name in ("RTMDet-s, 1080p", "ResNet-50, 500x375"):
             rounds = [[seconds(at, each.path) for at in (HERE, other)] for _ in range(_LOADS)]
             ours, theirs, ratio = _medians(rounds)
-            yield f"| {each.name.partition(',')[0]} | {ours:.2f} | {theirs:.2f} | {1 / ratio:.2f}x |"
+            model = each.name.partition(",")[0]
+            yield f"| {model} | {ours:.2f} | {theirs:.2f} | {1 / ratio:.2f}x |"
 
 
 def main() -> None:
@@ -147,7 +148,9 @@ def main() -> None:
     given = parser.parse_args()
     machine.use_one_core()
     print(machine.describe(), end="\n\n")
-    for line in first_loads(given.checkout) if given.first_load else calls(given.checkout, given.only):
+    for line in (
+        first_loads(given.checkout) if given.first_load else calls(given.checkout, given.only)
+    ):
         print(line, flush=True)
 
 

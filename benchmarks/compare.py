@@ -74,9 +74,11 @@ def _fill(job: Job) -> Variants:
 
 
 def _read_and_fill(job: Job) -> Variants:
-    """It reads as many bytes as the result depends on, as one run: a search for one that is absent."""
+    """It reads as many bytes as the result depends on, in one run, by searching them in vain."""
     load, program = job.workload, encode(job.pipeline)
-    needed = sum(count(program, load.source, load.format, b).fused.read for b in load.boxes or [None])
+    needed = sum(
+        count(program, load.source, load.format, b).fused.read for b in load.boxes or [None]
+    )
     source = np.ones(min(needed, job.image.nbytes), np.uint8)
     pointer, size = source.ctypes.data_as(ctypes.c_void_p), ctypes.c_size_t(source.size)
     read = partial(ctypes.CDLL(None).memchr, pointer, 0, size)
@@ -104,7 +106,9 @@ def measure(job: Job, peers: dict[str, Peer]) -> Row:
                 raise
             print(f"{name} is left out: {error}")
             del peers[name]
-    exact = {key: key[0] not in FLOORS and _is_exact(job, key[0], call()) for key, call in calls.items()}
+    exact = {
+        key: key[0] not in FLOORS and _is_exact(job, key[0], call()) for key, call in calls.items()
+    }
     medians = {key: timing.median for key, timing in _TIMER.compare(calls).items()}
     best = {key[0]: key for key in sorted(medians, key=medians.__getitem__, reverse=True)}
     seconds = {name: medians[key] for name, key in best.items()}

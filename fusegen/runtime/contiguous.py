@@ -38,7 +38,7 @@ class ContiguousCalls:
 
     def call(self, image: Any, format: Format, box: Box | None, out: Any) -> Any:
         """Return the tensor, or None if the general path must take this call."""
-        if image.dtype != _BYTE:
+        if type(image) is not np.ndarray or image.dtype != _BYTE:
             return None
         try:
             height, width, channels = shape = image.shape
@@ -65,7 +65,7 @@ class ContiguousCalls:
             out = np.empty(wanted, self._dtype)
         elif type(out) is not np.ndarray or out.dtype != self._dtype:
             return None
-        elif (given := out.shape) != wanted and given != (1, *wanted):
+        if out.shape != wanted and out.shape != (1, *wanted):
             return None
         try:
             target, size = addressof(c_char.from_buffer(out)), out.nbytes

@@ -95,6 +95,8 @@ def _has_proportions(mask: Sequence[int], tensor: Sequence[int]) -> bool:
 
 def _with_last_axis(values: ArrayLike, length: int) -> NDArray[np.float64]:
     array = np.asarray(values, np.float64)
+    if array.shape == (0,):  # an empty list
+        return array.reshape(0, length)
     if array.shape[-1:] != (length,):
         raise InputError(
             f"the last axis must have {length} numbers; the shape is {list(array.shape)}"

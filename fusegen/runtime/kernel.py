@@ -53,6 +53,11 @@ class Kernel:
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self.program, *self._settings, *filter(None, [self._saved]))
 
+    def __repr__(self) -> str:
+        pipeline = self.program.pipeline
+        steps = [pipeline.color.name, *(type(step).__name__ for step in pipeline.steps)]
+        return f"<fusegen.Kernel: {', '.join(steps)}, to {self.dtype} {pipeline.layout.name}>"
+
     def save(self, path: str | PathLike[str], *, cuda: bool = False) -> None:
         """Write a .fusegen file, which `fusegen.load` runs with NumPy alone. It holds native code.
 
@@ -104,8 +109,9 @@ class Kernel:
             if _is_on_cuda(image):
                 return self.cuda.single(frame, box, out, stream)
             image, format, matrix, full_range = as_frame(frame, self.program.pipeline.origin)
-        elif stream is None and matrix is None and full_range is None:
-            if (result := self._contiguous(image, format, box, out)) is not None:
+        if stream is None and matrix is None and full_range is None:
+            result = self._contiguous(image, format, box, out)
+            if result is not None:
                 return result
         described = host_image(image, format, matrix, full_range)
         return self._run([(described, box)], packed(described, box), (), out, stream)

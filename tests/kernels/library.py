@@ -133,15 +133,17 @@ class Library:
         own_pool=False,
         skew=0,
         uploads=False,
+        keeps_tables=True,
     ):
         """Return the batch, or the status if the call fails.
 
         `skew` misaligns what is read. With `uploads`, CUDA gets only what it asks of each image.
         """
         numbers = plan(program).numbers
+        options = threads, workspace, offset, own_pool, skew, uploads, keeps_tables
         parts = [
             struct.pack("i", self.names.index(name)),
-            struct.pack("7i", len(items), threads, workspace, offset, own_pool, skew, uploads),
+            struct.pack("8i", len(items), *options),
             struct.pack(f"{len(numbers)}d", *numbers),
             *(part for item in items for part in _parts(item)),
         ]

@@ -91,13 +91,16 @@ def test_fast_math_is_exact_or_refused(folder, tmp_path, compiler, flags):
         assert_exact(tmp_path / "program")
 
 
-def test_a_call_with_a_workspace_allocates_nothing(folder, tmp_path):
+def test_a_call_with_a_workspace_allocates_nothing_and_a_plan_stays_bounded(folder, tmp_path):
     program = tmp_path / "program"
     sources = [folder / "first.cpp", NATIVE / "count_allocations.cpp"]
     run("g++", "-std=c++17", f"-I{folder}", *sources, "-pthread", "-o", program, check=True)
     for threads in "1", "3":
-        without, given = map(int, subprocess.check_output([program, threads]).split())
+        counts = map(int, subprocess.check_output([program, threads]).split())
+        without, given, new_sizes, known_sizes, held, leaked = counts
         assert without > 0 and given == 0
+        assert new_sizes > 0 and known_sizes == 0
+        assert 0 < held < 64 and leaked == 0
 
 
 # What 8d836f8 generated, in brief.

@@ -68,7 +68,7 @@ def test_equals_the_libraries(library, name, data):
     batch = [data.draw(items(program.pipeline, size)) for size in sizes]
     threads, offset = data.draw(st.tuples(st.integers(1, 3), st.integers(0, 8)))
     workspace = library.device == "cuda" or data.draw(st.booleans())
-    options = {"skew": offset // 2 % 4, "uploads": threads == 3}
+    options = {"skew": offset // 2 % 4, "uploads": threads == 3, "keeps_tables": offset % 3 > 0}
     got = library.run(name, program, batch, threads, workspace, offset, **options)
     assert_same_bits(got, expected(program, batch))
 
@@ -111,6 +111,57 @@ def test_packed_yuv_with_reversed_channels_is_not_uploaded_as_it_lies(library):
     )
     got = library.run("scipy_warp", program, batch, uploads=True)
     assert_same_bits(got, expected(program, batch))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_kept_tables_serve_only_their_own_sizes(library, name):
+    """Each differs from the one before in one thing, and then they come again."""
+    if library.device == "cuda":
+        pytest.skip("only the CPU keeps tables")
+    first = formats_of(PROGRAMS[name]((9, 5), 0).pipeline)[0]
+    batch = [
+        Item(noise(size, first, 4), first, box, each)
+        for size, box, each in [
+            ((120, 9), None, Strides()),
+            ((120, 9), None, Strides(spacing=1)),
+            ((120, 9), None, Strides(spacing=0, mirrored=True)),
+            ((120, 18), None, Strides()),
+            ((120, 2), None, Strides()),
+            ((120, 9), (1, 0, 120, 9), Strides()),
+        ]
+    ]
+    for target, n in ((40, 3), 5), ((40, 3), 4), ((39, 3), 4), ((40, 3), 5):
+        program = PROGRAMS[name](target, n)
+        assert_same_bits(library.run(name, program, batch), expected(program, batch))
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "box"),
+    [
+        *(("letterbox", (37 * n, 35 * n), None) for n in (2, 3, 4)),
+        *(("reframed", size, None) for size in [(53, 51), (111, 105), (222, 70)]),
+        *(("box_warp", (90, 90), box) for box in [(8, 9, 70, 80), (-20, -9, 99, 120)]),
+    ],
+)
+def test_shrinking_straight_from_the_callers_pixels(library, name, size, box):
+    """Several bands of rows, each wider than a vector. The last ones have no slack after them."""
+    formats = BGR, PixelFormat.RGBA
+    batch = [Item(noise(size, f, 5), f, box, Strides(gap=g)) for f in formats for g in (0, -3)]
+    for n in 0, 3:
+        program = PROGRAMS[name]((37, 35), n if name != "reframed" else 10 + n)
+        assert_same_bits(library.run(name, program, batch), expected(program, batch))
+
+
+@pytest.mark.parametrize("name", ["nearest", "quantized"])
+def test_only_the_picked_pixels_of_yuv_are_converted(library, name):
+    program = PROGRAMS[name]((70, 4), 10)
+    batch = [
+        Item(noise((212, 14), format, 6), format, (x, x, 210 + x, 12 + x), each)
+        for format in PixelFormat
+        for x, each in [(0, Strides()), (1, Strides(gap=5)), (2, Strides(spacing=1))]
+        if format.is_yuv
+    ]
+    assert_same_bits(library.run(name, program, batch), expected(program, batch))
 
 
 @pytest.mark.parametrize("yuv", CODINGS, ids=str)

@@ -23,9 +23,9 @@ def row_functions():
     """Read from the kernels' headers, so that a new function fails here until it has a test."""
     text = "".join(path.read_text() for path in (INCLUDE_DIR / "fusegen/cpu").rglob("*.h"))
     called = set(re.findall(r"FUSEGEN_CALL\([\w>.-]+,\s+([a-z]\w+)[<(]", text))
-    sums = set(re.findall(r"struct Sums<(\w+)> \{", text))
+    sums = set(re.findall(r"struct Sums<(\w+)> [:{]", text))
     assert len(called) > 15 and len(sums) > 5
-    return [*sorted(called), "ByteDivider", *(f"Horizontal<{name}>" for name in sorted(sums))]
+    return [*sorted(called), "Horizontal::blend", *(f"Horizontal<{name}>" for name in sorted(sums))]
 
 
 @pytest.fixture(

@@ -15,10 +15,12 @@ struct Library {
   decltype(&first_workspace) workspace;
   decltype(&first_run) run;
   size_t element;
+  fusegen_plan* plan;
 };
 
-#define ENTRY(name) \
-  {name##_shape, name##_geometry, name##_workspace, name##_run, sizeof(name##_element)},
+#define ENTRY(name)                                        \
+  {name##_shape, name##_geometry,        name##_workspace, \
+   name##_run,   sizeof(name##_element), name##_plan_create()},
 const Library kLibraries[] = {LIBRARIES(ENTRY)};
 
 // Mostly plausible, and now and then any bits at all.
@@ -104,6 +106,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   fusegen_options options = {};
   options.threads = data.ConsumeIntegralInRange(-1, 3);
   options.portable = data.ConsumeBool();
+  options.plan = data.ConsumeBool() ? library.plan : nullptr;
 
   fusegen_geometry geometry;
   library.geometry(&images[0], &geometry);

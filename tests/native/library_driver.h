@@ -12,7 +12,7 @@
 #endif
 
 struct Request {
-  int32_t count, threads, uses_workspace, output_offset, uses_own_pool, skew, uploads;
+  int32_t count, threads, uses_workspace, output_offset, uses_own_pool, skew, uploads, uses_plan;
 };
 
 struct Answer {
@@ -105,6 +105,8 @@ void serve() {
   cuda_stub::readable.clear();
   kernels.swap(cuda_stub::machine().kernels);
 #else
+  // One plan for every pipeline and every call, so that a table found by the wrong key shows.
+  if (request.uses_plan) options.plan = fusegen::cpu::static_plan();
   answer.status = device::run(pipeline, images, &tensor, &options);
 #endif
   send(&answer, sizeof answer);

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "fusegen/cpu/horizontal_pass.h"
 #include "fusegen/opencv_taps.h"
 #include "row_trial.h"
 
@@ -15,6 +16,8 @@ namespace cpu {
 
 // Two of the widest vectors, and then every tail.
 constexpr int kMaxLength = 2 * 64 + 1, kVariants = 4;
+// Around a run of levels, and long enough for a string store.
+constexpr int kLongLengths[] = {511, 512, 519, 1060, 2050};
 
 template <class T>
 Row<const T> any_values(Trial& t, int planes = 1) {
@@ -51,16 +54,56 @@ void test_bgr_from_yuv(Trial& t) {
                     t.scratch<uint8_t>(3), n));
 }
 
-void test_vertical_linear(Trial& t) {
-  const Row<const int16_t> rows = t.input<int16_t>(t.n, 0, 255 * 128, 2);
-  const auto w0 = static_cast<int16_t>(t.between(0, 2048)), w1 = static_cast<int16_t>(2048 - w0);
-  CALL(vertical_linear(rows.plane(0), rows.plane(1), w0, w1, t.scratch<uint8_t>().first, t.n));
+void test_bgr_from_yuv444(Trial& t) {
+  const Row<const uint16_t> samples = t.input<uint16_t>(t.n, 0, 65535, 2);
+  CALL(bgr_from_yuv444(samples.plane(0), samples.plane(1), t.variant / 2,
+                       yuv_matrix(t.n & 1, t.n & 2), t.scratch<uint8_t>(3), t.n));
 }
 
-void test_vertical_warp(Trial& t) {
-  const Row<const int16_t> rows = t.input<int16_t>(t.n, 0, 255 * kWarpUnit, 2);
-  const int fraction = t.between(0, kWarpUnit - 1);
-  CALL(vertical_warp(rows.plane(0), rows.plane(1), fraction, t.scratch<uint8_t>().first, t.n));
+// Three planes of the caller's output, in either order.
+struct ScaledOutput {
+  LevelScale scales[3];
+  Band<float> band;
+
+  ScaledOutput(Trial& t, int rows)
+      : band{{0, rows}, {t.output<float>(3 * rows * t.n), rows * t.n}, t.n} {
+    for (LevelScale& scale : scales) {
+      const Norm norm = any_norm(t);
+      scale = {norm.mean, norm.factor, norm.factor / 3e7f};
+    }
+    if (t.n % 3 == 0) band.top = band.top.swapped();
+  }
+
+  ScaledRow row(int y) const { return {band.row(y), scales}; }
+};
+
+void test_scale_levels(Trial& t) {
+  const ScaledOutput output(t, 1);
+  CALL(scale_levels(any_values<uint8_t>(t, 3), output.row(0), 3, t.n));
+}
+
+LinearBlend any_blend(Trial& t, LinearBlend) {
+  const int upper = t.between(0, 2048);
+  return {static_cast<int16_t>(upper), static_cast<int16_t>(2048 - upper)};
+}
+WarpBlend any_blend(Trial& t, WarpBlend) { return WarpBlend::at(t.between(0, kWarpUnit - 1)); }
+NoBlend any_blend(Trial&, NoBlend) { return {}; }
+Block any_blend(Trial& t, Block) {
+  const int side = 2 + t.n % 3;
+  return {side, side, 1.f / (side * side)};
+}
+
+template <class Blend, int Unit, bool IsScaled>
+void test_vertical_blend(Trial& t) {
+  const Row<const int16_t> above = t.input<int16_t>(t.n, 0, 255 * Unit, 3);
+  const Row<const int16_t> below = t.input<int16_t>(t.n, 0, 255 * Unit, 3);
+  const Blend blend = any_blend(t, Blend{});
+  if constexpr (IsScaled) {
+    const ScaledOutput output(t, 1);
+    CALL(vertical_blend(above, below, blend, output.row(0), 3, t.n));
+  } else {
+    CALL(vertical_blend(above, below, blend, t.scratch<uint8_t>(3), 3, t.n));
+  }
 }
 
 template <int N>
@@ -76,15 +119,18 @@ void test_vertical_taps(Trial& t) {
   }
 }
 
+template <class Sum, int Bits>
 void test_vertical_pillow(Trial& t) {
-  RowPair pairs[kVariants];
-  const int count = t.variant + 1, offset = t.between(0, 9), unit = (1 << kFixedBits) / count;
-  for (int k = 0; k < count; ++k) {
-    const int32_t weights[2] = {t.between(-unit / 4, unit), t.between(-unit / 4, unit)};
-    const Row<const uint8_t> rows = t.input<uint8_t>(offset + t.n, 0, 255, 2);
-    pairs[k].set(rows.plane(0), rows.plane(1), weights);
+  const int count = t.variant + 1, unit = ((1 << Bits) - (1 << Bits) / 50) / count;
+  const uint8_t* rows[2 * kVariants];
+  WeightPair weights[kVariants];
+  for (int k = 0; k < 2 * count; ++k) {
+    rows[k] = t.bytes(3 * t.n);
+    weights[k / 2].set(k % 2, SplitWeight(t.between(-unit / 4, unit)));
   }
-  CALL(vertical_pillow(pairs, count, offset, t.scratch<uint8_t>().first, t.n));
+  Sum sum;
+  if constexpr (std::is_same_v<Sum, TorchSum>) sum.bits = Bits;
+  CALL(vertical_pillow({rows, t.n, weights, count}, sum, t.scratch<uint8_t>(3), 3, t.n));
 }
 
 template <class T>
@@ -115,23 +161,6 @@ void test_add_fused(Trial& t) {
   CALL(add_fused(any_values<float>(t).first, t.between(0, 1000) / 999.f, sum, t.n));
 }
 
-void test_narrow_row(Trial& t) {
-  const int bits = t.between(14, kFixedBits);
-  const int32_t* const sums = t.input<int32_t>(t.n, -(40 << bits), 300 << bits).first;
-  CALL(narrow_row(sums, bits, t.scratch<uint8_t>().first, t.n));
-}
-
-void test_vertical_torch(Trial& t) {
-  RowPair pairs[5];
-  const int count = t.between(1, 5);
-  for (int k = 0; k < count; ++k) {
-    const int32_t weights[2] = {t.between(-900, 12000) / count * 256,
-                                t.between(-900, 12000) / count * 256};
-    pairs[k].set_whole(t.bytes(t.n + 3), t.bytes(t.n + 3), weights, 14);
-  }
-  CALL(vertical_torch(pairs, count, 3, 14, t.scratch<uint8_t>().first, t.n));
-}
-
 void test_horizontal_torch(Trial& t) {
   constexpr int kLimit = 11;
   std::vector<TapRange> ranges(t.n);
@@ -151,14 +180,10 @@ void test_normalize_row(Trial& t) {
   CALL(normalize_row<S>(any_values<T>(t).first, norm, t.output<float>(t.n), t.n));
 }
 
-void test_byte_divider(Trial& t) {
-  Arena arena(nullptr, 0);
-  ByteDivider({arena, t.isa}, any_norm(t)).visit([&](const auto& divide) {
-    divide(t.bytes(t.n), t.output<float>(t.n), t.n);
-  });
+void test_fill_runs(Trial& t) {
+  const int pitch = t.n + t.variant;
+  CALL(fill_runs(1.5f, t.output<float>(pitch + t.n), pitch, 2, t.n));
 }
-
-void test_fill_row(Trial& t) { CALL(fill_row(1.5f, t.output<float>(t.n), t.n)); }
 
 void test_float16_row(Trial& t) {
   CALL(float16_row(t.input<float>(t.n, -600000, 600000).first, t.output<uint16_t>(t.n), t.n));
@@ -177,35 +202,98 @@ void test_interleave(Trial& t) {
 // Planes or pixels, for a horizontal pass.
 class GivenRows final : public Rows<uint8_t> {
  public:
-  GivenRows(Trial& t, int columns, int row_channels, int row_step)
+  GivenRows(Trial& t, int columns, int row_channels, int row_step, int rows = 1)
       : Rows(columns, row_channels, row_step),
-        row_(step == 1 ? t.input<uint8_t>(width, 0, 255, channels)
-                       : Row<const uint8_t>{t.bytes(width * step), 1}) {}
+        top_(step == 1 ? t.input<uint8_t>(width, 0, 255, channels)
+                       : Row<const uint8_t>{t.bytes(rows * width * step), 1}) {
+    if (step > 1 || t.n % 2) stride = width * step;
+    if (step > 1 && t.n % 4 == 0) top_ = top_.swapped();
+  }
 
-  Row<const uint8_t> read(int) override { return row_; }
+  Row<const uint8_t> read(int y) override { return top_ + y * stride; }
+  Row<const uint8_t> in_place(Span rows) const override { return top_ + rows.begin * stride; }
   void write(int, Row<uint8_t>) override { std::abort(); }
 
  private:
-  const Row<const uint8_t> row_;
+  Row<const uint8_t> top_;
 };
 
 // The ratio and the number of taps decide which gather runs, so they vary with the length.
+double ratio_for(const Trial& t) {
+  const double ratios[] = {0.3, 1, 1.3, 1.9, 2.6, 3.4, 4, 5.5, 7, 11, 23};
+  return ratios[t.n % std::size(ratios)];
+}
+
+template <class Sum, class WeightOf>
+void prepare(Trial& t, HorizontalPass<Sum>& pass, int columns, int taps, Arena& arena,
+             WeightOf weight_of) {
+  pass.allocate(t.n, taps, {arena, t.isa});
+  pass.fill({0, columns}, [&](int x, typename Sum::Weight* weights) {
+    for (int k = 0; k < taps; ++k) weights[k] = weight_of(k);
+    const int first = static_cast<int>(x * ratio_for(t));
+    return TapRange{std::is_same_v<Sum, PairSum> ? first : first - taps / 2, taps};
+  });
+}
+
 template <class Sum, int MaxTaps, int LowestWeight, int HighestWeight>
 void test_horizontal(Trial& t) {
-  const double ratios[] = {0.3, 1, 1.3, 1.9, 2.6, 3.4, 4, 5.5, 7, 11, 23};
-  const double ratio = ratios[t.n % std::size(ratios)];
   const int steps[kVariants] = {1, 1, 3, 4}, channels = t.variant == 0 ? 1 : 3;
-  const int taps = t.between(1, MaxTaps), columns = ceil_int(t.n * ratio);
-  GivenRows source(t, columns, channels, steps[t.variant]);
+  const int taps = t.between(1, MaxTaps);
+  GivenRows source(t, ceil_int(t.n * ratio_for(t)), channels, steps[t.variant]);
+  Sum sum;
+  if constexpr (std::is_same_v<Sum, TorchSum>) sum.bits = t.between(14, 16);
   Arena arena(nullptr, 0);
-  HorizontalPass<Sum> pass(source, t.n, taps, {arena, t.isa});
-  pass.prepare({0, columns}, [&](int x, typename Sum::Weight* weights) {
-    for (int k = 0; k < taps; ++k) {
-      weights[k] = static_cast<typename Sum::Weight>(t.between(LowestWeight, HighestWeight)) / taps;
-    }
-    return TapRange{static_cast<int>(x * ratio) - taps / 2, taps};
+  HorizontalPass<Sum> pass(source, sum);
+  prepare(t, pass, source.width, taps, arena, [&](int) {
+    return static_cast<typename Sum::Weight>(t.between(LowestWeight, HighestWeight)) / taps;
   });
-  pass(0, 0, t.scratch<typename Sum::Result>(channels));
+  pass(0, 1, t.scratch<typename Sum::Result>(channels));
+}
+
+void test_pairs(Trial& t) {
+  GivenRows source(t, ceil_int(t.n * ratio_for(t)) + 1, 1, 1);
+  Arena arena(nullptr, 0);
+  HorizontalPass<PairSum> pass(source);
+  prepare(t, pass, source.width, 2, arena, [](int k) { return k ? 256 : 1; });
+  pass(0, 1, t.scratch<uint16_t>());
+}
+
+// The portable side takes a pass at a time, as a row too short for the direct loop does.
+template <class Sum, class Blend, int Taps, int HighestWeight>
+void test_direct(Trial& t) {
+  constexpr bool kIsBlock = std::is_same_v<Blend, Block>;
+  BlendedRow<Blend> rows[2];
+  for (int y = 0; y < 2; ++y) {
+    rows[y] = {{3 * y, std::is_same_v<Blend, NoBlend> ? 1 : t.between(1, 2)},
+               any_blend(t, Blend{})};
+    if constexpr (kIsBlock) rows[y].rows.size = rows[y].how.height;
+  }
+  GivenRows source(t, ceil_int(t.n * ratio_for(t)), 3, 3 + t.variant % 2, rows[1].rows.end());
+  Arena arena(nullptr, 0);
+  HorizontalPass<Sum> pass(source);
+  prepare(t, pass, source.width, kIsBlock ? rows[0].rows.size : Taps, arena,
+          [&](int) { return t.between(1, HighestWeight); });
+  const ScaledOutput output(t, 2);
+  if (pass.blend(rows, output.band, output.scales)) return;
+  if (t.isa != Isa::kPortable && t.n >= 32) std::abort();
+
+  Row<typename Sum::Result> sums[4];
+  for (auto& row : sums) row = Context{arena, t.isa}.scratch_row<typename Sum::Result>(t.n, 3);
+  for (int y = 0; y < 2; ++y) {
+    const int count = rows[y].rows.size;
+    for (int k = 0; k < count; ++k) pass(rows[y].rows.begin + k, 0, sums[k]);
+    portable::write_levels(output.row(y), 3, t.n, [&](int c, int x) -> uint8_t {
+      if constexpr (kIsBlock) {
+        BlockSum<uint8_t> block;
+        for (int k = 0; k < count; ++k) block.sum += sums[k].plane(c)[x];
+        return block.mean(rows[y].how);
+      } else if constexpr (std::is_same_v<Blend, NoBlend>) {
+        return sums[0].plane(c)[x];
+      } else {
+        return rows[y].how(sums[0].plane(c)[x], sums[count - 1].plane(c)[x]);
+      }
+    });
+  }
 }
 
 using Test = void (*)(Trial&);
@@ -216,25 +304,27 @@ const std::map<std::string, std::vector<Test>> kTests = {
     {"interleave_pairs", {test_interleave_pairs}},
     {"gray_from_planes", {test_gray_from_planes}},
     {"bgr_from_yuv", {test_bgr_from_yuv}},
-    {"vertical_linear", {test_vertical_linear}},
-    {"vertical_warp", {test_vertical_warp}},
+    {"bgr_from_yuv444", {test_bgr_from_yuv444}},
+    {"scale_levels", {test_scale_levels}},
+    {"vertical_blend",
+     {test_vertical_blend<LinearBlend, 128, false>, test_vertical_blend<LinearBlend, 128, true>,
+      test_vertical_blend<WarpBlend, kWarpUnit, false>,
+      test_vertical_blend<WarpBlend, kWarpUnit, true>}},
     {"vertical_cubic", {test_vertical_taps<4>}},
     {"vertical_lanczos", {test_vertical_taps<8>}},
-    {"vertical_pillow", {test_vertical_pillow}},
+    {"vertical_pillow",
+     {test_vertical_pillow<PillowSum, kFixedBits>, test_vertical_pillow<TorchSum, 15>}},
     {"add_row", {test_add_row<int16_t>, test_add_row<int32_t>}},
     {"block_means", {test_block_means<int16_t>, test_block_means<int32_t>}},
     {"add_weighted", {test_add_weighted}},
     {"add_fused", {test_add_fused}},
-    {"narrow_row", {test_narrow_row}},
-    {"vertical_torch", {test_vertical_torch}},
     {"horizontal_torch", {test_horizontal_torch}},
     {"round_row", {test_round_row}},
     {"normalize_row",
      {test_normalize_row<Scaling::kMultiply, uint8_t>,
       test_normalize_row<Scaling::kMultiply, float>, test_normalize_row<Scaling::kDivide, uint8_t>,
       test_normalize_row<Scaling::kDivide, float>}},
-    {"ByteDivider", {test_byte_divider}},
-    {"fill_row", {test_fill_row}},
+    {"fill_runs", {test_fill_runs}},
     {"float16_row", {test_float16_row}},
     {"quantize_row", {test_quantize_row}},
     {"interleave", {test_interleave<uint8_t>, test_interleave<uint16_t>, test_interleave<float>}},
@@ -242,13 +332,19 @@ const std::map<std::string, std::vector<Test>> kTests = {
     {"Horizontal<NearestSum>", {test_horizontal<NearestSum, 1, 1, 1>}},
     {"Horizontal<Int16Sum>", {test_horizontal<Int16Sum, 11, 0, Int16Sum::kMaxWeight>}},
     {"Horizontal<Int32Sum>", {test_horizontal<Int32Sum, 8, -4000, 16000>}},
-    {"Horizontal<PillowSum>", {test_horizontal<PillowSum, 19, -(1 << 21), 1 << 23>}},
+    {"Horizontal<PillowSum>", {test_horizontal<PillowSum, 19, -(1 << 21), 127 << 16>}},
+    {"Horizontal<TorchSum>", {test_horizontal<TorchSum, 19, -9000, 32767>}},
+    {"Horizontal<PairSum>", {test_pairs}},
+    {"Horizontal::blend",
+     {test_direct<LinearSum, LinearBlend, 2, 1024>, test_direct<LinearSum, WarpBlend, 2, 256>,
+      test_direct<NearestSum, NoBlend, 1, 1>, test_direct<Int16Sum, Block, 0, 1>}},
     {"Horizontal<FloatSum>", {test_horizontal<FloatSum, 7, 0, 999>}},
 };
 
 int compare(Isa isa, const std::vector<Test>& overloads) {
   for (size_t overload = 0; overload < overloads.size(); ++overload) {
-    for (int n = 1; n <= kMaxLength; ++n) {
+    for (int i = 1; i <= kMaxLength + int{std::size(kLongLengths)}; ++i) {
+      const int n = i <= kMaxLength ? i : kLongLengths[i - kMaxLength - 1];
       for (int variant = 0; variant < kVariants; ++variant) {
         Trial portable(Isa::kPortable, n, variant), simd(isa, n, variant);
         overloads[overload](portable);

@@ -1,5 +1,7 @@
 import itertools
 import operator
+import pickle
+import re
 
 import numpy as np
 import pytest
@@ -57,6 +59,33 @@ def test_read_only_broadcast_and_foreign_arrays_are_taken(kernel):
         assert_same(kernel(same), expected(kernel, image))
     rows = np.broadcast_to(image[:1], image.shape)
     assert_same(kernel(rows), expected(kernel, rows))
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from([(20, 10), (10, 20), (1, 1)]),
+            st.sampled_from([(3, None), (3, "rgb"), (4, None), (4, PixelFormat.RGBA)]),
+            st.sampled_from([None, (0, 0, 7.5, 3)]),
+        ),
+        max_size=5,
+    )
+)
+def test_the_short_path_for_contiguous_arrays_equals_the_general_one(calls):
+    kernel = fusegen.Kernel(small())
+    for size, (channels, format), box in calls:
+        # An unpickled dtype is equal to NumPy's own, but not the same object.
+        image = pickle.loads(pickle.dumps(noise(*size, channels)))
+        short = kernel._contiguous(image, format, box, None)
+        assert_same(short, kernel.batch([image], format, [box])[0])
+
+
+def test_a_kernel_says_what_it_does(kernel):
+    assert re.fullmatch(r"<fusegen.Kernel: \w+, Resize.*, to float32 CHW>", repr(kernel))
+
+
+def test_an_empty_list_maps_to_no_boxes(kernel):
+    assert kernel.geometry(40, 30).boxes_to_source([]).shape == (0, 4)
 
 
 def test_a_second_array_of_the_same_form_is_read_afresh(kernel):

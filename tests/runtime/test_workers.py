@@ -30,6 +30,15 @@ def test_threads_share_a_kernel():
             assert_same(tensor, expected(kernel, image))
 
 
+def test_threads_share_the_tables_of_sizes_that_recur():
+    kernel = fusegen.Kernel(small())
+    images = [noise(200 + n % 5, 160 - n % 3, seed=n) for n in range(15)]
+    wanted = [expected(kernel, image) for image in images]
+    with ThreadPoolExecutor(6) as pool:
+        for i, tensor in enumerate(pool.map(kernel, images * 30)):
+            assert_same(tensor, wanted[i % 15])
+
+
 def test_a_call_releases_the_gil(kernel):
     image, go, has_run = noise(1000, 1000), threading.Event(), threading.Event()
     kernel(image)

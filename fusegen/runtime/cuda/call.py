@@ -239,7 +239,9 @@ class _Workspaces(threading.local):
         memory = Memory(library, 2 * size, stream)
         library.share(memory.address)  # A graph may be replayed on any stream.
         self._memory.append(memory)
-        self.options[device, stream] = OPTIONS.pack(memory.address, memory.size, 0, 0, 0, 0, stream, 0)
+        self.options[device, stream] = OPTIONS.pack(
+            memory.address, memory.size, 0, 0, 0, 0, stream, 0
+        )
         return self.options[device, stream]
 
 

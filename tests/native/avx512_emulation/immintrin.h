@@ -47,8 +47,12 @@ inline __m512i emulated_cvtps_epi32(int, __m512 v) {
 inline __m256i emulated_cvtps_ph(int, __m512 v, int) {
   return each_of_16<__m256i, float>(&v, [](float x) { return static_cast<_Float16>(x); });
 }
-inline __m512i emulated_slli_epi32(int, __m512i v, int n) {
-  return each_of_16<__m512i, uint32_t>(&v, [n](uint32_t x) { return x << n; });
+inline __m512 emulated_cvtph_ps(int, __m256i v) {
+  return each_of_16<__m512, _Float16>(&v, [](_Float16 x) { return static_cast<float>(x); });
+}
+// Every count is the same.
+inline __m512i emulated_srav_epi32(int, __m512i v, __m512i counts) {
+  return each_of_16<__m512i, int32_t>(&v, [n = counts[0] & 31](int32_t x) { return x >> n; });
 }
 inline __m512i emulated_srai_epi32(int, __m512i v, int n) {
   return each_of_16<__m512i, int32_t>(&v, [n](int32_t x) { return x >> n; });
@@ -63,7 +67,8 @@ inline __m512 emulated_fmadd_ps(__m512 a, __m512 b, __m512 c) {
 #define _mm512_maskz_cvtepu8_epi32 emulated_cvtepu8_epi32
 #define _mm512_maskz_cvtps_epi32 emulated_cvtps_epi32
 #define _mm512_maskz_cvtps_ph emulated_cvtps_ph
-#define _mm512_maskz_slli_epi32 emulated_slli_epi32
+#define _mm512_maskz_cvtph_ps emulated_cvtph_ps
+#define _mm512_maskz_srav_epi32 emulated_srav_epi32
 #define _mm512_maskz_srai_epi32 emulated_srai_epi32
 #undef _mm512_fmadd_ps
 #define _mm512_fmadd_ps emulated_fmadd_ps

@@ -32,7 +32,8 @@ Rows<To>& converted(Rows<From>& source, const Context& context, Convert convert)
   return context.arena.make<ConvertedRows<From, To, Convert>>(source, convert, context);
 }
 
-// A LevelScale nearly always rounds as the normalisation does. With only 256 levels, check them all.
+// A LevelScale nearly always rounds as the normalisation does. With only 256 levels, check them
+// all.
 template <Scaling S>
 struct LevelTable {
   float values[3][256];
@@ -93,7 +94,8 @@ Rows<float>& normalized_rows(Rows<T>& source, const Norm* norm, const Context& c
     const auto& table = context.table(TableKey<>().with(norms), [&](const Context& kept) -> auto& {
       return kept.arena.make<LevelTable<S>>(norms, kept.isa);
     });
-    if (table.scales_are_exact) return context.arena.make<ScaledRows>(source, table.scales, context);
+    if (table.scales_are_exact)
+      return context.arena.make<ScaledRows>(source, table.scales, context);
     if (S == Scaling::kDivide) {
       return converted<float>(source, context, [&table](int c, const T* from, float* to, int n) {
         for (int x = 0; x < n; ++x) to[x] = table.values[c][from[x]];

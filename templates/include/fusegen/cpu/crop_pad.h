@@ -82,7 +82,8 @@ class ConstantPadRows final : public ComputedRows<T> {
         fill_(fill) {}
 
   void write(int y, Row<T> to) override {
-    if (!content_ || y < rows_.begin || y >= rows_.end()) return fill({{y, 1}, to, 0}, 0, this->width);
+    if (!content_ || y < rows_.begin || y >= rows_.end())
+      return fill({{y, 1}, to, 0}, 0, this->width);
     content_->write(y - rows_.begin, to + left_);
     fill_sides({{y, 1}, to, 0});
   }

@@ -16,19 +16,21 @@ template <class Sum, class T = uint8_t>
 class HorizontalPass {
  public:
   explicit HorizontalPass(Rows<T>& source, Sum sum = {})
-      : sum_(sum), is_reversed_(source.reversed && std::is_integral_v<typename Sum::Weight>),
+      : sum_(sum),
+        is_reversed_(source.reversed && std::is_integral_v<typename Sum::Weight>),
         source_(is_reversed_ ? *source.reversed : source) {}
 
-  // Takes the tables from the cache, or fills them. `key` must decide the sum and the other arguments.
+  // Takes the tables from the cache, or fills them. `key` must decide the sum and the other
+  // arguments.
   template <class Key, class TapsOf>
   void prepare(const Key& key, Span source, int width, int tap_limit, const Context& context,
                const TapsOf& taps_of) {
-    tables_ = &context.table(key.with(source_.step, is_reversed_),
-                             [&](const Context& kept) -> Tables& {
-                               allocate(width, tap_limit, kept);
-                               fill(source, taps_of);
-                               return *tables_;
-                             });
+    tables_ =
+        &context.table(key.with(source_.step, is_reversed_), [&](const Context& kept) -> Tables& {
+          allocate(width, tap_limit, kept);
+          fill(source, taps_of);
+          return *tables_;
+        });
   }
 
   // The two halves of `prepare`, for taps that change within an image.
@@ -57,8 +59,8 @@ class HorizontalPass {
         [&](auto& pass) { pass(from, source_.channels, lookahead * source_.stride, to); });
   }
 
-  // Computes a band straight from the source, with rows[i] for its row i. False if the source is not
-  // in place there, or if the instruction set has no such loop.
+  // Computes a band straight from the source, with rows[i] for its row i. False if the source is
+  // not in place there, or if the instruction set has no such loop.
   template <class Blend>
   bool blend(const BlendedRow<Blend>* rows, const Band<float>& to, const LevelScale* scales) const {
     const int count = to.rows.size;
@@ -67,8 +69,14 @@ class HorizontalPass {
     if (!from.first) return false;
     const int lookahead = maximum(divide_up(bottom.end() - top.begin, count), 2);
     const bool swaps = from.distance < 0;
-    const DirectBand<Blend> band = {rows, count, swaps ? from.plane(2) : from.first, source_.stride, lookahead,
-        swaps ? to.top.swapped() : to.top, to.pitch, {scales[2 * swaps], scales[1], scales[2 * !swaps]}};
+    const DirectBand<Blend> band = {rows,
+                                    count,
+                                    swaps ? from.plane(2) : from.first,
+                                    source_.stride,
+                                    lookahead,
+                                    swaps ? to.top.swapped() : to.top,
+                                    to.pitch,
+                                    {scales[2 * swaps], scales[1], scales[2 * !swaps]}};
     bool is_done = false;
     tables_->pass.visit([&](auto& pass) { is_done = pass.blend(band); });
     return is_done;

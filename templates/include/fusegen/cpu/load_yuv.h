@@ -66,7 +66,8 @@ class YuvRows final : public Rows<uint8_t> {
     Samples(const YuvRows& yuv, bool is_chroma)
         : Rows(yuv.pairs_.size, 1, 1), yuv_(yuv), is_chroma_(is_chroma) {
       const Plane& plane = yuv.source_.planes[is_chroma];
-      if (plane.pixel_stride == 1 + is_chroma && !(is_chroma && yuv.separate_v_)) stride = plane.row_stride;
+      if (plane.pixel_stride == 1 + is_chroma && !(is_chroma && yuv.separate_v_))
+        stride = plane.row_stride;
     }
 
     Row<const uint8_t> read(int y) override {
@@ -98,7 +99,8 @@ class YuvRows final : public Rows<uint8_t> {
         };
         // The span has room for the byte after the last luma, which lies in the slack.
         (is_chroma ? pick_chroma_ : pick_luma_)
-            .prepare(job.key().with(yuv.odd_, is_chroma), {0, yuv.pairs_.size + 1}, width, 2, context, taps_of);
+            .prepare(job.key().with(yuv.odd_, is_chroma), {0, yuv.pairs_.size + 1}, width, 2,
+                     context, taps_of);
       }
     }
 

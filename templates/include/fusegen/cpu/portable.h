@@ -61,7 +61,8 @@ inline void bgr_from_yuv444(const uint16_t* __restrict luma, const uint16_t* __r
                             int u_offset, YuvMatrix matrix, Row<uint8_t> to, int n) {
   for (int x = 0; x < n; ++x) {
     const int samples[2] = {chroma[x] & 255, chroma[x] >> 8};
-    const Pixel<uint8_t, 3> bgr = bgr_of(luma[x] & 255, samples[u_offset], samples[1 - u_offset], matrix);
+    const Pixel<uint8_t, 3> bgr =
+        bgr_of(luma[x] & 255, samples[u_offset], samples[1 - u_offset], matrix);
     for (int c = 0; c < 3; ++c) to.plane(c)[x] = bgr.channel[c];
   }
 }
@@ -178,12 +179,6 @@ void block_means(const T* sum, const Block& given, uint8_t* __restrict to, int n
 inline void add_weighted(const float* row, float weight, bool is_first, float* __restrict sum,
                          int n) {
   for (int x = 0; x < n; ++x) sum[x] = (is_first ? -0.f : sum[x]) + product(row[x], weight);
-}
-
-inline void add_two_weighted(const float* const (&rows)[2], const float (&weights)[2], bool is_first,
-                             float* sum, int n) {
-  add_weighted(rows[0], weights[0], is_first, sum, n);
-  add_weighted(rows[1], weights[1], false, sum, n);
 }
 
 inline void round_row(const float* row, uint8_t* __restrict to, int n) {

@@ -14,8 +14,8 @@ namespace portable {
 // Count and Step are compile-time copies of the tap count and `step`, or 0 to use the run-time
 // values. A nonzero Step implies interleaved pixels.
 template <class Sum, int Channels, int Count, int Step, class T>
-void horizontal_sums(Sum kind, const TapTable<typename Sum::Weight>& table, Row<const T> from, ptrdiff_t step,
-                     Row<typename Sum::Result> to) {
+void horizontal_sums(Sum kind, const TapTable<typename Sum::Weight>& table, Row<const T> from,
+                     ptrdiff_t step, Row<typename Sum::Result> to) {
   if (Step) step = Step, from.distance = 1;
   const int count = Count ? Count : table.count, limit = table.limit;
   const int* const first = table.first;
@@ -37,7 +37,8 @@ class ScalarHorizontal {
   using Table = TapTable<typename Sum::Weight>;
 
  public:
-  ScalarHorizontal(Sum sum, const Table& table, int step, Arena&) : sum_(sum), table_(table), step_(step) {}
+  ScalarHorizontal(Sum sum, const Table& table, int step, Arena&)
+      : sum_(sum), table_(table), step_(step) {}
 
   void prepare(const Table&) {}
 
@@ -49,7 +50,8 @@ class ScalarHorizontal {
 
   template <class T>
   void operator()(Row<const T> from, int channels, ptrdiff_t, Row<typename Sum::Result> to) const {
-    if (std::is_same_v<Sum, PairSum> || channels == 1) return horizontal_sums<Sum, 1, 0, 0>(sum_, table_, from, step_, to);
+    if (std::is_same_v<Sum, PairSum> || channels == 1)
+      return horizontal_sums<Sum, 1, 0, 0>(sum_, table_, from, step_, to);
     if (step_ != 3) return horizontal_sums<Sum, 3, 0, 0>(sum_, table_, from, step_, to);
     if constexpr (Sum::kMaxTaps <= 2) {
       // Horizontal<LinearSum> has its own loop for two.

@@ -39,7 +39,8 @@ class NearestRows final : public ComputedRows<uint8_t> {
   bool write_scaled(const Band<float>& to, const LevelScale* scales) override {
     if (picked_) return false;
     BlendedRow<NoBlend> rows[kBandRows];
-    for (int i = 0; i < to.rows.size; ++i) rows[i] = {{tap(resampling_.y, to.rows.begin + i), 1}, {}};
+    for (int i = 0; i < to.rows.size; ++i)
+      rows[i] = {{tap(resampling_.y, to.rows.begin + i), 1}, {}};
     return horizontal_.blend(rows, to, scales);
   }
 
@@ -70,8 +71,10 @@ class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
   bool write_scaled(const Band<float>& to, const LevelScale* scales) override {
     BlendedRow<LinearBlend> rows[kBandRows + 1];
     find_taps({to.rows.begin, to.rows.size + 1}, rows);
-    if (job_.resampling.y.scale >= kMinDirectScale && horizontal_.blend(rows, to, scales)) return true;
-    for (int i = 0; i < to.rows.size; ++i) blend(rows + i, ScaledRow{to.top + i * to.pitch, scales});
+    if (job_.resampling.y.scale >= kMinDirectScale && horizontal_.blend(rows, to, scales))
+      return true;
+    for (int i = 0; i < to.rows.size; ++i)
+      blend(rows + i, ScaledRow{to.top + i * to.pitch, scales});
     return true;
   }
 
@@ -92,7 +95,8 @@ class LinearRows final : public TwoPassRows<LinearSum, uint8_t> {
       // A row with no weight is never read.
       const int first = r.y.clamp_index(t.first + (t.weight[0] == 0));
       const int second = r.y.clamp_index(t.first + (t.weight[1] != 0));
-      *found++ = {{first, second - first + 1}, {static_cast<int16_t>(t.weight[0]), static_cast<int16_t>(t.weight[1])}};
+      *found++ = {{first, second - first + 1},
+                  {static_cast<int16_t>(t.weight[0]), static_cast<int16_t>(t.weight[1])}};
     }
   }
 };
@@ -156,7 +160,8 @@ class BlockRows final : public ComputedRows<uint8_t> {
     }
   }
 
-  bool write_scaled([[maybe_unused]] const Band<float>& to, [[maybe_unused]] const LevelScale* scales) override {
+  bool write_scaled([[maybe_unused]] const Band<float>& to,
+                    [[maybe_unused]] const LevelScale* scales) override {
     if constexpr (std::is_same_v<Sum, Int16Sum>) {
       BlendedRow<Block> rows[kBandRows];
       for (int i = 0; i < to.rows.size; ++i) {

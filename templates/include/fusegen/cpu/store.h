@@ -20,8 +20,10 @@ class Store {
 
   void operator()(T* tensor, Span rows) const {
     const ptrdiff_t width = size_.width, plane = width * size_.height;
-    const Band<T> planes = {rows, planes_from(tensor + width * rows.begin, plane, rows_.channels), width};
-    if (sizeof(T) > 1 && (L == Layout::kChw || rows_.channels == 1)) return rows_.write_band(planes);
+    const Band<T> planes = {rows, planes_from(tensor + width * rows.begin, plane, rows_.channels),
+                            width};
+    if (sizeof(T) > 1 && (L == Layout::kChw || rows_.channels == 1))
+      return rows_.write_band(planes);
     for (int y = rows.begin; y < rows.end(); ++y) {
       if (L == Layout::kHwc && rows_.channels == 3) {
         FUSEGEN_CALL(isa_, interleave(rows_.read(y), tensor + 3 * width * y, size_.width));
@@ -34,7 +36,8 @@ class Store {
         continue;
       }
       const Row<const T> from = rows_.read(y);
-      for (int c = 0; c < rows_.channels; ++c) std::memcpy(planes.row(y).plane(c), from.plane(c), width);
+      for (int c = 0; c < rows_.channels; ++c)
+        std::memcpy(planes.row(y).plane(c), from.plane(c), width);
     }
   }
 

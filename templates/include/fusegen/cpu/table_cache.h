@@ -1,5 +1,6 @@
-// Tables that depend only on sizes, such as taps and shuffles, kept from call to call. Each is found
-// by what it was computed from, so no table can be stale, and images that share a width share one.
+// Tables that depend only on sizes, such as taps and shuffles, kept from call to call. Each is
+// found by what it was computed from, so no table can be stale, and images that share a width share
+// one.
 #ifndef FUSEGEN_CPU_TABLE_CACHE_H_
 #define FUSEGEN_CPU_TABLE_CACHE_H_
 
@@ -131,7 +132,9 @@ class Plan {
   Slot slots_[kSlots];
 };
 
-inline fusegen_plan* create_plan() { return reinterpret_cast<fusegen_plan*>(new (std::nothrow) Plan); }
+inline fusegen_plan* create_plan() {
+  return reinterpret_cast<fusegen_plan*>(new (std::nothrow) Plan);
+}
 inline Plan* plan_of(fusegen_plan* handle) { return reinterpret_cast<Plan*>(handle); }
 inline void destroy_plan(fusegen_plan* handle) { delete plan_of(handle); }
 

@@ -121,7 +121,8 @@ struct WarpBlend {
   static WarpBlend at(int fraction) { return {static_cast<int16_t>(fraction << (15 - kWarpBits))}; }
   uint8_t operator()(int16_t above, int16_t below) const {
     const auto delta = static_cast<int16_t>(2 * (below - above));
-    const auto sum = static_cast<int16_t>(above + static_cast<int16_t>((delta * weight) >> 16) + 16);
+    const auto sum =
+        static_cast<int16_t>(above + static_cast<int16_t>((delta * weight) >> 16) + 16);
     return static_cast<uint8_t>(sum >> kWarpBits);
   }
 };
@@ -149,11 +150,14 @@ struct DirectBand {
   ptrdiff_t pitch;
   LevelScale scales[3];
 
-  const uint8_t* pixels_of(int y) const { return pixels + (rows[y].rows.begin - rows[0].rows.begin) * stride; }
+  const uint8_t* pixels_of(int y) const {
+    return pixels + (rows[y].rows.begin - rows[0].rows.begin) * stride;
+  }
   // From the source rows of row y to those that the next one needs.
   ptrdiff_t lookahead_of(int y) const {
     const Span own = rows[y].rows;
-    return stride * (y + 1 < count ? maximum(rows[y + 1].rows.begin - own.begin, own.size) : lookahead);
+    return stride *
+           (y + 1 < count ? maximum(rows[y + 1].rows.begin - own.begin, own.size) : lookahead);
   }
 };
 

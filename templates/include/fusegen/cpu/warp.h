@@ -52,8 +52,8 @@ class WarpRows final : public ComputedRows<uint8_t> {
   }
 
  private:
-  // Its rows are empty if the columns read different ones. The terms are monotonic, so only the ends
-  // need comparing.
+  // Its rows are empty if the columns read different ones. The terms are monotonic, so only the
+  // ends need comparing.
   BlendedRow<WarpBlend> row_taps(WarpTerm term) const {
     const WarpTap tap = warp_tap(term.y, terms_[0].y), last = warp_tap(term.y, terms_[width - 1].y);
     if (tap.pixel != last.pixel || tap.fraction != last.fraction) return {};
@@ -67,7 +67,8 @@ class WarpRows final : public ComputedRows<uint8_t> {
     for (int i = 0; i < to.rows.size; ++i) {
       const WarpTerm term = warp_row(warp_.to_source, to.rows.begin + i);
       const Span read = (rows[i] = row_taps(term)).rows;
-      if (term.x != shift || !read.size || read.begin < 0 || read.end() > warp_.in.size.height) return false;
+      if (term.x != shift || !read.size || read.begin < 0 || read.end() > warp_.in.size.height)
+        return false;
     }
     if (prepared_for_ != shift) prepare(shift);
     // The border shows at an end of the row or not at all. Black adds nothing to a sum.

@@ -118,7 +118,6 @@ OP Ints zip32_high(Ints a, Ints b) { return _mm256_unpackhi_epi32(a, b); }
 OP Ints zip64_low(Ints a, Ints b) { return _mm256_unpacklo_epi64(a, b); }
 OP Ints zip64_high(Ints a, Ints b) { return _mm256_unpackhi_epi64(a, b); }
 
-
 // The upper 16 bits of each 32, from a and b in turn.
 OP Ints zip_high16(Ints a, Ints b) { return _mm256_blend_epi16(_mm256_srli_epi32(a, 16), b, 0xaa); }
 

@@ -71,7 +71,6 @@ OP Ints zip32_high(Ints a, Ints b) { return _mm512_maskz_unpackhi_epi32(kAll16, 
 OP Ints zip64_low(Ints a, Ints b) { return _mm512_maskz_unpacklo_epi64(kAll8, a, b); }
 OP Ints zip64_high(Ints a, Ints b) { return _mm512_maskz_unpackhi_epi64(kAll8, a, b); }
 
-
 OP Ints zip_high16(Ints a, Ints b) {
   const uint8_t down[16] = {2, 3, 0, 0, 6, 7, 0, 0, 10, 11, 0, 0, 14, 15, 0, 0};
   return _mm512_mask_shuffle_epi8(b, 0x3333333333333333, a, broadcast_lane(down));

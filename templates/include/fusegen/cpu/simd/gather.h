@@ -118,7 +118,8 @@ class GatherTable {
   template <class Use>
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
     if (channels == 1) return with_gray_gather(from, lookahead, use);
-    if (step_ == 1 && loads_ == 1) return use(PlaneGather<3, true>{{}, from, offsets_, shuffles_, 1, lookahead});
+    if (step_ == 1 && loads_ == 1)
+      return use(PlaneGather<3, true>{{}, from, offsets_, shuffles_, 1, lookahead});
     if (step_ == 1) return use(PlaneGather<3>{{}, from, offsets_, shuffles_, loads_, lookahead});
     with_pixel_gather(from.first, lookahead, 0, use);
   }
@@ -129,11 +130,18 @@ class GatherTable {
   }
 
   template <class Use>
-  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, ptrdiff_t group, Use&& use) const {
+  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, ptrdiff_t group,
+                         Use&& use) const {
     if (by_halves_) {
-      return use(PixelGather<true>{{}, pixels, offsets_ + group * 8 * kLanes, shuffles_, step_, lookahead});
+      return use(PixelGather<true>{
+          {}, pixels, offsets_ + group * 8 * kLanes, shuffles_, step_, lookahead});
     }
-    use(PixelGather<false>{{}, pixels, offsets_ + group * 4 * kLanes, shuffles_ + group * 4 * kBytes, step_, lookahead});
+    use(PixelGather<false>{{},
+                           pixels,
+                           offsets_ + group * 4 * kLanes,
+                           shuffles_ + group * 4 * kBytes,
+                           step_,
+                           lookahead});
   }
 
  private:

@@ -78,10 +78,35 @@ struct RegisterGather {
     return result;
   }
 
-  RegisterGather moved(ptrdiff_t bytes) const { return {pixels + bytes, offset, indices, lookahead}; }
+  RegisterGather moved(ptrdiff_t bytes) const {
+    return {pixels + bytes, offset, indices, lookahead};
+  }
 
   FUSEGEN_SIMD_INLINE void advance() {
     offset += Count;
+    indices += kBytes;
+  }
+};
+
+// Separate planes in scratch, where one window holds a pair of taps for every column of a group.
+struct WindowGather : StatelessGather {
+  static constexpr int kChannels = 3;
+  Row<const uint8_t> row;
+  const uint32_t* offset;
+  const uint8_t* indices;
+
+  FUSEGEN_SIMD_INLINE Planes<3> operator()(int tap, Registers&) const {
+    Planes<3> result;
+    FUSEGEN_SIMD_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      const uint8_t* bytes = row.plane(c) + *offset + tap;
+      result.plane[c] = permute_two(load(indices), ~0ull, load(bytes), load(bytes + kBytes));
+    }
+    return result;
+  }
+
+  FUSEGEN_SIMD_INLINE void advance() {
+    ++offset;
     indices += kBytes;
   }
 };
@@ -161,6 +186,8 @@ class GatherTable {
   template <class Use>
   void with_gather(Row<const uint8_t> from, int channels, ptrdiff_t lookahead, Use&& use) const {
     if (channels == 1) return with_gray_gather(from, lookahead, use);
+    if (step_ == 1 && count_ == 1 && !lookahead)
+      return use(WindowGather{{}, from, offsets_, indices_});
     if (step_ == 1) return use(gather<3, false>(from, lookahead));
     with_pixel_gather(from.first, lookahead, 0, use);
   }
@@ -171,23 +198,28 @@ class GatherTable {
   }
 
   template <class Use>
-  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, ptrdiff_t group, Use&& use) const {
+  void with_pixel_gather(const uint8_t* pixels, ptrdiff_t lookahead, ptrdiff_t group,
+                         Use&& use) const {
     const Row<const uint8_t> from = {pixels, 1};
     if (!in_registers_) return use(gather<3, true>(from, lookahead, group));
     if (count_ == 1)
       return vectors_ == 2 ? use(registers<1, 2>(from, lookahead, group))
                            : use(registers<1, 3>(from, lookahead, group));
-    vectors_ == 2 ? use(registers<2, 2>(from, lookahead, group)) : use(registers<2, 3>(from, lookahead, group));
+    vectors_ == 2 ? use(registers<2, 2>(from, lookahead, group))
+                  : use(registers<2, 3>(from, lookahead, group));
   }
 
  private:
   template <int Channels, bool Interleaved>
-  Gather<Channels, Interleaved> gather(Row<const uint8_t> from, ptrdiff_t lookahead, ptrdiff_t group = 0) const {
-    return {{}, from, offsets_ + group * count_, indices_ + group * kBytes, masks_, step_, count_, lookahead};
+  Gather<Channels, Interleaved> gather(Row<const uint8_t> from, ptrdiff_t lookahead,
+                                       ptrdiff_t group = 0) const {
+    return {{},     from,     offsets_ + group * count_, indices_ + group * kBytes, masks_, step_,
+            count_, lookahead};
   }
 
   template <int Count, int Vectors>
-  RegisterGather<Count, Vectors> registers(Row<const uint8_t> from, ptrdiff_t lookahead, ptrdiff_t group) const {
+  RegisterGather<Count, Vectors> registers(Row<const uint8_t> from, ptrdiff_t lookahead,
+                                           ptrdiff_t group) const {
     return {from.first, offsets_ + group * Count, indices_ + group * kBytes, lookahead};
   }
 

@@ -85,10 +85,12 @@ class Horizontal {
       const Row<float> to = band.to + y * band.pitch;
       for (ptrdiff_t x = 0; x < width; x += kLevelRun) {
         const ptrdiff_t end = minimum(x + kLevelRun, width);
-        gather_.with_pixel_gather(band.pixels_of(y), band.lookahead_of(y), x / kWords, [&](const auto& gather) {
-          run(gather, band.rows[y], band.stride, {int(x), int(end - x)}, levels);
-        });
-        for (int c = 0; c < 3; ++c) store_run(to.plane(c), x, end, last, levels[c], ScaleOp(scales[c]));
+        gather_.with_pixel_gather(
+            band.pixels_of(y), band.lookahead_of(y), x / kWords, [&](const auto& gather) {
+              run(gather, band.rows[y], band.stride, {int(x), int(end - x)}, levels);
+            });
+        for (int c = 0; c < 3; ++c)
+          store_run(to.plane(c), x, end, last, levels[c], ScaleOp(scales[c]));
       }
     }
     return true;
@@ -124,14 +126,16 @@ class Horizontal {
       Sums<Sum> sums[Gather::kChannels];
       sum_group(gather, weights, count, sums);
       FUSEGEN_SIMD_UNROLL
-      for (int c = 0; c < Gather::kChannels; ++c) sums[c].finish(sum, to.plane(c) + minimum(x, last));
+      for (int c = 0; c < Gather::kChannels; ++c)
+        sums[c].finish(sum, to.plane(c) + minimum(x, last));
     }
   }
 
   // Both passes over some columns of one row.
   template <class Gather, class Blend>
-  FUSEGEN_SIMD_FUNCTION void run(const Gather& start, const BlendedRow<Blend>& row, ptrdiff_t stride,
-                                 Span columns, uint16_t (&levels)[3][kLevelRun]) const {
+  FUSEGEN_SIMD_FUNCTION void run(const Gather& start, const BlendedRow<Blend>& row,
+                                 ptrdiff_t stride, Span columns,
+                                 uint16_t (&levels)[3][kLevelRun]) const {
     Gather gather = start;
     [[maybe_unused]] const BlendOp<Blend> blend(row.how);
     const int count = pairs(), rows = row.rows.size;

@@ -62,7 +62,6 @@ OP Ints zip32_high(Ints a, Ints b) { return bits_of(vzip2q_s32(as32(a), as32(b))
 OP Ints zip64_low(Ints a, Ints b) { return bits_of(vzip1q_s64(as64(a), as64(b))); }
 OP Ints zip64_high(Ints a, Ints b) { return bits_of(vzip2q_s64(as64(a), as64(b))); }
 
-
 OP Ints zip_high16(Ints a, Ints b) { return bits_of(vtrn2q_s16(as16(a), as16(b))); }
 
 OP Ints pack32(Ints a, Ints b) { return bits_of(vqmovn_high_s32(vqmovn_s32(as32(a)), as32(b))); }
@@ -107,7 +106,8 @@ OP Ints dot8_signed(Ints pixels, Ints weights) {
   const uint16x8_t both = vreinterpretq_u16_u8(pixels);
   const uint16x8_t even = vreinterpretq_u16_s16(vmovl_s8(vmovn_s16(as16(weights))));
   const uint16x8_t odd = vreinterpretq_u16_s16(vshrq_n_s16(as16(weights), 8));
-  return bits_of(vmlaq_u16(vmulq_u16(vandq_u16(both, vdupq_n_u16(255)), even), vshrq_n_u16(both, 8), odd));
+  return bits_of(
+      vmlaq_u16(vmulq_u16(vandq_u16(both, vdupq_n_u16(255)), even), vshrq_n_u16(both, 8), odd));
 }
 OP Ints dot16(Ints a, Ints b) {
   const int32x4_t low = vmull_s16(vget_low_s16(as16(a)), vget_low_s16(as16(b)));

@@ -53,7 +53,9 @@ struct ScaleOp {
   Floats mean, coarse, fine;
 
   FUSEGEN_SIMD_INLINE ScaleOp(const LevelScale& scale, float unit)
-      : mean(splat(scale.mean * unit)), coarse(splat(scale.coarse / unit)), fine(splat(scale.fine / unit)) {}
+      : mean(splat(scale.mean * unit)),
+        coarse(splat(scale.coarse / unit)),
+        fine(splat(scale.fine / unit)) {}
 
   FUSEGEN_SIMD_INLINE Floats operator()(Floats levels) const {
     const Floats centred = subtract(levels, mean);
@@ -68,7 +70,8 @@ struct ScaleBytesOp {
   FUSEGEN_SIMD_INLINE Floats operator()(int x) const { return scale(load_floats(from + x)); }
 };
 
-FUSEGEN_SIMD_FUNCTION void scale_levels(Row<const uint8_t> from, const ScaledRow& to, int channels, int n) {
+FUSEGEN_SIMD_FUNCTION void scale_levels(Row<const uint8_t> from, const ScaledRow& to, int channels,
+                                        int n) {
   if (n < kFloats) return portable::scale_levels(from, to, channels, n);
   for (int c = 0; c < channels; ++c) {
     write_row(to.row.plane(c), n, ScaleBytesOp{from.plane(c), ScaleOp(to.scales[c], 1)});
@@ -95,8 +98,8 @@ FUSEGEN_SIMD_INLINE void store_scaled(float* to, const uint16_t* levels, const S
   store_floats(to + kFloats, scale(load_floats(levels + kFloats)));
 }
 
-// Stores the groups of kWords levels that start at columns x to `end`. No group starts after `last`,
-// so the final one overlaps its neighbour. Aligning the others would gain nothing.
+// Stores the groups of kWords levels that start at columns x to `end`. No group starts after
+// `last`, so the final one overlaps its neighbour. Aligning the others would gain nothing.
 FUSEGEN_SIMD_INLINE void store_run(float* to, ptrdiff_t x, ptrdiff_t end, ptrdiff_t last,
                                    const uint16_t* levels, const ScaleOp& scale) {
   for (; x + 2 * kWords <= end; x += 2 * kWords, levels += 2 * kWords) {

@@ -51,9 +51,7 @@ struct Sums<NearestSum> {
   };
   Ints sum;
 
-  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights&) {
-    sum = bit_and(pairs, splat16(255));
-  }
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights&) { sum = bit_and(pairs, splat16(255)); }
   FUSEGEN_SIMD_INLINE void add(Ints, const Weights&) {}
   FUSEGEN_SIMD_INLINE void finish(NearestSum, uint8_t* to) const { store_as_bytes(to, sum); }
 };
@@ -79,7 +77,9 @@ struct Sums<Int16Sum> {
   };
   Ints sum;
 
-  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) { sum = running(dot8(pairs, load(w.value))); }
+  FUSEGEN_SIMD_INLINE void start(Ints pairs, const Weights& w) {
+    sum = running(dot8(pairs, load(w.value)));
+  }
   FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
     sum = running(add16(sum, dot8(pairs, load(w.value))));
   }
@@ -125,7 +125,8 @@ struct WideSums {
     first = running(IsFirst ? dot16(a, first_weights) : add_dot16(first, a, first_weights));
     second = running(IsFirst ? dot16(b, second_weights) : add_dot16(second, b, second_weights));
     if constexpr (std::is_same_v<Sum, PillowSum>) {
-      high = running(IsFirst ? dot8_signed(pairs, high_weights) : add16(high, dot8_signed(pairs, high_weights)));
+      high = running(IsFirst ? dot8_signed(pairs, high_weights)
+                             : add16(high, dot8_signed(pairs, high_weights)));
     }
   }
 
@@ -159,7 +160,9 @@ struct AntialiasedSums {
   FUSEGEN_SIMD_INLINE void add(Ints pairs, const Weights& w) {
     sums.template add<false>(pairs, load(w.low.value[0]), load(w.low.value[1]), load(w.high));
   }
-  FUSEGEN_SIMD_INLINE void finish(Sum sum, uint8_t* to) const { store_as_bytes(to, sums.levels(sum)); }
+  FUSEGEN_SIMD_INLINE void finish(Sum sum, uint8_t* to) const {
+    store_as_bytes(to, sums.levels(sum));
+  }
 };
 
 template <>
@@ -170,23 +173,24 @@ struct Sums<TorchSum> : AntialiasedSums<TorchSum> {};
 template <>
 struct Sums<FloatSum> {
   struct Weights {
-    float value[2][2][kFloats], offset[2][2][kFloats];
+    float value[2][2][kFloats];
 
     void set(int column, int tap, float weight) {
       value[zipped_half(column)][tap][zipped_place(column)] = weight;
-      offset[zipped_half(column)][tap][zipped_place(column)] = weight * -0x1p23f;
     }
   };
   Floats low, high;
 
-  // `shifted` holds floats that are 2^23 more than the pixels. One rounding takes that off again and
-  // multiplies, which saves a conversion.
+  // `shifted` holds floats that are 2^23 more than the pixels. One rounding takes that off again
+  // and multiplies, which saves a conversion.
   static FUSEGEN_SIMD_INLINE Floats term(Ints shifted, const Weights& w, int half, int tap) {
-    return multiply_add(floats_of(shifted), load_floats(w.value[half][tap]), load_floats(w.offset[half][tap]));
+    const Floats weight = load_floats(w.value[half][tap]);
+    return multiply_add(floats_of(shifted), weight, multiply(weight, splat(-0x1p23f)));
   }
   template <bool IsFirst>
   FUSEGEN_SIMD_INLINE void add_pair(Ints pairs, const Weights& w) {
-    const Ints taps[2] = {bit_and(pairs, splat16(255)), high_bytes(pairs)}, exponent = splat16(0x4b00);
+    const Ints taps[2] = {bit_and(pairs, splat16(255)), high_bytes(pairs)},
+               exponent = splat16(0x4b00);
     FUSEGEN_SIMD_UNROLL
     for (int k = 0; k < 2; ++k) {
       const Floats a = term(zip16_low(taps[k], exponent), w, 0, k);

@@ -81,7 +81,8 @@ FUSEGEN_SIMD_FUNCTION void gray_from_planes(Row<const uint8_t> bgr, uint8_t* gra
 //
 //   a b c d e f g h ..  ->  b 0 0 0  d 0 0 0  f 0 0 0  h 0 0 0
 FUSEGEN_SIMD_INLINE Ints widening(int first, int step) {
-  const uint32_t zeros = 0x80808000, lane[4] = {zeros, zeros + step, zeros + 2 * step, zeros + 3 * step};
+  const uint32_t zeros = 0x80808000,
+                 lane[4] = {zeros, zeros + step, zeros + 2 * step, zeros + 3 * step};
   return add32(broadcast_lane(reinterpret_cast<const uint8_t*>(lane)), splat32(first));
 }
 
@@ -91,8 +92,12 @@ struct YuvOp {
 
   // Each channel's bias also centres the chroma.
   FUSEGEN_SIMD_INLINE explicit YuvOp(const YuvMatrix& m)
-      : floor(splat8(m.floor)), luma(splat32(m.luma)), blue_u(splat32(m.blue_u)), green_u(splat32(m.green_u)),
-        green_v(splat32(m.green_v)), red_v(splat32(m.red_v)),
+      : floor(splat8(m.floor)),
+        luma(splat32(m.luma)),
+        blue_u(splat32(m.blue_u)),
+        green_u(splat32(m.green_u)),
+        green_v(splat32(m.green_v)),
+        red_v(splat32(m.red_v)),
         bias{splat32(m.bias - 128 * m.blue_u), splat32(m.bias - 128 * (m.green_u + m.green_v)),
              splat32(m.bias - 128 * m.red_v)} {}
 
@@ -109,7 +114,8 @@ struct YuvOp {
     Planes<3> result;
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {
-      result.plane[c] = shift16_right<kYuvBits - 16>(zip_high16(add32(a, even.plane[c]), add32(b, odd.plane[c])));
+      result.plane[c] =
+          shift16_right<kYuvBits - 16>(zip_high16(add32(a, even.plane[c]), add32(b, odd.plane[c])));
     }
     return result;
   }
@@ -126,15 +132,18 @@ FUSEGEN_SIMD_FUNCTION void bgr_from_yuv(const uint8_t* luma, const uint8_t* chro
     FUSEGEN_SIMD_UNROLL
     for (int i = 0; i < 2; ++i) {
       const Planes<3> terms = op.chroma_terms(shuffle(uv, pick_u[i]), shuffle(uv, pick_v[i]));
-      halves[i] = op.levels(shuffle(y, widening(8 * i, 2)), terms, shuffle(y, widening(8 * i + 1, 2)), terms);
+      halves[i] = op.levels(shuffle(y, widening(8 * i, 2)), terms,
+                            shuffle(y, widening(8 * i + 1, 2)), terms);
     }
     FUSEGEN_SIMD_UNROLL
-    for (int c = 0; c < 3; ++c) store(to.plane(c) + x, pack16(halves[0].plane[c], halves[1].plane[c]));
+    for (int c = 0; c < 3; ++c)
+      store(to.plane(c) + x, pack16(halves[0].plane[c], halves[1].plane[c]));
   }
 }
 
-FUSEGEN_SIMD_FUNCTION void bgr_from_yuv444(const uint16_t* luma, const uint16_t* chroma, int u_offset,
-                                           const YuvMatrix& matrix, Row<uint8_t> to, int n) {
+FUSEGEN_SIMD_FUNCTION void bgr_from_yuv444(const uint16_t* luma, const uint16_t* chroma,
+                                           int u_offset, const YuvMatrix& matrix, Row<uint8_t> to,
+                                           int n) {
   const YuvOp op(matrix);
   const Ints pick_u[2] = {widening(u_offset, 4), widening(2 + u_offset, 4)};
   const Ints pick_v[2] = {widening(1 - u_offset, 4), widening(3 - u_offset, 4)};
@@ -144,8 +153,10 @@ FUSEGEN_SIMD_FUNCTION void bgr_from_yuv444(const uint16_t* luma, const uint16_t*
     for (int i = 0; i < 2; ++i) {
       const Ints y = subtract8_saturating(load(luma + x + i * kWords), op.floor);
       const Ints uv = load(chroma + x + i * kWords);
-      halves[i] = op.levels(bit_and(y, splat32(255)), op.chroma_terms(shuffle(uv, pick_u[0]), shuffle(uv, pick_v[0])),
-                            shuffle(y, widening(2, 4)), op.chroma_terms(shuffle(uv, pick_u[1]), shuffle(uv, pick_v[1])));
+      halves[i] = op.levels(bit_and(y, splat32(255)),
+                            op.chroma_terms(shuffle(uv, pick_u[0]), shuffle(uv, pick_v[0])),
+                            shuffle(y, widening(2, 4)),
+                            op.chroma_terms(shuffle(uv, pick_u[1]), shuffle(uv, pick_v[1])));
     }
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < 3; ++c) {

@@ -50,7 +50,9 @@ struct BlendOp<Block> {
   Floats inverse_area;
 
   FUSEGEN_SIMD_INLINE explicit BlendOp(const Block& block)
-      : factor(block.is_halving() ? 8192 : block.width * block.height == 9 ? 3641 : 0),
+      : factor(block.is_halving()                ? 8192
+               : block.width * block.height == 9 ? 3641
+                                                 : 0),
         factors(splat16(factor)),
         inverse_area(splat(block.inverse_area)) {}
   FUSEGEN_SIMD_INLINE Ints operator()(Ints sums) const {
@@ -187,18 +189,6 @@ FUSEGEN_SIMD_FUNCTION void add_weighted(const float* row, float weight, bool is_
     store_floats(sum + x, is_first ? term : add(load_floats(sum + x), term));
   }
   portable::add_weighted(row + x, weight, is_first, sum + x, n - x);
-}
-
-FUSEGEN_SIMD_FUNCTION void add_two_weighted(const float* const (&rows)[2], const float (&weights)[2],
-                                            bool is_first, float* sum, int n) {
-  const float *const a = rows[0], *const b = rows[1];
-  const Floats upper = splat(weights[0]), lower = splat(weights[1]);
-  int x = 0;
-  for (; x + kFloats <= n; x += kFloats) {
-    const Floats term = multiply(load_floats(a + x), upper);
-    store_floats(sum + x, add(is_first ? term : add(load_floats(sum + x), term), multiply(load_floats(b + x), lower)));
-  }
-  portable::add_two_weighted({a + x, b + x}, weights, is_first, sum + x, n - x);
 }
 
 FUSEGEN_SIMD_FUNCTION void round_row(const float* row, uint8_t* to, int n) {
