@@ -42,6 +42,8 @@ class Deployment:
     network: str | None
     postprocessing: dict[str, Any]
     """The task that has a `component`."""
+    outputs: tuple[Any, ...] = ()
+    """The names of the network's outputs."""
 
 
 @dataclass(frozen=True)
@@ -163,20 +165,30 @@ def read_deployment(model: ExportedModel) -> Deployment:
     deploy = files.find_file(model.path.parent, DEPLOY_FILE)
     document = read_json(deploy).document if deploy else None
     task = document.get("task") if isinstance(document, dict) else None
+    match _detail(model):
+        case {"onnx_config": {"output_names": list(outputs)}}:
+            pass
+        case _:
+            outputs = []
     return Deployment(
         task if isinstance(task, str) else None,
         network if isinstance(network, str) else None,
         next((node for node in objects if "component" in node), {}),
+        tuple(outputs),
     )
 
 
 def static_shape(model: ExportedModel) -> tuple[int, int] | None:
     """Return the (width, height) that the model was exported with, if its detail.json gives one."""
-    detail = files.find_file(model.path.parent, DETAIL_FILE)
-    match read_json(detail).document if detail else None:
+    match _detail(model):
         case {"onnx_config": {"input_shape": [int(width), int(height)]}} if width > 0 < height:
             return width, height
     return None
+
+
+def _detail(model: ExportedModel) -> Any:
+    path = files.find_file(model.path.parent, DETAIL_FILE)
+    return read_json(path).document if path else None
 
 
 def _objects(node: Any, keys: KeyPath, path: Path) -> Iterator[tuple[KeyPath, dict[str, Any]]]:

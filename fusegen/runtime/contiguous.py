@@ -23,10 +23,8 @@ _FORMATS: dict[tuple[Format, int], int] = {
     if format.info.family is Family.RGB
     for name in (format, format.name, format.name.lower())
 } | {(None, 3): PixelFormat.BGR.value, (None, 4): PixelFormat.BGRA.value}
-# The start of a fusegen_image: its first plane, width, height, format, has_box and box. The zeros
-# between and after them mean packed.
-_START = struct.Struct(f"P{struct.calcsize('Pnn')}xiiii4d")
-_PACKED_IMAGE = struct.Struct(f"{_START.format}{IMAGE.size - _START.size}x")
+# Zeros mean packed 8-bit pixels.
+_NO_BOX, _AFTER_BOX = (0, 0.0, 0.0, 0.0, 0.0), (0,) * 9
 
 
 class ContiguousCalls:
@@ -37,18 +35,16 @@ class ContiguousCalls:
         self._last: tuple[Any, Any] = None, None
 
     def call(self, image: Any, format: Format, box: Box | None, out: Any) -> Any:
-        """Return the tensor, or None if the general path must take this call."""
-        if type(image) is not np.ndarray or image.dtype != _BYTE:
+        """Return a NumPy array's tensor, or None if the general path must take this call."""
+        if image.dtype != _BYTE:
             return None
         try:
             height, width, channels = shape = image.shape
             # It takes only writable arrays that are C-contiguous, and not empty.
             source = addressof(c_char.from_buffer(image))
             value = _FORMATS[format, channels]
-            if box is None:
-                packed = _PACKED_IMAGE.pack(source, width, height, value, 0, 0.0, 0.0, 0.0, 0.0)
-            else:
-                packed = _PACKED_IMAGE.pack(source, width, height, value, 1, *box)
+            region = _NO_BOX if box is None else (1, *box)
+            packed = IMAGE.pack(source, 0, 0, 0, width, height, value, *region, *_AFTER_BOX)
         except (KeyError, OverflowError, TypeError, ValueError, struct.error):
             return None
 

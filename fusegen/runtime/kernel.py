@@ -109,7 +109,7 @@ class Kernel:
             if _is_on_cuda(image):
                 return self.cuda.single(frame, box, out, stream)
             image, format, matrix, full_range = as_frame(frame, self.program.pipeline.origin)
-        if stream is None and matrix is None and full_range is None:
+        if type(image) is np.ndarray and stream is None and matrix is None and full_range is None:
             result = self._contiguous(image, format, box, out)
             if result is not None:
                 return result

@@ -9,6 +9,7 @@ import io
 import json
 import os
 import platform
+import stat
 import sys
 import tempfile
 import zipfile
@@ -170,6 +171,9 @@ def _compile(source: str, device: str) -> bytes:
 def read(path: Path) -> SavedKernel:
     """Return a file's content, checked. None of its code runs yet."""
     try:
+        # Opening a pipe would wait for ever.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise SourceError("a saved kernel must be a regular file", path)
         file = path.open("rb")
     except OSError as error:
         raise SourceError(f"cannot read the saved kernel: {error.strerror}", path) from None
@@ -190,7 +194,9 @@ def read(path: Path) -> SavedKernel:
 
 def _member(file: zipfile.ZipFile, name: str) -> bytes:
     """Reading checks the member's CRC."""
-    if file.getinfo(name).file_size > _MAX_MEMBER_BYTES:
+    info = file.getinfo(name)
+    is_ours = info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    if not is_ours or info.file_size > _MAX_MEMBER_BYTES:
         raise zipfile.BadZipFile
     return file.read(name)
 

@@ -4,7 +4,7 @@ Each post-processor undoes a fixed set of steps, whatever the metadata say. The 
 reading those of MMDeploy 1.3.1 against what frontends/sdk/metadata.py writes.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -53,7 +53,9 @@ _WAY_OUT = (
 )
 
 
-def check_postprocessing(task: Mapping[str, Any], pipeline: ir.Pipeline) -> list[str]:
+def check_postprocessing(
+    task: Mapping[str, Any], pipeline: ir.Pipeline, outputs: Collection[Any] = ()
+) -> list[str]:
     """Raise UnsupportedError if this task would misplace its results. Return any warnings."""
     name, params = str(task.get("component")), task.get("params")
     effects, undone = dict(_effects(pipeline)), _UNDONE.get(name)
@@ -61,6 +63,9 @@ def check_postprocessing(task: Mapping[str, Any], pipeline: ir.Pipeline) -> list
         # Mask R-CNN's masks lie in their boxes. Others cover the tensor, from its corner.
         in_boxes = not isinstance(params, dict) or "rcnn" in params
         undone = _UNDONE["ResizeBBox"] if in_boxes else _SCALE
+    if name == "ResizeBBox" and "detection_output" in outputs:
+        # ncnn's boxes are fractions of the tensor, and are scaled by `img_shape`.
+        undone = {_Effect.RESIZE, _Effect.SHIFT}
     if undone is None:
         steps = "; ".join(dict.fromkeys(effects.values()))
         warning = f"fusegen does not know the post-processor {name}; check that it undoes: {steps}"

@@ -147,7 +147,8 @@ def _evaluated_pipeline(
     # A config that was edited or overridden on purpose may differ from the export.
     is_deliberate = last.options.config == options.config or bool(options.cfg_options)
     warnings = check_config(model, deployment, job, may_differ=is_deliberate)
-    warnings += [*check_postprocessing(deployment.postprocessing, job.pipeline), *job.assumptions]
+    warnings += check_postprocessing(deployment.postprocessing, job.pipeline, deployment.outputs)
+    warnings += job.assumptions
     return job.pipeline, (*job.warnings, *(f"{model.path}: {warning}" for warning in warnings))
 
 

@@ -30,7 +30,6 @@ SETTINGS, COUNTS = "fusegen::lidar::Settings", "fusegen_voxel_counts"
 # Every struct of these headers is shared with Python.
 PUBLIC_HEADERS = "fusegen/types.h", "fusegen/lidar/types.h"
 PRIVATE_STRUCTS = {SETTINGS: "fusegen/lidar/voxels.h", "python::View": "fusegen/python/dlpack.h"}
-ONLY_NESTED = {"fusegen_box"}
 # By default IMAGE or Image is fusegen_image.
 C_NAMES = {"Maps": "fusegen_geometry", "VIEW": "python::View"}
 FIRST_MEMBERS = {"ADDRESS"}  # of VIEW
@@ -147,7 +146,7 @@ def assert_layout(compiled, name, layout):
 
 
 def test_every_struct_has_a_counterpart():
-    assert set(LAYOUTS) | {SETTINGS, COUNTS} == set(STRUCTS) - ONLY_NESTED
+    assert set(LAYOUTS) | {SETTINGS, COUNTS} == set(STRUCTS)
 
 
 @pytest.mark.xdist_group("layouts")

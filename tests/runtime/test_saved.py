@@ -1,6 +1,7 @@
 """Saved kernels: .fusegen files."""
 
 import json
+import os
 import pickle
 import random
 import subprocess
@@ -124,6 +125,23 @@ def test_damage_anywhere_is_refused_or_harmless(kernel, path):
             refused += 1
             assert str(error).startswith(f"{path}: this is damaged, or not a saved kernel")
     assert refused > 100
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe.fusegen")
+    with pytest.raises(SourceError, match="regular file"):
+        fusegen.load(tmp_path / "pipe.fusegen")
+
+
+def test_another_compression_is_refused(path):
+    with zipfile.ZipFile(path) as file:
+        members = {name: file.read(name) for name in file.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_LZMA) as file:
+        for name, content in members.items():
+            file.writestr(name, content)
+    with pytest.raises(SourceError, match="damaged"):
+        fusegen.load(path)
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,15 @@ def test_an_option_that_would_break_the_json(tmp_path):
     assert "NaN" in refusal(export(tmp_path / "model"), config, "--cfg-options", "limit=inf")
 
 
+def test_a_padded_detector_whose_boxes_are_fractions_of_the_tensor(tmp_path):
+    model, config = export(tmp_path / "model"), detector_config(tmp_path / "detector.py")
+    detail = model / "detail.json"
+    detail.write_text('{"onnx_config": {"output_names": ["detection_output"]}}')
+    assert "does not undo padding on the right" in refusal(model, config)
+    detail.write_text('{"onnx_config": {"output_names": ["dets", "labels"]}}')
+    fusegen("enable", model, "--config", config)
+
+
 def test_a_padded_segmentor(tmp_path):
     model = export(tmp_path / "model", task="Segmentor", component="ResizeMask")
     padding = {"test_cfg": {"size_divisor": 32}}
