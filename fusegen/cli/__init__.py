@@ -1,5 +1,6 @@
 """The command line: a thin layer over the library, one module a command."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -45,6 +46,10 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> object:
+        # A zoo makes many objects and few cycles. Python's default would scan them again and again.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(100_000)
+        ctx.call_on_close(lambda: gc.set_threshold(*thresholds))
         with reporting_errors():
             return super().invoke(ctx)
 

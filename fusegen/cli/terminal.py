@@ -7,7 +7,6 @@ Colour and progress appear only on a terminal.
 import json
 import os
 import shlex
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,6 +39,8 @@ def print_json(document: object) -> None:
 
 def command_line(*words: object) -> str:
     """Quote a command so that it can be pasted into the platform's shell."""
+    import subprocess  # It would add a tenth to the time of --help.
+
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*map(str, words)])
 
 

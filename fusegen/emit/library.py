@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from fusegen.emit.plan import Plan
-from fusegen.emit.render import SUFFIXES, headers_of, render
+from fusegen.emit.render import SUFFIXES, Store, headers_of, render
 
 # What the functions of a loadable library start with.
 LOADABLE_NAME = "fusegen_kernel"
@@ -21,6 +21,8 @@ def library_files(plan: Plan, name: str, devices: Collection[str]) -> dict[str, 
     return files | headers_of(*files.values())
 
 
-def loadable_source(plan: Plan, device: str) -> str:
+def loadable_source(plan: Plan, device: str, store: Store | None = None) -> str:
     """Return a source whose functions take the plan's numbers as their first argument."""
-    return render("library/source.jinja", plan=plan, name=LOADABLE_NAME, device=device, slots=True)
+    return render(
+        "library/source.jinja", store, plan=plan, name=LOADABLE_NAME, device=device, slots=True
+    )

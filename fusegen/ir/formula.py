@@ -164,13 +164,13 @@ def substitute(node: Formula, replacements: Mapping[Variable, Formula]) -> Formu
     rebuilt: dict[int, Formula] = {}
 
     def rebuild(part: Formula) -> Formula:
-        if isinstance(part, Variable):
-            return replacements.get(part, part)
-        if isinstance(part, Operation) and id(part) not in rebuilt:
+        if not isinstance(part, Operation):
+            return replacements.get(part, part) if isinstance(part, Variable) else part
+        if (known := rebuilt.get(id(part))) is None:
             operands = tuple(map(rebuild, part.operands))
             is_same = all(map(operator.is_, operands, part.operands))
-            rebuilt[id(part)] = part if is_same else Operation(part.name, operands)
-        return rebuilt.get(id(part), part)
+            known = rebuilt[id(part)] = part if is_same else Operation(part.name, operands)
+        return known
 
     return rebuild(node)
 

@@ -8,8 +8,11 @@ import struct
 import weakref
 from collections.abc import Callable
 from enum import IntEnum
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+from fusegen.emit import render
 from fusegen.emit.library import LOADABLE_NAME, loadable_source
 from fusegen.emit.plan import Plan
 from fusegen.runtime.compiler import load_library
@@ -43,6 +46,13 @@ class Status(IntEnum):
 _BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
 
 
+@cache
+def _templates() -> render.Store:
+    from fusegen.discover.cache import Cache  # A saved kernel runs without it.
+
+    return Cache("templates", [Path(render.__file__)])
+
+
 class Symbols:
     """The functions of a loadable library. Each releases the GIL."""
 
@@ -73,7 +83,7 @@ class CpuLibrary(Library):
     """The CPU's library also answers the queries, for every device."""
 
     def __init__(self, plan: Plan, handle: ctypes.CDLL | None = None) -> None:
-        super().__init__(plan, handle or load_library(loadable_source(plan, "cpu")))
+        super().__init__(plan, handle or load_library(loadable_source(plan, "cpu", _templates())))
         self.shape = self.function("shape", _BYTES, _BYTES, _COUNT, _POINTER)
         self.geometry = self.function("geometry", _BYTES, _BYTES, _POINTER)
         self.instruction_set: str = self.function("instruction_set", result=_BYTES)().decode()
