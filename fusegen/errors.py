@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
 class FusegenError(Exception):
     """An error that the user can act on: its `cause` and, where there is one, its `file`."""
 
     def __init__(
-        self, cause: str, file: str | PathLike[str] | None = None, inputs: tuple[Path, ...] = ()
+        self, cause: str, file: str | PathLike[str] | None = None, inputs: "tuple[Path, ...]" = ()
     ) -> None:
         super().__init__(cause)
         self.cause = cause
@@ -60,7 +62,7 @@ class FusegenWarning(UserWarning):
 
 
 @contextmanager
-def blaming(file: str | PathLike[str] | None, inputs: tuple[Path, ...] = ()) -> Iterator[None]:
+def blaming(file: str | PathLike[str] | None, inputs: "tuple[Path, ...]" = ()) -> Iterator[None]:
     """Name `file` in any error from the block that names none, and add to its `inputs`."""
     try:
         yield

@@ -2,13 +2,14 @@
 
 import gc
 import importlib
+import os
+import re
 from typing import Any
 
 import click
 
 from fusegen._version import __version__
 from fusegen.cli.errors import reporting_errors
-from fusegen.cli.override_options import spread_cfg_options
 
 # Each name is a module of commands/, with `_` for `-`, that defines `command`. A module is
 # imported only when its command runs, so the summaries for --help stand here.
@@ -26,6 +27,17 @@ COMMANDS = {
 }
 
 
+def _spread_cfg_options(arguments: list[str]) -> list[str]:
+    """Repeat the flag before each further KEY=VALUE, since Click takes one value for a flag."""
+    flag = "--cfg-options"
+    result: list[str] = []
+    for word in arguments:
+        follows = result[-2:-1] == [flag] or "".join(result[-1:]).startswith(f"{flag}=")
+        is_setting = re.match(r"[\w.]+=", word) and not os.path.exists(word)  # noqa: PTH110
+        result += [flag, word] if follows and is_setting else [word]
+    return result
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -39,7 +51,7 @@ class _LazyGroup(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
         name, command, arguments = super().resolve_command(ctx, args)
-        return name, command, spread_cfg_options(arguments)
+        return name, command, _spread_cfg_options(arguments)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -1,6 +1,5 @@
 """--cfg-options, as mmengine's tools spell it, and --alias."""
 
-import os
 import re
 from typing import Any
 
@@ -9,18 +8,6 @@ import click
 from fusegen.cli.options import stacked
 
 _CFG_OPTIONS = "--cfg-options"
-
-
-def spread_cfg_options(arguments: list[str]) -> list[str]:
-    """Repeat the flag before each further KEY=VALUE, since Click takes one value for a flag."""
-    result: list[str] = []
-    for word in arguments:
-        follows = result[-2:-1] == [_CFG_OPTIONS] or "".join(result[-1:]).startswith(
-            f"{_CFG_OPTIONS}="
-        )
-        is_setting = re.match(r"[\w.]+=", word) and not os.path.exists(word)  # noqa: PTH110
-        result += [_CFG_OPTIONS, word] if follows and is_setting else [word]
-    return result
 
 
 def _require_pairs(words: tuple[str, ...], example: str) -> None:
