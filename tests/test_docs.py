@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from fusegen.cli import COMMANDS, main
-from fusegen.cli.override_options import spread_cfg_options
+from fusegen.cli import COMMANDS, main, spread_cfg_options
 from tests.prerequisites import require, require_module
 
 ROOT = Path(__file__).parents[1]

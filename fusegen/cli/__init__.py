@@ -27,7 +27,7 @@ COMMANDS = {
 }
 
 
-def _spread_cfg_options(arguments: list[str]) -> list[str]:
+def spread_cfg_options(arguments: list[str]) -> list[str]:
     """Repeat the flag before each further KEY=VALUE, since Click takes one value for a flag."""
     flag = "--cfg-options"
     result: list[str] = []
@@ -51,7 +51,7 @@ class _LazyGroup(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
         name, command, arguments = super().resolve_command(ctx, args)
-        return name, command, _spread_cfg_options(arguments)
+        return name, command, spread_cfg_options(arguments)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

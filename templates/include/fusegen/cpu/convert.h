@@ -2,6 +2,9 @@
 #ifndef FUSEGEN_CPU_CONVERT_H_
 #define FUSEGEN_CPU_CONVERT_H_
 
+#include <cmath>
+#include <cstring>
+
 #include "crop_pad.h"
 
 namespace fusegen {
@@ -61,6 +64,11 @@ struct LevelTable {
   }
 };
 
+FUSEGEN_NOINLINE void look_up(const float* values, const uint8_t* from, float* __restrict to,
+                              int n) {
+  for (int x = 0; x < n; ++x) to[x] = values[from[x]];
+}
+
 class ScaledRows final : public ComputedRows<float> {
  public:
   ScaledRows(Rows<uint8_t>& source, const LevelScale* scales, const Context& context)
@@ -98,7 +106,7 @@ Rows<float>& normalized_rows(Rows<T>& source, const Norm* norm, const Context& c
       return context.arena.make<ScaledRows>(source, table.scales, context);
     if (S == Scaling::kDivide) {
       return converted<float>(source, context, [&table](int c, const T* from, float* to, int n) {
-        for (int x = 0; x < n; ++x) to[x] = table.values[c][from[x]];
+        look_up(table.values[c], from, to, n);
       });
     }
   }

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "row_blends.h"
 #include "tap_table.h"
 
 namespace fusegen {

@@ -72,8 +72,8 @@ class Horizontal {
     }
   }
 
-  // Both passes and the normalisation in one loop, from interleaved pixels. Nothing but the output
-  // is stored, and reading overlaps with writing. False if the row is too short.
+  // Both passes and the normalisation, a run of columns at a time, from interleaved pixels. No sum
+  // is stored, and reading overlaps with writing. False if the rows are too short.
   template <class Blend>
   FUSEGEN_SIMD_FUNCTION bool blend(const DirectBand<Blend>& band) const {
     if (width_ < kWords) return false;

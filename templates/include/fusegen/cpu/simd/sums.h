@@ -1,4 +1,4 @@
-// The sums of tap_table.h on vectors, which take two taps of each column at a time.
+// The sums of ../sums.h on vectors, which take two taps of each column at a time.
 // rows.h includes this once for each instruction set.
 
 namespace fusegen {

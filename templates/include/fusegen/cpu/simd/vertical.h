@@ -6,7 +6,7 @@ namespace {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
-// A blend of tap_table.h, on kWords columns. Sums and levels have 16 bits each.
+// A blend of row_blends.h, on kWords columns. Sums and levels have 16 bits each.
 template <class Blend>
 struct BlendOp;
 
