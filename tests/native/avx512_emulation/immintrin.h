@@ -70,6 +70,9 @@ inline __m512 emulated_fmadd_ps(__m512 a, __m512 b, __m512 c) {
 #define _mm512_maskz_cvtph_ps emulated_cvtph_ps
 #define _mm512_maskz_srav_epi32 emulated_srav_epi32
 #define _mm512_maskz_srai_epi32 emulated_srai_epi32
+// Its alias has the wrong arguments.
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #undef _mm512_fmadd_ps
 #define _mm512_fmadd_ps emulated_fmadd_ps
 
