@@ -6,10 +6,8 @@ from pathlib import Path
 
 from benchmarks.peers import Variants
 from benchmarks.workloads import Job
-from fusegen.discover.identity import Generation
-from fusegen.discover.sources import read_source
 from fusegen.errors import UnsupportedError
-from fusegen.frontends.export import export
+from fusegen.resolve import Options, resolve_image
 from fusegen.runtime.compiler import find_compiler, run_compiler
 from fusegen.sdk.opfuse import OpFuseGenerator
 
@@ -20,7 +18,7 @@ _REGISTRY = _HERE.parents[1] / "tests/native/sdk_stub"
 def opfuse(job: Job, program: Path) -> Variants:
     generator = OpFuseGenerator(["cpu"], program)
     try:
-        kernel = generator.kernel(export(read_source(job.workload.path)), Generation.V2)
+        kernel = generator.kernel(resolve_image(job.workload.path, Options("sdk")), False)
     except UnsupportedError:
         return
     if job.filter.is_pillow:

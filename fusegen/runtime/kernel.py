@@ -133,12 +133,11 @@ class Kernel:
         `boxes` has a box for each image, or any number of them for a list of one image. With
         none the batch is empty, and a side that depends on the input is 0.
         """
+        if type(images) is list and images and _is_on_cuda(images[0]):
+            listed = [Frame(image, format, matrix, full_range) for image in images]
+            return self.cuda.listed(listed, boxes, out, stream)
         given = Frame(images, format, matrix, full_range)
-        if type(images) is list:
-            if images and _is_on_cuda(images[0]):
-                listed = [Frame(image, format, matrix, full_range) for image in images]
-                return self.cuda.listed(listed, boxes, out, stream)
-        elif is_on_cuda(images):
+        if type(images) is not list and is_on_cuda(images):
             return self.cuda.stacked(given, boxes, out, stream)
         frames = as_frames(given, self.program.pipeline.origin, self._settings[0])
         if frames and _is_on_cuda(frames[0].pixels):

@@ -7,6 +7,7 @@ import ctypes
 import math
 import threading
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -179,7 +180,8 @@ class CudaCalls:
         if not isinstance(frame[0], tuple):
             borrowed = foreign.borrow(self.library, frame[0], stream, "an image")
             address, form, _, _ = borrowed
-            return _aligned(Image((address, 0, 0), _layout((form[:3],), frame)), form), (borrowed,)
+            image = Image((address, 0, 0), _layout((form[:3],), frame))
+            return image if form.item == 1 else _aligned(image, form), (borrowed,)
         planes = [foreign.borrow(self.library, plane, stream, "an image") for plane in frame[0]]
         layout = _layout(tuple(form[:3] for _, form, _, _ in planes), frame)
         return Image([*(plane[0] for plane in planes), 0, 0][:3], layout), planes
@@ -195,7 +197,8 @@ class CudaCalls:
         borrowed = foreign.borrow(self.library, out, stream, "out")
         address, form, _, _ = borrowed
         is_usable = form.is_packed and form.writable and address % form.item == 0
-        check_out((self._dtype_name, shape), (form.dtype, form.shape), is_usable)
+        if not is_usable or form.shape != shape or form.dtype != self._dtype_name:
+            check_out((self._dtype_name, shape), (form.dtype, form.shape), is_usable)
         for start, image, _, _ in images:
             if start + image.low < address + form.high and address < start + image.high:
                 raise InputError("out overlaps the image")
@@ -205,14 +208,9 @@ class CudaCalls:
 
     def _launch(self, structs: bytes, address: int, size: int, device: int, stream: int) -> int:
         """Return the status, unless it is CUDA's error."""
-        library, count, tensor = (
-            self.library,
-            len(structs) // IMAGE.size,
-            TENSOR.pack(address, size, 0, 0),
-        )
-        options = self._workspaces.options.get((device, stream)) or OPTIONS.pack(
-            0, 0, 0, 0, 0, 0, stream, 0
-        )
+        library, count = self.library, len(structs) // IMAGE.size
+        tensor = TENSOR.pack(address, size, 0, 0)
+        options = self._workspaces.options.get((device, stream)) or _options_for(stream)
         if not (status := library.run(library.numbers, structs, count, tensor, options)):
             return 0
         if status == Status.SMALL_WORKSPACE:
@@ -243,6 +241,11 @@ class _Workspaces(threading.local):
             memory.address, memory.size, 0, 0, 0, 0, stream, 0
         )
         return self.options[device, stream]
+
+
+@lru_cache(maxsize=64)
+def _options_for(stream: int) -> bytes:
+    return OPTIONS.pack(0, 0, 0, 0, 0, 0, stream, 0)
 
 
 def _layout(planes: tuple[Strided, ...], frame: Frame) -> ImageLayout:
