@@ -155,6 +155,16 @@ void test_add_weighted(Trial& t) {
   }
 }
 
+void test_add_two_weighted(Trial& t) {
+  float* const sum = t.output<float>(t.n);
+  for (const bool is_first : {true, false}) {
+    const float *upper = any_values<float>(t).first, *lower = any_values<float>(t).first;
+    const float upper_weight = t.between(0, 1000) / 999.f,
+                lower_weight = t.between(0, 1000) / 999.f;
+    CALL(add_two_weighted(upper, upper_weight, lower, lower_weight, is_first, sum, t.n));
+  }
+}
+
 void test_add_fused(Trial& t) {
   float* const sum = t.output<float>(t.n);
   CALL(add_weighted(any_values<float>(t).first, 0.3f, true, sum, t.n));
@@ -317,6 +327,7 @@ const std::map<std::string, std::vector<Test>> kTests = {
     {"add_row", {test_add_row<int16_t>, test_add_row<int32_t>}},
     {"block_means", {test_block_means<int16_t>, test_block_means<int32_t>}},
     {"add_weighted", {test_add_weighted}},
+    {"add_two_weighted", {test_add_two_weighted}},
     {"add_fused", {test_add_fused}},
     {"horizontal_torch", {test_horizontal_torch}},
     {"round_row", {test_round_row}},

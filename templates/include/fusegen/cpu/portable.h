@@ -181,6 +181,15 @@ inline void add_weighted(const float* row, float weight, bool is_first, float* _
   for (int x = 0; x < n; ++x) sum[x] = (is_first ? -0.f : sum[x]) + product(row[x], weight);
 }
 
+// The same for one row and then another, in one pass over the sum.
+inline void add_two_weighted(const float* upper, float upper_weight, const float* lower,
+                             float lower_weight, bool is_first, float* __restrict sum, int n) {
+  for (int x = 0; x < n; ++x) {
+    const float so_far = (is_first ? -0.f : sum[x]) + product(upper[x], upper_weight);
+    sum[x] = so_far + product(lower[x], lower_weight);
+  }
+}
+
 inline void round_row(const float* row, uint8_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = stored_as<uint8_t>(row[x]);
 }

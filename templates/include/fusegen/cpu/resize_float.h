@@ -99,12 +99,20 @@ class WeightedRows final : public TwoPassRows<FloatSum, Out, In> {
 
   void add_rows(int y, Row<float> sum) {
     const AreaTaps t = taps(this->job_.resampling.y, y, false);
-    for (int k = 0; k < t.count; ++k) {
-      const Row<const float> from = this->row(t.first + k);
+    int k = 0;
+    for (; k + 1 < t.count; k += 2) {
+      const Row<const float> upper = this->row(t.first + k), lower = this->row(t.first + k + 1);
       for (int c = 0; c < this->channels; ++c) {
         FUSEGEN_CALL(this->isa_,
-                     add_weighted(from.plane(c), t.weight(k), k == 0, sum.plane(c), this->width));
+                     add_two_weighted(upper.plane(c), t.weight(k), lower.plane(c), t.weight(k + 1),
+                                      k == 0, sum.plane(c), this->width));
       }
+    }
+    if (k == t.count) return;
+    const Row<const float> last = this->row(t.first + k);
+    for (int c = 0; c < this->channels; ++c) {
+      FUSEGEN_CALL(this->isa_,
+                   add_weighted(last.plane(c), t.weight(k), k == 0, sum.plane(c), this->width));
     }
   }
 

@@ -101,18 +101,30 @@ class Horizontal {
   int pairs() const { return Sum::kMaxTaps <= 2 ? 1 : pairs_; }
 
   template <class Gather>
+  static FUSEGEN_SIMD_INLINE void add_pair(const Gather& gather,
+                                           typename Gather::Registers& registers,
+                                           const Weights* weights, int pair,
+                                           Sums<Sum> (&sums)[Gather::kChannels]) {
+    const Planes<Gather::kChannels> taps = gather(2 * pair, registers);
+    FUSEGEN_SIMD_UNROLL
+    for (int c = 0; c < Gather::kChannels; ++c) sums[c].add(taps.plane[c], weights[pair]);
+  }
+
+  template <class Gather>
   static FUSEGEN_SIMD_INLINE void sum_group(const Gather& gather, const Weights* weights, int pairs,
                                             Sums<Sum> (&sums)[Gather::kChannels]) {
     typename Gather::Registers registers;
     gather.begin(registers);
-    Planes<Gather::kChannels> taps = gather(0, registers);
+    const Planes<Gather::kChannels> taps = gather(0, registers);
     FUSEGEN_SIMD_UNROLL
     for (int c = 0; c < Gather::kChannels; ++c) sums[c].start(taps.plane[c], weights[0]);
-    for (int pair = 1; pair < pairs; ++pair) {
-      taps = gather(2 * pair, registers);
-      FUSEGEN_SIMD_UNROLL
-      for (int c = 0; c < Gather::kChannels; ++c) sums[c].add(taps.plane[c], weights[pair]);
+    // Area has two pairs at ratios from 1 to 3. A loop would spill registers for that one turn.
+    int pair = 1;
+    if constexpr (std::is_same_v<Sum, FloatSum>) {
+      if (pairs == 1) return;
+      add_pair(gather, registers, weights, pair++, sums);
     }
+    for (; pair < pairs; ++pair) add_pair(gather, registers, weights, pair, sums);
   }
 
   template <class Gather>

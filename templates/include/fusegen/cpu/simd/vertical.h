@@ -191,6 +191,19 @@ FUSEGEN_SIMD_FUNCTION void add_weighted(const float* row, float weight, bool is_
   portable::add_weighted(row + x, weight, is_first, sum + x, n - x);
 }
 
+FUSEGEN_SIMD_FUNCTION void add_two_weighted(const float* upper, float upper_weight,
+                                            const float* lower, float lower_weight, bool is_first,
+                                            float* sum, int n) {
+  int x = 0;
+  for (; x + kFloats <= n; x += kFloats) {
+    const Floats term = multiply(load_floats(upper + x), splat(upper_weight));
+    const Floats so_far = is_first ? term : add(load_floats(sum + x), term);
+    store_floats(sum + x, add(so_far, multiply(load_floats(lower + x), splat(lower_weight))));
+  }
+  portable::add_two_weighted(upper + x, upper_weight, lower + x, lower_weight, is_first, sum + x,
+                             n - x);
+}
+
 FUSEGEN_SIMD_FUNCTION void round_row(const float* row, uint8_t* to, int n) {
   for (int x = 0; x < n; x += kBytes) {
     Ints v[4];
