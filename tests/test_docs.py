@@ -65,6 +65,14 @@ def test_links_resolve(page):
         assert not anchor or anchor in anchors(target), link
 
 
+@each_page
+def test_table_rows_are_whole(page):
+    lines = page.read_text("utf-8").splitlines()
+    for start, end in (token.map for token in tokens(page) if token.type == "table_open"):
+        bars = {line: len(re.findall(r"(?<!\\)\|", line)) for line in lines[start:end]}
+        assert [line for line, count in bars.items() if count != bars[lines[start]]] == []
+
+
 def test_nothing_says_to_install_fusegen_from_pypi():
     texts = {path: path.read_text("utf-8") for path in (*PAGES, *ROOT.glob("fusegen/**/*.py"))}
     assert [
