@@ -19,7 +19,7 @@ STAGING = ".fusegen-staging"
 LOCK_WAIT_SECONDS = 120
 _NAMES_SHOWN = 5
 # Their kernels compile with this release's headers.
-_COMPATIBLE_RELEASES = "0.1.0", __version__
+_COMPATIBLE_RELEASES = "0.1.0", "0.2.0", __version__
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What release 8d836f8 wrote still opens. Everything in data/ is that release's own output."""
+"""What releases wrote still opens. data/ is 0.1.0's own output, and data/0.2.0 is 0.2.0's."""
 
 import hashlib
 import json
@@ -70,8 +70,8 @@ def test_kept_kernels_compile_with_the_new_headers(tmp_path):
     subprocess.run([require("c++"), "-std=c++17", "-fsyntax-only", *stubs, *sources], check=True)
 
 
-@pytest.mark.parametrize("route", ["hook", "plugin", "eval"])
-def test_a_stamp(tmp_path, route):
+@pytest.mark.parametrize("name", ["stamp-hook", "stamp-plugin", "stamp-eval", "0.2.0/stamp"])
+def test_a_stamp(tmp_path, name):
     shutil.copytree(CASES / "mmpretrain", tmp_path / "mmpretrain")
     model = shutil.copytree(CASES / "exported/resnet18-onnx", tmp_path / "model")
     file = model / "pipeline.json"
@@ -81,14 +81,14 @@ def test_a_stamp(tmp_path, route):
         task = json.loads(file.read_bytes())["pipeline"]["tasks"][0]
         return {key: value for key, value in task.items() if key != "fusegen"}
 
-    shutil.copyfile(DATA / f"stamp-{route}.json", file)
+    shutil.copyfile(DATA / f"{name}.json", file)
     stamped = settings()
     report = fusegen("extract", model, "--dry-run", "--json").json
     assert [kernel["tag"] for kernel in report["kernels"]] == [stamped["sha256"]]
     fusegen("enable", model)
     assert settings() == stamped
 
-    shutil.copyfile(DATA / f"stamp-{route}.json", file)
+    shutil.copyfile(DATA / f"{name}.json", file)
     fusegen("disable", model)
     assert file.read_bytes() == exported
 
