@@ -20,5 +20,5 @@ def private_cache(tmp_path_factory):
     if "PYTEST_XDIST_WORKER" in os.environ:
         root = root.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(root / "cache"))
+        patch.setenv("XDG_CACHE_HOME", os.environ.get("FUSEGEN_TEST_CACHE") or str(root / "cache"))
         yield
