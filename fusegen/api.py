@@ -1,36 +1,41 @@
 """`load`, `build` and `extract`. Each imports what only it needs, so that `load` starts quickly."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from fusegen.discover import files
 from fusegen.discover.sources import Source, is_in_memory
 from fusegen.emit.library import library_files
 from fusegen.emit.plan import plan
 from fusegen.emit.render import SUFFIXES
-from fusegen.errors import FusegenWarning, OptionError, UsageError, assert_never, blaming
-from fusegen.frontends.export.options import Frontend
-from fusegen.ir.encoding import Program
-from fusegen.ir.serialization import from_json
-from fusegen.resolve import (
-    CloudJob,
-    ImageJob,
-    Job,
+from fusegen.errors import (
+    FusegenWarning,
+    OptionError,
+    SourceError,
+    UsageError,
+    assert_never,
+    blaming,
+)
+from fusegen.options import (
+    ConfigKeywords,
+    Keywords,
     Options,
-    changed_fields,
     refuse_options,
     require_choice,
-    resolve,
+    require_keywords,
 )
+from fusegen.resolve import CloudJob, ImageJob, Job, resolve
 from fusegen.runtime import kernel, saved
 from fusegen.runtime.kernel import Kernel
 
 if TYPE_CHECKING:
-    from fusegen.lidar.ir import VoxelProgram
+    from typing_extensions import Unpack
+
+    from fusegen.lidar.voxelizer import Voxelizer
     from fusegen.outputs import Changes
     from fusegen.sdk.extraction import Extraction
 
@@ -38,32 +43,40 @@ StrPath = str | PathLike[str]
 Devices = Literal["cpu", "cuda", "both"]
 
 
+@overload
 def load(
     source: Source,
     match: str | None = None,
     *,
-    cfg_options: Mapping[str, Any] | None = None,
-    aliases: Mapping[str, str | None] | None = None,
-    input_shape: Sequence[int] | None = None,
-    static: bool = False,
-    deploy_cfg: StrPath | None = None,
-    frontend: Frontend = "builtin",
-    dtype: str | None = None,
-    layout: str | None = None,
-    scale: float | None = None,
-    zero_point: int = 0,
+    output: None = None,
     threads: int = 1,
     portable: bool = False,
+    **keywords: "Unpack[Keywords]",
+) -> Kernel: ...
+@overload
+def load(
+    source: Source,
+    match: str | None = None,
+    *,
+    output: str,
+    order: str | None = None,
+    portable: bool = False,
+    **keywords: "Unpack[Keywords]",
+) -> "Voxelizer": ...
+def load(
+    source: Source,
+    match: str | None = None,
+    *,
     output: str | None = None,
     order: str | None = None,
-    max_voxels: int | None = None,
-    backend: str | None = None,
-    test_size: bool = False,
-    rect: bool | None = None,
-) -> Any:
+    threads: int = 1,
+    portable: bool = False,
+    **keywords: "Unpack[Keywords]",
+) -> "Kernel | Voxelizer":
     """Return the kernel for a model's preprocessing. The first use compiles it.
 
-    That is a `Kernel` for images, or a `Voxelizer` for point clouds: the source decides.
+    That is a `Kernel` for images, or a `Voxelizer` for point clouds: the source decides. A type
+    checker cannot see that, and takes a call with `output` for a point cloud's.
 
     Args:
         source: A model's config (a file, `package::config`, an mmengine Config or a dict), its
@@ -72,66 +85,25 @@ def load(
             file, folder or hf://OWNER/NAME), an image processor, or a torchvision transform.
         match: "eval" for the tensor that the model was evaluated with, "sdk" for that of the
             unfused MMDeploy SDK. A config's default is "eval"; an export's is what it runs.
-        cfg_options: Changes to the config, by dotted key, as for `Config.merge_from_dict`.
-        aliases: For a custom type, the stock type that it equals, or None if that step leaves the
-            image alone.
-        input_shape: (width, height) of a static engine's input.
-        static: Without `input_shape`, take MMDeploy's usual static shape for the model's task.
-        deploy_cfg: The MMDeploy deploy config that the model is exported with.
-        frontend: With match="sdk", "mmdeploy" takes the pipeline from an installed MMDeploy.
-        dtype: "float32", "float16", "int8" or "uint8". The last two are quantised by `scale` and
-            `zero_point`; "uint8" without a scale gives the pixels before normalisation.
-        layout: "NCHW" or "NHWC".
+        output, order: Short for `voxel_output` and `voxel_order`.
         threads: How many threads may share one call.
         portable: Use no SIMD. The result is the same.
-        output: For point clouds: "voxels", "mean" or "pillars".
-        order: For point clouds: "zyx" or "xyz", the order of a cell's coordinates.
-        max_voxels: For point clouds: replaces the config's limit.
-        backend: For transformers, "torchvision" (the default) or "pillow". For torchvision's
-            transforms, whether to match them on a uint8 tensor or on a Pillow image.
-        test_size: For timm: take the model's test size and crop.
-        rect: For Ultralytics: pad only to a multiple of the stride. Dynamic exports do by default.
+        keywords: `fusegen.options.Keywords` lists them.
     """
-    options = Options.of(locals() | {"voxel_output": output, "voxel_order": order})
-    if saved.is_saved(source):
-        with blaming(source):
-            return _load_saved(_path(source), options, threads, portable)
+    keywords["voxel_output"] = output or keywords.get("voxel_output")
+    keywords["voxel_order"] = order or keywords.get("voxel_order")
     with saved.needing_dependencies():
-        job = resolve(source, options)
+        job = resolve(source, Options(match, **keywords))
     for warning in *job.warnings, *(f"{job.model.path}: {text}" for text in job.assumptions):
         warnings.warn(warning, FusegenWarning, stacklevel=2)
     with blaming(job.model.path), saved.needing_dependencies():
-        match job:
-            case ImageJob():
-                return Kernel(job.program, threads, portable)
-            case CloudJob():
-                return _voxelizer(job.program, threads, portable)
-            case _:
-                assert_never(job)
+        if isinstance(job, ImageJob):
+            return Kernel(job.program, threads, portable, job.saved)
+        from fusegen.lidar.native import Device
+        from fusegen.lidar.voxelizer import Voxelizer
 
-
-def _load_saved(path: Path, options: Options, threads: int, portable: bool) -> Any:
-    changed = changed_fields(options, [field.name for field in fields(options)])
-    if names := [f"`{name.removeprefix('voxel_')}`" for name in changed if changed[name]]:
-        raise OptionError(f"a saved kernel is fixed; give {' and '.join(names)} when you save it")
-    file = saved.read(path)
-    match program := file.manifest["program"]:
-        case {"type": "VoxelProgram"}:
-            from fusegen.lidar.ir import VoxelProgram
-
-            return _voxelizer(from_json(VoxelProgram, program), threads, portable, file)
-        case _:
-            return Kernel(from_json(Program, program), threads, portable, file)
-
-
-def _voxelizer(
-    program: "VoxelProgram", threads: int, portable: bool, file: saved.SavedKernel | None = None
-) -> Any:
-    from fusegen.lidar.native import Device
-    from fusegen.lidar.voxelizer import Voxelizer
-
-    refuse_options("a point cloud", {"threads": threads != 1})
-    return Voxelizer(program, Device(portable), file)
+        refuse_options("a point cloud", {"threads": threads != 1})
+        return Voxelizer(job.program, Device(portable), job.saved)
 
 
 @dataclass(frozen=True)
@@ -157,32 +129,16 @@ def build(
     check: bool = False,
     force: bool = False,
     match: str | None = None,
-    cfg_options: Mapping[str, Any] | None = None,
-    aliases: Mapping[str, str | None] | None = None,
-    input_shape: Sequence[int] | None = None,
-    static: bool = False,
-    deploy_cfg: StrPath | None = None,
-    frontend: Frontend = "builtin",
-    dtype: str | None = None,
-    layout: str | None = None,
-    scale: float | None = None,
-    zero_point: int = 0,
-    voxel_output: str | None = None,
-    voxel_order: str | None = None,
-    max_voxels: int | None = None,
-    backend: str | None = None,
-    test_size: bool = False,
-    rect: bool | None = None,
+    **keywords: "Unpack[Keywords]",
 ) -> Build:
     """Write a model's kernel to the folder `output`, as C++ and CUDA sources with a C header.
 
     An `output` that ends in .fusegen becomes a saved kernel instead, by default for the CPU only.
     Return what `fusegen build` prints. The keywords are that command's options.
     """
-    options = Options.of(locals())
+    options = Options(match, **keywords)
     from fusegen.outputs.library import check_name, default_name, write_sets
 
-    saved.refuse_as_source(source)
     devices, root = _devices(device or "both"), _path(output)
     if saved.is_saved(root):
         if name is not None:
@@ -252,23 +208,19 @@ def extract(
     codebases: str | Iterable[str] = (),
     tasks: str | Iterable[str] = (),
     models: str | Iterable[str] = (),
-    cfg_options: Mapping[str, Any] | None = None,
-    aliases: Mapping[str, str | None] | None = None,
-    input_shape: Sequence[int] | None = None,
-    static: bool = False,
-    deploy_cfg: StrPath | None = None,
-    frontend: Frontend = "builtin",
     generator: Literal["builtin", "opfuse"] = "builtin",
     opfuse: StrPath | None = None,
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
+    **keywords: "Unpack[ConfigKeywords]",
 ) -> "Extraction":
     """Write one kernel for each distinct pipeline under `paths`, for the MMDeploy SDK's build.
 
     Return what `fusegen extract` prints; its `report()` is the JSON document. The keywords are
     that command's options. `progress` is called with the number of files read, and their total.
     """
-    options = Options.of(locals())
+    require_keywords(keywords, ConfigKeywords.__annotations__)
+    options = Options(match, **keywords)
     from fusegen.outputs import OutputFolder
     from fusegen.sdk import extraction, retention
     from fusegen.sdk.checkout import find_checkouts, only_checkout, open_checkout
@@ -286,8 +238,10 @@ def extract(
         if is_wrong:
             raise UsageError(cause)
     paths = _several(paths)
-    for path in paths:
-        saved.refuse_as_source(path)
+    for path in filter(saved.is_saved, paths):
+        raise SourceError(
+            "the SDK runs no saved kernel; name the model that it was built from", path
+        )
     roots = [files.absolute(path) for path in paths if not is_in_memory(path)]
     checkouts = [open_checkout(_path(mmdeploy))] if mmdeploy else find_checkouts(roots)
     checkout = None if output or dry_run else only_checkout(checkouts)

@@ -3,25 +3,19 @@
 Each front end is imported where it is used, so that a `load` pays only for its own.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
-from os import PathLike
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fusegen.discover.configs.mmdeploy import run_exporter
 from fusegen.discover.configs.model import ModelConfig
-from fusegen.discover.configs.reader import read_config
 from fusegen.discover.entries import locate
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation, identify
 from fusegen.discover.libraries.model import LibraryModel, name_of
-from fusegen.discover.overrides import Overrides
 from fusegen.discover.sources import LoadedModel, Source, read_source
 from fusegen.discover.stamps import Stamp, StampCheck, StampOptions
 from fusegen.errors import (
-    InputError,
     OptionError,
     SourceError,
     UnsupportedError,
@@ -29,64 +23,14 @@ from fusegen.errors import (
     blaming,
 )
 from fusegen.frontends.export import ExportOptions, export, identify_for
-from fusegen.frontends.export.options import Frontend
-from fusegen.frontends.settings import is_integer
 from fusegen.ir.encoding import Program, encode
 from fusegen.ir.pipeline import Pipeline
+from fusegen.options import Match, Options as Options
+from fusegen.runtime import saved
+from fusegen.runtime.saved import SavedKernel
 
 if TYPE_CHECKING:
     from fusegen.lidar.ir import VoxelProgram
-
-Match: TypeAlias = Literal["eval", "sdk"]
-
-
-@dataclass(frozen=True)
-class Options:
-    """Everything besides the source that decides a kernel. `fusegen.load` describes each field."""
-
-    match: str | None = None
-    input_shape: Sequence[int] | None = None
-    static: bool = False
-    deploy_cfg: str | PathLike[str] | None = None
-    frontend: Frontend = "builtin"
-    dtype: str | None = None
-    layout: str | None = None
-    scale: float | None = None
-    zero_point: int = 0
-    voxel_output: str | None = None
-    voxel_order: str | None = None
-    max_voxels: int | None = None
-    cfg_options: Mapping[str, Any] | None = None
-    aliases: Mapping[str, str | None] | None = None
-    backend: str | None = None
-    test_size: bool = False
-    rect: bool | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("match", self.match or "eval", ("eval", "sdk"))
-        require_choice("frontend", self.frontend, ("builtin", "mmdeploy"))
-        require_choice("backend", self.backend or "pillow", ("torchvision", "pillow"))
-
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> "Options":
-        """Pick the options out of a function's arguments."""
-        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
-
-    @cached_property
-    def overrides(self) -> Overrides:
-        return Overrides.of(self.cfg_options, self.aliases)
-
-    @cached_property
-    def export(self) -> ExportOptions:
-        """How MMDeploy exports a config. The deploy config is read once for all models."""
-        shape = _checked_shape(self.input_shape)
-        if self.deploy_cfg is None:
-            return ExportOptions(shape, self.static, frontend=self.frontend)
-        config = read_config(locate(self.deploy_cfg))
-        return ExportOptions.from_deploy_config(
-            config, input_shape=shape, static=self.static, frontend=self.frontend
-        )
-
 
 _IMAGE_OPTIONS = "input_shape", "static", "deploy_cfg", "frontend", "layout", "scale", "zero_point"
 _LIBRARY_OPTIONS = "backend", "test_size", "rect"
@@ -95,8 +39,12 @@ _CLOUD_OPTIONS = "voxel_output", "voxel_order", "max_voxels"
 
 @dataclass(frozen=True)
 class _Job:
-    model: LoadedModel
+    model: LoadedModel | SavedKernel
     options: Options
+
+    @property
+    def saved(self) -> SavedKernel | None:
+        return self.model if isinstance(self.model, SavedKernel) else None
 
     @property
     def title(self) -> str:
@@ -152,12 +100,14 @@ class ImageJob(_Job):
     def report(self) -> dict[str, Any]:
         """Return the keys that every JSON report about this kernel starts with."""
         output = {"dtype": self.program.dtype, "layout": f"N{self.program.pipeline.layout.name}"}
-        return {"version": 1, "source": str(self.model.path), "match": self.match, **output}
+        match = "saved" if self.saved else self.match
+        return {"version": 1, "source": str(self.model.path), "match": match, **output}
 
     def __str__(self) -> str:
         reference = "as the SDK runs it" if self.export else "as evaluated"
+        reference = "as saved" if self.saved else reference
         if isinstance(self.model, LibraryModel):
-            backend = self.options.backend or self.model.backend
+            backend = self.options.given.get("backend") or self.model.backend
             reference = f"as {self.model.library.value} runs it"
             reference += f" on {backend}" if backend else ""
         return "{}, {}: {dtype} {layout}".format(self.title, reference, **self.report())
@@ -176,8 +126,8 @@ class CloudJob(_Job):
         return {"version": 1, **source, "dtype": program.dtype, **output}
 
     def __str__(self) -> str:
-        text = "{}, a point cloud as evaluated: {dtype} {voxel_output}, {voxel_order}"
-        return text.format(self.title, **self.report())
+        text = "{}, a point cloud as {}: {dtype} {voxel_output}, {voxel_order}"
+        return text.format(self.title, "saved" if self.saved else "evaluated", **self.report())
 
 
 Job: TypeAlias = ImageJob | CloudJob
@@ -186,6 +136,8 @@ Job: TypeAlias = ImageJob | CloudJob
 def resolve(source: Source, options: Options | None = None) -> Job:
     """Return the program for a source. The model decides whether it takes images or points."""
     options = options or Options()
+    if saved.is_saved(source):
+        return _resolve_saved(saved.read(source), options)
     model = read_source(source, options.overrides)
     if isinstance(model, ModelConfig) and _takes_points(model):
         with blaming(model.path, model.inputs):
@@ -199,9 +151,9 @@ def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
     model = read_source(source, options.overrides)
     export_options, check = options.export, StampCheck()
     with blaming(model.path, model.inputs):
-        refuse_options("images", changed_fields(options, _CLOUD_OPTIONS))
+        options.refuse("images", _CLOUD_OPTIONS)
         if not isinstance(model, LibraryModel):
-            refuse_options("OpenMMLab's preprocessing", changed_fields(options, _LIBRARY_OPTIONS))
+            options.refuse("OpenMMLab's preprocessing", _LIBRARY_OPTIONS)
         match model:
             case LibraryModel():
                 pipeline, exported = _lower_library(model, options), None
@@ -211,14 +163,19 @@ def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
                 pipeline, exported, check = _lower_export(model, options)
             case _:
                 assert_never(model)
-        program = encode(pipeline, options.dtype, options.layout, options.scale, options.zero_point)
+        given = options.given
+        output = given.get("dtype"), given.get("layout"), given.get("scale")
+        program = encode(pipeline, *output, given.get("zero_point", 0))
     return ImageJob(model, options, program, pipeline, exported, check)
 
 
 def resolve_config_of(model: ExportedModel, options: StampOptions) -> ImageJob:
     """Return the evaluated tensor of the config that a stamp names, as that config is now."""
     evaluated = Options(
-        "eval", options.input_shape, cfg_options=options.cfg_options, aliases=options.aliases
+        "eval",
+        input_shape=options.input_shape,
+        cfg_options=options.cfg_options,
+        aliases=options.aliases,
     )
     config = read_source(config_path(model, options), evaluated.overrides)
     if not isinstance(config, ModelConfig):
@@ -245,15 +202,31 @@ def _takes_points(config: ModelConfig) -> bool:
         return False
 
 
+def _resolve_saved(file: SavedKernel, options: Options) -> Job:
+    given = [*["match"] * bool(options.match), *options.given]
+    with blaming(file.path):
+        if names := [f"`{name}`" for name in given]:
+            raise OptionError(
+                f"a saved kernel is fixed; give {' and '.join(names)} when you save it"
+            )
+        if not file.takes_points:
+            program = file.program(Program)
+            return ImageJob(file, options, program, program.pipeline, None, StampCheck())
+        from fusegen.lidar.ir import VoxelProgram
+
+        lacks = "fusegen 0.2.0 saved no sparse encoder; to count or build one, name the config."
+        notes = (lacks,) if file.manifest["version"] == 1 else ()
+        return CloudJob(file, options, file.program(VoxelProgram), notes)
+
+
 def _resolve_cloud(config: ModelConfig, options: Options) -> CloudJob:
     from fusegen.lidar import ir as lidar_ir, mmdet3d
 
-    match = {"match='sdk'": options.match == "sdk"}
-    refuse_options(
-        "a point cloud", match | changed_fields(options, _IMAGE_OPTIONS + _LIBRARY_OPTIONS)
-    )
-    form = options.voxel_output, options.voxel_order, options.dtype, options.max_voxels
-    return CloudJob(config, options, lidar_ir.encode(mmdet3d.lower(config), *form))
+    options.refuse("a point cloud", ("match='sdk'", *_IMAGE_OPTIONS, *_LIBRARY_OPTIONS))
+    given = options.given
+    form = given.get("voxel_output"), given.get("voxel_order"), given.get("dtype")
+    program = lidar_ir.encode(mmdet3d.lower(config), *form, given.get("max_voxels"))
+    return CloudJob(config, options, program)
 
 
 def _lower_config(
@@ -277,13 +250,15 @@ def _lower_config(
 def _lower_library(model: LibraryModel, options: Options) -> Pipeline:
     from fusegen.frontends import libraries
 
-    sdk_only = {"match='sdk'": options.match == "sdk"}
-    sdk_only |= changed_fields(options, ("static", "deploy_cfg", "frontend"))
-    refuse_options(f"the preprocessing of {model.library.value}", sdk_only)
-    if model.backend and options.backend not in (None, model.backend):
+    sdk_only = "match='sdk'", "static", "deploy_cfg", "frontend"
+    options.refuse(f"the preprocessing of {model.library.value}", sdk_only)
+    given = options.given
+    if model.backend and given.get("backend") not in (None, model.backend):
         raise OptionError(f"this processor runs on {model.backend}; leave `backend` out")
-    backend, shape = options.backend or model.backend, _checked_shape(options.input_shape)
-    chosen = libraries.LibraryOptions(backend, options.test_size, options.rect, shape)
+    backend, is_eval = given.get("backend") or model.backend, options.match == "eval"
+    chosen = libraries.LibraryOptions(
+        backend, given.get("test_size", False), given.get("rect"), options.input_shape, is_eval
+    )
     return libraries.lower(model, chosen)
 
 
@@ -346,28 +321,3 @@ def _stamped_evaluation(model: ExportedModel, stamp: Stamp) -> tuple[Pipeline, S
     if was != now:
         check = check.stale(f"{job.model.path} has changed since `enable`, and {remedy}")
     return pipeline, check
-
-
-def changed_fields(options: object, names: Sequence[str]) -> dict[str, bool]:
-    """Return, for some fields of a dataclass, whether each differs from its default."""
-    return {name: getattr(options, name) != getattr(type(options), name) for name in names}
-
-
-def refuse_options(takes: str, given: Mapping[str, bool]) -> None:
-    """Raise OptionError for the options that were given, though only other models use them."""
-    if names := [f"`{name}`" for name in given if given[name]]:
-        raise OptionError(f"this model takes {takes}, for which there is no {' or '.join(names)}")
-
-
-def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-
-
-def _checked_shape(shape: Sequence[int] | None) -> tuple[int, int] | None:
-    match shape:
-        case None:
-            return None
-        case (width, height) if all(is_integer(side) and side > 0 for side in shape):
-            return width, height
-    raise InputError(f"input_shape must be (width, height) in pixels, not {shape!r}")

@@ -16,7 +16,7 @@ LAYERS = [
     "ir",
     "discover emit reference",
     "frontends outputs",
-    "runtime",
+    "options runtime",
     "lidar",
     "resolve",
     "survey",
@@ -89,7 +89,7 @@ def test_the_files_that_the_docs_name_exist():
 
 
 def test_the_top_of_the_package_is_small():
-    names = {"__init__", "__main__", "_version", "api", "errors", "locations", "resolve"}
+    names = {"__init__", "__main__", "_version", "api", "errors", "locations", "options", "resolve"}
     assert {path.stem for path in ROOT.glob("*.py")} == names
 
 

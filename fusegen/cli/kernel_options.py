@@ -1,4 +1,4 @@
-"""The flags for `resolve.Options`. Each arrives under the name of its field."""
+"""The flags for `options.Keywords`. Each arrives under the name of its keyword."""
 
 import click
 

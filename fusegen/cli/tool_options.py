@@ -14,7 +14,6 @@ from fusegen.ir.formats import DEPTHS, PixelFormat, YuvMatrix
 from fusegen.ir.geometry import Box, Size, checked_box
 from fusegen.resolve import Job, Options, resolve
 from fusegen.runtime.cuda import driver
-from fusegen.runtime.saved import refuse_as_source
 from fusegen.tools import harness
 from fusegen.tools.cases import View
 from fusegen.tools.subject import BUILD_LINES, Inputs, Subject
@@ -23,7 +22,6 @@ from fusegen.tools.subjects import subject_of
 
 def open_subject(arguments: Mapping[str, Any]) -> tuple[Job, Subject]:
     """Return the kernel that a command's arguments name."""
-    refuse_as_source(arguments["source"])
     job = show_warnings(resolve(arguments["source"], Options.of(arguments)))
     inputs = Inputs(**{f.name: arguments[f.name] for f in fields(Inputs) if f.name in arguments})
     return job, subject_of(job, inputs)

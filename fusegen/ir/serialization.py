@@ -1,11 +1,13 @@
 """The IR as JSON, for files that must outlive this release. See docs/formats.md.
 
-The dataclasses' annotations are the schema. A field at its default is left out, so a file stays
-readable when the IR gains a field. Reading runs nothing and checks every name, since names end up
-in generated code.
+The dataclasses' annotations are the schema. A missing field has its default, so a file stays
+readable when the IR gains a field, and no default may ever change: tests/released holds them.
+Reading runs nothing and checks every name, since names end up in generated code.
 """
 
+import json
 import math
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from types import NoneType, UnionType
@@ -42,6 +44,8 @@ def to_json(value: object) -> dict[str, Any]:
                 return part.value
             case tuple():
                 return list(map(write, part))
+            case Mapping():  # a part of a config, which stays plain data
+                return json.loads(json.dumps(part, default=str, skipkeys=True))
         if not is_dataclass(part):
             return part
         members = {
@@ -103,6 +107,8 @@ class _Reader:
         if origin is tuple and isinstance(data, list):
             kinds = members[:1] * len(data) if members[-1] is ... else members
             return tuple(self.read(*pair) for pair in zip(kinds, data, strict=True))
+        if origin is Mapping and isinstance(data, dict):
+            return data
         if _is_instance(data, kind):
             return self._dataclass(kind, data)
         if origin is None and issubclass(kind, Enum):

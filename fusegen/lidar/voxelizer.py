@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from ctypes import CDLL
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from os import PathLike
@@ -11,16 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusegen.errors import InputError
+from fusegen.errors import InputError, SourceError
 from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import MAX_ROWS, Rows, Sweeps, VoxelProgram
 from fusegen.lidar.native import CLOUD, CPU, SWEEP, VOXELS, Device, as_array, as_int, checked_rows
-from fusegen.lidar.plan import VoxelPlan, plan
+from fusegen.lidar.plan import plan
 from fusegen.runtime.arrays import is_on_cuda
-from fusegen.runtime.native import OPTIONS
-from fusegen.runtime.saved import Recipe, SavedKernel, checked_path, digest_of
+from fusegen.runtime.native import OPTIONS, OutgrownError, Prebuilt, SharedObject
+from fusegen.runtime.saved import (
+    Recipe,
+    SavedKernel,
+    checked_path,
+    compiling_because,
+    needing_dependencies,
+)
 from fusegen.runtime.torch_compile import eager
+
+_STRUCTS = {"cloud": CLOUD, "sweep": SWEEP, "voxels": VOXELS, "options": OPTIONS}
 
 
 class Dropped(NamedTuple):
@@ -62,21 +69,28 @@ class Voxelizer:
     ) -> None:
         self.program = program
         self._device, self._saved = device, saved
-        planned = plan(program)
+        self._plan, self._row_shape = plan(program), program.row_shape
         if saved:
-            self._library = saved.load("cpu", _interface(planned))
+            saved.load_or_compile("cpu", _STRUCTS, self._plan.packed(), self._load)
         else:
-            self._library = device.load(loadable_source("voxels", device.name, planned))
-        self._settings = planned.packed()
-        self._row_shape = program.row_shape
+            self._load(None)
+
+    def _load(self, built: Prebuilt | None) -> None:
+        self._is_saved = built is not None
+        if built is None:
+            handle = self._device.load(loadable_source("voxels", self._device.name, self._plan))
+            built = Prebuilt(handle, self._plan.packed(), {})
+        self._library, self._settings = SharedObject(built.handle, built.sizes), built.numbers
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Voxelizer, (self.program, self._device, *filter(None, [self._saved]))
+        saved = self._saved or SavedKernel.without_libraries(self.program)
+        return unpickle, (saved.manifest, saved.libraries, self._device.portable)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .fusegen file, which `fusegen.load` runs with NumPy alone."""
-        target = checked_path(path)
-        (self._saved or recipe(self.program).compile()).write(target)
+        target, saved = checked_path(path), self._saved
+        with needing_dependencies():
+            (saved if saved and self._is_saved else recipe(self.program).compile()).write(target)
 
     @property
     def grid_shape(self) -> tuple[int, ...]:
@@ -103,30 +117,40 @@ class Voxelizer:
         if not is_on_cuda(points):
             if stream is not None:
                 raise InputError("stream is only for points on a GPU, and these are on the CPU")
-            return self._voxelize(self._device, self._library, points, sweeps, batch_index)
+            call = self.prepare(points, sweeps, batch_index)
+            call.run(self._device)
+            return call.result()
         from fusegen.lidar.gpu import Gpu
 
         runtime, sweeps = self._gpu_runtime, list(sweeps)
         scans = points, *(sweep.points for sweep in sweeps if isinstance(sweep, Sweep))
+        library = runtime, self._plan.packed()
         return Gpu.run(
             runtime,
             list(filter(is_on_cuda, scans)),
             stream,
-            lambda gpu: self._voxelize(gpu, runtime.handle, points, sweeps, batch_index),
+            lambda gpu: self._voxelize(gpu, *library, points, sweeps, batch_index),
         )
 
     def prepare(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> VoxelCall:
-        return self._prepare(self._device, self._library, points, sweeps, batch_index)
+        sweeps = list(sweeps)
+        try:
+            return self._prepare(
+                self._device, self._library, self._settings, points, sweeps, batch_index
+            )
+        except OutgrownError:
+            with compiling_because(SourceError("the saved library does not take this input")):
+                self._load(None)
+        return self._prepare(
+            self._device, self._library, self._settings, points, sweeps, batch_index
+        )
 
     @cached_property
     def _gpu_runtime(self) -> Any:
         from fusegen.lidar.gpu import voxel_runtime
 
-        if self._saved:
-            raise InputError(
-                "a saved voxelizer runs on the CPU; for a GPU, load the model's config"
-            )
-        return voxel_runtime(self.program)
+        with needing_dependencies():
+            return voxel_runtime(self.program)
 
     def _voxelize(self, device: Device, *arguments: Any) -> Voxels:
         call = self._prepare(device, *arguments)
@@ -134,11 +158,18 @@ class Voxelizer:
         return call.result()
 
     def _prepare(
-        self, device: Device, library: CDLL, points: Any, sweeps: Iterable[Sweep], batch_index: int
+        self,
+        device: Device,
+        library: SharedObject,
+        settings: bytes,
+        points: Any,
+        sweeps: Iterable[Sweep],
+        batch_index: int,
     ) -> VoxelCall:
         pipeline = self.program.pipeline
         key = _scan_on(device, points, pipeline.key, pipeline.sweeps, "the points")
-        scans, structs = self._sweeps(device, list(sweeps))
+        scans, packed_sweeps = self._sweeps(device, list(sweeps))
+        structs = np.frombuffer(library.fitted(SWEEP, packed_sweeps), np.uint8).copy()
         total = sum(scan.shape[0] for scan in (key, *scans))
         if pipeline.sweeps and pipeline.sweeps.pad_empty and not scans:
             total *= 1 + pipeline.sweeps.count
@@ -158,10 +189,11 @@ class Voxelizer:
         coors, counts = device.empty((capacity, 4), "int32"), device.empty((6,), "int32")
         addresses = map(device.address, (voxels, num_points, coors))
         out = VOXELS.pack(*addresses, capacity, device.address(counts))
-        workspace = device.workspace(library, "workspace", self._settings, cloud)
+        cloud, out = library.fitted(CLOUD, cloud), library.fitted(VOXELS, out)
+        workspace = device.workspace(library.handle, "workspace", settings, cloud)
 
         def run(on: Device) -> None:
-            on.call(library, "run", self._settings, cloud, out, workspace=workspace)
+            on.call(library.handle, "run", settings, cloud, out, workspace=workspace)
 
         def result() -> Voxels:
             rows, *dropped = device.download(counts).tolist()
@@ -172,11 +204,11 @@ class Voxelizer:
 
         return VoxelCall(run, result, [key, *scans], structs)
 
-    def _sweeps(self, device: Device, sweeps: list[Sweep]) -> tuple[list[Any], Any]:
+    def _sweeps(self, device: Device, sweeps: list[Sweep]) -> tuple[list[Any], bytes]:
         """Return the points of the sweeps that are used, and the C array that describes them."""
         rule = self.program.pipeline.sweeps
         if not sweeps:
-            return [], None
+            return [], b""
         if not rule:
             raise InputError("this model's config merges no sweeps; give the key frame alone")
         scans: list[Any] = []
@@ -191,7 +223,7 @@ class Voxelizer:
             )
             pose = (*checked_matrix(sweep.matrix).flat, sweep.time_lag)
             structs += SWEEP.pack(device.address(scans[-1]), scans[-1].shape[0], *pose)
-        return scans, np.frombuffer(structs, np.uint8).copy()
+        return scans, structs
 
 
 def _scan_on(device: Device, points: Any, rows: Rows, sweeps: Sweeps | None, name: str) -> Any:
@@ -201,12 +233,13 @@ def _scan_on(device: Device, points: Any, rows: Rows, sweeps: Sweeps | None, nam
 
 
 def recipe(program: VoxelProgram) -> Recipe:
-    """Return what a saved voxelizer is made from. The config of the network is left out."""
+    """Return what a saved voxelizer is made from."""
     planned = plan(program)
-    stored = replace(program, pipeline=replace(program.pipeline, sparse_encoder=None))
-    return Recipe(stored, _interface(planned), {"cpu": loadable_source("voxels", "cpu", planned)})
+    sources = {"cpu": loadable_source("voxels", "cpu", planned)}
+    return Recipe(program, planned.packed(), _STRUCTS, sources)
 
 
-def _interface(planned: VoxelPlan) -> str:
-    """A digest of what Python and a saved library must agree on."""
-    return digest_of(CLOUD.format, SWEEP.format, VOXELS.format, OPTIONS.format, planned.packed())
+def unpickle(manifest: dict[str, Any], libraries: dict[str, bytes], portable: bool) -> Voxelizer:
+    """Pickles name this function. They hold what a saved kernel holds, and so name no IR class."""
+    saved = SavedKernel(manifest, libraries)
+    return Voxelizer(saved.program(VoxelProgram), Device(portable), saved if libraries else None)

@@ -1,17 +1,18 @@
 """The items of a call, and the shape query and error reports that all devices share."""
 
 from collections.abc import Callable, Sequence
-from ctypes import CDLL
+from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from fusegen.emit.plan import Plan
-from fusegen.errors import InputError
+from fusegen.errors import InputError, SourceError
 from fusegen.ir.formats import DEPTHS, PixelFormat
 from fusegen.ir.geometry import check_pixels, place
 from fusegen.ir.pipeline import Layout
 from fusegen.runtime.arrays import Image, packed, packed_regions
 from fusegen.runtime.layouts import ImageLayout
-from fusegen.runtime.native import CpuLibrary, Shape, Status
+from fusegen.runtime.native import STRUCTS, CpuLibrary, Prebuilt, Shape, Status, packed_numbers
+from fusegen.runtime.saved import SavedKernel, compiling_because
 
 Box = Sequence[float]
 Item = tuple[Image, Box | None]
@@ -72,11 +73,19 @@ def check_out(wanted: _Kind, given: _Kind, is_usable: bool) -> None:
 
 
 class Queries:
-    def __init__(self, plan: Plan, handle: CDLL | None = None) -> None:
+    def __init__(self, plan: Plan, saved: SavedKernel | None, threads: int, portable: bool) -> None:
         self.plan = plan
-        self.library = CpuLibrary(plan, handle)
+        self._load = load = partial(CpuLibrary, plan, threads=threads, portable=portable)
+        self._saved = saved
+        self.library = self.load("cpu", load)
         self._is_planar = plan.program.pipeline.layout is Layout.CHW
         self._shapes: dict[ImageLayout, tuple[int, ...]] = {}
+
+    def load(self, device: str, load: Callable[[Prebuilt | None], _T]) -> _T:
+        """Return `load` of a saved kernel's library, or else `load(None)`, which compiles one."""
+        if self._saved is None:
+            return load(None)
+        return self._saved.load_or_compile(device, STRUCTS, packed_numbers(self.plan), load)
 
     def shape(self, items: Sequence[Item], packed: bytes) -> tuple[int, ...]:
         """Return the shape of each item's tensor."""
@@ -95,8 +104,8 @@ class Queries:
         self, packed: bytes, count: int, items: Callable[[], Sequence[Item]]
     ) -> tuple[int, ...]:
         """The same with no cache. Only an error needs the items."""
-        if (shape := self.shape_or_none(packed, count)) is None:
-            self.fail(self.library.shape(self.library.numbers, packed, count, Shape()), items())
+        while (shape := self.shape_or_none(packed, count)) is None:
+            self.recover(self.library.shape(self.library.numbers, packed, count, Shape()), items())
         return shape
 
     def shape_or_none(self, packed: bytes, count: int) -> tuple[int, ...] | None:
@@ -105,6 +114,20 @@ class Queries:
             return None
         channels, height, width = answer[:]
         return (channels, height, width) if self._is_planar else (height, width, channels)
+
+    def run(self, items: Sequence[Item], packed: bytes, tensor: bytes) -> None:
+        library = self.library
+        while status := library.run(library.numbers, packed, len(items), tensor, library.options):
+            library = self.recover(status, items)
+
+    def recover(self, status: int, items: Sequence[Item]) -> CpuLibrary:
+        """Raise, unless a saved library refused good input. Then return a compiled one."""
+        if not self.library.is_saved or status == Status.NO_MEMORY:
+            self.fail(status, items)
+        each_item(self._check, items)
+        with compiling_because(SourceError("the saved kernel's library does not take this input")):
+            self.library = self._load(None)
+        return self.library
 
     def fail(self, status: int, items: Sequence[Item]) -> NoReturn:
         if status == Status.NO_MEMORY:

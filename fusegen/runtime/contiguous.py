@@ -28,8 +28,8 @@ _NO_BOX, _AFTER_BOX = (0, 0.0, 0.0, 0.0, 0.0), (0,) * 9
 
 
 class ContiguousCalls:
-    def __init__(self, queries: Queries, options: bytes) -> None:
-        self._queries, self._options = queries, options
+    def __init__(self, queries: Queries) -> None:
+        self._queries = queries
         self._dtype = np.dtype(queries.plan.program.dtype)
         # A video has the same size in every call.
         self._last: tuple[Any, Any] = None, None
@@ -71,4 +71,4 @@ class ContiguousCalls:
             return None
         library = self._queries.library
         tensor = TENSOR.pack(target, size, 0, 0)
-        return None if library.run(library.numbers, packed, 1, tensor, self._options) else out
+        return None if library.run(library.numbers, packed, 1, tensor, library.options) else out

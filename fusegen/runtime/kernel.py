@@ -1,15 +1,15 @@
 """A compiled image kernel, as a Python callable."""
 
 from collections.abc import Sequence
-from ctypes import CDLL, addressof, c_char
-from functools import cached_property
+from ctypes import addressof, c_char
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fusegen.emit.library import loadable_source
-from fusegen.emit.plan import Plan, plan
+from fusegen.emit.plan import plan
 from fusegen.errors import InputError
 from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Size, checked_box
@@ -20,8 +20,8 @@ from fusegen.runtime.frames import Frame, as_frame, as_frames
 from fusegen.runtime.geometry import Geometry
 from fusegen.runtime.layouts import Format, ImageLayout, pixel_format
 from fusegen.runtime.metainfo import metainfo
-from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Maps
-from fusegen.runtime.saved import Recipe, SavedKernel, checked_path, digest_of
+from fusegen.runtime.native import STRUCTS, TENSOR, Maps, packed_numbers
+from fusegen.runtime.saved import Recipe, SavedKernel, checked_path, needing_dependencies
 from fusegen.runtime.torch_compile import eager
 from fusegen.runtime.trace import Trace
 
@@ -44,14 +44,12 @@ class Kernel:
         self.program = program
         self.dtype = np.dtype(program.dtype)
         self._settings, self._saved = (threads, portable), saved
-        self._plan = plan(program)
-        self._queries = Queries(self._plan, self._saved_library("cpu"))
-        self._library = self._queries.library
-        self._options = OPTIONS.pack(0, 0, threads, bool(portable), 0, 0, 0, self._library.tables)
-        self._contiguous = ContiguousCalls(self._queries, self._options).call
+        self._queries = Queries(plan(program), saved, threads, portable)
+        self._contiguous = ContiguousCalls(self._queries).call
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel, (self.program, *self._settings, *filter(None, [self._saved]))
+        saved = self._saved or SavedKernel.without_libraries(self.program)
+        return unpickle, (saved.manifest, saved.libraries, *self._settings)
 
     def __repr__(self) -> str:
         pipeline = self.program.pipeline
@@ -64,24 +62,25 @@ class Kernel:
         With `cuda`, it holds the kernel for the GPU too, which nvcc compiles now.
         """
         target = checked_path(path)
-        saved = self._saved or recipe(self.program, cuda).compile()
-        saved.require("cuda" if cuda else "cpu")
+        saved = self._saved
+        if not (
+            saved and self._queries.library.is_saved and ("cuda" in saved.libraries or not cuda)
+        ):
+            with needing_dependencies():
+                saved = recipe(self.program, cuda).compile()
         saved.write(target)
 
     @property
     def instruction_set(self) -> str:
         """The instruction set in use: AVX-512, AVX2, NEON or portable."""
-        return "portable" if self._settings[1] else self._library.instruction_set
+        return "portable" if self._settings[1] else self._queries.library.instruction_set
 
     @cached_property
     def cuda(self) -> "CudaCalls":
         """The kernel for the GPU. nvcc compiles it on first use."""
         from fusegen.runtime.cuda.call import CudaCalls
 
-        return CudaCalls(self._queries, self._options, self._saved_library("cuda"))
-
-    def _saved_library(self, device: str) -> CDLL | None:
-        return self._saved.load(device, _interface(self._plan)) if self._saved else None
+        return self._queries.load("cuda", partial(CudaCalls, self._queries))
 
     @eager
     def __call__(
@@ -154,8 +153,9 @@ class Kernel:
     def geometry(self, width: int, height: int, box: Box | None = None) -> Geometry:
         """Return the maps between an image of this size and its tensor."""
         image, maps = self._image_of_size(width, height), Maps()
-        if status := self._library.geometry(self._library.numbers, packed(image, box), maps):
-            self._queries.fail(status, [(image, box)])
+        library = self._queries.library
+        while status := library.geometry(library.numbers, packed(image, box), maps):
+            library = self._queries.recover(status, [(image, box)])
         to_source, from_source = np.array(maps).reshape(2, 2, 3)
         return Geometry(to_source, from_source, self._trace(width, height, box))
 
@@ -209,9 +209,7 @@ class Kernel:
         if not items:
             return out
         tensor = TENSOR.pack(addressof(c_char.from_buffer(array)), array.nbytes, 0, 0)
-        library = self._library
-        if status := library.run(library.numbers, structs, len(items), tensor, self._options):
-            self._queries.fail(status, items)
+        self._queries.run(items, structs, tensor)
         return out
 
 
@@ -223,12 +221,14 @@ def recipe(program: Program, cuda: bool) -> Recipe:
     sources = {"cpu": loadable_source(planned, "cpu")}
     if cuda:
         sources["cuda"] = source_for(planned)
-    return Recipe(program, _interface(planned), sources)
+    return Recipe(program, packed_numbers(planned), STRUCTS, sources)
 
 
-def _interface(planned: Plan) -> str:
-    """A digest of what Python and a saved library must agree on."""
-    return digest_of(IMAGE.format, TENSOR.format, OPTIONS.format, *map(float, planned.numbers))
+def unpickle(manifest: dict[str, Any], libraries: dict[str, bytes], *settings: Any) -> Kernel:
+    """Pickles name this function. They hold what a saved kernel holds, and so name no IR class."""
+    saved = SavedKernel(manifest, libraries)
+    threads, portable = settings
+    return Kernel(saved.program(Program), threads, portable, saved if libraries else None)
 
 
 def _is_on_cuda(image: Any) -> bool:

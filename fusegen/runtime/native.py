@@ -1,16 +1,19 @@
-"""The C interface of a loadable library, as types.h lays it out.
+"""The C interface of a shared object, as types.h lays it out.
 
 Structs travel as packed bytes, which costs a fraction of what ctypes' own structures do.
+
+Saved kernels of every release are called through this file. So a struct only grows at its end, and
+zero there keeps the old meaning; a function never changes, and a new one is bound on first use.
 """
 
 import ctypes
 import struct
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fusegen.emit import render
 from fusegen.emit.library import LOADABLE_NAME, loadable_source
@@ -25,6 +28,8 @@ BOX, BOX_OFFSET = struct.Struct("4d"), struct.calcsize("PPnniiii")
 TENSOR = struct.Struct("PNii")
 # workspace, workspace_bytes, threads, portable, parallel_for, pool, stream, plan
 OPTIONS = struct.Struct("PNiiPPPP")
+# By their names in a saved kernel.
+STRUCTS = {"image": IMAGE, "tensor": TENSOR, "options": OPTIONS}
 
 Shape = ctypes.c_int32 * 3
 Maps = ctypes.c_double * 12
@@ -44,6 +49,7 @@ class Status(IntEnum):
 
 
 _BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
+_RUN = _BYTES, IMAGE, _COUNT, TENSOR, OPTIONS
 
 
 @cache
@@ -53,42 +59,82 @@ def _templates() -> render.Store:
     return Cache("templates", [Path(render.__file__)])
 
 
-class Symbols:
-    """The functions of a loadable library. Each releases the GIL."""
+class Prebuilt(NamedTuple):
+    """A saved kernel's shared object, and what the release that compiled it called it with."""
 
-    def __init__(self, handle: ctypes.CDLL) -> None:
-        self.handle = handle
+    handle: ctypes.CDLL
+    numbers: bytes
+    sizes: Mapping[struct.Struct, int]
+    """Of the structs whose size has changed since."""
+
+
+class SharedObject:
+    """The functions of a compiled kernel. Each releases the GIL."""
+
+    def __init__(self, handle: ctypes.CDLL, sizes: Mapping[struct.Struct, int] = {}) -> None:
+        self.handle, self._sizes = handle, sizes
 
     def function(
         self, name: str, *arguments: Any, result: Any = ctypes.c_int
     ) -> Callable[..., Any]:
+        """An argument is a ctypes type, or a Struct for a pointer to any number of packed ones."""
         function = self.handle[f"{LOADABLE_NAME}_{name}"]
-        function.argtypes, function.restype = arguments, result
-        return function
+        function.argtypes = [_BYTES if isinstance(a, struct.Struct) else a for a in arguments]
+        function.restype = result
+        if not any(kind in self._sizes for kind in arguments):
+            return function
+
+        def call(*values: Any) -> Any:
+            try:
+                return function(*map(self.fitted, arguments, values))
+            except OutgrownError:
+                return Status.BAD_ARGUMENT
+
+        return call
+
+    def fitted(self, kind: Any, packed: Any) -> Any:
+        """Return packed structs at the size that this shared object knows them by."""
+        if not packed or (size := self._sizes.get(kind)) is None:
+            return packed
+        structs = [packed[at : at + kind.size] for at in range(0, len(packed), kind.size)]
+        if any(any(each[size:]) for each in structs):
+            raise OutgrownError
+        return b"".join(each[:size].ljust(size, b"\0") for each in structs)
 
 
-class Library(Symbols):
-    """A plan's functions on one device. Each takes `numbers` first."""
+class OutgrownError(Exception):
+    """A call sets a field that a saved kernel's shared object does not know."""
 
-    def __init__(self, plan: Plan, handle: ctypes.CDLL, suffix: str = "") -> None:
-        super().__init__(handle)
-        self.numbers = struct.pack(f"{len(plan.numbers)}d", *plan.numbers)
-        self.run = self.function(f"run{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES)
-        self.workspace = self.function(
-            f"workspace{suffix}", _BYTES, _BYTES, _COUNT, _BYTES, _BYTES, _POINTER
-        )
+
+def packed_numbers(plan: Plan) -> bytes:
+    return struct.pack(f"{len(plan.numbers)}d", *plan.numbers)
+
+
+class Library(SharedObject):
+    """A program's functions on one device. Each takes `numbers` first."""
+
+    def __init__(self, built: Prebuilt, suffix: str = "") -> None:
+        super().__init__(built.handle, built.sizes)
+        self.numbers = built.numbers
+        self.run = self.function(f"run{suffix}", *_RUN)
+        self.workspace = self.function(f"workspace{suffix}", *_RUN, _POINTER)
 
 
 class CpuLibrary(Library):
     """The CPU's library also answers the queries, for every device."""
 
-    def __init__(self, plan: Plan, handle: ctypes.CDLL | None = None) -> None:
-        super().__init__(plan, handle or load_library(loadable_source(plan, "cpu", _templates())))
-        self.shape = self.function("shape", _BYTES, _BYTES, _COUNT, _POINTER)
-        self.geometry = self.function("geometry", _BYTES, _BYTES, _POINTER)
+    def __init__(self, plan: Plan, built: Prebuilt | None, threads: int, portable: bool) -> None:
+        self.is_saved = built is not None
+        if built is None:
+            handle = load_library(loadable_source(plan, "cpu", _templates()))
+            built = Prebuilt(handle, packed_numbers(plan), {})
+        super().__init__(built)
+        self.shape = self.function("shape", _BYTES, IMAGE, _COUNT, _POINTER)
+        self.geometry = self.function("geometry", _BYTES, IMAGE, _POINTER)
         self.instruction_set: str = self.function("instruction_set", result=_BYTES)().decode()
         # The fusegen_plan, which keeps the tables of recent sizes.
-        self.tables: int = self.function("plan_create", result=_POINTER)() or 0
+        tables: int = self.function("plan_create", result=_POINTER)() or 0
+        self.options = OPTIONS.pack(0, 0, threads, bool(portable), 0, 0, 0, tables)
         destroy = self.function("plan_destroy", _POINTER, result=None)
         # At exit a daemon thread may still be in a call.
-        weakref.finalize(self, destroy, self.tables).atexit = False
+        weakref.finalize(self, destroy, tables).atexit = False

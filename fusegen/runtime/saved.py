@@ -1,6 +1,7 @@
 """The .fusegen file: a kernel's program and its compiled libraries. See docs/formats.md.
 
-Reading one needs nothing but the standard library and NumPy.
+The program is the kernel, and the libraries only spare compiling it. Reading a file and running its
+library need nothing but the standard library and NumPy.
 """
 
 import ctypes
@@ -10,35 +11,48 @@ import json
 import os
 import platform
 import stat
+import struct
 import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar
 
 from fusegen._version import __version__
 from fusegen.emit.render import headers_of
-from fusegen.errors import InputError, SourceError, ToolError, blaming
-from fusegen.ir.serialization import to_json
+from fusegen.errors import FusegenError, InputError, SourceError, ToolError, blaming
+from fusegen.ir.serialization import from_json, to_json
 from fusegen.runtime import processor
 from fusegen.runtime.compiler import library_bytes
 from fusegen.runtime.cuda import driver
+from fusegen.runtime.native import Prebuilt
 
 SUFFIX = ".fusegen"
-VERSION = 1
+VERSION = 2
 _MANIFEST = "fusegen.json"
 _MAX_MEMBER_BYTES = 1 << 28
 # What zipfile and json raise, between them, for a flipped bit or a missing end.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, TypeError)
 _AGAIN = "save it again from the model's config"
 # What an install for saved kernels leaves out, by import name.
-_LEFT_OUT = {"filelock", "jinja2", "mmengine", "packaging", "platformdirs", "rich", "yaml"}
+_LEFT_OUT = {"filelock", "jinja2", "platformdirs", "rich", "yaml"}
+# What every library of format 1 was called with, as formats of the struct module.
+_FIRST_STRUCTS = {
+    "Program": {"image": "PPnniiii4dPn3nniii4x", "tensor": "PNii", "options": "PNiiPPPP"},
+    "VoxelProgram": {
+        "cloud": "PNPNi0P",
+        "sweep": "PN13d",
+        "voxels": "PPPNP",
+        "options": "PNiiPPPP",
+    },
+}
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -46,19 +60,21 @@ class Recipe:
     """What a saved kernel is made from."""
 
     program: object
-    interface: str
+    numbers: bytes
+    structs: Mapping[str, struct.Struct]
     sources: Mapping[str, str]
     """The loadable source for each device."""
 
     def manifest(self) -> dict[str, Any]:
         digests = {
-            device: digest_of(source, headers_of(source)) for device, source in self.sources.items()
+            device: _digest(source, headers_of(source)) for device, source in self.sources.items()
         }
         return {
             "version": VERSION,
             "fusegen": __version__,
             "platform": _platform(),
-            "interface": self.interface,
+            "structs": {name: kind.size for name, kind in self.structs.items()},
+            "numbers": self.numbers.hex(),
             "libraries": digests,
             "program": to_json(self.program),
         }
@@ -77,26 +93,69 @@ class Recipe:
 
 @dataclass(frozen=True)
 class SavedKernel:
-    """The content of a file. It travels with its kernel in a pickle."""
+    """The content of a file, or of a pickle."""
 
     manifest: Mapping[str, Any]
     libraries: Mapping[str, bytes] = field(repr=False)
-    path: str | None = None
+    path: Path = Path("<saved kernel>")
+    warnings = ()
 
-    def require(self, device: str) -> bytes:
+    @classmethod
+    def without_libraries(cls, program: object) -> "SavedKernel":
+        return cls({"version": VERSION, "program": to_json(program)}, {})
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return (self.path,)
+
+    @property
+    def takes_points(self) -> bool:
+        return bool(self.manifest["program"].get("type") == "VoxelProgram")
+
+    def program(self, kind: type[_T]) -> _T:
+        _check_version(self.manifest)
+        return from_json(kind, self.manifest["program"])
+
+    def load_or_compile(
+        self,
+        device: str,
+        structs: Mapping[str, struct.Struct],
+        numbers: bytes,
+        load: Callable[[Prebuilt | None], _T],
+    ) -> _T:
+        """Return `load` of the file's library or, if that cannot serve here, `load(None)`.
+
+        `structs` and `numbers` are what this release would call its own library with.
+        """
+        try:
+            with blaming(self.path):
+                return load(self._prebuilt(device, structs, numbers))
+        except (SourceError, ToolError) as error:
+            why = error
+        with compiling_because(why):
+            return load(None)
+
+    def _prebuilt(self, device: str, structs: Mapping[str, struct.Struct], own: bytes) -> Prebuilt:
         if device not in self.libraries:
-            raise ToolError(f"this file has no CUDA kernel; {_AGAIN}, with cuda=True", self.path)
-        return self.libraries[device]
+            raise ToolError("this file has no CUDA kernel, which cuda=True saves")
+        if (theirs := self.manifest["platform"]) != _platform():
+            raise SourceError(f"this holds code for {theirs}, and this machine is {_platform()}")
+        if reason := processor.mismatch(self.libraries[device]):
+            raise SourceError(reason)
+        numbers, sizes = self._interface(own)
+        changed = {kind: sizes[name] for name, kind in structs.items() if sizes[name] != kind.size}
+        return Prebuilt(_load(self.libraries[device]), numbers, changed)
 
-    def load(self, device: str, interface: str) -> ctypes.CDLL:
-        """Return a library, if it is called as this fusegen would call it and can run here."""
-        with blaming(self.path):
-            _check(self.manifest)
-            if interface != self.manifest["interface"]:
-                raise SourceError(f"its library does not suit this release of fusegen; {_AGAIN}")
-            if reason := processor.mismatch(self.require(device)):
-                raise SourceError(f"{reason}; {_AGAIN}, without such flags in CXX")
-            return _load(self.libraries[device])
+    def _interface(self, own: bytes) -> tuple[bytes, Mapping[str, int]]:
+        """Return the numbers that the libraries read, and the sizes of their structs."""
+        if self.manifest["version"] > 1:
+            return bytes.fromhex(self.manifest["numbers"]), self.manifest["structs"]
+        # Format 1 has only a digest of both. Tags freeze the order of a program's numbers.
+        formats = _FIRST_STRUCTS[self.manifest["program"]["type"]]
+        numbers = [own] if self.takes_points else memoryview(own).cast("d")
+        if self.manifest["interface"] != _digest(*formats.values(), *numbers):
+            raise SourceError("its library is not that of any release")
+        return own, {name: struct.calcsize(text) for name, text in formats.items()}
 
     def write(self, path: Path) -> bool:
         """Replace the file in one step, and return whether that changed it."""
@@ -122,11 +181,15 @@ def is_saved(source: object) -> TypeGuard[str | PathLike[str]]:
     return Path(source).suffix.lower() == SUFFIX and not os.path.isdir(source)  # noqa: PTH112
 
 
-def refuse_as_source(source: object) -> None:
-    if is_saved(source):
-        raise SourceError(
-            "only fusegen.load takes a saved kernel; name the model that it was built from", source
-        )
+@contextmanager
+def compiling_because(why: FusegenError) -> Iterator[None]:
+    """Compile a saved program. If that fails too, the error gives both causes."""
+    try:
+        with needing_dependencies():
+            yield
+    except ToolError as error:
+        cause = f"{why.cause}; its program cannot be compiled either: {error.cause}"
+        raise type(why)(cause, why.file) from error
 
 
 @contextmanager
@@ -149,7 +212,7 @@ def checked_path(path: str | PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's raises for an unknown user
 
 
-def digest_of(*parts: object) -> str:
+def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -168,8 +231,9 @@ def _compile(source: str, device: str) -> bytes:
     return library_bytes(source, device)
 
 
-def read(path: Path) -> SavedKernel:
+def read(name: str | PathLike[str]) -> SavedKernel:
     """Return a file's content, checked. None of its code runs yet."""
+    path = checked_path(name)
     try:
         # Opening a pipe would wait for ever.
         if not stat.S_ISREG(path.stat().st_mode):
@@ -180,16 +244,15 @@ def read(path: Path) -> SavedKernel:
     try:
         with blaming(path), file, zipfile.ZipFile(file) as members:
             manifest = json.loads(_member(members, _MANIFEST))
-            _check(manifest)
-            if not {"interface", "program"} <= manifest.keys():
-                raise zipfile.BadZipFile
+            _check_version(manifest)
+            _check_keys(manifest)
             devices = dict.fromkeys(["cpu", *manifest["libraries"]])
             libraries = {device: _member(members, f"{device}.so") for device in devices}
     except (*_DAMAGE, OSError, ValueError):
         raise SourceError(
             f"this is damaged, or not a saved kernel; copy it again, or {_AGAIN}", path
         ) from None
-    return SavedKernel(manifest, libraries, str(path))
+    return SavedKernel(manifest, libraries, path)
 
 
 def _member(file: zipfile.ZipFile, name: str) -> bytes:
@@ -201,14 +264,21 @@ def _member(file: zipfile.ZipFile, name: str) -> bytes:
     return file.read(name)
 
 
-def _check(manifest: Any) -> None:
+def _check_version(manifest: Any) -> None:
     if (version := manifest["version"]) > VERSION:
         raise SourceError(f"a saved kernel of format {version} needs a newer fusegen")
-    if (theirs := manifest["platform"]) != _platform():
-        raise SourceError(
-            f"this holds native code for {theirs}, and this machine is {_platform()}; {_AGAIN}, "
-            "on this platform"
-        )
+
+
+def _check_keys(manifest: Any) -> None:
+    """Raise one of _DAMAGE, or ValueError, unless each key has its type."""
+    str(manifest["platform"])
+    names = _FIRST_STRUCTS[manifest["program"]["type"]]
+    if manifest["version"] == 1:
+        str(manifest["interface"])
+    elif not all(manifest["structs"][name] in range(1, 1 << 16) for name in names):
+        raise ValueError
+    else:
+        bytes.fromhex(manifest["numbers"])
 
 
 def _platform() -> str:

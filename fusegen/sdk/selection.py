@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -61,7 +61,7 @@ def select_kernels(
 ) -> Iterator[Selection]:
     # A zoo has far fewer exported pipelines than models.
     by_pipeline: dict[str, Kernel | str] = {}
-    bare = replace(options, cfg_options=None, aliases=None)  # The survey applies these.
+    bare = options.changed(cfg_options=None, aliases=None)  # The survey applies these.
 
     def select(model: Model) -> Selection:
         if isinstance(model.loaded, LibraryModel):

@@ -124,15 +124,16 @@ class ImageSubject:
 
     def back_ends(self, device: str) -> Iterator[BackEnd]:
         threads = self.inputs.threads
-        kernel = Kernel(self._program, threads)
+        kernel_with = partial(Kernel, self._program, saved=self._job.saved)
+        kernel = kernel_with(threads)
         if device == "cuda":
             cuda = kernel.cuda.library
             yield BackEnd(f"CUDA on {cuda.device_name()}", partial(_on_cuda, kernel), cuda)
             return
         name = kernel.instruction_set + (f", {threads} threads" if threads > 1 else "")
         yield BackEnd(name, partial(_on_cpu, kernel))
-        yield BackEnd("portable", partial(_on_cpu, Kernel(self._program, portable=True)))
-        yield BackEnd(f"{_THREADS} threads", partial(_on_cpu, Kernel(self._program, _THREADS)))
+        yield BackEnd("portable", partial(_on_cpu, kernel_with(portable=True)))
+        yield BackEnd(f"{_THREADS} threads", partial(_on_cpu, kernel_with(_THREADS)))
 
     def workloads(self, batch_sizes: Sequence[int]) -> list[Workload]:
         """Each item of a batch is a copy of one image, in memory of its own."""

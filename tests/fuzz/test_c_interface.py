@@ -32,7 +32,7 @@ def test_no_call_crashes_or_leaves_its_arrays(tmp_path):
         missing("Clang's libFuzzer and sanitizer runtimes are not installed")
 
     for name, (config, match, shape, encoding) in LIBRARIES.items():
-        pipeline = resolve_image(CASES / config, Options(match, shape)).pipeline
+        pipeline = resolve_image(CASES / config, Options(match, input_shape=shape)).pipeline
         for path, text in library_files(plan(encode(pipeline, **encoding)), name, ["cpu"]).items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)

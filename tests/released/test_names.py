@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import fusegen
 from fusegen.cli import main
-from tests.cli.helpers import CASES
+from fusegen.options import Keywords
 from tests.prerequisites import require_module
 
 RELEASED = json.loads((Path(__file__).parent / "data/names.json").read_text())
@@ -24,7 +25,8 @@ def find(name):
 
 def parameters(function):
     """A keyword-only parameter has no position."""
-    return {
+    keywords = dict.fromkeys(Keywords.__annotations__) if function is fusegen.load else {}
+    return keywords | {
         each.name: None if each.kind is each.KEYWORD_ONLY else position
         for position, each in enumerate(inspect.signature(function).parameters.values())
     }
@@ -43,11 +45,3 @@ def test_a_command_keeps_its_flags(name):
     options = main.get_command(None, name).params
     flags = {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
     assert set(RELEASED["commands"][name]) <= flags
-
-
-def test_the_models_of_a_survey_can_be_lowered():
-    from fusegen.frontends.evaluation import lower
-    from fusegen.survey import Filters, survey
-
-    (model,) = survey([CASES / "mmdetection"], filters=Filters(names=("rtmdet",))).models
-    assert lower(model.read(), (320, 256)).is_float

@@ -23,7 +23,7 @@ PINNED = json.loads((Path(__file__).parent / "data/tags.json").read_text())
 def of_config(config, route):
     if route.startswith("eval"):
         shape = (320, 256) if route == "eval static" else None
-        return kernel_for(resolve(config, Options("eval", shape)))
+        return kernel_for(resolve(config, Options("eval", input_shape=shape)))
     return kernel_for(resolve(config, Options("sdk")), plugin=route == "sdk plugin")
 
 

@@ -16,6 +16,7 @@ import fusegen
 from fusegen import InputError, SourceError, ToolError
 from fusegen.lidar import reference
 from fusegen.runtime import processor
+from fusegen.runtime.native import STRUCTS
 from tests.cli.helpers import fusegen as run
 from tests.lidar.helpers import CONFIGS, STREET
 from tests.reference.helpers import noise
@@ -106,9 +107,9 @@ def test_it_can_hold_the_cuda_kernel(kernel, path, monkeypatch, no_tools):
     kernel.save(path, cuda=True)
     no_tools()
     assert_same(fusegen.load(path)(ByInterface(IMAGE)).numpy(), expected(kernel, IMAGE))
-    for action in lambda: without(ByInterface(IMAGE)), lambda: without.save(path, cuda=True):
-        with pytest.raises(ToolError, match=r"small\.fusegen: this file has no CUDA kernel"):
-            action()
+    monkeypatch.setenv("CUDACXX", "no-such-compiler")
+    with pytest.raises(ToolError, match=r"small\.fusegen: this file has no CUDA kernel.*forbids"):
+        without(ByInterface(IMAGE))
 
 
 def test_damage_anywhere_is_refused_or_harmless(kernel, path):
@@ -147,22 +148,62 @@ def test_another_compression_is_refused(path):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"version": 2}, "format 2 needs a newer fusegen"),
+        ({"version": 3}, "format 3 needs a newer fusegen"),
         ({"version": "one"}, "damaged"),
-        ({"platform": "win32-ARM64"}, "native code for win32-ARM64, and this machine is"),
-        ({"interface": "0"}, "does not suit this release"),
         ({"libraries": {"cuda": ""}}, "damaged"),
         ({"program": {"version": 1}}, "damaged"),
+        ({"structs": {"image": 0}}, "damaged"),
+        ({"numbers": None}, "damaged"),
+    ],
+)
+def test_a_foreign_file_is_refused(path, changes, words):
+    rewrite(path, **changes)
+    with pytest.raises(SourceError, match=rf"small\.fusegen: .*{words}"):
+        fusegen.load(path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"platform": "win32-ARM64"}, "code for win32-ARM64, and this machine is"),
+        ({"version": 1, "interface": "0"}, "not that of any release"),
         ({"library": b"no library"}, "its library does not load"),
         ({"library": b"fusegen-needs: native=0\0"}, "on another processor"),
         ({"library": b"fusegen-needs: avx2\0"}, "needs avx2, which this processor lacks"),
     ],
 )
-def test_a_foreign_file_is_refused(path, monkeypatch, changes, words):
+def test_a_library_that_cannot_serve_is_compiled(
+    kernel, path, monkeypatch, no_tools, changes, words
+):
     monkeypatch.setattr(processor, "_numpy_features", lambda: {"AVX2": False})
+    whole = path.read_bytes()
     rewrite(path, **changes)
-    with pytest.raises(fusegen.FusegenError, match=rf"small\.fusegen: .*{words}"):
+    loaded = fusegen.load(path)
+    assert_same(loaded(IMAGE), kernel(IMAGE))
+    loaded.save(path.with_stem("here"))
+    assert path.with_stem("here").read_bytes() == whole
+    no_tools()
+    with pytest.raises(fusegen.FusegenError, match=rf"small\.fusegen: .*{words}.*forbids"):
         fusegen.load(path)
+
+
+def test_input_that_needs_a_newer_field_compiles_the_program(kernel, path):
+    """This file claims a fusegen_image that ends before the box, so its library never runs."""
+    rewrite(path, structs={name: 44 if name == "image" else s.size for name, s in STRUCTS.items()})
+    box = 3, 4, 30, 20
+    assert_same(fusegen.load(path)(IMAGE, box=box), kernel(IMAGE, box=box))
+
+
+def test_the_library_reads_the_numbers_of_its_file(kernel, path):
+    with zipfile.ZipFile(path) as file:
+        numbers = np.frombuffer(bytes.fromhex(json.loads(file.read("fusegen.json"))["numbers"]))
+    mean = next(step.mean for step in kernel.program.pipeline.steps if hasattr(step, "mean"))
+    rewrite(path, numbers=np.where(numbers == mean[0], 0.5, numbers).tobytes().hex())
+    assert (fusegen.load(path)(IMAGE)[0] != kernel(IMAGE)[0]).any()
+
+
+def test_a_pickle_names_no_class_of_the_ir(kernel):
+    assert b"fusegen.ir" not in pickle.dumps(kernel)
 
 
 def test_wrong_paths_and_options_are_named(kernel, path):
@@ -194,8 +235,21 @@ def test_build_writes_and_checks_a_saved_kernel(pose, tmp_path, no_tools):
     )
 
 
-@pytest.mark.parametrize("command", ["build", "extract", "explain", "verify", "bench", "cost"])
-def test_no_command_takes_a_saved_kernel_for_a_config(command, tmp_path):
-    output = ("-o", tmp_path) if command in ("build", "extract") else ()
-    error = run(command, "pose.fusegen", *output, status=1).stderr
-    assert "pose.fusegen: only fusegen.load takes a saved kernel" in error
+def test_the_commands_take_a_saved_kernel(kernel, path, tmp_path, no_tools):
+    run("build", path, "-o", tmp_path / "again.fusegen")
+    assert (tmp_path / "again.fusegen").read_bytes() == path.read_bytes()
+    fusegen.load(CONFIGS / "second.py").save(cloud := tmp_path / "second.fusegen")
+    layers = [
+        run("cost", each, "--points", STREET, "--json").json["layers"]
+        for each in (cloud, CONFIGS / "second.py")
+    ]
+    no_tools()
+    for file, options in (path, ("--sizes", "64x48")), (cloud, ("--points", STREET)):
+        assert "as saved" in run("explain", file).stdout
+        run("verify", file, "--count", 2)
+        run("bench", file, *options, "--samples", 1)
+        run("build", file, "-o", tmp_path / "sources")
+        assert (tmp_path / f"sources/{file.stem}.h").exists()
+    assert layers[0] == layers[1] != []
+    assert run("cost", path, "--json").json["preprocessing"]
+    assert "runs no saved kernel" in run("extract", path, "--dry-run", status=1).stderr

@@ -39,7 +39,7 @@ BOTTOM_UP = Pipeline(Color.RGB, (Warp(fixed(80, 45), HALVED, (0, 0, 0)), ToFloat
 @pytest.fixture(scope="module")
 def apply(tmp_path_factory):
     kernels = {
-        name: kernel_for(resolve(CASES / config, Options("eval", shape)))
+        name: kernel_for(resolve(CASES / config, Options("eval", input_shape=shape)))
         for name, (config, shape) in MODELS.items()
     }
     kernels["rgb-floats"] = kernel_for(resolve([RGB_FLOATS, *AFTER_LOAD]), plugin=True)

@@ -11,3 +11,5 @@ class LibraryOptions:
     test_size: bool = False
     rect: bool | None = None
     input_shape: tuple[int, int] | None = None
+    is_eval_by_name: bool = False
+    """The caller gave match="eval"."""

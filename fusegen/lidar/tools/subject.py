@@ -68,7 +68,8 @@ class CloudSubject:
             yield BackEnd(f"CUDA on {gpu.runtime.device_name()}", prepare, gpu.runtime)
             return
         for name, portable in ("SIMD", False), ("portable", True):
-            yield BackEnd(name, partial(_on_cpu, Voxelizer(self._program, Device(portable))))
+            voxelizer = Voxelizer(self._program, Device(portable), self._job.saved)
+            yield BackEnd(name, partial(_on_cpu, voxelizer))
 
     def workloads(self, batch_sizes: Sequence[int]) -> list[Workload]:
         found = []
@@ -93,7 +94,8 @@ class CloudSubject:
     def cost(self) -> dict[str, Any]:
         scans = self.given_cases()
         with blaming(self._job.model.path):
-            return cost.report(self._program, scans[0] if scans else self._street(), bool(scans))
+            report = cost.report(self._program, scans[0] if scans else self._street(), bool(scans))
+        return report | {"notes": [*report["notes"], *self._job.notes]}
 
     def explain(self) -> Explanation:
         obstacle = (

@@ -24,7 +24,7 @@ from fusegen.runtime.cuda.library import CudaLibrary
 from fusegen.runtime.cuda.memory import Memory
 from fusegen.runtime.frames import Frame, require_batch
 from fusegen.runtime.layouts import ImageLayout, Strided, layout_of
-from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Status
+from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Prebuilt, Status
 
 # A call's fusegen_images; the shape of its result; the arrays that it reads; and a function that
 # gives its items, which only an error needs.
@@ -33,13 +33,13 @@ _Describe = Callable[[Any, Any, int], _Inputs]
 
 
 class CudaCalls:
-    def __init__(self, queries: Queries, cpu_options: bytes, handle: ctypes.CDLL | None) -> None:
-        self.library = CudaLibrary(queries.plan, handle)
+    def __init__(self, queries: Queries, built: Prebuilt | None) -> None:
+        self.library = CudaLibrary(queries.plan, built)
         self._queries = queries
         self._dtype = np.dtype(queries.plan.program.dtype)
         self._dtype_name = self._dtype.name
         self._workspaces = _Workspaces()
-        self._host_frames = HostFrames(self.library, queries, cpu_options)
+        self._host_frames = HostFrames(self.library, queries)
 
     def single(self, frame: Frame, box: Any, out: Any, stream: Any) -> Any:
         """One image, and a result with no batch axis."""

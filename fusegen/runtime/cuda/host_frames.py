@@ -16,8 +16,8 @@ from fusegen.runtime.native import IMAGE, TENSOR
 
 
 class HostFrames(threading.local):
-    def __init__(self, library: CudaLibrary, queries: Queries, cpu_options: bytes) -> None:
-        self._library, self._queries, self._cpu_options = library, queries, cpu_options
+    def __init__(self, library: CudaLibrary, queries: Queries) -> None:
+        self._library, self._queries = library, queries
         self._pinned: dict[int, PinnedMemory] = {}
 
     def upload(self, batch: Batch, limit: int, stream: int) -> tuple[bytes, list[Memory]] | None:
@@ -41,13 +41,10 @@ class HostFrames(threading.local):
         return structs.raw, memories
 
     def compute_and_upload(self, batch: Batch, address: int, size: int, stream: int) -> None:
-        device, cpu = self._library.current_device(), self._queries.library
+        device = self._library.current_device()
         if (pinned := self._pinned.get(device)) is None or pinned.size < size:
             pinned = self._pinned[device] = PinnedMemory(self._library, size)
         pinned.wait()
         tensor = TENSOR.pack(pinned.address, size, 0, 0)
-        if status := cpu.run(
-            cpu.numbers, batch.packed, len(batch.items), tensor, self._cpu_options
-        ):
-            self._queries.fail(status, batch.items)
+        self._queries.run(batch.items, batch.packed, tensor)
         pinned.upload(address, size, stream)

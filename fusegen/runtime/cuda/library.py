@@ -1,8 +1,9 @@
 """A kernel's CUDA library, and the parts of the CUDA runtime that it passes on."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from ctypes import byref, c_char_p, c_int, c_size_t, c_ssize_t, c_void_p, py_object
+from struct import Struct
 from typing import Any, TypeVar
 
 from fusegen.emit.library import LOADABLE_NAME, loadable_source
@@ -11,7 +12,7 @@ from fusegen.emit.render import render
 from fusegen.errors import InputError, ToolError
 from fusegen.runtime.compiler import load_library
 from fusegen.runtime.cuda import driver
-from fusegen.runtime.native import Library, Symbols
+from fusegen.runtime.native import Library, Prebuilt, SharedObject, packed_numbers
 
 # cudaStreamLegacy. Both protocols forbid 0 for it.
 DEFAULT_STREAM = 1
@@ -44,11 +45,11 @@ def load_for_gpus(source: str) -> ctypes.CDLL:
     return load_library(source, "cuda")  # A GPU that is newer than nvcc takes its PTX.
 
 
-class CudaRuntime(Symbols):
+class CudaRuntime(SharedObject):
     """What python/device.h passes on, from a library that includes it."""
 
-    def __init__(self, handle: ctypes.CDLL) -> None:
-        super().__init__(handle)
+    def __init__(self, handle: ctypes.CDLL, sizes: Mapping[Struct, int] = {}) -> None:
+        super().__init__(handle, sizes)
         self._error_text = self.function("error_text", c_int, result=c_char_p)
         self.last_error = self.function("last_error")
         self.current_device: Callable[[], int] = self._quick("current_device", c_int)
@@ -139,8 +140,9 @@ class CudaRuntime(Symbols):
 
 
 class CudaLibrary(Library, CudaRuntime):
-    def __init__(self, plan: Plan, handle: ctypes.CDLL | None = None) -> None:
-        super().__init__(plan, handle or load_for_gpus(source_for(plan)), "_cuda")
+    def __init__(self, plan: Plan, built: Prebuilt | None = None) -> None:
+        built = built or Prebuilt(load_for_gpus(source_for(plan)), packed_numbers(plan), {})
+        super().__init__(built, "_cuda")
         self.repeat = self._quick("repeat", py_object, c_char_p, c_size_t, c_ssize_t, c_char_p)
         frame = c_char_p, c_void_p, c_size_t
         self.upload_sizes = self.function("upload_sizes", *frame, c_void_p, result=None)

@@ -1,12 +1,14 @@
 """What a model's preprocessing does, and how the SDK's result differs from the evaluated one."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from fusegen.discover.libraries.model import LibraryModel
 from fusegen.errors import FusegenError, blaming
 from fusegen.ir.pipeline import Pipeline
-from fusegen.resolve import ImageJob, Match, resolve_image
+from fusegen.options import Match
+from fusegen.resolve import ImageJob, resolve_image
+from fusegen.runtime.saved import SavedKernel
 from fusegen.tools.explain import libraries
 from fusegen.tools.explain.comparison import Comparison, compare
 from fusegen.tools.explain.samples import Sample
@@ -47,9 +49,12 @@ def explain(job: ImageJob, sample: Sample) -> Explanation:
     if isinstance(job.model, LibraryModel):
         others, notes = libraries.alternatives(job, sample), (libraries.INPUT_NOTE, *job.notes)
         return Explanation(rows, notes, None, sample, None, pipelines, others)
+    if isinstance(job.model, SavedKernel):
+        why = "A saved kernel holds one tensor; to compare the SDK's, name the model's config"
+        return Explanation(rows, job.notes, why, sample, None, pipelines)
     comparison = obstacle = None
     try:
-        pipeline = resolve_image(job.model, replace(job.options, match=other)).pipeline
+        pipeline = resolve_image(job.model, job.options.changed(match=other)).pipeline
         sample.place(pipeline)
     except FusegenError as error:
         lead = "The SDK cannot run this" if other == "sdk" else "The evaluated tensor is unknown"

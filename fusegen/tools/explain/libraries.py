@@ -43,7 +43,7 @@ def _pipelines(job: ImageJob) -> Iterator[tuple[str, Pipeline]]:
     assert isinstance(job.model, LibraryModel)
     for backend in "torchvision", "pillow":
         try:
-            model, options = replace(job.model, backend=None), replace(job.options, backend=backend)
+            model, options = replace(job.model, backend=None), job.options.changed(backend=backend)
             pipeline = resolve_image(model, options).pipeline
         except FusegenError:
             continue

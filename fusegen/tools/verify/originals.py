@@ -62,11 +62,11 @@ def in_original(job: ImageJob) -> Reference:
 def original_of(model: LibraryModel, options: Options) -> Original:
     match model.library:
         case Library.TRANSFORMERS:
-            return _transformers(model, options.backend)
+            return _transformers(model, options.given.get("backend"))
         case Library.TIMM:
             return _timm(dict(model.values), options)
         case Library.TORCHVISION:
-            return _torchvision(model.original, options.backend)
+            return _torchvision(model.original, options.given.get("backend"))
         case Library.ULTRALYTICS:
             return _ultralytics(dict(model.values), options)
         case _:
@@ -105,7 +105,9 @@ def _timm(config: dict[str, Any], options: Options) -> Original:
             )
         settings = built.pretrained_cfg
     given = {"input_size": (3, *options.input_shape[::-1])} if options.input_shape else {}
-    resolved = data.resolve_data_config(given, settings or {"": 0}, use_test_size=options.test_size)
+    resolved = data.resolve_data_config(
+        given, settings or {"": 0}, use_test_size="test_size" in options.given
+    )
     transform = data.create_transform(**resolved)
     return lambda picture, _: transform(picture)
 
@@ -135,7 +137,7 @@ def ultralytics_predictor(metadata: dict[str, Any], options: Options) -> Any:
     else:
         classes = _import("ultralytics").YOLO.task_map.fget(None)[metadata["task"]]
         predictor = classes["predictor"]()
-    is_rect = is_dynamic if options.rect is None else options.rect
+    is_rect = options.given.get("rect", is_dynamic)
     predictor.model = SimpleNamespace(fp16=False, format="onnx", dynamic=is_rect, stride=stride)
     predictor.imgsz, predictor.device, predictor.args.rect = size, "cpu", True
     if metadata["task"] == "classify":
