@@ -145,11 +145,16 @@ def resolve(source: Source, options: Options | None = None) -> Job:
     return resolve_image(model, options)
 
 
-def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
-    """As `resolve`, for a caller that has no use for point clouds. It refuses those."""
+def resolve_image(
+    source: Source, options: Options | None = None, *, is_stamped: bool = False
+) -> ImageJob:
+    """As `resolve`, for a caller that has no use for point clouds. It refuses those.
+
+    A config that `is_stamped` in a model already keeps its kernel, even one of raw pixels.
+    """
     options = options or Options()
     model = read_source(source, options.overrides)
-    export_options, check = options.export, StampCheck()
+    export_options, given, check = options.export, options.given, StampCheck()
     with blaming(model.path, model.inputs):
         options.refuse("images", _CLOUD_OPTIONS)
         if not isinstance(model, LibraryModel):
@@ -158,18 +163,20 @@ def resolve_image(source: Source, options: Options | None = None) -> ImageJob:
             case LibraryModel():
                 pipeline, exported = _lower_library(model, options), None
             case ModelConfig():
-                pipeline, exported = _lower_config(model, options.match, export_options)
+                allows_raw = is_stamped or (given.get("dtype") == "uint8" and "scale" not in given)
+                pipeline, exported = _lower_config(model, options.match, export_options, allows_raw)
             case ExportedModel():
                 pipeline, exported, check = _lower_export(model, options)
             case _:
                 assert_never(model)
-        given = options.given
         output = given.get("dtype"), given.get("layout"), given.get("scale")
         program = encode(pipeline, *output, given.get("zero_point", 0))
     return ImageJob(model, options, program, pipeline, exported, check)
 
 
-def resolve_config_of(model: ExportedModel, options: StampOptions) -> ImageJob:
+def resolve_config_of(
+    model: ExportedModel, options: StampOptions, *, is_stamped: bool = False
+) -> ImageJob:
     """Return the evaluated tensor of the config that a stamp names, as that config is now."""
     evaluated = Options(
         "eval",
@@ -180,7 +187,7 @@ def resolve_config_of(model: ExportedModel, options: StampOptions) -> ImageJob:
     config = read_source(config_path(model, options), evaluated.overrides)
     if not isinstance(config, ModelConfig):
         raise SourceError("this is an exported model, not the config of one", config.path)
-    return resolve_image(config, evaluated)
+    return resolve_image(config, evaluated, is_stamped=is_stamped)
 
 
 def config_path(model: ExportedModel, options: StampOptions) -> str | Path:
@@ -230,7 +237,7 @@ def _resolve_cloud(config: ModelConfig, options: Options) -> CloudJob:
 
 
 def _lower_config(
-    config: ModelConfig, match: str | None, options: ExportOptions
+    config: ModelConfig, match: str | None, options: ExportOptions, allows_raw: bool
 ) -> tuple[Pipeline, ExportedModel | None]:
     identity = identify_for(config, options)
     if match == "sdk":
@@ -244,7 +251,7 @@ def _lower_config(
         raise UnsupportedError("MMDeploy's front end gives the SDK's pipeline; add --match sdk")
     from fusegen.frontends import evaluation
 
-    return evaluation.lower(config, options.shape_for(identity)), None
+    return evaluation.lower(config, options.shape_for(identity), allows_raw=allows_raw), None
 
 
 def _lower_library(model: LibraryModel, options: Options) -> Pipeline:
@@ -304,14 +311,14 @@ def _stamped_evaluation(model: ExportedModel, stamp: Stamp) -> tuple[Pipeline, S
     from fusegen.frontends.sdk import metadata, stamped
 
     if stamp.pipeline is None:
-        job = resolve_config_of(model, stamp.options)
+        job = resolve_config_of(model, stamp.options, is_stamped=True)
         return job.pipeline, StampCheck(job.inputs)
     pipeline = stamped.stored_pipeline(stamp)
     if not has_config(model, stamp.options):
         return pipeline, StampCheck()
     remedy = "the model still runs what was stamped; run fusegen enable again"
     try:
-        job = resolve_config_of(model, stamp.options)
+        job = resolve_config_of(model, stamp.options, is_stamped=True)
     except (SourceError, UnsupportedError) as error:
         return pipeline, StampCheck(error.inputs).stale(
             f"its config no longer gives a kernel ({error}), and {remedy}"

@@ -41,6 +41,17 @@ def section(values: object, *keys: str) -> Mapping[str, Any]:
     return values if isinstance(values, Mapping) else {}
 
 
+def key_of(values: object, part: object) -> str | None:
+    """Return the dotted key, as --cfg-options takes it, at which a config holds this very part."""
+    children = dict(enumerate(values)) if isinstance(values, list) else section(values)
+    for key, child in children.items():
+        if child is part:
+            return str(key)
+        if rest := key_of(child, part):
+            return f"{key}.{rest}"
+    return None
+
+
 def find(values: Mapping[str, Any], generation: Generation) -> list[Dataset]:
     """Return the test data sets; failing those the validation ones, and then `test_pipeline`."""
     assumptions: tuple[str, ...] = ()

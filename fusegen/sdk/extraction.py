@@ -121,4 +121,5 @@ def _model_report(selection: Selection) -> dict[str, Any]:
         "upstream_tag": None if model.transforms is None else upstream_tag(model.transforms),
         "tag": None if selection.kernel is None else selection.kernel.tag,
         "reason": selection.reason,
+        "warnings": list(selection.warnings),
     }

@@ -7,11 +7,17 @@ reading those of MMDeploy 1.3.1 against what frontends/sdk/metadata.py writes.
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
+from fusegen.discover.configs.model import ModelConfig
+from fusegen.discover.exported import Deployment
+from fusegen.discover.identity import identify
 from fusegen.errors import InputError, UnsupportedError, assert_never
+from fusegen.frontends import datasets
 from fusegen.ir import pipeline as ir
 from fusegen.ir.geometry import Placement, output_size, place
+from fusegen.resolve import ImageJob, resolve_image
+from fusegen.sdk.levels import flattened
 
 
 class _Effect(Enum):
@@ -22,6 +28,15 @@ class _Effect(Enum):
     SHIFT = "padding on the left and above"
     CROP = "a crop"
     WARP = "a warp"
+
+
+class _Fitted(NamedTuple):
+    """How a pipeline came to have a static shape."""
+
+    shape: tuple[int, int]
+    evaluated: ir.Pipeline
+    stretching: str
+    """What the user must do for the image to fill the shape."""
 
 
 _SCALE = {_Effect.RESIZE, _Effect.MARGIN}
@@ -53,8 +68,21 @@ _WAY_OUT = (
 )
 
 
+def check_job(deployment: Deployment, job: ImageJob) -> list[str]:
+    """As `check_postprocessing`, for a config's job, which may be fitted to a static shape."""
+    config, fitted = job.model, None
+    assert isinstance(config, ModelConfig)
+    if shape := job.options.input_shape:
+        unfitted = resolve_image(config, job.options.changed(input_shape=None), is_stamped=True)
+        fitted = _Fitted(shape, unfitted.pipeline, _stretching(config))
+    return check_postprocessing(deployment.postprocessing, job.pipeline, deployment.outputs, fitted)
+
+
 def check_postprocessing(
-    task: Mapping[str, Any], pipeline: ir.Pipeline, outputs: Collection[Any] = ()
+    task: Mapping[str, Any],
+    pipeline: ir.Pipeline,
+    outputs: Collection[Any] = (),
+    fitted: _Fitted | None = None,
 ) -> list[str]:
     """Raise UnsupportedError if this task would misplace its results. Return any warnings."""
     name, params = str(task.get("component")), task.get("params")
@@ -75,12 +103,18 @@ def check_postprocessing(
             f"the SDK's {name} needs the centre and scale of a warp, and evaluation has none; "
             "use --match sdk"
         )
-    for effect, step in effects.items():
-        if effect not in undone:
+    own = dict(_effects(fitted.evaluated)) if fitted else effects
+    for effect in sorted(effects, key=lambda effect: effect not in own):
+        if effect in undone:
+            continue
+        harm = f"the SDK's {name} does not undo {effect.value}, so its results would be misplaced"
+        if fitted and effect not in own:
             raise UnsupportedError(
-                f"evaluation has a {step}, and the SDK's {name} does not undo {effect.value}, so "
-                f"its results would be misplaced. {_WAY_OUT}"
+                "fusegen keeps the aspect ratio for the static {}x{} input, ".format(*fitted.shape)
+                + f"and so adds a {effects[effect]}, but {harm}. To stretch the image as the "
+                f"export does, {fitted.stretching}. Or keep the SDK's own steps with --match sdk"
             )
+        raise UnsupportedError(f"evaluation has a {own[effect]}, and {harm}. {_WAY_OUT}")
     if name == "SimCCLabelDecode" and isinstance(params, dict) and "input_size" in params:
         size = output_size(pipeline, _PROBES[0])
         if params["input_size"] != list(size):
@@ -90,6 +124,14 @@ def check_postprocessing(
                 "name the model's own config and shape"
             )
     return []
+
+
+def _stretching(config: ModelConfig) -> str:
+    dataset, *_ = datasets.find(config.values, identify(config.values).generation)
+    resizes = [step for name, step in flattened(dataset.transforms) if name == "Resize"]
+    if not resizes:
+        return "make the pipeline's last resize a Resize with keep_ratio=False"
+    return f"pass --cfg-options {datasets.key_of(config.values, resizes[-1])}.keep_ratio=False"
 
 
 def _effects(pipeline: ir.Pipeline) -> Iterator[tuple[_Effect, str]]:

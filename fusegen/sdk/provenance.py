@@ -1,14 +1,19 @@
 """Check that a config is the one that a model was exported from, as far as the export tells."""
 
+import json
+import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.exported import Deployment, ExportedModel
-from fusegen.discover.identity import identify
+from fusegen.discover.identity import Generation, identify
 from fusegen.errors import SourceError, UnsupportedError
-from fusegen.frontends.export import ExportOptions, export
+from fusegen.frontends.export import export
+from fusegen.frontends.settings import is_number
 from fusegen.resolve import ImageJob
+from fusegen.sdk import levels
 
 # For each `task` of deploy.json, or else post-processing `module`: the codebases or tasks of the
 # configs that MMDeploy exports as such.
@@ -22,35 +27,77 @@ _EXPORTED_FROM = {
     ("TextDetector", "mmocr", "mmdet"): {"text-detection"},
     ("TextRecognizer", "mmocr"): {"text-recognition"},
 }
-# What MMDeploy copies from the config, and the weights depend on.
-_COPIED_SETTINGS = (
-    ("Normalize", "mean"),
-    ("Normalize", "std"),
-    ("Normalize", "to_rgb"),
-    ("CenterCrop", "crop_size"),
-    ("TopDownAffine", "image_size"),
-)
+# What the weights depend on, with the keys of a config that change it.
+_SET_BY = {
+    "mean": {"mean"},
+    "std": {"std"},
+    "channel order": {
+        *("to_rgb", "bgr_to_rgb", "rgb_to_bgr", "channel_order", "output_channel_order"),
+        "color_type",
+    },
+    "crop_size": {"crop_size"},
+    "image_size": {"image_size", "input_size"},
+}
+_SIZES = {"CenterCrop": "crop_size", "TopDownAffine": "image_size"}
 
 
 def check_config(
-    model: ExportedModel, deployment: Deployment, job: ImageJob, *, may_differ: bool
+    model: ExportedModel, deployment: Deployment, job: ImageJob, *, was_enabled: bool
 ) -> list[str]:
-    """Raise if the job's config is plainly another model's. Return warnings for lesser doubts."""
+    """Raise if the job's config is plainly another model's. Return warnings for lesser doubts.
+
+    A difference is deliberate if the model `was_enabled` with this config, or `cfg_options` set it.
+    """
     config = job.model
     assert isinstance(config, ModelConfig)
     _check_kind(deployment, config)
-    if any(step.get("to_float") is False for step in model.transforms) and job.pipeline.is_float:
+    _check_element_type(model, config, job.pipeline.is_float)
+    warnings = _name_warnings(deployment, config)
+    found, evaluated = _facts(model.transforms, model.generation), levels.of_pipeline(job.pipeline)
+    try:
+        expected = _facts(export(config, job.options.export), model.generation)
+    except (SourceError, UnsupportedError):  # A fork may have an exporter of its own.
+        expected = {}
+    overridden = set(re.findall(r"\w+", json.dumps(job.options.overrides.cfg_options)))
+    for name, exported in found.items():
+        wanted = evaluated.get(name, expected.get(name))
+        if wanted is None or _same(exported, wanted):
+            continue
+        difference = _difference(name, wanted, exported)
+        if name in expected and _same(exported, expected[name]):
+            warnings.append(f"MMDeploy exports this config wrongly: {difference}; the config wins")
+        # Without a `task`, MMDeploy did not write the folder, and the steps may be placeholders.
+        elif was_enabled or overridden & _SET_BY[name] or not deployment.task:
+            warnings.append(f"the config differs from the one exported: {difference}")
+        else:
+            raise _another_models(config, difference)
+    return warnings
+
+
+def _check_element_type(model: ExportedModel, config: ModelConfig, is_float: bool) -> None:
+    if any(step.get("to_float") is False for step in model.transforms) and is_float:
         raise UnsupportedError(
             "its network takes 8-bit pixels and normalises them itself, as on RKNN, but the "
             "evaluated tensor is normalised already; use --match sdk"
         )
-    warnings = _name_warnings(deployment, config)
-    # Without a `task`, MMDeploy did not write the folder, and the steps need not be the config's.
-    for difference in _differences(model, config, job.options.export) if deployment.task else ():
-        if not may_differ:
-            raise _another_models(config, difference)
-        warnings.append(f"the config differs from the one exported: {difference}")
-    return warnings
+    if levels.gives_floats(model.transforms) and not is_float:
+        raise _another_models(config, "its tensor is uint8, and the export's is float32")
+
+
+def _facts(transforms: levels.Transforms, generation: Generation) -> levels.Facts:
+    sizes = {
+        key: step[key]
+        for name, step in levels.flattened(transforms)
+        if (key := _SIZES.get(name)) and step.get(key) is not None
+    }
+    return levels.of_export(transforms, generation) | sizes
+
+
+def _difference(name: str, wanted: Any, exported: Any) -> str:
+    if name == "channel order" and {wanted, exported} == {"BGR", "RGB"}:
+        return f"it gives {wanted}, and the export's Normalize has to_rgb set to give {exported}"
+    owner = "its Normalize has" if name in ("mean", "std") else "it has"
+    return f"{owner} {name} {_shown(wanted)}, and the export has {_shown(exported)}"
 
 
 def _check_kind(deployment: Deployment, config: ModelConfig) -> None:
@@ -65,27 +112,6 @@ def _check_kind(deployment: Deployment, config: ModelConfig) -> None:
     counts = list(_values(config.values.get("model"), "num_classes"))
     if exported and counts and exported[0] not in counts:
         raise _another_models(config, f"it has {counts[0]} classes, and the export {exported[0]}")
-
-
-def _differences(
-    model: ExportedModel, config: ModelConfig, options: ExportOptions
-) -> Iterator[str]:
-    """Describe where the export's transforms differ from those that the config exports as."""
-    try:
-        # Not lowered: steps that the SDK lacks, as a fork's, leave the others to compare.
-        expected = export(config, options)
-    except (SourceError, UnsupportedError):  # MMDeploy's exporter would fail too.
-        return
-    for name, key in _COPIED_SETTINGS:
-        found, wanted = (
-            next(
-                (step.get(key) for step in transforms if step["type"].rpartition(".")[2] == name),
-                None,
-            )
-            for transforms in (model.transforms, expected)
-        )
-        if None not in (found, wanted) and _rounded(found) != _rounded(wanted):
-            yield f"its {name} has {key} {wanted}, and the export's has {found}"
 
 
 def _name_warnings(deployment: Deployment, config: ModelConfig) -> list[str]:
@@ -116,8 +142,21 @@ def _values(tree: Any, key: str) -> Iterator[Any]:
         yield from _values(child, key)
 
 
-def _rounded(setting: Any) -> Any:
+def _same(first: Any, second: Any) -> bool:
     """One number stands for all channels or sides, and a hand-written one may be shortened."""
-    items = setting if isinstance(setting, list) else [setting]
-    items = [f"{item:.3g}" if isinstance(item, int | float) else str(item) for item in items]
-    return items[:1] if len(set(items)) == 1 else items
+    these, those = (each if isinstance(each, list) else [each] for each in (first, second))
+    count = max(len(these), len(those))
+    these, those = (each * count if len(each) == 1 else each for each in (these, those))
+    return len(these) == len(those) and all(map(_close, these, those))
+
+
+def _close(first: Any, second: Any) -> bool:
+    if not (is_number(first) and is_number(second)):
+        return bool(first == second)
+    return f"{first:.3g}" == f"{second:.3g}" or math.isclose(first, second, rel_tol=1e-6)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    return f"{value:g}" if is_number(value) else str(value)

@@ -10,10 +10,10 @@ from fusegen.emit.transform import TransformKernel, transform_kernel
 from fusegen.errors import SourceError, UnsupportedError, blaming
 from fusegen.frontends import sdk
 from fusegen.frontends.sdk import metadata
-from fusegen.resolve import ImageJob, resolve_image
+from fusegen.resolve import ImageJob, resolve_config_of, resolve_image
 from fusegen.sdk.emit import hook_files, transform_files
 from fusegen.sdk.hook import HookKernel, hook_obstacle
-from fusegen.sdk.postprocessing import check_postprocessing
+from fusegen.sdk.postprocessing import check_job
 
 Kernel: TypeAlias = HookKernel | TransformKernel
 """One type for each route. Each has a `tag` and `ops`; equal tags mean equal sources."""
@@ -44,7 +44,9 @@ def stamped_kernel(
         check = check.stale("its `transforms` no longer match its tag; run fusegen enable again")
     if job.export is None and stamp.pipeline is None:  # The release that stamped it did not check.
         try:
-            check_postprocessing(read_deployment(model).postprocessing, job.pipeline)
+            check_job(
+                read_deployment(model), resolve_config_of(model, stamp.options, is_stamped=True)
+            )
         except UnsupportedError as error:
             check = check.stale(error.cause)
     return kernel, replace(job, stamp=check)

@@ -54,6 +54,8 @@ class Selection:
     stamp: StampCheck = field(default_factory=StampCheck)
     is_unreadable: bool = False
     """It keeps whatever kernel it had."""
+    warnings: tuple[str, ...] = ()
+    """What `load` would warn of, without the model's path."""
 
 
 def select_kernels(
@@ -69,10 +71,9 @@ def select_kernels(
             if not dry_run:
                 raise UnsupportedError("the SDK runs no model of this library; use fusegen build")
             kernel: Kernel = transform_kernel(Annotated(job.pipeline, {}), is_evaluated=True)
-            return Selection(model, kernel, inputs=job.inputs)
+            return _selection(model, kernel, job)
         if model.exported and model.exported.stamp:
-            kernel, job = stamped_kernel(model.exported, generator.kernel)
-            return Selection(model, kernel, None, job.inputs, job.stamp)
+            return _selection(model, *stamped_kernel(model.exported, generator.kernel))
         if model.path and options.match == "eval":
             return of_job(model, resolve_image(model.read(), bare))
         if not (model.path and model.transforms and model.generation):
@@ -86,11 +87,13 @@ def select_kernels(
                 by_pipeline[key] = error.cause
         if isinstance(found := by_pipeline[key], str):
             return Selection(model, None, f"{model.path}: {found}")
-        return Selection(model, found)
+        # Only an override makes a config warn, so any other stays in the cache.
+        warnings = model.read().warnings if model.loaded or model.overrides.cfg_options else ()
+        return Selection(model, found, warnings=_without_path(model, warnings))
 
     def of_job(model: Model, job: ImageJob) -> Selection:
         with blaming(model.path, job.inputs):
-            return Selection(model, generator.kernel(job, False), inputs=job.inputs)
+            return _selection(model, generator.kernel(job, False), job)
 
     for model in models:
         try:
@@ -100,3 +103,12 @@ def select_kernels(
             yield Selection(
                 model, None, reason, error.inputs, is_unreadable=isinstance(error, SourceError)
             )
+
+
+def _selection(model: Model, kernel: Kernel, job: ImageJob) -> Selection:
+    warnings = _without_path(model, (*job.warnings, *job.assumptions))
+    return Selection(model, kernel, None, job.inputs, job.stamp, warnings=warnings)
+
+
+def _without_path(model: Model, warnings: Iterable[str]) -> tuple[str, ...]:
+    return tuple(text.removeprefix(f"{model.path}: ") for text in warnings)

@@ -34,6 +34,7 @@ from fusegen.discover.stamps import (
 )
 from fusegen.emit.transform import TransformKernel
 from fusegen.errors import SourceError, UnsupportedError, blaming
+from fusegen.frontends.evaluation.protocol import SLIDES
 from fusegen.frontends.sdk.metadata import evaluated_kernel
 from fusegen.frontends.sdk.stamped import step_for, stored_pipeline
 from fusegen.ir.pipeline import Pipeline
@@ -42,7 +43,7 @@ from fusegen.outputs import write_if_changed
 from fusegen.resolve import has_config, resolve_config_of, resolve_image
 from fusegen.sdk import jsontext
 from fusegen.sdk.hook import HookKernel
-from fusegen.sdk.postprocessing import check_postprocessing
+from fusegen.sdk.postprocessing import check_job
 from fusegen.sdk.provenance import check_config
 from fusegen.sdk.routes import Kernel, kernel_for
 
@@ -139,17 +140,23 @@ def _evaluated_pipeline(
     """Return the config's pipeline and any warnings, or raise if the model cannot take it."""
     last = model.stamp or Stamp()
     is_unchanged = replace(last.options, plugin=options.plugin) == options
+    own: tuple[str, ...] = ()
     if last.pipeline is not None and is_unchanged and not has_config(model, options):
-        return stored_pipeline(last), (
-            f"{model.path}: its config, {options.config}, is gone; the stamp's pipeline is kept",
-        )
-    job, deployment = resolve_config_of(model, options), read_deployment(model)
-    # A config that was edited or overridden on purpose may differ from the export.
-    is_deliberate = last.options.config == options.config or bool(options.cfg_options)
-    warnings = check_config(model, deployment, job, may_differ=is_deliberate)
-    warnings += check_postprocessing(deployment.postprocessing, job.pipeline, deployment.outputs)
-    warnings += job.assumptions
-    return job.pipeline, (*job.warnings, *(f"{model.path}: {warning}" for warning in warnings))
+        pipeline = stored_pipeline(last)
+        warnings = [f"its config, {options.config}, is gone; the stamp's pipeline is kept"]
+    else:
+        job, deployment = resolve_config_of(model, options), read_deployment(model)
+        pipeline, own = job.pipeline, job.warnings
+        was_enabled = last.options.config == options.config
+        warnings = check_config(model, deployment, job, was_enabled=was_enabled)
+        warnings += check_job(deployment, job)
+        warnings += job.assumptions
+    warnings += [
+        f"{note} The SDK runs it once, on the whole tensor, so its results will differ."
+        for note in pipeline.notes
+        if note.startswith(SLIDES)
+    ]
+    return pipeline, (*own, *(f"{model.path}: {warning}" for warning in warnings))
 
 
 def _transform_steps(

@@ -49,7 +49,7 @@ def test_the_report_accounts_for_every_case(tmp_path):
         m["name"]: m["upstream_tag"] for m in expected
     }
     for model in report["models"]:
-        assert " ".join(model) == "codebase name config transforms upstream_tag tag reason"
+        assert " ".join(model) == "codebase name config transforms upstream_tag tag reason warnings"
         assert (model["tag"] is None) != (model["reason"] is None)
     counts = Counter(model["tag"] for model in report["models"] if model["tag"])
     assert {kernel["tag"]: kernel["models"] for kernel in report["kernels"]} == counts

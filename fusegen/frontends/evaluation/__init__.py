@@ -16,13 +16,16 @@ from fusegen.frontends.evaluation import preprocessors, protocol, static
 from fusegen.frontends.evaluation.builder import Builder
 from fusegen.frontends.evaluation.channels import Channels
 from fusegen.frontends.evaluation.codebases import Registry
-from fusegen.ir.pipeline import Normalize, Pipeline
+from fusegen.ir.pipeline import Pipeline
 
 
-def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pipeline:
+def lower(
+    config: ModelConfig, input_shape: tuple[int, int] | None = None, *, allows_raw: bool = False
+) -> Pipeline:
     """Return the evaluated preprocessing, fitted to `input_shape` (W, H) if there is one.
 
-    A config that tests on several data sets gets the first one's pipeline.
+    A config that tests on several data sets gets the first one's pipeline. A model that nothing
+    in its config normalises for is refused, unless the caller `allows_raw` pixels.
     """
     with blaming(config.path):
         identity = identify(config.values)
@@ -31,8 +34,7 @@ def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pi
                 "this model generates images; its test pipeline only prepares real ones to score it"
             )
         first, *others = datasets.find(config.values, identity.generation)
-        builder = _build(config, identity, first)
-        protocol.describe(config.values, builder)
+        builder = _build(config, identity, first, allows_raw)
         for module in imported_modules(config.values):
             if module not in config.imports_read and module.partition(".")[0] not in STOCK_PACKAGES:
                 builder.assume(
@@ -48,7 +50,9 @@ def lower(config: ModelConfig, input_shape: tuple[int, int] | None = None) -> Pi
         return replace(pipeline, origin=builder.origin)
 
 
-def _build(config: ModelConfig, identity: Identity, dataset: datasets.Dataset) -> Builder:
+def _build(
+    config: ModelConfig, identity: Identity, dataset: datasets.Dataset, allows_raw: bool = True
+) -> Builder:
     registry = Registry(identity.codebase, identity.generation, config.registered, dataset.scope)
     is_legacy = identity.generation is Generation.V1
     model = (
@@ -68,10 +72,12 @@ def _build(config: ModelConfig, identity: Identity, dataset: datasets.Dataset) -
         unpadded, lookup = builder.bounds, replace(registry, scope=model.scope).preprocessor
         builder.apply(preprocessors.settings_of(model, identity.codebase), lookup)
         builder.record(pads_batch=builder.bounds is not unpadded)
-        is_normalized = Normalize in map(type, builder.pipeline().steps)
-        if model.values.get("type") and not model.preprocessor and not is_normalized:
+        if model.values.get("type") and not model.preprocessor and not builder.is_normalized:
+            if not allows_raw:
+                raise preprocessors.missing(config.values, model, identity)
             builder.assume("The config has no data preprocessor, so the tensor is not normalised.")
     builder.assume(*dataset.assumptions, *model.assumptions, *registry.assumptions)
+    protocol.describe(config.values, model.values, builder)
     return builder
 
 

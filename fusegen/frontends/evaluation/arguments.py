@@ -1,5 +1,6 @@
 """A transform's settings, read as the arguments of a Python constructor."""
 
+from fusegen.frontends.nesting import inner_steps
 from fusegen.frontends.settings import Settings
 
 
@@ -20,3 +21,7 @@ class Arguments(Settings):
     def skip(self, *keys: str) -> None:
         """Accept keys that cannot change the image."""
         self._read.update(keys)
+
+    def inner_types(self) -> list[str]:
+        """Return the types of the steps that this one wraps."""
+        return list(dict.fromkeys(str(step["type"]) for step in inner_steps(self._values)))

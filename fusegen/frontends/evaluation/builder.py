@@ -85,6 +85,7 @@ class Builder:
         self.entries: list[Entry] = []
         self.bounds = ANY_SIZE
         self.batch_fill = 0.0
+        self.is_normalized = False  # also by a mean of 0 and a std of 1, which adds no step
         self._keeps_depth = self._keeps_channels = False
         self.origin = Origin()
         # State passed from one transform to a later one, like the codebases' `results`.
@@ -114,6 +115,11 @@ class Builder:
         transform(args, self)
         if not isinstance(transform, NoOp):
             args.refuse_unread()
+        elif inner := args.inner_types():
+            raise UnsupportedError(
+                f"{args.name} runs no steps, but this one holds {', '.join(inner)}; if it is a "
+                "wrapper that only runs them in order, alias it to Compose"
+            )
 
     @property
     def is_loaded(self) -> bool:
@@ -143,6 +149,7 @@ class Builder:
         """Start from the caller's image, and drop the earlier steps, which only produced it."""
         self._color, self.entries, self.bounds = color, [], ANY_SIZE
         self._keeps_depth, self._keeps_channels = keeps_depth, keeps_channels
+        self.is_normalized = False
         if keeps_depth:
             self.to_float()
 
@@ -157,6 +164,7 @@ class Builder:
             self.entries.append(Entry(SwapChannels()))
 
     def normalize(self, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+        self.is_normalized = True
         if set(mean) == {0} and set(std) == {1}:
             self.to_float()
             return

@@ -68,7 +68,8 @@ class Registry:
             found = third_party.find(table, name, own.module.partition(".")[0])
             if found is None:
                 raise UnsupportedError(
-                    f"{name} is the project's own {kind}, from {own.file}. {_way_out(name, kind)}"
+                    f"{name} is the project's own {kind}, from {own.file}. "
+                    + _way_out(name, kind, args)
                 )
             return found.transform
         if own:
@@ -86,7 +87,7 @@ class Registry:
             return found.transform
         raise UnsupportedError(
             f"{args.name} is not a {kind} of {package or self.codebase} that fusegen knows. "
-            + _way_out(args.name, kind)
+            + _way_out(args.name, kind, args)
         )
 
     def _own_class(self, type: str, name: str) -> Registration | None:
@@ -103,8 +104,13 @@ class Registry:
                 yield from (getattr(owner, table, {}) for owner in (module, mmcv))
 
 
-def _way_out(name: str, kind: _Kind) -> str:
+def _way_out(name: str, kind: _Kind, args: Arguments) -> str:
     same = f"exactly what a stock {kind} does, pass --alias {name}=STOCK with that one's name"
+    if kind == "transform" and (inner := args.inner_types()):
+        return (
+            f"It wraps {', '.join(inner)}. If it computes exactly what a stock wrapper does, such "
+            "as Compose or the legacy MultiScaleFlipAug, alias it to that one with --alias"
+        )
     if kind == "transform":
         return f"If it never changes the image, pass --alias {name}=; if it computes {same}"
     return f"If at test time it computes {same}"

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fusegen.errors import SourceError
-from fusegen.frontends.datasets import section, type_of
+from fusegen.discover.identity import Identity
+from fusegen.errors import SourceError, UnsupportedError
+from fusegen.frontends.datasets import key_of, section, type_of
 from fusegen.frontends.evaluation import images
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.builder import Builder, Transform
@@ -12,6 +13,28 @@ from fusegen.frontends.wrappers import Model
 
 # Only mmpretrain's models supply a type. Its three defaults differ in training alone.
 _DEFAULT_TYPES = {"mmpretrain": "ClsDataPreprocessor"}
+# The usual preprocessor of each task or codebase, and its setting for a model that takes RGB.
+_USUAL = {
+    "mmagic": ("DataPreprocessor", "output_channel_order=RGB"),
+    "mmpose": ("PoseDataPreprocessor", "bgr_to_rgb=True"),
+    "mmpretrain": ("ClsDataPreprocessor", "to_rgb=True"),
+    "mmseg": ("SegDataPreProcessor", "bgr_to_rgb=True"),
+    "text-recognition": ("TextRecogDataPreprocessor", "bgr_to_rgb=True"),
+}
+
+
+def missing(values: Mapping[str, Any], model: Model, identity: Identity) -> UnsupportedError:
+    """Return the refusal of a model whose config has no preprocessor and never normalises."""
+    usual = _USUAL.get(identity.task) or _USUAL.get(identity.codebase)
+    kind, swap = usual or ("DetDataPreprocessor", "bgr_to_rgb=True")
+    # A wrapper may ignore a preprocessor of its own, so the innermost model gets it.
+    key = f"{key_of(values, model.values) or 'model'}.data_preprocessor"
+    return UnsupportedError(
+        "it has no data preprocessor and never normalises, so its model probably builds one in "
+        f"code. Give what that code sets, as in --cfg-options {key}.type={kind} "
+        f"'{key}.mean=[M,M,M]' '{key}.std=[S,S,S]' {key}.{swap}; if the model does take raw "
+        f"pixels, give only {key}.type=ImgDataPreprocessor"
+    )
 
 
 def settings_of(model: Model, codebase: str) -> Mapping[str, Any]:

@@ -1,6 +1,6 @@
 """Notes on the evaluation protocol, beyond preparing one image: windows, flips and batches."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fusegen.frontends.datasets import section, type_of
@@ -8,6 +8,7 @@ from fusegen.frontends.evaluation.builder import Builder
 from fusegen.frontends.settings import is_number
 
 FLIPS = "Evaluation also ran the mirrored image and merged the results; this is the unflipped one."
+SLIDES = "Evaluation cut sliding windows"
 FRAMES = "The model takes a sequence of frames; the kernel prepares one frame."
 
 
@@ -20,15 +21,21 @@ def several_scales(count: int, chosen: str) -> str:
     return f"Evaluation ran {count} scales and merged the results; this is {chosen}."
 
 
-def describe(values: Mapping[str, Any], builder: Builder) -> None:
-    test_cfg = section(values, "model", "test_cfg") or section(values, "test_cfg")
-    if str(test_cfg.get("mode")).startswith("slide"):
+def describe(values: Mapping[str, Any], model: Mapping[str, Any], builder: Builder) -> None:
+    """Add the notes for a config's `values`, whose innermost known model is `model`."""
+    outer = section(values, "model")
+    owners = outer, model, *_wrapped(outer), values
+    test_cfg: Mapping[str, Any] = next(filter(None, (section(o, "test_cfg") for o in owners)), {})
+    window = stride = None
+    if slides := str(test_cfg.get("mode")).startswith("slide"):
         builder.record(slides=True)
-        window, stride = (_width_by_height(test_cfg.get(key)) for key in ("crop_size", "stride"))
-        builder.note(
-            f"Evaluation cut sliding windows of {window}, at a stride of {stride}, from this "
-            "tensor and ran the model on each."
-        )
+        window, stride = test_cfg.get("crop_size"), test_cfg.get("stride")
+    elif slides := bool(model.get("slide_crop")):  # SCLIP's key, and its many descendants'
+        window, stride = model["slide_crop"], model.get("slide_stride")
+    if slides:
+        size = f" of {_width_by_height(window)}" if window else ""
+        pace = f", at a stride of {_width_by_height(stride)}," if stride else ""
+        builder.note(f"{SLIDES}{size}{pace} from this tensor and ran the model on each.")
     if test_cfg.get("flip_test") or test_cfg.get("mode") == "slide_flip":
         builder.note(FLIPS)
     if builder.dataset.name == "BasicFramesDataset":
@@ -42,6 +49,13 @@ def describe(values: Mapping[str, Any], builder: Builder) -> None:
         )
     elif is_number(batch_size) and batch_size != 1 and not builder.bounds.fixed:
         builder.note(f"Evaluation padded each batch of {batch_size} to its largest member.")
+
+
+def _wrapped(model: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    for key in "architecture", "model", "student", "segmentor":
+        if inner := section(model, key):
+            yield inner
+            yield from _wrapped(inner)
 
 
 def _width_by_height(pair: object) -> str:

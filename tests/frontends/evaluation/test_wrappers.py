@@ -78,9 +78,14 @@ def test_a_likely_reading_is_an_assumption(others, words):
     assert pipeline.steps == BY_SEVEN and words in pipeline.assumptions[0]
 
 
-def test_a_model_with_no_preprocessor_is_an_assumption():
-    (text,) = lowered(current("mmdet", [LOAD], model=part("RetinaNet"))).assumptions
-    assert "not normalised" in text
+@pytest.mark.parametrize("codebase", ["mmdet", "mmpretrain"])
+@pytest.mark.parametrize("load", [LOAD, LOAD | {"to_float32": True}])
+def test_a_model_with_no_preprocessor_must_normalise_in_its_pipeline(codebase, load):
+    with pytest.raises(UnsupportedError, match=r"--cfg-options model\.data_preprocessor\.type="):
+        lowered(current(codebase, [load], model=part("Ours")))
+    neutral = part("Normalize", mean=[0] * 3, std=[1] * 3, to_rgb=False)
+    pipeline = lowered(current(codebase, [load, neutral], model=part("Ours")))
+    assert pipeline.is_float and not pipeline.assumptions
 
 
 @pytest.mark.parametrize(
