@@ -4,10 +4,16 @@ BIN := $(VENV)/bin
 DEMO := cases/mmdetection/configs/atss-r50.py
 NATIVE := $(shell find templates tests benchmarks \
 	-name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.cu')
+# Installs the packages $(2) unless the module $(1) is there, since they would overwrite it.
+supply = $(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("$(1)"))' || \
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(2)
+# The lite build asks for no OpenCV, and imports `packaging` without declaring it.
+MMENGINE := mmengine-lite==0.10.7 packaging
 
 .PHONY: demo test lint format bench gpu-report clean
 
 demo: $(VENV)/.has-reference
+	@$(call supply,cv2,opencv-python-headless==4.10.0.84)
 	$(BIN)/fusegen extract cases -o build/demo
 	@echo
 	$(BIN)/fusegen verify $(DEMO) --reference libraries
@@ -16,6 +22,7 @@ demo: $(VENV)/.has-reference
 
 # Groups keep the tests that share a compiled program on one worker.
 test: $(VENV)/.has-test
+	@$(call supply,mmengine,$(MMENGINE))
 	$(BIN)/python -m pytest -n auto --dist loadgroup $(PYTEST_FLAGS)
 
 lint: $(VENV)/.has-lint
@@ -31,6 +38,7 @@ format: $(VENV)/.has-lint
 
 # These two ask for an OpenCV that would replace the headless one.
 bench: $(VENV)/.has-bench
+	@$(call supply,mmengine,$(MMENGINE))
 	$(BIN)/python -m pip install --quiet --no-deps mmcv-lite ncnn
 	$(BIN)/python -m benchmarks.compare --chart build/speed.svg $(BENCH_FLAGS)
 	$(BIN)/python -m benchmarks.gpu

@@ -1,9 +1,11 @@
 """The wheel, installed away from the checkout, has all that fusegen needs."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import distributions
 from pathlib import Path
 
 from tests.prerequisites import require, require_module
@@ -23,6 +25,11 @@ def test_the_wheel_works_on_its_own(tmp_path):
     templates = {path.relative_to(ROOT) for path in (ROOT / "templates").rglob("*.*")}
     assert templates | {Path("py.typed")} <= shipped
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"fusegen"}
+    # Each of these has several builds, which install over each other.
+    for requirement in next(distributions(path=[str(site)])).requires:
+        if requirement.startswith(("mmengine", "opencv")):
+            assert re.search("extra == .(mmengine|mmcv|mmdeploy|test|bench).$", requirement)
+            assert "lite" not in requirement
 
     def fusegen(*arguments):
         command = [sys.executable, "-m", "fusegen", *map(str, arguments)]

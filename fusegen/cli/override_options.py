@@ -1,13 +1,13 @@
 """--cfg-options, as mmengine's tools spell it, and --alias."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from fusegen.cli.options import stacked
-
-_CFG_OPTIONS = "--cfg-options"
+from fusegen.discover import limits
 
 
 def _require_pairs(words: tuple[str, ...], example: str) -> None:
@@ -17,19 +17,42 @@ def _require_pairs(words: tuple[str, ...], example: str) -> None:
 
 
 def _parse_cfg_options(_context: object, _option: object, words: tuple[str, ...]) -> Any:
-    if not words:
-        return None
-    from argparse import ArgumentParser, Namespace
-
-    from mmengine import DictAction
-
     _require_pairs(words, "model.data_preprocessor.std=[1,1,1]")
-    parsed = Namespace(options=None)
-    try:
-        DictAction([_CFG_OPTIONS], "options")(ArgumentParser(), parsed, words)
-    except (AssertionError, RecursionError) as error:
-        raise click.BadParameter(str(error)) from None
-    return parsed.options
+    pairs = (word.partition("=") for word in words)
+    return {key: _value(text) for key, _, text in pairs} or None
+
+
+def _value(text: str) -> Any:
+    """Read `[1,(a,None)]` or `1,2` as mmengine's tools do: quotes and spaces mean nothing."""
+    text = text.strip("'\"").replace(" ", "")
+    if len(items := _split(text)) == 1:
+        if text[:1] + text[-1:] not in ("[]", "()"):
+            return _scalar(text)
+        items = _split(text[1:-1])
+    return [_value(item) for item in (items if items[-1] else items[:-1])]
+
+
+def _split(text: str) -> list[str]:
+    """Split at the commas that are outside any brackets."""
+    items, start, depth = [], 0, 0
+    for index, character in enumerate(text):
+        depth += (character in "[(") - (character in "])")
+        if depth > limits.NESTING:
+            raise click.BadParameter(f"values are nested more than {limits.NESTING} deep")
+        if character == "," and not depth:
+            items.append(text[start:index])
+            start = index + 1
+    is_unpaired = any(text.count(left) != text.count(right) for left, right in ("[]", "()"))
+    if is_unpaired and ("," in text or text.startswith(("[", "("))):
+        raise click.BadParameter(f"the brackets in {text} do not pair up")
+    return [*items, text[start:]]
+
+
+def _scalar(text: str) -> Any:
+    for number in int, float:
+        with suppress(ValueError):
+            return number(text)
+    return None if text == "None" else {"true": True, "false": False}.get(text.lower(), text)
 
 
 def _parse_aliases(_context: object, _option: object, words: tuple[str, ...]) -> Any:
@@ -40,7 +63,7 @@ def _parse_aliases(_context: object, _option: object, words: tuple[str, ...]) ->
 
 override_options = stacked(
     click.option(
-        _CFG_OPTIONS,
+        "--cfg-options",
         multiple=True,
         callback=_parse_cfg_options,
         metavar="KEY=VALUE...",

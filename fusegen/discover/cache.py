@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fusegen import locations
 from fusegen._version import __version__
-from fusegen.discover import codebases, facts
+from fusegen.discover import facts
 
 _FORMAT = 1
 
@@ -52,8 +52,5 @@ class Cache:
 @cache
 def _version_of(code: tuple[Path, ...]) -> str:
     sources = sorted([*Path(__file__).parent.rglob("*.py"), *code])
-    # Asking mmengine for its version would take half a second.
-    if mmengine := codebases.installed_folder("mmengine"):
-        sources.append(mmengine / "version.py")
     contents = [facts.answer(facts.file_question(path)) for path in sources]
     return facts.digest(repr([__version__, sys.version_info[:2], contents]).encode())

@@ -7,6 +7,7 @@ text is only parsed, and its weights are never read.
 import ast
 import io
 import mmap
+import shlex
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -49,6 +50,11 @@ def read_values(path: Path) -> dict[str, Any]:
             text = text.get(key) if isinstance(text, dict) else None
         if isinstance(text, str) and text.strip():
             return parse_config(text)
+    if isinstance(content, dict) and "train_args" in content:
+        raise SourceError(
+            f"this is a checkpoint of Ultralytics; run `yolo export model={shlex.quote(str(path))} "
+            "format=onnx`, and name the .onnx file that it writes"
+        )
     raise SourceError("this checkpoint holds weights but no config; name the model's config")
 
 
@@ -71,6 +77,8 @@ def _pickle_in(path: Path) -> Iterator[Any]:
                 raise SourceError(
                     f"its pickle is over the limit of {limits.PICKLE_BYTES >> 20} MiB"
                 )
+            if member.CRC == 0:  # torch may be told to compute none.
+                del member.CRC
             with archive.open(member) as stream:
                 yield io.BytesIO(stream.read(member.file_size))
 

@@ -9,6 +9,7 @@ from fusegen.discover import files
 from fusegen.errors import SourceError
 
 INDEX_FILE = "model-index.yml"
+CONFIG_FOLDERS = ("configs", "local_configs")
 CONFIG_SUFFIXES = (".py", ".json", ".yml", ".yaml")
 
 _REPOSITORIES = {
@@ -43,7 +44,7 @@ def root_of(folder: Path) -> Path:
         if files.is_file(ancestor / INDEX_FILE):
             return ancestor
         # A checkout's projects/NAME/configs belong to the checkout.
-        if ancestor.name == "configs" and "projects" not in ancestor.parts[-3:-2]:
+        if ancestor.name in CONFIG_FOLDERS and "projects" not in ancestor.parts[-3:-2]:
             return ancestor.parent
         if ancestor.name == "projects" and files.is_folder(ancestor.with_name("configs")):
             return ancestor.parent

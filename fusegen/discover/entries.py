@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
-from fusegen.discover import codebases, files, metafiles, walk
+from fusegen.discover import codebases, files, metafiles, screening, walk
 from fusegen.discover.cache import Cache
 from fusegen.discover.checkpoints import is_checkpoint
 from fusegen.discover.kinds import SourceKind, kind_of
@@ -17,6 +17,7 @@ from fusegen.discover.libraries.model import name_of
 from fusegen.errors import SourceError, assert_never
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@.+)?")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,16 @@ def locate(source: str | os.PathLike[str]) -> Path:
         return hub.fetch(text)
     if codebases.is_reference(text):
         return codebases.find_config(text, Path.cwd(), installed_first=True)
-    raise SourceError("no such file or folder; check the path", text)
+    advice = "check the path"
+    if _HUB_NAME.fullmatch(text) and not (files.is_folder(path.parent) or _has_suffix(path)):
+        advice += f", or for a model on the Hugging Face hub write hf://{text}"
+    raise SourceError(f"no such file or folder; {advice}", text)
+
+
+def _has_suffix(path: Path) -> bool:
+    """A hub name may have a dot too, as in resnet50.a1_in1k."""
+    suffixes = *codebases.CONFIG_SUFFIXES, ".onnx", ".fusegen"
+    return path.suffix.lower() in suffixes or is_checkpoint(path)
 
 
 def list_entries(sources: Iterable[str | os.PathLike[str]], all_configs: bool = False) -> Catalogue:
@@ -65,8 +75,8 @@ def list_entries(sources: Iterable[str | os.PathLike[str]], all_configs: bool = 
     for source in sources:
         if not lister.add(locate(source)):
             raise SourceError(
-                "there are no models here; name a folder with metafiles or a configs/ folder, an "
-                "exported model's folder, or a config itself",
+                "there are no models here; name a codebase, a folder of configs, an exported "
+                "model's folder, or a config itself",
                 source,
             )
     lister.catalogue.unlisted -= {str(entry.path) for entry in lister.catalogue.entries}
@@ -86,29 +96,28 @@ class _Lister:
 
     def add(self, path: Path) -> bool:
         if files.is_folder(path):
-            found, configs = walk.walk(path, self.catalogue.warnings.append)
-            self._walked += configs
-            # An index goes last, so that the order does not depend on whether there is one.
-            found.sort(key=lambda file: file.name == codebases.INDEX_FILE)
-            count = sum(map(self._add_file, found))
-            listed = {str(entry.path) for entry in self.catalogue.entries}
-            unlisted = [name for name in configs if name not in listed]
-            has_metafile = any(
-                file.suffix.lower() in metafiles.SUFFIXES
-                and file.name.lower() != libraries.METADATA
-                for file in found
-            )
-            if self._all_configs or not (has_metafile and count):
-                count += len(configs)
-                for name in unlisted:
-                    self._add_file(Path(name))
-            else:
-                self.catalogue.unlisted.update(unlisted)
-            return count > 0
+            return self._add_folder(path)
         self.catalogue.named.add(path)
         is_model = path.suffix.lower() in codebases.CONFIG_SUFFIXES or is_checkpoint(path)
         is_model = is_model or libraries.is_onnx_export(path)
         return (is_model or not files.is_file(path)) and self._add_file(path)
+
+    def _add_folder(self, folder: Path) -> bool:
+        contents = walk.walk(folder, self.catalogue.warnings.append)
+        self._walked += contents.python
+        # An index goes last, so that the order does not depend on whether there is one.
+        in_order = sorted(contents.models, key=lambda file: file.name == codebases.INDEX_FILE)
+        with_models = list(filter(self._add_file, in_order))
+        listed = {str(entry.path) for entry in self.catalogue.entries}
+        others = [name for name in contents.python if name not in listed]
+        unlisted = screening.configs_among(others, folder, contents.is_loose)
+        has_metafile = any(kind_of(file) is SourceKind.METAFILE for file in with_models)
+        if has_metafile and not self._all_configs:
+            self.catalogue.unlisted.update(unlisted)
+        else:
+            for name in unlisted:
+                self._add_file(Path(name))
+        return bool(with_models or unlisted) or len(others) < len(contents.python)
 
     def _add_file(self, path: Path, kind: SourceKind | None = None) -> bool:
         real = os.path.realpath(path)
@@ -166,6 +175,7 @@ class _Lister:
         paths = [path for name in sorted(names) if (path := _existing(index.parent, name))]
         if not paths:
             self.catalogue.warnings.append(f"{index}: it imports {name}, which does not exist")
+        paths = [path for path in paths if not metafiles.is_page(path.name)]
         return sum(self._add_file(path, SourceKind.METAFILE) for path in paths) > 0
 
     def _find_config(self, config: str, metafile: Path, root: Path) -> Path:

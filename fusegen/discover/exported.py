@@ -53,11 +53,11 @@ class JsonFile:
     path: Path
     text: str
     document: Any
-    bom: bytes
     codec: str
+    bom: str = ""
 
     def encode(self, text: str) -> bytes:
-        return self.bom + text.encode(self.codec)
+        return (self.bom + text).encode(self.codec)
 
 
 def read_json(path: Path) -> JsonFile:
@@ -67,7 +67,10 @@ def read_json(path: Path) -> JsonFile:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise SourceError(f"not valid JSON: {error}; fix it or export again", path) from None
-    return JsonFile(path, text, document, *files.sniff_encoding(data))
+    codec = json.detect_encoding(data)
+    if codec in ("utf-16", "utf-32") and data[0] != 0xFF:  # These would write little-endian.
+        return JsonFile(path, text, document, f"{codec}-be", "\ufeff")
+    return JsonFile(path, text, document, codec)
 
 
 def is_model_folder(folder: Path) -> bool:

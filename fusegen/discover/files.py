@@ -1,6 +1,5 @@
 """Read the text files that users hand over, however their editor saved them."""
 
-import codecs
 import json
 import os
 import stat
@@ -8,15 +7,6 @@ from pathlib import Path
 
 from fusegen.discover import limits
 from fusegen.errors import SourceError
-
-# UTF-32 comes first, because its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
@@ -68,21 +58,13 @@ def read_bytes(path: Path) -> bytes:
         raise SourceError(f"cannot read the file: {cause}", path) from None
 
 
-def sniff_encoding(data: bytes) -> tuple[bytes, str]:
-    """Return the byte order mark, if any, and the codec of what follows it."""
-    for mark, codec in _MARKS:
-        if data.startswith(mark):
-            return mark, codec
-    return b"", json.detect_encoding(data)
-
-
 def decode(data: bytes, path: Path) -> str:
     """Return the text without its byte order mark. Line ends are kept."""
-    mark, codec = sniff_encoding(data)
+    codec = json.detect_encoding(data)
     try:
-        return data[len(mark) :].decode(codec)
+        return data.decode(codec)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(codec, "replace").count("\n") + 1
         raise SourceError(
-            f"line {line} is not valid {codec.upper()}; save the file as UTF-8", path
+            f"line {line} is not valid {error.encoding.upper()}; save the file as UTF-8", path
         ) from None

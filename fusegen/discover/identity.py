@@ -195,6 +195,12 @@ def _types(tree: list[Any]) -> Iterator[Any]:
 def _why_unknown(values: Mapping[str, Any]) -> str:
     if "codebase_config" in values or "backend_config" in values:
         return "this is a deploy config, not a model's; pass it with --deploy-cfg"
+    is_network = all(isinstance(values.get(key), list) for key in ("backbone", "head"))
+    if is_network or ("imgsz" in values and isinstance(values.get("model"), str)):
+        return (
+            "this YAML of Ultralytics does not say how the trained model takes images; run "
+            "`yolo export model=WEIGHTS.pt format=onnx`, and name the .onnx file that it writes"
+        )
     if "model" not in values and not any(key in values for key in _DATA_KEYS):
         return "it defines neither a `model` nor a test pipeline; name a model's config"
     scope = values.get("default_scope")

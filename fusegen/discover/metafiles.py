@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import facts, files, limits
+from fusegen.discover import codebases, facts, files, limits
 from fusegen.discover.cache import Cache
 from fusegen.errors import SourceError, blaming
 
@@ -42,9 +42,9 @@ def is_metafile(path: Path) -> bool:
     try:
         data = files.read_bytes(path)
     except SourceError:
-        return "configs" in path.parts  # Probably one, so report its error.
-    mark, codec = files.sniff_encoding(data)
-    text = data[len(mark) :].decode(codec, "replace").replace("\r", "\n")
+        # Among configs it probably is one, so report its error.
+        return any(name in path.parts for name in codebases.CONFIG_FOLDERS)
+    text = data.decode(json.detect_encoding(data), "replace").replace("\r", "\n")
     return _TOP_KEY.search(text) is not None
 
 
@@ -66,9 +66,14 @@ def _summarise(document: Any) -> dict[str, Any]:
     entries = document if isinstance(document, list) else _field(document, "models")
     imports = _as_list(_field(document, "import"))
     return {
-        "models": [_listing(entry) for entry in _as_list(entries)],
-        "imports": [name for name in imports if isinstance(name, str)],
+        "models": [_listing(entry) for entry in _as_list(entries) if not is_page(entry)],
+        "imports": [name for name in imports if isinstance(name, str) and not is_page(name)],
     }
+
+
+def is_page(name: Any) -> bool:
+    """The format lets an index name Markdown pages, as timm's does. They have no configs."""
+    return _text(name).lower().endswith((".md", ".mdx", ".markdown"))
 
 
 def _listing(entry: Any) -> tuple[str, str, list[str]]:

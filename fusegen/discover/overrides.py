@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from fusegen.discover.configs.plain import to_plain
+from fusegen.discover.configs.values import DELETE
 from fusegen.errors import InputError, SourceError
-
-_DELETE = "_delete_"
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,7 @@ class Overrides:
                 raise InputError(
                     f"the alias of {name} must be a type's name or None, not {stock!r}"
                 )
-        if options:
-            from fusegen.discover.configs.plain import to_plain  # which imports mmengine
-
-            options = to_plain(options)
-        return cls(options, {name: stock or None for name, stock in names.items()})
+        return cls(to_plain(options), {name: stock or None for name, stock in names.items()})
 
     def __bool__(self) -> bool:
         return bool(self.cfg_options or self.aliases)
@@ -95,9 +91,9 @@ def _assigned(node: Any, path: list[str], value: Any, key: str) -> Any:
     if not path:
         if not isinstance(value, dict):
             return value
-        merged = {} if node is None or value.get(_DELETE) else node
+        merged = {} if node is None or value.get(DELETE) else node
         for name, item in value.items():
-            merged = merged if name == _DELETE else _assigned(merged, [name], item, key)
+            merged = merged if name == DELETE else _assigned(merged, [name], item, key)
         return merged
     name, *rest = path
     if isinstance(node, list) and name.isdecimal() and int(name) < len(node):

@@ -81,15 +81,15 @@ def test_a_caller_may_change_what_it_gets(tmp_path):
     assert x_of(path) == [1]
 
 
-def test_a_cached_config_needs_no_mmengine_and_no_worker(tmp_path):
+def test_a_cached_config_needs_no_worker(tmp_path):
     path = write(tmp_path / "a.py", "x = 1")
     read_source(path)
     program = (
         "import sys; from fusegen.discover.sources import read_source\n"
         "sys.executable = '/no/python'\n"
-        "print(read_source(sys.argv[1]).values, 'mmengine' in sys.modules)"
+        "print(read_source(sys.argv[1]).values)"
     )
-    assert subprocess.check_output([sys.executable, "-c", program, path]) == b"{'x': 1} False\n"
+    assert subprocess.check_output([sys.executable, "-c", program, path]) == b"{'x': 1}\n"
 
 
 def test_an_edit_that_keeps_size_and_time_is_noticed(tmp_path):

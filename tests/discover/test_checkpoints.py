@@ -7,13 +7,14 @@ from collections import OrderedDict
 
 import pytest
 from hypothesis import given, settings, strategies as st
-from mmengine import Config
 
 from fusegen.discover import checkpoints, limits
 from fusegen.discover.sources import read_source
-from fusegen.errors import SourceError
+from fusegen.errors import FusegenError, SourceError
+from fusegen.resolve import resolve
 from tests.cli.helpers import fusegen
-from tests.discover.zoo import CASES
+from tests.discover.oracle import config_class
+from tests.discover.zoo import CASES, write
 from tests.prerequisites import require_module
 
 CURRENT = CASES / "mmdetection/configs/rtmdet-s.py"
@@ -33,14 +34,37 @@ def test_what_torch_saves_in_either_generation(tmp_path, config, key, is_zip):
     torch = require_module("torch")
     content = {
         "state_dict": torch.nn.BatchNorm2d(3).state_dict(),
-        "meta": OrderedDict({"epoch": 1, key: Config.fromfile(config).pretty_text}),
+        "meta": OrderedDict({"epoch": 1, key: config_class().fromfile(config).pretty_text}),
     }
     torch.save(content, tmp_path / "a.PTH", _use_new_zipfile_serialization=is_zip)
     assert read_source(tmp_path / "a.PTH").values == read_source(config).values
 
 
+def test_one_saved_without_checksums(tmp_path):
+    torch = require_module("torch")
+    torch.serialization.set_crc32_options(False)
+    try:
+        torch.save({"meta": {"cfg": "x = 1"}}, tmp_path / "a.pth")
+    finally:
+        torch.serialization.set_crc32_options(True)
+    assert read_source(tmp_path / "a.pth").values == {"x": 1}
+
+
+def test_files_of_ultralytics_say_how_to_export(tmp_path):
+    sources = (
+        archive(tmp_path / "best.pt", {"model": OrderedDict(), "train_args": {"imgsz": 640}}),
+        write(tmp_path / "net.yaml", "nc: 2\nbackbone: [[-1, 1, Conv, [8]]]\nhead: [[-1, 1, A]]"),
+        write(tmp_path / "args.yaml", "task: detect\nmodel: net.pt\nimgsz: 640"),
+    )
+    for source in sources:
+        with pytest.raises(FusegenError, match=r"yolo export model=\S+\.pt format=onnx"):
+            resolve(source)
+
+
 def test_every_command_takes_one(tmp_path):
-    path = archive(tmp_path / "a.pth", {"meta": {"cfg": Config.fromfile(CURRENT).pretty_text}})
+    path = archive(
+        tmp_path / "a.pth", {"meta": {"cfg": config_class().fromfile(CURRENT).pretty_text}}
+    )
     for command in ["explain"], ["cost"], ["extract", "--dry-run", "--match", "eval"]:
         reports = [fusegen(*command, source, "--json").json for source in (path, CURRENT)]
         key = {"explain": "plan", "cost": "preprocessing", "extract": "kernels"}[command[0]]

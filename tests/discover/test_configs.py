@@ -1,6 +1,5 @@
 """Loading one config: the same values as mmengine's, and faults that say where they are."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -8,33 +7,19 @@ from pathlib import Path
 
 import pytest
 from hypothesis import given, settings, strategies as st
-from mmengine import Config
 
-from fusegen.discover import facts, limits
+from fusegen.discover import limits
 from fusegen.discover.sources import read_source
 from fusegen.errors import SourceError
+from tests.discover.oracle import by_mmengine, config_class
 from tests.discover.zoo import CASES, CLASSIFIER, write
 
-
-def by_mmengine(path):
-    return json.loads(json.dumps(Config.fromfile(path, import_custom_modules=False).to_dict()))
+READ_BASE = "from mmengine.config import read_base\nwith read_base(): from "
 
 
 @pytest.mark.parametrize("path", sorted(CASES.glob("*/configs/*.py")), ids=lambda path: path.stem)
 def test_cases_load_as_with_mmengine(path):
     assert read_source(path).values == by_mmengine(path)
-
-
-def test_without_mmengines_private_methods_fromfile_does_the_work():
-    path = CASES / "mmdetection/configs/atss-r50.py"
-    program = (
-        "import json, pathlib, sys; from fusegen.discover.configs import inheritance\n"
-        "inheritance._HAS_INTERNALS, found = False, {}\n"
-        "print(json.dumps([inheritance.Loader().load(pathlib.Path(sys.argv[1]), found), found]))"
-    )
-    values, found = json.loads(subprocess.check_output([sys.executable, "-c", program, path]))
-    assert values == read_source(path).values
-    assert set(read_source(path).inputs) <= set(facts.files_read(found))
 
 
 KEYS = st.sampled_from("abc")
@@ -51,22 +36,32 @@ TREES = st.recursive(
 EXPRESSIONS = TREES.map(repr) | st.sampled_from(
     ["{{_base_.a}}", "dict(a={{_base_.b}})", "[{{_base_.c.a}}]", "_base_.b", "dict(c=_base_.a)"]
 )
-EDITS = st.sampled_from(["", "_base_.c.a = 7", "_base_.c.update(b=dict(a=1))", "_base_.c.pop('a')"])
+EDITS = st.builds(
+    str.format,
+    st.sampled_from(
+        [
+            "",
+            "C.a = {}",
+            "C.update(a={})",
+            "C.merge(dict(a={}))",
+            "C.a.merge(dict(_delete_=True, b={}))",
+            "C.pop('b'); C.setdefault('b', {}); del C.a",
+            "d = C | dict(a={})",
+            "d = C.copy(); d.a.b = {}",
+            "d = dict(a={}); C.b = [d]; d['a'] = 9",
+            "C.b = C.a; C.a.b = {}",
+            "for k, v in C.items(): C[k + k] = {}",
+        ]
+    ),
+    TREES.map(repr),
+)
 CHILDREN = st.tuples(EDITS, st.dictionaries(KEYS, EXPRESSIONS, max_size=3))
 
 
-@settings(max_examples=120)
-@given(TREES, TREES, st.lists(CHILDREN, min_size=1, max_size=2))
-def test_inheritance_agrees_with_mmengine(a, b, children):
+def assert_agrees(base, children):
     with tempfile.TemporaryDirectory() as folder:
-        path = write(Path(folder, "0.py"), f"a = {a!r}\nb = {b!r}\nc = dict(a=dict(b=1))")
-        for number, (edit, values) in enumerate(children, 1):
-            lines = [
-                f"_base_ = '{number - 1}.py'",
-                edit,
-                *(f"{k} = {v}" for k, v in values.items()),
-            ]
-            path = write(Path(folder, f"{number}.py"), "\n".join(lines))
+        for number, text in enumerate([f"{base}\nc = dict(a=dict(b=1))", *children]):
+            path = write(Path(folder, f"n{number}.py"), text.replace("BASE", f"n{number - 1}"))
         try:
             expected = by_mmengine(path)
         except (AttributeError, KeyError, TypeError):
@@ -74,6 +69,48 @@ def test_inheritance_agrees_with_mmengine(a, b, children):
                 read_source(path)
         else:
             assert read_source(path).values == expected
+
+
+@settings(max_examples=120)
+@given(TREES, TREES, st.lists(CHILDREN, min_size=1, max_size=2))
+def test_inheritance_agrees_with_mmengine(a, b, children):
+    texts = [
+        "\n".join(
+            ["_base_ = 'BASE.py'", edit.replace("C", "_base_.c")]
+            + [f"{name} = {value}" for name, value in values.items()]
+        )
+        for edit, values in children
+    ]
+    assert_agrees(f"a = {a!r}\nb = {b!r}", texts)
+
+
+@settings(max_examples=120)
+@given(
+    TREES,
+    st.sampled_from(["*", "a, c", "c, Net as b"]),
+    st.lists(EDITS, min_size=1, max_size=2),
+)
+def test_lazy_inheritance_agrees_with_mmengine(a, names, edits):
+    head = (
+        f"from mmengine.config import read_base\nb = 5\nwith read_base(): from .BASE import {names}"
+    )
+    base = f"from mmabsent.models import Net\nimport mmabsent.nn\na = [{a!r}, mmabsent.nn.ReLU]"
+    tail = "\nfrom mmabsent.models import Net\ne = dict(type=Net, name=f'{Net}', c=c)"
+    assert_agrees(base, [f"{head}\n{edit.replace('C', 'c')}{tail}" for edit in edits])
+
+
+def test_no_config_needs_mmengine(tmp_path):
+    write(tmp_path / "site/mmengine/__init__.py", "raise SystemExit('imported')")
+    write(tmp_path / "sizes.py", "side = 1")
+    write(tmp_path / "lazy.py", f"{READ_BASE}.sizes import *")
+    text = "_base_ = 'lazy.py'\nfrom mmengine import ConfigDict\nside = ConfigDict(a=dict(b=2)).a.b"
+    # A worker that has served another test may have imported the real one.
+    program = (
+        "import sys; from fusegen.discover.sources import read_source\n"
+        "sys.path.insert(0, sys.argv[1]); print(read_source(sys.argv[2]).values['side'])"
+    )
+    arguments = tmp_path / "site", write(tmp_path / "a.py", text)
+    assert subprocess.check_output([sys.executable, "-c", program, *arguments]) == b"2\n"
 
 
 def test_variables_are_substituted(tmp_path, monkeypatch):
@@ -92,7 +129,7 @@ def test_variables_are_substituted(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", [".py", ".json", ".yaml"])
 def test_a_dumped_config_reads_as_its_source(tmp_path, suffix):
     source = CASES / "mmdetection/configs/atss-r50.py"
-    Config.fromfile(source).dump(tmp_path / f"dump{suffix}")
+    config_class().fromfile(source).dump(tmp_path / f"dump{suffix}")
     assert read_source(tmp_path / f"dump{suffix}").values == read_source(source).values
 
 
@@ -155,6 +192,18 @@ def test_a_config_saved_on_windows(tmp_path, codec):
         ("_base_ = 'x.txt'", "must end in .py"),
         ("_base_ = 'x.py'\nx = dict(y=1)", "_delete_=True"),
         ("x = '{{$NO_SUCH_VARIABLE:}}'", "NO_SUCH_VARIABLE"),
+        ("_base_ = 'x.py'\ny = {{_base_.x.z}}", "a.py: it uses .*no `z` there"),
+        ("_base_ = 'x.py'\ny = _base_.z", "line 2: .*no `z` among x"),
+        (f"{READ_BASE}.gone import *", "its base .*gone.py: no such file"),
+        (f"{READ_BASE}.a import *", "inherits from itself: a.py -> a.py"),
+        (f"{READ_BASE}.raises import *", "its base .*raises.py: line 1: ValueError"),
+        (f"{READ_BASE}.back import *", "its base .*back.py: it has `_base_`"),
+        (f"{READ_BASE}.x import y", "line 2: .*x.py does not set `y`"),
+        (f"{READ_BASE}. import x", "line 2: write a base as"),
+        (f"{READ_BASE}x import *", "for a file, write .x"),
+        (f"{READ_BASE}mmabsent.x import *", "package mmabsent; install it"),
+        (f"{READ_BASE}.x import *\nfrom mm import *", "line 3: .*only for bases"),
+        (f"{READ_BASE}.x import *\nfrom mm import A\nA()", "line 4: .*cannot call mm.A"),
         ("x = []\nx.append(x)", "RecursionError"),
         ("x = []\nfor _ in range(100): x = [x]", "nested more than 64 deep"),
         ("x = range(10**9)", "more than the limit of 1,000,000 values"),
@@ -186,7 +235,8 @@ def test_a_base_that_links_to_its_own_folder_ends(tmp_path):
     ("source", "message"),
     [
         ("", "empty"),
-        ("no/such.py", "no such file"),
+        ("no/such.py", "no such file or folder; check the path$"),
+        ("timm/resnet50.a1_in1k", "write hf://timm/resnet50.a1_in1k"),
         (CASES / "mmocr", "no pipeline.json"),
         (CASES / "mmocr/configs/metafile.yml", "this is a metafile"),
         (CASES / "README.md", "must end in"),

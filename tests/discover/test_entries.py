@@ -180,3 +180,81 @@ def test_a_path_with_no_models_is_an_error(tmp_path, name):
     write(tmp_path / "train.py", "")
     with pytest.raises(SourceError, match="no models here"):
         list_entries([CASES, tmp_path / name])
+
+
+CONFIG = "model = dict(type='Net')"
+
+
+def names(*paths):
+    return [entry.name for entry in list_entries(paths, all_configs=True).entries]
+
+
+def test_local_configs_count_as_configs_do(tmp_path):
+    root = tmp_path / "paper"
+    for name in "local_configs/ours/a.py", "local_configs/_base_/b.py", "tools/c.py":
+        write(root / name, CONFIG)
+    for part in "", "local_configs", "local_configs/ours", "local_configs/ours/a.py":
+        assert listed(root / part) == [("paper", "a", "local_configs/ours/a.py")]
+    codebase(root, stock="")
+    assert list_entries([root]).unlisted == {str(root / "local_configs/ours/a.py")}
+
+
+def test_a_named_folder_counts_as_configs(tmp_path):
+    for name in "a.py", "deep/b.py", "_base_/c.py", "train.py", "__init__.py":
+        write(tmp_path / name, CONFIG)
+    assert names(tmp_path) == ["a", "b"]
+
+
+@pytest.mark.parametrize("sign", ["setup.py", ".git/HEAD", "x/pyproject.toml", "x/y/configs/b.py"])
+def test_a_project_or_a_folder_above_configs_does_not(tmp_path, sign):
+    write(tmp_path / "a.py", CONFIG)
+    write(tmp_path / sign, "")
+    with pytest.raises(SourceError, match="no models here"):
+        names(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "folders"),
+    [
+        ("_base_ = 'b.py'", "configs named"),
+        ("if True:\n    _base_: str = 'b.py'", "configs named"),
+        ("with read_base():\n    from .b import *", "configs named"),
+        ("try:\n    model = {'type': 'Net'}\nfinally: pass", "configs named"),
+        ("test_pipeline = [dict(type='Resize')]", "configs named"),
+        ("data = dict(test=dict(pipeline=steps))", "configs named"),
+        ("test_dataloader = {'dataset': {'pipeline': steps}}", "configs named"),
+        ("x = {{$SIDE:1}}", "configs named"),
+        ("print 'does not parse'", "configs named"),
+        ("model, test_pipeline = make()", "configs"),
+        ("model = Net()\ntest_pipeline = [dict(type='Resize')]", "configs"),
+        (f"{CONFIG}\nif __name__ == '__main__': print(model)", "configs"),
+        ("import argparse\nmodel = Net()", ""),
+        ("if __name__ == '__main__':\n    model = Net()", ""),
+        ("def main():\n    model = dict()", ""),
+        ("model = 'r50'\nfor model in 'ab': pass", ""),
+        ("TEXT = '''\n_base_ = 'b.py'\nmodel = dict()\n'''", ""),
+        ("data = dict(a='\\d')", ""),
+    ],
+)
+def test_an_unlisted_file_is_a_model_only_if_it_reads_like_a_config(tmp_path, text, folders):
+    for folder in "configs", "named":
+        write(tmp_path / folder / "b.py", CONFIG)
+        write(tmp_path / folder / "a.py", text)
+        expected = ["a", "b"] if folder in folders else ["b"]
+        assert names(tmp_path / folder) == names(tmp_path / folder) == expected
+
+
+def test_a_script_that_becomes_a_config_is_noticed(tmp_path):
+    codebase(tmp_path, listed="")
+    path = write(tmp_path / "configs/train.py", "model = Net()")
+    assert not list_entries([tmp_path]).unlisted
+    write(path, "_base_ = 'listed.py'")
+    assert list_entries([tmp_path]).unlisted == {str(path)}
+
+
+def test_markdown_pages_are_not_models(tmp_path):
+    write(tmp_path / "configs/a.py", CONFIG)
+    write(tmp_path / "cls/docs/b.MD", "# Net\n\n**Net** is a network: a good one.")
+    write(tmp_path / "cls/model-index.yml", "Import: [docs/*, gone/*.md]\nModels: [docs/b.MD]")
+    catalogue = list_entries([tmp_path])
+    assert ([entry.name for entry in catalogue.entries], catalogue.warnings) == (["a"], [])

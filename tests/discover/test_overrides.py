@@ -1,18 +1,23 @@
 """Configs as objects, `cfg_options` and `aliases`."""
 
+import argparse
 import copy
+import json
 import re
 import warnings
 
 import pytest
 from hypothesis import given, strategies as st
-from mmengine import Config
 
 from fusegen import FusegenError, FusegenWarning, InputError, extract, load
+from fusegen.cli.override_options import _value
 from fusegen.discover.overrides import Overrides
+from fusegen.discover.sources import read_source
 from fusegen.resolve import Options, resolve
 from tests.cli.helpers import CASES, CLASSIFIER as EXPORTED, export, fusegen
+from tests.discover.oracle import config_class
 from tests.discover.zoo import CLASSIFIER, codebase, write
+from tests.prerequisites import require_module
 
 RTMDET = CASES / "mmdetection/configs/rtmdet-s.py"
 CUSTOM = CLASSIFIER.replace("CenterCrop", "OurCrop").replace(
@@ -22,7 +27,7 @@ ALIASES = {"OurCrop": "CenterCrop", "Caption": None}
 
 
 def test_a_config_object_or_a_dict_is_a_source():
-    config = Config.fromfile(RTMDET)
+    config = config_class().fromfile(RTMDET)
     for source in config, config.to_dict(), config._cfg_dict:
         assert resolve(source).program == resolve(RTMDET).program
         assert (
@@ -40,7 +45,7 @@ NEW = st.sampled_from([7, None, [1, 2], {"c": 5}, {"_delete_": True, "z": 1}])
 
 @given(KEYS, NEW)
 def test_cfg_options_merge_as_in_mmengine(key, value):
-    config, before = Config(copy.deepcopy(VALUES)), copy.deepcopy(VALUES)
+    config, before = config_class()(copy.deepcopy(VALUES)), copy.deepcopy(VALUES)
     overrides = Overrides.of({key: value}, None)
     try:
         config.merge_from_dict({key: copy.deepcopy(value)})
@@ -52,6 +57,32 @@ def test_cfg_options_merge_as_in_mmengine(key, value):
         expected = repr(config.to_dict()).replace("'_delete_': True, ", "")
         assert repr(overrides.apply(VALUES)[0]) == expected
     assert before == VALUES
+
+
+WORDS = ["1", "-2.5", "1e3", "TRUE", "false", "None", "none", "a b", "'a'", '"7"', "f(x)", ""]
+TEXTS = st.recursive(
+    st.sampled_from(WORDS),
+    lambda texts: st.builds(
+        str.format, st.sampled_from(["[{}]", "({})", "({},)"]), st.lists(texts).map(", ".join)
+    ),
+    max_leaves=6,
+)
+
+
+@given(TEXTS, st.sampled_from(["{}", "'{}'", "1,{}"]))
+def test_the_flags_values_are_read_as_by_mmengine(text, form):
+    action, parsed = require_module("mmengine").DictAction([], "options"), argparse.Namespace()
+    action(None, parsed, [f"key={form.format(text)}"])
+    assert json.dumps(_value(form.format(text))) == json.dumps(parsed.options["key"])
+
+
+def test_a_lazy_config_object_gives_names_and_imports_nothing(tmp_path):
+    text = "from mmabsent import Net\nimport mmabsent.nn as nn\nmodel = dict(type=Net, act=nn.ReLU)"
+    source = config_class().fromfile(write(tmp_path / "a.py", text))
+    assert read_source(source).values["model"] == {
+        "type": "mmabsent.Net",
+        "act": "mmabsent.nn.ReLU",
+    }
 
 
 @pytest.mark.parametrize(

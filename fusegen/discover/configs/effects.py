@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from fusegen.discover import facts, files
+from fusegen.discover.configs.syntax import imported_modules
 
 _SUSPECT = re.compile(r"import\b|open\b(?!-mmlab)|eval|exec|globals|vars|__\w+__")
 _IMPURE_NAMES = {"open", "eval", "exec", "globals", "vars"}
@@ -22,14 +23,6 @@ _LIBRARIES = tuple(
     for folder in (Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages())
 )
 _opened: list[Any] = []
-
-
-def imported_modules(node: ast.AST) -> list[str]:
-    """Return the top-level packages that a statement imports. A relative import gives ""."""
-    if isinstance(node, ast.ImportFrom):
-        return ["" if node.level else (node.module or "").partition(".")[0]]
-    names = node.names if isinstance(node, ast.Import) else ()
-    return [alias.name.partition(".")[0] for alias in names]
 
 
 def is_impure(text: str, *, lazy: bool = False) -> bool:

@@ -1,46 +1,36 @@
 """Run a config and its bases by mmengine's rules. Only worker processes import this.
 
-`Config.fromfile` parses every base again for every config, five times over and through temporary
-files. This module takes its steps in its order, with its functions for substituting and merging,
-but keeps each file's result.
+There are two styles. In the usual one, `_base_` names files whose values the config's own are
+merged into. A lazy config imports its bases' variables under `with read_base():`, and edits them.
 """
 
 import ast
-import copy
-import io
 import json
 import re
 import traceback
 import types
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
-from mmengine.config import Config, ConfigDict, config as mmengine_config
 
 from fusegen.discover import codebases, facts, files, limits
-from fusegen.discover.configs import effects
-from fusegen.discover.configs.plain import SCALARS, to_plain
+from fusegen.discover.configs import effects, imports, syntax, templates
+from fusegen.discover.configs.syntax import BASE
+from fusegen.discover.configs.values import ConfigDict, copied, merged, scoped
 from fusegen.errors import SourceError
 
-_BASE = "_base_"
-# Not in a path, and not before an attribute.
-_BASE_WORD = re.compile(r"\b_base_\b(?![./\\])")
+# Not in a path.
+_BASE_WORD = re.compile(r"\b_base_\b(?![/\\])")
 _FILES_KEPT = 1024
-_VARIABLE = re.compile(r"\{\{['\"]?\s*\$(\w+)")
-_BLANK_STATE = vars(ConfigDict())
-# Private methods of Config. With an mmengine that lacks one, `Config.fromfile` does the work.
-_HAS_INTERNALS = all(
-    hasattr(Config, name)
-    for name in (
-        *("_substitute_predefined_vars", "_substitute_env_variables", "_pre_substitute_base_vars"),
-        *("_substitute_base_vars", "_merge_a_into_b", "_dict_to_config_dict", "_parse_lazy_import"),
-    )
-)
+
+_Values = dict[str, Any]
+_Stack = tuple[Path, ...]
+"""The configs that are waiting for a base, outermost first."""
 
 
 class _YamlLoader(yaml.SafeLoader):
@@ -55,7 +45,7 @@ _YamlLoader.add_constructor("tag:yaml.org,2002:python/tuple", _YamlLoader.constr
 
 @dataclass(frozen=True)
 class _Loaded:
-    values: dict[str, Any]
+    values: _Values
     facts: facts.Facts
 
 
@@ -65,20 +55,9 @@ class Loader:
     def __init__(self) -> None:
         self._loaded: OrderedDict[Path, _Loaded] = OrderedDict()
 
-    def load(self, path: Path, found: facts.Facts) -> dict[str, Any]:
+    def load(self, path: Path, found: facts.Facts, stack: _Stack = ()) -> _Values:
         """Return values that must not be changed. `found` gains their facts, even on failure."""
-        if _HAS_INTERNALS:
-            return self._load(path, found, ())
-        found.update(facts.VOLATILE)
-        with _reporting_errors(path), effects.contained(found):
-            return dict(Config.fromfile(path, import_custom_modules=False).to_dict())
-
-    def _load(self, path: Path, found: facts.Facts, stack: tuple[Path, ...]) -> dict[str, Any]:
-        if path in stack:
-            loop = " -> ".join(file.name for file in (*stack[stack.index(path) :], path))
-            raise SourceError(f"it inherits from itself: {loop}", path)
-        if len(stack) > limits.INHERITANCE_DEPTH:
-            raise SourceError(f"bases go more than {limits.INHERITANCE_DEPTH} deep", path)
+        _check_depth(path, stack)
         if path not in self._loaded:
             own: facts.Facts = {}
             try:
@@ -92,49 +71,53 @@ class Loader:
         found.update(self._loaded[path].facts)
         return self._loaded[path].values
 
-    def _evaluate(self, path: Path, found: facts.Facts, stack: tuple[Path, ...]) -> dict[str, Any]:
+    def _evaluate(self, path: Path, found: facts.Facts, stack: _Stack) -> _Values:
         suffix = path.suffix.lower()
         if suffix not in codebases.CONFIG_SUFFIXES:
             raise SourceError("a config's name must end in .py, .json, .yml or .yaml", path)
-        text, placeholders = _substitute(_read(path, found), path, found)
-
+        text = templates.expand(_read(path, found), path, found)
         if suffix == ".py":
-            tree = ast.parse(text, str(path))
-            declarations = [node for node in tree.body if _declares_bases(node)]
-            _refuse_stray_base(text, tree, declarations, path)
-            if not declarations and "import" in text:
-                lazy = _load_if_lazy(tree, path, found)
-                if lazy is not None:
-                    return lazy
-            names = _base_names(declarations[0], path) if declarations else []
-            base = self._inherit(names, path, found, stack)
-            tree.body = [node for node in tree.body if node not in declarations]
-            is_impure = effects.is_impure(text)
-            found.update(facts.VOLATILE if is_impure else {})
-            try:
-                with effects.contained(found) if is_impure else nullcontext():
-                    own = _execute(tree, path, base)
-            except ImportError:
-                # To mmengine, a config that imports a package and has no `_base_` is lazy.
-                if declarations or not (lazy := _try_lazy(path, found)):
-                    raise
-                return lazy
-        else:
-            own = json.loads(text) if suffix == ".json" else yaml.load(text, _YamlLoader)
-            if not isinstance(own, dict):
-                raise SourceError("a config must be a mapping of names to values", path)
-            base = self._inherit(own.pop(_BASE, []), path, found, stack)
+            return self._evaluate_python(text, path, found, stack)
+        own = json.loads(text) if suffix == ".json" else yaml.load(text, _YamlLoader)
+        if not isinstance(own, dict):
+            raise SourceError("a config must be a mapping of names to values", path)
+        return _completed(own, copied(self._inherit(own.get(BASE, []), path, found, stack)), text)
 
-        own.pop(mmengine_config.DEPRECATION_KEY, None)
-        own = {name: _to_config_dicts(value) for name, value in own.items()}
-        for name, value in own.items():
-            if placeholders and _has_placeholder(value, placeholders):
-                own[name] = Config._substitute_base_vars(value, placeholders, base)
-        return dict(dict.items(Config._merge_a_into_b(own, base)))
+    def _evaluate_python(self, text: str, path: Path, found: facts.Facts, stack: _Stack) -> _Values:
+        tree = ast.parse(text, str(path))
+        declarations = list(filter(syntax.declares_bases, tree.body))
+        uses_base = len(_BASE_WORD.findall(text)) > len(declarations)
+        if uses_base:
+            _refuse_stray_base(tree, declarations, path)
+        if not declarations and "import" in text:
+            if any(map(syntax.reads_bases, tree.body)):
+                return _load_lazy(path, found, stack)
+            if any(map(_imports_framework, ast.walk(tree))):
+                with suppress(SourceError):  # It computes with its imports, as legacy configs may.
+                    return _load_lazy(path, found, stack)
 
-    def _inherit(self, names: Any, path: Path, found: facts.Facts, stack: tuple[Path, ...]) -> Any:
-        """Return what the config sees as `_base_`. It is a copy, which the config may change."""
-        base = ConfigDict()
+        names = _base_names(declarations[0], path) if declarations else []
+        base = self._inherit(names, path, found, stack)
+        is_impure = effects.is_impure(text)
+        found.update(facts.VOLATILE if is_impure else {})
+        # Most configs never look at their bases, and copying those is most of the work.
+        base = copied(base, ConfigDict) if uses_base or is_impure else base
+        tree.body = [node for node in tree.body if node not in declarations]
+        variables = {BASE: base, "__builtins__": imports.builtins_for(found, lazy=False)}
+        try:
+            with effects.contained(found) if is_impure else nullcontext():
+                exec(compile(tree, str(path), "exec", dont_inherit=True), variables)
+        except ImportError:
+            # To mmengine, a config that imports a package and has no `_base_` is lazy.
+            if not declarations:
+                with suppress(SourceError):
+                    return _load_lazy(path, found, stack)
+            raise
+        return _completed(variables, base, text)
+
+    def _inherit(self, names: Any, path: Path, found: facts.Facts, stack: _Stack) -> _Values:
+        """Return the values of all the bases together. They are shared with other configs."""
+        base: _Values = {}
         for name in names if isinstance(names, (list, tuple)) else [names]:
             if not isinstance(name, str):
                 raise SourceError("`_base_` must be a path or a list of paths", path)
@@ -144,13 +127,19 @@ class Loader:
                 base_path = codebases.find_config(name, path.parent)
             else:
                 base_path = files.absolute(path.parent / name.replace("\\", "/"))
-            values = _to_config_dicts(self._load(base_path, found, (*stack, path)))
-            if separator:
-                values = Config._dict_to_config_dict(values, scope)
+            values = self.load(base_path, found, (*stack, path))
             if repeated := sorted(base.keys() & values.keys()):
                 raise SourceError(f"two of its bases define {', '.join(repeated)}", path)
-            dict.update(base, dict.items(values))
+            base |= {k: scoped(v, scope) for k, v in values.items()} if separator else values
         return base
+
+
+def _check_depth(path: Path, stack: _Stack) -> None:
+    if path in stack:
+        loop = " -> ".join(file.name for file in (*stack[stack.index(path) :], path))
+        raise SourceError(f"it inherits from itself: {loop}", path)
+    if len(stack) > limits.INHERITANCE_DEPTH:
+        raise SourceError(f"bases go more than {limits.INHERITANCE_DEPTH} deep", path)
 
 
 def _read(path: Path, found: facts.Facts) -> str:
@@ -167,36 +156,8 @@ def _read(path: Path, found: facts.Facts) -> str:
     return files.decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _substitute(text: str, path: Path, found: facts.Facts) -> tuple[str, dict[str, str]]:
-    """Fill in `{{...}}`. Those of `_base_` become placeholders, to be filled in after the run."""
-    if "{{" not in text:
-        return text, {}
-    for name in _VARIABLE.findall(text):
-        facts.record(found, f"env:{name}")
-
-    class Scratch(io.StringIO):
-        def close(self) -> None:
-            nonlocal text
-            text = self.getvalue()
-
-    def open_scratch(_name: str, mode: str = "r", **_options: Any) -> io.StringIO:
-        return Scratch() if "w" in mode else io.StringIO(text)
-
-    with _replacing(open=open_scratch):
-        Config._substitute_predefined_vars(str(path), "")
-        Config._substitute_env_variables("", "")
-        placeholders = Config._pre_substitute_base_vars("", "")
-    return text, placeholders
-
-
-def _declares_bases(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) == _BASE
-
-
-def _refuse_stray_base(text: str, tree: ast.Module, declarations: list[Any], path: Path) -> None:
+def _refuse_stray_base(tree: ast.Module, declarations: list[ast.Assign], path: Path) -> None:
     """mmengine sees only a plain assignment at the top level. Any other base would vanish."""
-    if len(_BASE_WORD.findall(text)) <= len(declarations):
-        return
     declared = [declaration.targets[0] for declaration in declarations]
     for node in ast.walk(tree):
         match node:
@@ -208,107 +169,85 @@ def _refuse_stray_base(text: str, tree: ast.Module, declarations: list[Any], pat
                 )
 
 
-def _base_names(declaration: Any, path: Path) -> Any:
+def _base_names(declaration: ast.Assign, path: Path) -> Any:
     return eval(compile(ast.Expression(declaration.value), str(path), "eval"), {})
 
 
-def _execute(tree: ast.Module, path: Path, base: Any) -> dict[str, Any]:
-    variables = {_BASE: base}
-    exec(compile(tree, str(path), "exec", dont_inherit=True), variables)
-    return {
-        name: value
+def _completed(variables: _Values, base: _Values, text: str) -> _Values:
+    """Return a config's values, given the variables that it has set."""
+    own = {
+        name: copied(value)
         for name, value in variables.items()
-        if name != _BASE
-        and not name.startswith("__")
+        if name not in (BASE, "_deprecation_")
+        and not str(name).startswith("__")
         and not isinstance(value, (types.FunctionType, types.ModuleType))
     }
+    return merged(base, templates.fill_inherited(own, base) if "{{" in text else own)
 
 
-def _load_if_lazy(tree: ast.Module, path: Path, found: facts.Facts) -> dict[str, Any] | None:
-    """Load a config in the style whose imports are only names, or return None if it is not one."""
-    nodes = list(ast.walk(tree))
-    if any(isinstance(node, ast.Name) and node.id == "read_base" for node in nodes):
-        return _load_lazy(path, found)
-    if not any(map(_may_be_lazy, nodes)):
-        return None
-    return _try_lazy(path, found)
-
-
-def _try_lazy(path: Path, found: facts.Facts) -> dict[str, Any] | None:
-    try:
-        return _load_lazy(path, found)
-    except Exception:  # It computes with what it imports, as legacy configs may.
-        return None
-
-
-def _may_be_lazy(node: ast.AST) -> bool:
+def _imports_framework(node: ast.AST) -> bool:
     """Recognise an import of a framework, or a relative one, which no config could run."""
     return any(
-        not name or name.startswith(("mm", "torch")) for name in effects.imported_modules(node)
+        not name or name.startswith(("mm", "torch")) for name in syntax.imported_modules(node)
     )
 
 
-def _load_lazy(path: Path, found: facts.Facts) -> dict[str, Any]:
-    def open_config(name: str, **_options: Any) -> io.StringIO:
-        text = _read(files.absolute(name), found)
+def _load_lazy(path: Path, found: facts.Facts, stack: _Stack) -> _Values:
+    imported: set[str] = set()
+    with effects.contained(found):
+        variables = _run_lazy(path, found, stack, imported)
+    return {name: value for name, value in variables.items() if name not in imported}
+
+
+def _run_lazy(path: Path, found: facts.Facts, stack: _Stack, imported: set[str]) -> Any:
+    """Return a lazy config's variables. `imported` gains those that are imports, not settings."""
+    _check_depth(path, stack)
+    with _reporting_errors(path):
+        text = _read(path, found)
         found.update(facts.VOLATILE if effects.is_impure(text, lazy=True) else {})
-        return io.StringIO(text)
+        tree = ast.parse(text, str(path))
+        if any(map(syntax.declares_bases, tree.body)):
+            raise SourceError("it has `_base_`, so a config with `read_base` cannot use it", path)
+        variables = {"__file__": str(path), "__builtins__": imports.builtins_for(found, lazy=True)}
 
-    def package_folder(package: str) -> str:
-        facts.record(found, facts.lookup_question("package", package, path.parent))
-        folder = codebases.find_package(package, path.parent)
-        if folder is None:
-            raise SourceError(
-                f"its base is in the Python package {package}; install it (--no-deps will do)", path
-            )
-        return str(folder)
+        # As in mmengine, the bases come before every other statement, wherever their block is.
+        block = next(filter(syntax.reads_bases, tree.body), None)
+        bases: dict[Path, _Values] = {}
+        for node in block.body if block else ():
+            if not (isinstance(node, ast.ImportFrom) and node.module):
+                raise SourceError(f"line {node.lineno}: write a base as `from .FILE import *`")
+            file = _lazy_base(node.module, node.level, path, found)
+            if file not in bases:
+                bases[file] = _run_lazy(file, found, (*stack, path), imported)
+            for alias in node.names:
+                if alias.name == "*":
+                    variables.update(bases[file])
+                elif alias.name in bases[file]:
+                    variables[alias.asname or alias.name] = bases[file][alias.name]
+                else:
+                    raise SourceError(f"line {node.lineno}: {file} does not set `{alias.name}`")
 
-    with _replacing(open=open_config, get_installed_path=package_folder), effects.contained(found):
-        ConfigDict.lazy = True
-        try:
-            values, imported = Config._parse_lazy_import(str(path))
-        finally:
-            ConfigDict.lazy = False
-    return {name: to_plain(value) for name, value in dict.items(values) if name not in imported}
-
-
-def _to_config_dicts(value: Any) -> Any:
-    """Copy a tree into ConfigDicts, far faster than their constructor and `deepcopy` do."""
-    if isinstance(value, dict):
-        copied = ConfigDict.__new__(ConfigDict)
-        vars(copied).update(_BLANK_STATE)
-        items = {k: v if type(v) in SCALARS else _to_config_dicts(v) for k, v in dict.items(value)}
-        dict.update(copied, items)
-        return copied
-    if isinstance(value, (list, tuple)):
-        copied = [item if type(item) in SCALARS else _to_config_dicts(item) for item in value]
-        return copied if isinstance(value, list) else tuple(copied)
-    try:
-        return copy.deepcopy(value)
-    except TypeError:  # Such as the file left behind by `with open(...) as f`.
-        return value
+        tree.body = [node for node in tree.body if node is not block]
+        for node in filter(syntax.imported_modules, syntax.statements(tree)):
+            imported.update(syntax.bound_names(node))
+        exec(compile(tree, str(path), "exec", dont_inherit=True), variables)
+        return copied({k: v for k, v in variables.items() if not k.startswith("__")}, ConfigDict)
 
 
-def _has_placeholder(value: Any, placeholders: dict[str, str]) -> bool:
-    if isinstance(value, str):
-        return value in placeholders
-    items = dict.values(value) if isinstance(value, dict) else value
-    is_tree = isinstance(value, (dict, list, tuple))
-    return is_tree and any(_has_placeholder(item, placeholders) for item in items)
-
-
-@contextmanager
-def _replacing(**functions: Callable[..., Any]) -> Iterator[None]:
-    """Give mmengine's config module other ways to reach the disk."""
-    namespace = vars(mmengine_config)
-    original = {name: namespace[name] for name in functions if name in namespace}
-    namespace.update(functions)
-    try:
-        yield
-    finally:
-        for name in functions:
-            del namespace[name]
-        namespace.update(original)
+def _lazy_base(module: str, level: int, path: Path, found: facts.Facts) -> Path:
+    parts = module.split(".")
+    if level:
+        return files.absolute(f"{path.joinpath(*['..'] * level, *parts)}.py")
+    package, *inside = parts
+    if not inside:
+        raise SourceError(f"a base cannot be a whole package; for a file, write .{package}")
+    facts.record(found, facts.lookup_question("package", package, path.parent))
+    folder = codebases.find_package(package, path.parent)
+    if folder is None:
+        raise SourceError(
+            f"its base is in the Python package {package}; install it (--no-deps will do)"
+        )
+    return Path(f"{folder.joinpath(*inside)}.py")
 
 
 @contextmanager
@@ -316,7 +255,8 @@ def _reporting_errors(path: Path) -> Iterator[None]:
     """Report whatever a config raises, `SystemExit` included, with its file and line."""
     try:
         yield
-    except SourceError:
+    except SourceError as error:
+        error.file = error.file or path
         raise
     except SyntaxError as error:
         raise SourceError(f"line {error.lineno}: {error.msg}", error.filename or path) from None
@@ -324,9 +264,10 @@ def _reporting_errors(path: Path) -> Iterator[None]:
         frames = traceback.walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == str(path)]
         place = f"line {lines[-1]}: " if lines else ""
-        advice = "; install it, or add its folder to PYTHONPATH"
-        advice *= isinstance(error, ModuleNotFoundError)
-        raise SourceError(place + describe(error) + advice, path) from error
+        cause = place + describe(error)
+        if isinstance(error, ModuleNotFoundError):
+            cause += "; install it, or add its folder to PYTHONPATH"
+        raise SourceError(cause, path) from error
 
 
 def describe(error: BaseException) -> str:

@@ -105,7 +105,7 @@ class _Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 bufsize=0,
-                # NumPy would start a thread for each core, in each worker.
+                # A config that imports NumPy would start a thread for each core.
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,
             )

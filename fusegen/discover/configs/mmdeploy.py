@@ -15,9 +15,9 @@ _POOL = isolation.Pool(f"{__name__}_handler", 1)
 
 def run_exporter(request: dict[str, Any]) -> Any:
     """Return the reply to a `model` and a `deploy` config: its `transforms`, or an `error`."""
-    if codebases.installed_folder("mmdeploy") is None:
+    if not all(map(codebases.installed_folder, ("mmdeploy", "mmengine"))):
         raise ToolError(
-            "it needs MMDeploy 1.x and the model's codebase; "
+            "it needs MMDeploy 1.x, mmengine and the model's codebase; "
             "pip install mmdeploy==1.3.1, or leave the option out",
             "--frontend mmdeploy",
         )

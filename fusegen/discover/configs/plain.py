@@ -4,13 +4,10 @@ import builtins
 import os
 from typing import Any
 
-import numpy as np
-from mmengine.config.lazy import LazyAttr, LazyObject
-
 from fusegen.discover import limits
+from fusegen.discover.configs.imports import LazyName
+from fusegen.discover.configs.values import SCALARS
 from fusegen.errors import SourceError
-
-SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def to_plain(values: Any) -> Any:
@@ -28,7 +25,7 @@ def to_plain(values: Any) -> Any:
         if depth > limits.NESTING:
             raise SourceError(f"values are nested more than {limits.NESTING} deep")
         if isinstance(value, dict):
-            # ConfigDict's own `items` would import whatever is lazy.
+            # The `items` of mmengine's ConfigDict would import whatever is lazy.
             return {
                 str(key): item if type(item) in SCALARS else convert(item, depth + 1)
                 for key, item in dict.items(value)
@@ -41,11 +38,11 @@ def to_plain(values: Any) -> Any:
 def _simplify(value: Any) -> Any:
     if type(value) in SCALARS:
         return value
-    if isinstance(value, LazyAttr):
-        return f"{_simplify(value.source)}.{value.name}"
-    if isinstance(value, LazyObject):
-        return ".".join(filter(None, (value.module, value._imported)))
-    if isinstance(value, (np.ndarray, np.generic)):
+    if isinstance(value, LazyName):
+        return value.__dotted__
+    if type(value).__module__ == "mmengine.config.lazy":  # From a caller's Config.
+        return f"{value.module}.{value}"
+    if hasattr(type(value), "tolist"):  # An array or a scalar of NumPy.
         return value.tolist()
     if isinstance(value, (set, frozenset)):
         return sorted(value, key=repr)
