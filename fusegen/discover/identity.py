@@ -58,7 +58,8 @@ _V2_CODEBASES = (
 )
 _V1_CODEBASES = (
     (None, "SampleFrames SampleAVAFrames VideoCollect"),
-    ("mmdet3d", "LoadPointsFromFile Collect3D"),
+    ("mmdet3d", "LoadPointsFromFile LoadImageFromFileMono3D LoadMultiViewImageFromFiles"),
+    ("mmdet3d", "Collect3D DefaultFormatBundle3D MultiScaleFlipAug3D model.pts_bbox_head"),
     ("mmocr", "model.label_convertor ResizeOCR OCRMaskRCNN UniformConcatDataset KIEDataset"),
     ("mmocr", "IcdarDataset TextDetDataset DBNet DRRG FCENet PANet PSENet TextSnake"),
     ("mmrotate", "RResize RRandomFlip DOTADataset .angle_version"),

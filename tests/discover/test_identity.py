@@ -52,6 +52,8 @@ def test_cases_with_their_scope_and_without(name, expected):
         (legacy(generator={}, discriminator={}, pixel_loss={}), "mmagic v1 super-resolution"),
         (legacy(encdec={}), "mmagic v1 inpainting"),
         (legacy("LoadPointsFromFile", bbox_head={}), "mmdet3d v1 point-cloud"),
+        (legacy("LoadMultiViewImageFromFiles", "OurCollect"), "mmdet3d v1 monocular-3d"),
+        (legacy("OurLoad", "MultiScaleFlipAug3D", bbox_head={}), "mmdet3d v1 monocular-3d"),
         ({"default_scope": "mmcls", "data": {}}, "mmpretrain v2 classification"),
         (
             {"default_scope": "mine", "test_pipeline": steps("PackSegInputs")},

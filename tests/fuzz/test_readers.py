@@ -276,7 +276,7 @@ def test_stamps_that_hold_their_pipeline(data):
 @briefly
 @given(st.data())
 def test_saved_kernels(data):
-    manifest = saved.Recipe(resolve_image(PIPELINES["detector"]).program, "", {}).manifest()
+    manifest = saved.Recipe(resolve_image(PIPELINES["detector"]).program, b"", {}, {}).manifest()
     members = {"fusegen.json": json.dumps(manifest), "cpu.so": b"a" * 99}
     whole = flipped(data, zipped(members))
     members["fusegen.json"] = damaged(data, manifest, json.dumps)
