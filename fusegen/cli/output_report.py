@@ -11,13 +11,17 @@ from fusegen.outputs import Changes
 _FILES_SHOWN = 8
 
 
-def show(root: Path, changes: Changes, *, verbose: bool, as_json: bool = False) -> None:
-    """Report an update. With `as_json`, only removals are reported, on stderr."""
+def warn_of_edits(root: Path, changes: Changes) -> None:
     for name in changes.released:
         terminal.warn(
             f"{root / name}: no longer generated, but edited, so it stays; "
             "delete it unless you need it"
         )
+
+
+def show(root: Path, changes: Changes, *, verbose: bool, as_json: bool = False) -> None:
+    """Report an update. With `as_json`, only removals are reported, on stderr."""
+    warn_of_edits(root, changes)
     removal = [
         f"Removed {counted(len(changes.removed), 'file')} of earlier runs "
         "(--keep would have kept them):",

@@ -1,50 +1,75 @@
 """Say what `extract` fused, what it did not and why, and what to do next."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from fusegen.cli.terminal import command_line, say
+from fusegen.discover import files
 from fusegen.discover.exported import PIPELINE_FILE
 from fusegen.discover.kinds import SourceKind
 from fusegen.errors import counted
 from fusegen.sdk.extraction import Extraction
 from fusegen.sdk.selection import Selection
+from fusegen.sdk.wording import describe
 from fusegen.survey import Model
 
-_REASONS_SHOWN = 12
+_GROUPS_SHOWN = 12
+_CODEBASES_SHOWN = 4
 _NO_CONFIG = "their metafiles cannot be read, or name a config that is not there"
 _UNKNOWN_STEP = "is not an SDK transform"
 _SDK_OPTIONS = ("-DMMDEPLOY_BUILD_SDK=ON", "-DMMDEPLOY_ELENA_FUSION=ON")
 
+Respell = Callable[[str], str]
 
-def show(extraction: Extraction, *, verbose: bool) -> None:
-    refused = extraction.refused
-    total = len(extraction.models)
-    fused = f"Fused {total - len(refused):,} of {counted(total, 'model')}"
-    if extraction.kernels:
-        say(f"{fused} with {counted(len(extraction.kernels), 'kernel')}:", bold=True)
-    else:
-        say(f"{fused}.", bold=True)
-    for shared in extraction.kernels:
-        say(f"  {shared.kernel.tag}  {counted(len(shared.models), 'model')}")
-        say(f"    {', '.join(shared.kernel.ops)}")
-        for model in shared.models if verbose else ():
-            say(f"      {_label(model)}")
 
+def as_typed(typed: Sequence[str]) -> Respell:
+    """Return a function that respells the absolute paths in a text as the user typed them."""
+    spellings = {str(Path.cwd()): "."} if not all(Path(p).is_absolute() for p in typed) else {}
+    spellings |= {str(files.absolute(path)): str(Path(path)) for path in typed}
+    roots = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w./\\-])({roots})([/\\]|(?![\w.-]))")
+
+    def respelled(found: re.Match[str]) -> str:
+        root, separator = spellings[found[1]], found[2]
+        return "" if root == "." and separator else root + separator
+
+    return lambda text: pattern.sub(respelled, text)
+
+
+def show(extraction: Extraction, respell: Respell, *, verbose: bool, brief: bool = False) -> None:
+    """With `brief`, for a build's log, print only the count and what is amiss."""
+    refused, total = extraction.refused, len(extraction.models)
+    is_dry_run = extraction.changes is None
+    fused = f"{'Would fuse' if is_dry_run else 'Fused'} {total - len(refused):,}"
+    kernels = f" with {counted(len(extraction.kernels), 'kernel')}" if extraction.kernels else ""
+    end = ":" if kernels and not brief else "."
+    say(f"{fused} of {counted(total, 'model')}{kernels}{end}", bold=True)
+    if not brief:
+        _show_kernels(extraction, respell, verbose)
+
+    if groups := _by_warning(extraction):
+        count = len({id(each) for group in groups.values() for each in group})
+        say()
+        say(f"Warnings, for {counted(count, 'model')}:", bold=True)
+        _show_groups(groups, "warning", respell, verbose)
     if refused:
         say()
-        say(f"Not fused, {counted(len(refused), 'model')}:", bold=True)
-        _show_reasons(refused, verbose)
+        heading = "Cannot fuse" if is_dry_run else "Not fused,"
+        say(f"{heading} {counted(len(refused), 'model')}:", bold=True)
+        _show_groups(_by_cause(refused), "reason", respell, verbose)
     if any(_UNKNOWN_STEP in (selection.reason or "") for selection in refused):
         say()
         say("For a transform that the SDK lacks, try --match eval, or enable --config CONFIG.")
     if extraction.unlisted:
-        say()
-        count = counted(extraction.unlisted, "config")
-        say(f"Left out {count} that no metafile lists; --all-configs takes them too.")
+        if not brief:
+            say()
+        count_text = counted(extraction.unlisted, "config")
+        say(f"Left out {count_text} that no metafile lists; --all-configs takes them too.")
 
 
-def show_next_steps(extraction: Extraction, match: str) -> None:
+def show_next_steps(extraction: Extraction, respell: Respell, match: str) -> None:
     say()
     if any(each.model.kind is SourceKind.LIBRARY for each in extraction.models):
         say("For a model from outside OpenMMLab, fusegen build writes the kernel.")
@@ -68,36 +93,81 @@ def show_next_steps(extraction: Extraction, match: str) -> None:
     say("  2. Switch fusion on in each exported model:")
     export = _only_export(extraction)
     rest = ("--match", "eval", "--config", "CONFIG") if match == "eval" and not export else ()
-    say(f"       {command_line('fusegen', 'enable', export or 'MODEL_DIR', *rest)}")
+    folder = respell(str(export)) if export else "MODEL_DIR"
+    say(f"       {command_line('fusegen', 'enable', folder, *rest)}")
 
 
-def _show_reasons(refused: list[Selection], verbose: bool) -> None:
-    by_cause = defaultdict(list)
+def _show_kernels(extraction: Extraction, respell: Respell, verbose: bool) -> None:
+    steps = describe([shared.kernel for shared in extraction.kernels])
+    users = [_users(shared.models, lambda model: model.name) for shared in extraction.kernels]
+    for shared, line, names in zip(extraction.kernels, steps, users, strict=True):
+        say(f"  {shared.kernel.tag}  {counted(len(shared.models), 'model')}")
+        say(f"    {line}")
+        if verbose:
+            for model in shared.models:
+                say(f"      {_label(model)}")
+        elif users.count(names) == 1:
+            say(f"    {names}")
+        else:  # Names need not be unique.
+            say(f"    {_users(shared.models, lambda model: respell(str(model.path)))}")
+
+
+def _users(models: Sequence[Model], name_of: Callable[[Model], str]) -> str:
+    """Name the codebases, the commonest first, and a model or two."""
+    codebases = [name for name, _ in Counter(map(_codebase, models)).most_common() if name]
+    ordered = sorted(models, key=lambda model: len(model.name))  # Plain models have short names.
+    firsts = (next(m for m in ordered if _codebase(m) == name) for name in codebases[:2])
+    examples = list(dict.fromkeys(map(name_of, (*firsts, *ordered[:2]))))[:2]
+    names = f"{'such as ' if len(models) > len(examples) else ''}{' and '.join(examples)}"
+    rest = len(codebases) - _CODEBASES_SHOWN
+    owners = ", ".join(codebases[:_CODEBASES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+    return f"{owners}: {names}" if owners else names
+
+
+def _codebase(model: Model) -> str | None:
+    """A model outside a codebase's folder is its own `codebase`."""
+    if model.codebase != model.name:
+        return model.codebase
+    return model.identity.codebase if model.identity else None
+
+
+def _by_cause(refused: Iterable[Selection]) -> dict[str, list[Selection]]:
+    """Group by the reason, less what is particular to one model."""
+    groups = defaultdict(list)
     for selection in refused:
-        by_cause[_cause(selection)].append(selection)
-    groups = sorted(by_cause.items(), key=lambda group: (-len(group[1]), group[0]))
+        path, reason = selection.model.path, selection.reason or ""
+        groups[reason.removeprefix(f"{path}: ") if path else _NO_CONFIG].append(selection)
+    return groups
 
-    # A short list needs no summing up, and each reason in it names its file.
-    if verbose or len(refused) <= _REASONS_SHOWN:
-        for selection in (selection for _, selections in groups for selection in selections):
-            say(f"  {_label(selection.model)}")
-            say(f"    {selection.reason}")
+
+def _by_warning(extraction: Extraction) -> dict[str, list[Selection]]:
+    """Those of the run itself have gone to stderr already."""
+    groups, printed = defaultdict(list), set(extraction.warnings)
+    for selection in extraction.models:
+        for text in selection.warnings:
+            if f"{selection.model.path}: {text}" not in printed:
+                groups[text].append(selection)
+    return groups
+
+
+def _show_groups(
+    groups: Mapping[str, list[Selection]], noun: str, respell: Respell, verbose: bool
+) -> None:
+    """Print each text once, the commonest first, with its models or one of them."""
+    ranked = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+    is_whole = verbose or sum(map(len, groups.values())) <= _GROUPS_SHOWN
+    for text, selections in ranked if is_whole else ranked[:_GROUPS_SHOWN]:
+        say(f"  {len(selections):5,}  {respell(text)}")
+        lead = "" if is_whole or len(selections) == 1 else "such as "
+        for each in selections if is_whole else selections[:1]:
+            place = f"{each.model.path}: {each.model.name}" if each.model.path else each.reason
+            say(f"         {lead}{respell(place or '')}")
+    if is_whole:
         return
-    for cause, selections in groups[:_REASONS_SHOWN]:
-        say(f"  {len(selections):5,}  {cause if len(selections) > 1 else selections[0].reason}")
-        say(f"         {'such as ' if len(selections) > 1 else ''}{_label(selections[0].model)}")
-    if rest := groups[_REASONS_SHOWN:]:
-        say(
-            f"  {sum(len(group) for _, group in rest):5,}  for {counted(len(rest), 'other reason')}"
-        )
-    say("  --verbose lists every model with its file and reason.")
-
-
-def _cause(selection: Selection) -> str:
-    """The reason without what is particular to one model."""
-    if selection.model.path is None:
-        return _NO_CONFIG
-    return (selection.reason or "").removeprefix(f"{selection.model.path}: ")
+    if rest := ranked[_GROUPS_SHOWN:]:
+        count = sum(len(group) for _, group in rest)
+        say(f"  {count:5,}  for {counted(len(rest), f'other {noun}')}")
+    say(f"  --verbose lists every {noun} with its models.")
 
 
 def _label(model: Model) -> str:

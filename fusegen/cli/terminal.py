@@ -67,6 +67,23 @@ def progress(description: str) -> Iterator[Callable[[int, int], None] | None]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
+@contextmanager
+def waiting(description: str) -> Iterator[None]:
+    """Announce a long step of unknown length. A terminal also shows the time that it has taken."""
+    say(f"{description}...")
+    if not sys.stderr.isatty():
+        yield
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns, console = (SpinnerColumn("line"), TimeElapsedColumn()), Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as spinner:
+        spinner.add_task(description, total=None)
+        yield
+
+
 def _to_stderr(label: str, colour: str, message: str) -> None:
     # A compiler's output spans lines. The indent keeps any of them from posing as a new message.
     lines = (_printable(line, sys.stderr.encoding) for line in message.split("\n"))

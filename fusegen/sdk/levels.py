@@ -60,6 +60,10 @@ def of_export(transforms: Transforms, generation: Generation) -> Facts:
     is_gray = load.get("color_type", "color") not in (*COLOR_TYPES, "unchanged")
     levels = _Levels("gray" if is_gray else "RGB" if is_rgb else "BGR")
     normalizers = [(name, step) for name, step in steps if _normalizes(name, step)]
+    # The legacy mmpose and mmocr normalise a tensor that torchvision has divided by 255.
+    is_unit_range = any(name.startswith("ToTensor") and "keys" not in step for name, step in steps)
+    if is_unit_range:
+        levels.normalize([0], [255])
     for name, step in normalizers:
         # mmagic's exporter copies a fork's preprocessor as it is.
         swaps = step.get("bgr_to_rgb") or step.get("rgb_to_bgr")
@@ -72,7 +76,7 @@ def of_export(transforms: Transforms, generation: Generation) -> Facts:
     if not normalizers and any(name not in TRACED for name, _ in steps):
         return {}  # A step of the fork's may normalise.
     facts = levels.facts()
-    if load.get("color_type") == "unchanged":
+    if is_unit_range or load.get("color_type") == "unchanged":
         del facts["channel order"]
     return facts
 

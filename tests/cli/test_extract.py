@@ -59,7 +59,8 @@ def test_the_report_accounts_for_every_case(tmp_path):
 def test_a_dry_run_lists_tags_ops_and_counts(model, out):
     export(model.with_name("twin"), CLASSIFIER)
     text = fusegen("extract", model.parent, "--dry-run").stdout
-    assert f"{CLASSIFIER_TAG}  2 models\n    cvtColorBGR, Resize, CenterCrop, CastFloat," in text
+    assert f"{CLASSIFIER_TAG}  2 models\n    load BGR, resize, crop, to float," in text
+    assert "twin" in text and "Fused" not in text
     assert not out.exists()
 
 

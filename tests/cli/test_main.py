@@ -106,8 +106,8 @@ def test_only_a_terminal_gets_colour_and_progress(tmp_path):
     arguments = ["extract", str(export(tmp_path, CLASSIFIER)), "--dry-run"]
     shown = on_terminal(arguments)
     assert "Reading models" in shown
-    assert "\x1b[1mFused" in shown
-    assert "\x1b[1mFused" not in on_terminal(arguments, NO_COLOR="1")
+    assert "\x1b[1mWould fuse" in shown
+    assert "\x1b[1mWould fuse" not in on_terminal(arguments, NO_COLOR="1")
     piped = fusegen(*arguments)
     assert "\x1b" not in piped.stdout
     assert piped.stderr == ""

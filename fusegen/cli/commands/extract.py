@@ -123,21 +123,24 @@ def command(
     with terminal.progress("Reading models") as progress:
         result = extract(match=match, dry_run=dry_run, check=check, progress=progress, **arguments)
     unwatched = write_cmake_list(cmake_list, result.sources, result.inputs) if cmake_list else []
+    respell, brief = summary.as_typed(arguments["paths"]), bool(cmake_list) and not verbose
     for warning in (*result.warnings, *unwatched):
-        terminal.warn(warning)
+        terminal.warn(respell(warning))
 
     if as_json:
         terminal.print_json(result.report())
     else:
-        summary.show(result, verbose=verbose)
+        summary.show(result, respell, verbose=verbose, brief=brief)
     if check and result.stale:
-        paths = ", ".join(str(each.model.path) for each in result.stale)
+        paths = ", ".join(respell(str(each.model.path)) for each in result.stale)
         fail(f"the stamp is out of date; run fusegen enable again on {paths}", Status.CHECK_FAILED)
-    if result.changes:
+    if result.changes and brief:
+        output_report.warn_of_edits(result.output, result.changes)
+    elif result.changes:
         show = output_report.require_up_to_date if check else output_report.show
         show(result.output, result.changes, verbose=verbose, as_json=as_json)
     if strict and result.refused:
         count = counted(len(result.refused), "model")
         fail(f"{count} cannot be fused, and --strict is set", Status.NOT_FUSED)
     if result.kernels and not (as_json or check or cmake_list):
-        summary.show_next_steps(result, match)
+        summary.show_next_steps(result, respell, match)

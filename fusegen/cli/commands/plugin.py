@@ -8,7 +8,7 @@ from fusegen.cli import options, terminal
 from fusegen.cli.kernel_options import show_warnings
 from fusegen.discover.exported import read_exported
 from fusegen.emit.transform import TransformKernel
-from fusegen.errors import UnsupportedError
+from fusegen.errors import UnsupportedError, counted
 from fusegen.outputs import write_if_changed
 from fusegen.sdk.plugin import build_plugin, find_runtime
 from fusegen.sdk.routes import stamped_kernel
@@ -45,7 +45,9 @@ def command(
 
     The SDK is not rebuilt. The kernels run on the CPU.
     """
-    plugin = build_plugin(list(map(_kernel, model_dirs)), mmdeploy, library or find_runtime())
+    kernels, library = list(map(_kernel, model_dirs)), library or find_runtime()
+    with terminal.waiting(f"Compiling {counted(len({each.tag for each in kernels}), 'kernel')}"):
+        plugin = build_plugin(kernels, mmdeploy, library)
     state = "Wrote" if write_if_changed(output, plugin) else "Kept"
     terminal.say(f"{state} {output}. Load it after the SDK, and before you make a model:")
     terminal.say("  import ctypes, mmdeploy_runtime")

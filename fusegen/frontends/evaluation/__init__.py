@@ -72,7 +72,8 @@ def _build(
         unpadded, lookup = builder.bounds, replace(registry, scope=model.scope).preprocessor
         builder.apply(preprocessors.settings_of(model, identity.codebase), lookup)
         builder.record(pads_batch=builder.bounds is not unpadded)
-        if model.values.get("type") and not model.preprocessor and not builder.is_normalized:
+        is_raw = builder.is_loaded and not builder.is_normalized
+        if model.values.get("type") and not model.preprocessor and is_raw:
             if not allows_raw:
                 raise preprocessors.missing(config.values, model, identity)
             builder.assume("The config has no data preprocessor, so the tensor is not normalised.")

@@ -69,7 +69,7 @@ class Registry:
             if found is None:
                 raise UnsupportedError(
                     f"{name} is the project's own {kind}, from {own.file}. "
-                    + _way_out(name, kind, args)
+                    + self._way_out(name, kind, args)
                 )
             return found.transform
         if own:
@@ -87,7 +87,7 @@ class Registry:
             return found.transform
         raise UnsupportedError(
             f"{args.name} is not a {kind} of {package or self.codebase} that fusegen knows. "
-            + _way_out(args.name, kind, args)
+            + self._way_out(args.name, kind, args)
         )
 
     def _own_class(self, type: str, name: str) -> Registration | None:
@@ -103,14 +103,16 @@ class Registry:
             if module and (package or module is not mmcv):
                 yield from (getattr(owner, table, {}) for owner in (module, mmcv))
 
-
-def _way_out(name: str, kind: _Kind, args: Arguments) -> str:
-    same = f"exactly what a stock {kind} does, pass --alias {name}=STOCK with that one's name"
-    if kind == "transform" and (inner := args.inner_types()):
-        return (
-            f"It wraps {', '.join(inner)}. If it computes exactly what a stock wrapper does, such "
-            "as Compose or the legacy MultiScaleFlipAug, alias it to that one with --alias"
-        )
-    if kind == "transform":
+    def _way_out(self, name: str, kind: _Kind, args: Arguments) -> str:
+        same = f"exactly what a stock {kind} does, pass --alias {name}=STOCK with that one's name"
+        if kind != "transform":
+            return f"If at test time it computes {same}"
+        if inner := args.inner_types():
+            stock = (
+                "Compose or MultiScaleFlipAug" if self.generation is Generation.V1 else "Compose"
+            )
+            return (
+                f"It wraps {', '.join(inner)}. If it runs them exactly as {stock} does, name that "
+                "one for it with --alias; else give the plain steps with --cfg-options"
+            )
         return f"If it never changes the image, pass --alias {name}=; if it computes {same}"
-    return f"If at test time it computes {same}"

@@ -83,6 +83,8 @@ def test_a_likely_reading_is_an_assumption(others, words):
 def test_a_model_with_no_preprocessor_must_normalise_in_its_pipeline(codebase, load):
     with pytest.raises(UnsupportedError, match=r"--cfg-options model\.data_preprocessor\.type="):
         lowered(current(codebase, [load], model=part("Ours")))
+    with pytest.raises(UnsupportedError, match="loads no image"):
+        lowered(current(codebase, [part("LoadAnnotations")], model=part("Ours")))
     neutral = part("Normalize", mean=[0] * 3, std=[1] * 3, to_rgb=False)
     pipeline = lowered(current(codebase, [load, neutral], model=part("Ours")))
     assert pipeline.is_float and not pipeline.assumptions
