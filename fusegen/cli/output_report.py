@@ -22,13 +22,13 @@ def warn_of_edits(root: Path, changes: Changes) -> None:
 def show(root: Path, changes: Changes, *, verbose: bool, as_json: bool = False) -> None:
     """Report an update. With `as_json`, only removals are reported, on stderr."""
     warn_of_edits(root, changes)
+    removed = [name for name in changes.removed if not name.endswith(".h")]  # Headers follow.
     removal = [
-        f"Removed {counted(len(changes.removed), 'file')} of earlier runs "
-        "(--keep would have kept them):",
-        *_listing(changes.removed, verbose),
+        f"Removed {counted(len(removed), 'file')} of earlier runs (--keep would have kept them):",
+        *_listing(removed, verbose),
     ]
     if as_json:
-        if changes.removed:
+        if removed:
             terminal.warn("\n".join([f"{root}:", *removal]))
         return
 
@@ -37,7 +37,7 @@ def show(root: Path, changes: Changes, *, verbose: bool, as_json: bool = False) 
     terminal.say()
     terminal.say(f"{root}: {', '.join(parts) or 'nothing to write'}.", bold=True)
     lines = list(_listing(changes.written, verbose)) if verbose else []
-    for line in lines + (removal if changes.removed else []):
+    for line in lines + (removal if removed else []):
         terminal.say(line)
 
 

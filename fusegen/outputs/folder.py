@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
-from fusegen._version import __version__
 from fusegen.errors import OutputError
 from fusegen.outputs.atomic import stage, writing
 from fusegen.outputs.changes import Changes, Plan, plan_update
@@ -18,8 +17,6 @@ LOCK = ".fusegen.lock"
 STAGING = ".fusegen-staging"
 LOCK_WAIT_SECONDS = 120
 _NAMES_SHOWN = 5
-# Their kernels compile with this release's headers.
-_COMPATIBLE_RELEASES = "0.1.0", "0.2.0", __version__
 
 
 @dataclass(frozen=True)
@@ -68,12 +65,6 @@ class OutputFolder:
         before = self.read_manifest()
         with self._reading():
             plan = plan_update(self.root, wanted, before, keep=self._keeps, force=self.force)
-        if plan.changes.kept and before.release not in _COMPATIBLE_RELEASES:
-            raise OutputError(
-                f"the files to keep are from fusegen {before.release} and may not suit the headers "
-                f"of {__version__}; name all their sources in one run, without --keep",
-                self.root,
-            )
         return replace(plan, after=replace(plan.after, users=self.users))
 
     def _keeps(self, name: str) -> bool:

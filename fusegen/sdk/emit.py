@@ -1,10 +1,12 @@
 """The sources of a kernel, for each route into the SDK."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 
 from fusegen.discover.stamps import TYPE_PREFIX
-from fusegen.emit.render import SUFFIXES, headers_of, render
+from fusegen.emit.render import INCLUDE_DIR, SUFFIXES, headers_of, render
 from fusegen.emit.transform import TransformKernel
+from fusegen.outputs.header_sets import ALL_NAMES, HeaderSet
 from fusegen.sdk.hook import HookKernel
 
 
@@ -39,8 +41,16 @@ def path_for(device: str, name: str) -> str:
 
 def _with_headers(tag: str, sources: Mapping[str, str]) -> dict[str, str]:
     """Return each device's source and its headers, by their paths in the output folder."""
-    return {
-        path_for(device, name): text
-        for device, source in sources.items()
-        for name, text in {tag + SUFFIXES[device]: source, **headers_of(source)}.items()
-    }
+    headers = _header_set()
+    files: dict[str, str] = {}
+    for device, source in sources.items():
+        own = {tag + SUFFIXES[device]: headers.adopt(source), **headers.files(headers_of(source))}
+        files |= {path_for(device, name): text for name, text in own.items()}
+    return files
+
+
+@cache
+def _header_set() -> HeaderSet:
+    """One set serves every kernel and device: a Transform finds its CUDA half by a shared name."""
+    paths = (path.relative_to(INCLUDE_DIR) for path in INCLUDE_DIR.glob("fusegen/sdk/*.h"))
+    return HeaderSet(headers_of(*(f'#include "{path.as_posix()}"' for path in paths)), ALL_NAMES)

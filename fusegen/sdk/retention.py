@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from fusegen.discover.kinds import SourceKind
-from fusegen.emit.render import SUFFIXES, headers_of
+from fusegen.emit.render import SUFFIXES
+from fusegen.emit.transform import TransformKernel
 from fusegen.outputs import OutputFolder
-from fusegen.outputs.manifest import Manifest
-from fusegen.sdk.opfuse.program import HEADER as OPFUSE_HEADER
+from fusegen.outputs.header_sets import included_by, read_source, sources_in
+from fusegen.outputs.manifest import Manifest, digest
+from fusegen.sdk.emit import path_for, transform_files
 from fusegen.sdk.selection import Selection
 
 _TAG = re.compile(r"[0-9a-f]{64}")
@@ -30,13 +31,20 @@ def plan(
 
     kept = {name for name in before.names() - generated.keys() if _tag_of(name) in retained}
     files = dict(generated)
-    # Kernels that stay get new headers. tests/released compiles released kernels with them.
-    for name in [name for name in kept if name.endswith(tuple(SUFFIXES.values()))]:
-        with suppress(OSError):  # It is gone, or the folder will report it.
-            text, directory = (folder.root / name).read_text("utf-8", "replace"), name.split("/")[0]
-            files |= {f"{directory}/{path}": code for path, code in headers_of(text).items()}
-            kept |= {f"{directory}/{OPFUSE_HEADER}"} if OPFUSE_HEADER in text else set()
-    return replace(folder, keep=kept), files
+    on_disk = {
+        path.relative_to(folder.root).as_posix(): path
+        for device in SUFFIXES
+        for path in sources_in(folder.root / path_for(device, ""))
+    }
+    ours = {n for n, path in on_disk.items() if before.recorded(n, digest(read_source(path)))}
+    # A Transform finds its CUDA half only if both were compiled with the same headers.
+    for tag, kernel in {each.kernel.tag: each.kernel for each in selections if each.kernel}.items():
+        has_half = path_for("cuda", tag + SUFFIXES["cuda"]) in kept & ours
+        if has_half and isinstance(kernel, TransformKernel):
+            files |= transform_files(kernel, ["cuda"])
+    # A source that someone edited stays too, and needs its headers as much.
+    staying = (on_disk[name] for name in on_disk.keys() - files.keys() - (ours - kept))
+    return replace(folder, keep=kept | included_by(staying, folder.root, before.names())), files
 
 
 def _tag_of(name: str) -> str | None:

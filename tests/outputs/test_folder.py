@@ -50,11 +50,11 @@ def test_kept_files_are_still_ours(out):
     assert contents(out) == {}
 
 
-def test_files_of_another_release_are_not_kept(out):
+@pytest.mark.parametrize("release", ["0.0.1", "99.0"])
+def test_files_of_any_release_are_kept(out, release):
     manifest = json.loads((out / MANIFEST).read_text())
-    (out / MANIFEST).write_text(json.dumps({**manifest, "fusegen": "0.0.1"}))
-    with pytest.raises(OutputError, match=r"fusegen 0\.0\.1 .* without --keep"):
-        OutputFolder(out, keep=True).update({"cpu/b.cpp": "b\n"})
+    (out / MANIFEST).write_text(json.dumps({**manifest, "fusegen": release}))
+    assert OutputFolder(out, keep=True).update({"cpu/b.cpp": "b\n"}).kept == sorted(FILES)
 
 
 def test_two_manifests_share_a_folder(out):

@@ -5,18 +5,27 @@ import json
 import pickle
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
 
 from tests.cli.helpers import CASES, DETECTOR, export, fusegen
 from tests.frontends.evaluation.helpers import picture
+from tests.outputs.trees import contents
 from tests.prerequisites import require
 
 DATA = Path(__file__).parent / "data"
 RTMDET = CASES / "mmdetection/configs/rtmdet-s.py"
 PILLARS = CASES / "mmdetection3d/configs/pointpillars.py"
 STREET = CASES / "mmdetection3d/street.bin"
+LIST_KERNELS = """
+#include "elena_registry.h"
+int main() {
+  for (const auto& hook : mmdeploy::elena::FuseKernel::Get().functions) puts(hook.first.c_str());
+  for (const auto& transform : mmdeploy::transforms) puts(transform.first.c_str());
+}
+"""
 COMMANDS = {
     "explain-image": ["explain", RTMDET],
     "explain-cloud": ["explain", PILLARS],
@@ -51,23 +60,64 @@ def test_a_pickled_voxelizer():
     assert digest(result.voxels, result.num_points, result.coors) == "ace4e7faa98688c9"
 
 
-def test_a_manifest_still_says_which_files_are_ours(tmp_path):
-    output = shutil.copytree(DATA / "output", tmp_path / "output")
-    stale = list(output.glob("json/*"))
-    fusegen("extract", export(tmp_path / "model", DETECTOR), "-o", output)
-    assert len(stale) == 2
-    assert not any(path.exists() for path in stale)
+@pytest.fixture(params=["output", "0.2.0/output"])
+def output(request, tmp_path):
+    """A hook's kernel and an evaluated one, for both devices."""
+    with tarfile.open(DATA / f"{request.param}.tar.xz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    return tmp_path / "output"
 
 
-def test_kept_kernels_compile_with_the_new_headers(tmp_path):
-    """data/kept has a hook's kernel and an evaluated one, without the headers."""
-    output = shutil.copytree(DATA / "kept", tmp_path / "output")
-    sources = sorted(output.glob("cpu_kernel/*.cpp"))
-    fusegen("extract", export(tmp_path / "model", DETECTOR), "-o", output, "--keep")
-    assert len(sources) == 2 and len(list(output.glob("json/*"))) == 6
+def test_a_manifest_still_says_which_files_are_ours(tmp_path, output):
+    model = export(tmp_path / "model", DETECTOR)
+    for folder in output, tmp_path / "fresh":
+        fusegen("extract", model, "-o", folder)
+    assert contents(output) == contents(tmp_path / "fresh")
+
+
+def test_kept_kernels_link_beside_a_new_one(tmp_path, output):
+    before, model = contents(output), export(tmp_path / "model", [DETECTOR[0], *DETECTOR[-2:]])
+    command = "extract", model, "-o", output, "--keep"
+    fusegen(*command)
+    fusegen(*command, "--check")
+    assert before.items() < contents(output).items()
+
     tests = Path(__file__).parents[1]
     stubs = "-I", tests / "native/sdk_stub", "-include", tests / "sdk/stand_in.h"
-    subprocess.run([require("c++"), "-std=c++17", "-fsyntax-only", *stubs, *sources], check=True)
+    compiler = require("c++"), "-std=c++17", "-DFUSEGEN_SIMD=0", *stubs
+    sources = sorted(output.glob("cpu_kernel/*.cpp"))
+    (tmp_path / "main.cpp").write_text(LIST_KERNELS)
+    subprocess.run([*compiler, "-c", "main.cpp", *sources], cwd=tmp_path, check=True)
+    subprocess.run([require("c++"), "-pthread", *tmp_path.glob("*.o")], cwd=tmp_path, check=True)
+    registered = subprocess.check_output([tmp_path / "a.out"], text=True)
+    assert len(sources) == 3 and all(source.stem in registered for source in sources)
+
+    symbols = {True: set(), False: set()}
+    for source in sources:
+        listing = [require("nm"), "--extern-only", "--defined-only", tmp_path / f"{source.stem}.o"]
+        words = subprocess.check_output(listing, text=True).split()
+        symbols[f"cpu_kernel/{source.name}" in before] |= {w for w in words if "fusegen" in w}
+    assert all(symbols.values()) and symbols[True].isdisjoint(symbols[False])
+
+
+def test_a_kept_cuda_half_follows_its_transform(tmp_path, output):
+    config = CASES / "mmpretrain/configs/resnet50.py"
+    command = "extract", config, "--match", "eval", "-o", output, "--keep", "--device", "cpu"
+    (kernel,) = fusegen(*command, "--json").json["kernels"]
+    halves = list(output.glob(f"*_kernel/{kernel['tag']}.*"))
+    assert len(halves) == 2 and not any('"fusegen/' in half.read_text() for half in halves)
+
+
+def test_an_edited_kernel_keeps_its_headers(tmp_path, output):
+    source = min(output.glob("cpu_kernel/*.cpp"))
+    source.write_text(source.read_text() + "// mine")
+    headers = contents(output / "cpu_kernel/fusegen")
+    for _ in range(2):
+        fusegen("extract", export(tmp_path / "model", DETECTOR), "-o", output)
+        assert contents(output / "cpu_kernel/fusegen") == headers
+    assert not (output / "cuda_kernel/fusegen").exists()
 
 
 @pytest.mark.parametrize("name", ["stamp-hook", "stamp-plugin", "stamp-eval", "0.2.0/stamp"])

@@ -34,6 +34,7 @@ struct Device {
   std::string name;
   explicit Device(const char* platform) : name(platform) {}
   bool is_host() const { return name == "cpu"; }
+  bool operator!=(const Device& other) const { return name != other.name; }
 };
 inline const char* GetPlatformName(const Device& device) { return device.name.c_str(); }
 

@@ -8,11 +8,8 @@
 
 #include "../types.h"
 
-// Not in the anonymous namespace: all translation units share it.
+// Not in the anonymous namespace: all translation units with these headers share it.
 namespace fusegen_devices {
-// Objects that were compiled for another fusegen_image must not find each other.
-inline namespace v2 {
-static_assert(FUSEGEN_INTERFACE_VERSION == 2, "rename this namespace");
 
 struct Kernel {
   fusegen_status (*workspace)(const double* numbers, const fusegen_image* image, size_t* bytes);
@@ -41,7 +38,6 @@ inline std::map<std::string, Kernels>& cuda_kernels() {
   return kernels;
 }
 
-}  // namespace v2
 }  // namespace fusegen_devices
 
 #endif

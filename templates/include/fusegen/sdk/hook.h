@@ -78,15 +78,6 @@ const char* validate(const fusegen_image& image, const Stage& stage, int dimensi
   return matches ? nullptr : "the transforms do not match this tag; run `fusegen enable` again";
 }
 
-// Kernels that an earlier run left in an output folder know these two by their former names.
-inline void complain(const char* tag, const char* error) { fail(tag, error); }
-
-template <Layout L, class Stage>
-const char* fault_in(const fusegen_image& image, const Stage& stage, int dimension2,
-                     int dimension3) {
-  return validate<L>(image, stage, dimension2, dimension3);
-}
-
 }  // namespace sdk
 }  // namespace
 }  // namespace fusegen

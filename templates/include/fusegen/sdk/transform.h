@@ -1,8 +1,6 @@
 // A Transform for the MMDeploy SDK that runs a whole pipeline and sets its metadata.
 //
 // Besides what library.h requires, its Pipeline has kNumbers, kUsesBox, `tag` and `annotate`.
-// Kernels that an earlier run left in an output folder are compiled against this header too, so
-// what generated code names here must stay.
 #ifndef FUSEGEN_SDK_TRANSFORM_H_
 #define FUSEGEN_SDK_TRANSFORM_H_
 
