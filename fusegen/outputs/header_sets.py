@@ -21,6 +21,7 @@ ALL_NAMES = re.compile(r"\b(fusegen\w*)")
 _ROOT = "fusegen/"
 _NAMES_HEADER = "unique_names.h"
 _DIGITS = 12
+_DEFINED_ELSEWHERE = re.compile(r"\bextern __shared__[^;]*\b(fusegen\w*)")
 _INCLUDE = re.compile(r'^#include "([^"/]+)', re.MULTILINE)
 
 
@@ -53,7 +54,8 @@ class HeaderSet:
 
     @cached_property
     def _names_header(self) -> str:
-        names = {name for text in self.headers.values() for name in self.renamed.findall(text)}
+        text = "".join(self.headers.values())
+        names = set(self.renamed.findall(text)) - set(_DEFINED_ELSEWHERE.findall(text))
         return render("sdk/unique_names.jinja", names=sorted(names), digest=self.digest)
 
 

@@ -111,4 +111,4 @@ def _selection(model: Model, kernel: Kernel, job: ImageJob) -> Selection:
 
 
 def _without_path(model: Model, warnings: Iterable[str]) -> tuple[str, ...]:
-    return tuple(text.removeprefix(f"{model.path}: ") for text in warnings)
+    return tuple(dict.fromkeys(text.removeprefix(f"{model.path}: ") for text in warnings))
