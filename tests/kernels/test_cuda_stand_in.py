@@ -27,6 +27,11 @@ FAULTS = {
     "other_devices_memory": "another device's memory",
     "other_devices_stream": "invalid resource handle",
     "wait_in_capture": "while capturing",
+    "handle_as_identity": "wrong result",
+    "graphs_share_memory": "wrong result",
+    "outside_event_in_capture": "uncaptured work",
+    "unjoined_capture": "unjoined work",
+    "pageable_memory_reused": "wrong result",
 }
 
 

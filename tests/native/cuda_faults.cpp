@@ -47,6 +47,26 @@ void add_index(int* values, int i) { values[i] += i; }
 void count(int* values, int i) { values[i] = i; }
 
 // Each leaves 0, 1, 2 and so on in `v`.
+void order(cudaStream_t earlier, cudaStream_t later) {
+  cudaEvent_t event;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  check(cudaEventRecord(event, earlier));
+  check(cudaStreamWaitEvent(later, event, 0));
+  check(cudaEventDestroy(event));
+}
+
+void capture_with_a_fork(int* values, bool skips_fork, bool skips_join) {
+  const cudaStream_t stream = new_stream(), side = new_stream();
+  cudaGraph_t graph;
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  if (!skips_fork) order(stream, side);
+  launch({count, values}, side);
+  if (!skips_join) order(side, stream);
+  check(cudaStreamEndCapture(stream, &graph));
+  check(cudaGraphLaunch(graph, nullptr));
+  check(cudaGraphDestroy(graph));
+}
+
 const std::map<std::string, void (*)(int* v)> programs = {
     {"barrier",
      [](int* v) {
@@ -179,6 +199,42 @@ const std::map<std::string, void (*)(int* v)> programs = {
        check(cudaStreamEndCapture(stream, &graph));
        check(cudaGraphLaunch(graph, nullptr));
        check(cudaGraphDestroy(graph));
+     }},
+    {"handle_as_identity",
+     [](int* v) {
+       const cudaStream_t first = new_stream();
+       launch({zero, v}, first);
+       check(cudaStreamDestroy(first));
+       const cudaStream_t second = new_stream();
+       if (!is_faulty || second != first) check(cudaDeviceSynchronize());
+       launch({add_index, v}, second);
+       check(cudaStreamSynchronize(second));
+     }},
+    {"graphs_share_memory",
+     [](int* v) {
+       const cudaStream_t first = new_stream(), second = is_faulty ? new_stream() : first;
+       for (const cudaStream_t stream : {first, second}) {
+         cudaGraph_t graph;
+         check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+         launch({zero, v}, stream);
+         launch({add_index, v}, stream);
+         check(cudaStreamEndCapture(stream, &graph));
+         check(cudaGraphLaunch(graph, stream));
+         check(cudaGraphDestroy(graph));
+       }
+       check(cudaDeviceSynchronize());
+     }},
+    {"outside_event_in_capture", [](int* v) { capture_with_a_fork(v, is_faulty, false); }},
+    {"unjoined_capture", [](int* v) { capture_with_a_fork(v, false, is_faulty); }},
+    {"pageable_memory_reused",
+     [](int* v) {
+       const cudaStream_t stream = new_stream();
+       std::vector<int> host(kCount);
+       std::iota(host.begin(), host.end(), 0);
+       check(cudaMemcpyAsync(v, host.data(), kCount * sizeof *v, cudaMemcpyHostToDevice, stream));
+       if (!is_faulty) check(cudaStreamSynchronize(stream));
+       host[1] = 0;
+       check(cudaStreamSynchronize(stream));
      }},
 };
 

@@ -30,6 +30,10 @@ inline const char* cudaGetErrorString(cudaError_t error) {
       return "no kernel image is available";
     case cudaErrorInvalidResourceHandle:
       return "invalid resource handle";
+    case cudaErrorStreamCaptureUnjoined:
+      return "capturing stream has unjoined work";
+    case cudaErrorStreamCaptureIsolation:
+      return "dependency created on uncaptured work in another stream";
     case cudaErrorStreamCaptureImplicit:
     case cudaErrorStreamCaptureUnsupported:
       return "operation not permitted while capturing";
@@ -129,21 +133,29 @@ struct cudaPointerAttributes {
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDefault = 4 };
 
+// Like most of the runtime, this gives the current device a context.
 inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* memory) {
-  const std::lock_guard<std::recursive_mutex> lock(cuda_stub::machine().mutex);
-  const auto* found = cuda_stub::allocation_at(reinterpret_cast<uintptr_t>(memory));
-  const int device = found ? found->device : 0;
-  *attributes = {device < 0 ? cudaMemoryTypeHost : cudaMemoryTypeDevice, std::max(device, 0)};
-  return cudaSuccess;
+  return cuda_stub::call([&] {
+    const auto* found = cuda_stub::allocation_at(reinterpret_cast<uintptr_t>(memory));
+    *attributes = {cudaMemoryTypeUnregistered, -2};
+    if (found && found->device < 0) *attributes = {cudaMemoryTypeHost, 0};
+    if (found && found->device >= 0) *attributes = {cudaMemoryTypeDevice, found->device};
+    return cudaSuccess;
+  });
 }
 
 inline cudaError_t cudaMalloc(void** memory, size_t bytes) {
-  return cuda_stub::call(
-      [&] { return cuda_stub::allocate(memory, bytes, cuda_stub::current_device); });
+  return cuda_stub::call([&] {
+    if (cuda_stub::is_capturing) return cudaErrorStreamCaptureUnsupported;
+    return cuda_stub::allocate(memory, bytes, cuda_stub::current_device);
+  });
 }
 
 inline cudaError_t cudaMallocHost(void** memory, size_t bytes) {
-  return cuda_stub::call([&] { return cuda_stub::allocate(memory, bytes, cuda_stub::kHost); });
+  return cuda_stub::call([&] {
+    if (cuda_stub::is_capturing) return cudaErrorStreamCaptureUnsupported;
+    return cuda_stub::allocate(memory, bytes, cuda_stub::kHost);
+  });
 }
 
 inline cudaError_t cudaFree(void* memory) {
@@ -163,26 +175,66 @@ inline cudaError_t cudaFree(void* memory) {
 
 inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
 
-// An upload from pageable memory has read its source when it returns. No other copy has.
+// The stream-ordered allocator. A pool is its device's number plus one.
+
+using cudaMemPool_t = struct CUmemPoolHandle_st*;
+enum { cudaMemAllocationTypePinned = 1, cudaMemLocationTypeDevice = 1 };
+enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold = 4 };
+struct cudaMemPoolProps {
+  int allocType;
+  struct {
+    int type, id;
+  } location;
+};
+
+inline cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  return cuda_stub::call([&] {
+    if (cuda_stub::is_capturing) return cudaErrorStreamCaptureUnsupported;
+    *pool = reinterpret_cast<cudaMemPool_t>(intptr_t{properties->location.id} + 1);
+    return cudaSuccess;
+  });
+}
+
+inline cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) {
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t pool,
+                                           cudaStream_t stream) {
+  return cuda_stub::call([&] {
+    cuda_stub::stream_of(stream);
+    return cuda_stub::allocate(memory, bytes, reinterpret_cast<intptr_t>(pool) - 1);
+  });
+}
+
+// The memory turns to garbage in the stream's order. A graph keeps its own, for the next replay.
+inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
+  return cuda_stub::call([&] {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(memory);
+    const bool is_kept = cuda_stub::stream_of(stream).capture;
+    const size_t bytes = cuda_stub::machine().memory.at(address).bytes;
+    return cuda_stub::enqueue(stream, [=] {
+      explicit_bzero(memory, bytes);
+      if (is_kept) return;
+      cuda_stub::machine().memory.erase(address);
+      std::free(memory);
+    });
+  });
+}
+
+// A copy reads its source in the stream's order, even from pageable memory. CUDA promises no more.
 inline cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
                                      size_t width, size_t rows, cudaMemcpyKind kind,
                                      cudaStream_t stream) {
   return cuda_stub::call([&] {
     if (width > to_pitch || width > from_pitch) return cudaErrorInvalidPitchValue;
-    const auto copy = [=](void* target, size_t target_pitch, const void* source, size_t pitch) {
+    if (kind == cudaMemcpyHostToDevice) cuda_stub_counters()->bytes_uploaded += width * rows;
+    return cuda_stub::enqueue(stream, [=] {
       for (size_t y = 0; width && y < rows; ++y) {
-        std::memcpy(static_cast<char*>(target) + y * target_pitch,
-                    static_cast<const char*>(source) + y * pitch, width);
+        std::memcpy(static_cast<char*>(to) + y * to_pitch,
+                    static_cast<const char*>(from) + y * from_pitch, width);
       }
-    };
-    const bool is_upload = kind == cudaMemcpyHostToDevice;
-    if (is_upload) cuda_stub_counters()->bytes_uploaded += width * rows;
-    if (!is_upload || cuda_stub::allocation_at(reinterpret_cast<uintptr_t>(from))) {
-      return cuda_stub::enqueue(stream, [=] { copy(to, to_pitch, from, from_pitch); });
-    }
-    std::vector<char> staged(width * rows);
-    copy(staged.data(), width, from, from_pitch);
-    return cuda_stub::enqueue(stream, [=] { copy(to, to_pitch, staged.data(), width); });
+    });
   });
 }
 
@@ -195,10 +247,15 @@ inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cud
 
 enum : unsigned { cudaStreamDefault = 0, cudaStreamNonBlocking = 1 };
 
+// A destroyed stream's handle is given out again at once, though its work may be pending.
 inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   return cuda_stub::call([&] {
-    static uintptr_t handles = 1 << 20;
-    *stream = reinterpret_cast<cudaStream_t>(++handles);
+    auto& handles = cuda_stub::machine().handles;
+    for (uintptr_t handle = 1 << 20;; ++handle) {
+      *stream = reinterpret_cast<cudaStream_t>(handle);
+      if (!handles.count(*stream) || handles[*stream]->is_destroyed) break;
+    }
+    handles.erase(*stream);
     cuda_stub::stream_of(*stream).is_blocking = flags != cudaStreamNonBlocking;
     return cudaSuccess;
   });
@@ -235,6 +292,7 @@ struct CUevent_st {
   int device;
   cuda_stub::Work wait;
   std::shared_ptr<Time> time;
+  cuda_stub::Stream* captured_on = nullptr;
 };
 
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
@@ -255,13 +313,27 @@ inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     const auto time = event->time = std::make_shared<CUevent_st::Time>();
     const cudaError_t error =
         cuda_stub::enqueue(stream, [time] { *time = std::chrono::steady_clock::now(); });
-    event->wait = cuda_stub::waiting_for(cuda_stub::stream_of(stream));
+    cuda_stub::Stream& recorder = cuda_stub::stream_of(stream);
+    event->wait = cuda_stub::waiting_for(recorder);
+    event->captured_on = recorder.capture ? &recorder : nullptr;
     return error;
   });
 }
 
-inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
-  return cuda_stub::call([&] { return cuda_stub::enqueue(stream, event->wait); });
+// A capturing stream may wait only within its capture. Another stream that does so joins it.
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event, unsigned) {
+  return cuda_stub::call([&] {
+    cuda_stub::Stream &stream = cuda_stub::stream_of(handle), *const other = event->captured_on;
+    if (!stream.capture && !other) return cuda_stub::enqueue(handle, event->wait);
+    if (stream.is_default) return other->capture->error = cudaErrorStreamCaptureImplicit;
+    if (!stream.capture)
+      stream.capture = other->capture, stream.is_forked = true;
+    else if (other && other->capture == stream.capture)
+      other->is_forked = false;
+    else
+      return stream.capture->error = cudaErrorStreamCaptureIsolation;
+    return cudaSuccess;
+  });
 }
 
 inline cudaError_t cudaEventSynchronize(cudaEvent_t event) {
@@ -282,12 +354,20 @@ inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, 
 
 using cudaGraph_t = std::vector<cuda_stub::Work>*;
 using cudaGraphExec_t = cudaGraph_t;
-enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1, cudaStreamCaptureModeRelaxed };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+
+// Only for going to the relaxed mode and back.
+inline cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  const bool was_strict =
+      std::exchange(cuda_stub::is_capturing, *mode != cudaStreamCaptureModeRelaxed);
+  *mode = was_strict ? cudaStreamCaptureModeThreadLocal : cudaStreamCaptureModeRelaxed;
+  return cudaSuccess;
+}
 
 inline cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
   return cuda_stub::call([&] {
-    cuda_stub::stream_of(stream).capture = new std::vector<cuda_stub::Work>;
+    cuda_stub::stream_of(stream).capture = new cuda_stub::Capture;
     cuda_stub::is_capturing = true;
     return cudaSuccess;
   });
@@ -303,9 +383,15 @@ inline cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureS
 
 inline cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return cuda_stub::call([&] {
-    *graph = std::exchange(cuda_stub::stream_of(stream).capture, nullptr);
+    const std::unique_ptr<cuda_stub::Capture> capture(cuda_stub::stream_of(stream).capture);
+    for (cuda_stub::Stream& each : cuda_stub::machine().streams) {
+      if (each.capture != capture.get()) continue;
+      each.capture = nullptr;
+      if (std::exchange(each.is_forked, false)) capture->error = cudaErrorStreamCaptureUnjoined;
+    }
     cuda_stub::is_capturing = false;
-    return cudaSuccess;
+    *graph = capture->error ? nullptr : new std::vector<cuda_stub::Work>(capture->nodes);
+    return capture->error;
   });
 }
 
@@ -317,9 +403,10 @@ inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cu
 
 inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   return cuda_stub::call([&] {
-    return cuda_stub::enqueue(stream, [nodes = *graph] {
-      for (const cuda_stub::Work& work : nodes) work();
-    });
+    for (const cuda_stub::Work& node : *graph) {
+      if (const cudaError_t error = cuda_stub::enqueue(stream, node, true)) return error;
+    }
+    return cudaSuccess;
   });
 }
 
@@ -328,5 +415,24 @@ inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
   return cudaSuccess;
 }
 inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return cudaGraphDestroy(graph); }
+
+// What a test in Python needs to play the program around a call. Each returns a cudaError_t.
+
+CUDA_STUB_EXPORT int cuda_stub_create_stream(cudaStream_t* stream) {
+  return cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking);
+}
+CUDA_STUB_EXPORT int cuda_stub_destroy_stream(cudaStream_t stream) {
+  return cudaStreamDestroy(stream);
+}
+CUDA_STUB_EXPORT int cuda_stub_begin_capture(cudaStream_t stream) {
+  return cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal);
+}
+CUDA_STUB_EXPORT int cuda_stub_end_capture(cudaStream_t stream, cudaGraph_t* graph) {
+  return cudaStreamEndCapture(stream, graph);
+}
+CUDA_STUB_EXPORT int cuda_stub_replay(cudaGraph_t graph, cudaStream_t stream) {
+  return cudaGraphLaunch(graph, stream);
+}
+CUDA_STUB_EXPORT int cuda_stub_wait_for_device() { return cudaDeviceSynchronize(); }
 
 #endif

@@ -2,11 +2,13 @@
 //
 // A stream does its work as late as it may: when something waits for it. The default stream does
 // its work at once, unless CUDA_STUB_DEFER_DEFAULT is set. A GPU may do either, so work on the
-// wrong stream, or a missing wait, gives a wrong result.
+// wrong stream, or a missing wait, gives a wrong result. Graphs that are pending on different
+// streams take turns, a node at a time.
 #ifndef TESTS_CUDA_STUB_MACHINE_H_
 #define TESTS_CUDA_STUB_MACHINE_H_
 
 #include <deque>
+#include <list>
 #include <map>
 #include <mutex>
 #include <string>
@@ -25,6 +27,8 @@ enum cudaError_t {
   cudaErrorNoKernelImageForDevice = 209,
   cudaErrorInvalidResourceHandle = 400,
   cudaErrorStreamCaptureUnsupported = 900,
+  cudaErrorStreamCaptureUnjoined = 904,
+  cudaErrorStreamCaptureIsolation = 905,
   cudaErrorStreamCaptureImplicit = 906
 };
 
@@ -34,24 +38,34 @@ using Work = std::function<void()>;
 
 enum : int { kDevices = 2, kHost = -1 };
 
+struct Capture {
+  std::vector<Work> nodes;
+  cudaError_t error = cudaSuccess;  // which ending it gives
+};
+
 struct Stream {
+  struct Task {
+    Work work;
+    bool is_node = false;
+  };
   int device = 0;
   bool is_default = false, is_destroyed = false;
   // The default stream waits for a stream from cudaStreamCreate, and that for the default stream.
   bool is_blocking = false;
-  std::deque<Work> pending;
+  std::deque<Task> pending;
   uint64_t done = 0;
-  std::vector<Work>* capture = nullptr;
+  Capture* capture = nullptr;
+  bool is_forked = false;  // It joined another's capture, which has not waited for it since.
 
   uint64_t end() const { return done + pending.size(); }
-  void run_until(uint64_t position) {
-    while (done < position) {
-      const Work work = std::move(pending.front());
-      pending.pop_front();
-      ++done;
-      work();
-    }
+  bool is_at_node() const { return !pending.empty() && pending.front().is_node; }
+  void step() {
+    const Work work = std::move(pending.front().work);
+    pending.pop_front();
+    ++done;
+    work();
   }
+  void run_until(uint64_t position);
 };
 
 struct Allocation {
@@ -67,7 +81,8 @@ struct Counters {
 struct Machine {
   std::recursive_mutex mutex;
   Stream defaults[kDevices];
-  std::map<cudaStream_t, Stream> streams;
+  std::list<Stream> streams;  // A destroyed one still does its work.
+  std::map<cudaStream_t, Stream*> handles;
   std::map<uintptr_t, Allocation> memory;
   Counters counters = {};
   std::string kernels;  // a line for each launch, which names the type of its parameters
@@ -77,6 +92,17 @@ struct Machine {
 inline Machine& machine() {
   static Machine* const the_machine = new Machine;
   return *the_machine;
+}
+
+inline void Stream::run_until(uint64_t position) {
+  while (done < position) {
+    const bool is_node = is_at_node();
+    step();
+    if (!is_node) continue;
+    for (Stream& other : machine().streams) {
+      if (&other != this && other.is_at_node()) other.step();
+    }
+  }
 }
 
 inline thread_local int current_device = 0;
@@ -96,8 +122,9 @@ cudaError_t call(const Body& body) {
 // A handle that was not made here is taken for another library's non-blocking stream.
 inline Stream& stream_of(cudaStream_t handle) {
   const bool is_default = reinterpret_cast<uintptr_t>(handle) <= 1;
-  const bool is_new = is_default || !machine().streams.count(handle);
-  Stream& stream = is_default ? machine().defaults[current_device] : machine().streams[handle];
+  const bool is_new = is_default || !machine().handles.count(handle);
+  if (is_new && !is_default) machine().handles[handle] = &machine().streams.emplace_back();
+  Stream& stream = is_default ? machine().defaults[current_device] : *machine().handles[handle];
   if (is_new) stream.device = current_device;
   stream.is_default = is_default;
   if (stream.is_destroyed) fault("a stream is used after it was destroyed");
@@ -109,20 +136,21 @@ inline Work waiting_for(Stream& other) {
   return [&other, end = other.end()] { other.run_until(end); };
 }
 
-inline cudaError_t enqueue(cudaStream_t handle, Work work) {
+inline cudaError_t enqueue(cudaStream_t handle, Work work, bool is_node = false) {
   Stream& stream = stream_of(handle);
   if (stream.device != current_device) return cudaErrorInvalidResourceHandle;
   if (stream.capture) {
-    stream.capture->push_back(std::move(work));
+    stream.capture->nodes.push_back(std::move(work));
     return cudaSuccess;
   }
-  if (stream.is_blocking) stream.pending.push_back(waiting_for(machine().defaults[stream.device]));
-  for (auto& [_, other] : machine().streams) {
+  if (stream.is_blocking)
+    stream.pending.push_back({waiting_for(machine().defaults[stream.device])});
+  for (Stream& other : machine().streams) {
     if (stream.is_default && other.is_blocking && other.device == stream.device) {
-      stream.pending.push_back(waiting_for(other));
+      stream.pending.push_back({waiting_for(other)});
     }
   }
-  stream.pending.push_back(std::move(work));
+  stream.pending.push_back({std::move(work), is_node});
   if (stream.is_default && !std::getenv("CUDA_STUB_DEFER_DEFAULT")) stream.run_until(stream.end());
   return cudaSuccess;
 }
@@ -130,14 +158,14 @@ inline cudaError_t enqueue(cudaStream_t handle, Work work) {
 inline cudaError_t wait_for_device(int device) {
   if (is_capturing) return cudaErrorStreamCaptureUnsupported;
   ++machine().counters.waits;
-  for (auto& [_, stream] : machine().streams) {
+  for (Stream& stream : machine().streams) {
     if (stream.device == device) stream.run_until(stream.end());
   }
   machine().defaults[device].run_until(machine().defaults[device].end());
   return cudaSuccess;
 }
 
-// Null for memory that was neither allocated nor placed here. That passes for device 0's.
+// Null for memory that was neither allocated nor placed here.
 inline const Allocation* allocation_at(uintptr_t address) {
   auto after = machine().memory.upper_bound(address);
   if (after == machine().memory.begin()) return nullptr;
@@ -146,7 +174,6 @@ inline const Allocation* allocation_at(uintptr_t address) {
 }
 
 inline cudaError_t allocate(void** memory, size_t bytes, int device) {
-  if (is_capturing) return cudaErrorStreamCaptureUnsupported;
   if (posix_memalign(memory, 256, bytes) != 0) return cudaErrorMemoryAllocation;
   std::memset(*memory, 0xcd, bytes);
   machine().memory[reinterpret_cast<uintptr_t>(*memory)] = {bytes, device};
@@ -194,6 +221,13 @@ CUDA_STUB_EXPORT void cuda_stub_place(uintptr_t address, size_t bytes, int devic
 // The driver's. A context is its device's number plus one.
 CUDA_STUB_EXPORT int cuCtxGetCurrent(intptr_t* context) {
   *context = cuda_stub::has_context ? cuda_stub::current_device + 1 : 0;
+  return 0;
+}
+
+// Only for the device's number. It needs no context. A test's own arrays pass for device 0's.
+CUDA_STUB_EXPORT int cuPointerGetAttribute(int* device, int, uintptr_t address) {
+  const cuda_stub::Allocation* found = cuda_stub::allocation_at(address);
+  *device = found ? std::max(found->device, 0) : 0;
   return 0;
 }
 
