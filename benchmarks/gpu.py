@@ -16,8 +16,9 @@ import fusegen
 from benchmarks.compare import print_table
 from benchmarks.peers import cv_cuda
 from benchmarks.workloads import GPU_WORKLOADS, Job
+from fusegen.errors import WrongResultError
 from fusegen.runtime.cuda import driver
-from fusegen.runtime.cuda.device_array import NO_STREAM, DeviceArray
+from fusegen.runtime.cuda.device_array import DeviceArray
 from fusegen.runtime.cuda.memory import Memory
 from fusegen.tools.counts import count
 
@@ -53,9 +54,7 @@ def measure(job: Job, items: int, has_peer: bool) -> Row:
         outs = [DeviceArray.upload(cuda, unwritten) for _ in range(buffers)]
         for images, out in zip(inputs, outs, strict=True):
             if (kernel.batch(images, load.format, boxes, out).numpy() != job.expected).any():
-                raise SystemExit(f"fusegen's tensor is wrong on {load.name}, at batch {items}")
-        for out in outs:
-            out.stream = NO_STREAM  # so that a capture waits for no other stream
+                raise WrongResultError("fusegen's tensor is wrong")
         return in_graphs(
             lambda i, stream: kernel.batch(inputs[i], load.format, boxes, outs[i], stream=stream)
         )
@@ -69,8 +68,13 @@ def measure(job: Job, items: int, has_peer: bool) -> Row:
             )
         )
 
-    peer = cv_cuda.seconds(job, items, buffers, CALLS, SAMPLES) if has_peer else None
-    return Row(load.name, ours(), copy(), peer)
+    row = Row(load.name, ours(), copy(), None)
+    try:
+        peer = cv_cuda.seconds(job, items, buffers, CALLS, SAMPLES) if has_peer else None
+    except Exception as error:  # Our own time stands without it.
+        print(f"CV-CUDA is left out of {load.name}: {error!r}")
+        return row
+    return row._replace(cv_cuda=peer)
 
 
 def show(rows: Sequence[Row], items: int) -> None:
@@ -109,8 +113,18 @@ def main() -> None:
         print(f"The GPU is left out: {error}")
         return
     jobs, has_peer = [Job(each) for each in GPU_WORKLOADS if given.only in each.name], _has_peer()
+    failures = 0
     for items in given.batch_sizes:
-        show([measure(job, items, has_peer) for job in jobs], items)
+        rows = []
+        for job in jobs:
+            try:
+                rows.append(measure(job, items, has_peer))
+            except Exception as error:  # The other workloads still tell something.
+                failures += 1
+                print(f"FAILED: {job.workload.name} at batch {items}: {error!r}")
+        show(rows, items)
+    if failures:
+        raise SystemExit(f"{failures} failed")
 
 
 if __name__ == "__main__":

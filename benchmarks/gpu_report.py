@@ -3,8 +3,10 @@
 python -m benchmarks.gpu_report > report.md
 """
 
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -16,67 +18,84 @@ from benchmarks.workloads import CASES, GPU_WORKLOADS
 from fusegen.runtime.compiler import find_compiler
 from fusegen.runtime.cuda import driver
 
+_ROOT = CASES.parent
+_DETECTOR = CASES / "mmdetection/configs/rtmdet-s.py"
 _CLOUD = CASES / "mmdetection3d/configs/second.py"
-_MOST_LINES = 60
+_MOST_LINES, _MOST_SECONDS = 60, 600
 Command = list[str | Path]
 
 
 def commands() -> Iterator[Command | str]:
-    """Yield each command, or why one is left out."""
+    """Yield each command, or why one is left out. The quickest come first."""
     python: Command = [sys.executable, "-m"]
-    yield (
-        ["git", "describe", "--always", "--dirty"]
-        if (CASES.parent / ".git").exists()
-        else "This is no git checkout."
-    )
-    yield [*find_compiler("cuda"), "--version"]
+    commit: Command = ["git", "describe", "--always", "--dirty"]
+    yield commit if (_ROOT / ".git").exists() else "This is no git checkout."
+    try:
+        yield [*find_compiler("cuda"), "--version"]
+    except fusegen.ToolError as error:
+        yield str(error)
     query: Command = ["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv"]
     yield query if shutil.which("nvidia-smi") else "nvidia-smi is not installed."
-    configs = [*dict.fromkeys(load.path for load in GPU_WORKLOADS), _CLOUD]
-    checks: list[Command] = [
-        [*python, "fusegen", "verify", path.relative_to(CASES.parent), "--device", "cuda"]
-        for path in configs
+    first, *others = checks = [
+        [*python, "fusegen", "verify", path.relative_to(_ROOT), "--device", "cuda"]
+        for path in dict.fromkeys([_DETECTOR, _CLOUD, *(load.path for load in GPU_WORKLOADS)])
     ]
-    yield from checks
+    yield first
     if find_spec("pytest") and find_spec("torch"):
         yield [*python, "pytest", "-q", "-rs", "tests/runtime/test_on_a_gpu.py"]
     else:
         yield "The checks with torch's tensors, streams and graphs need torch and pytest."
+    yield from others
+    yield [*python, "benchmarks.gpu"]
     if shutil.which("compute-sanitizer"):
-        for tool in "memcheck", "racecheck", "synccheck":
+        for tool in "memcheck", "synccheck", "racecheck":
             sanitizer: Command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
             yield from ([*sanitizer, *check, "--count", "4"] for check in checks)
     else:
         yield "compute-sanitizer is not installed."
-    yield [*python, "benchmarks.gpu"]
 
 
-def main() -> int:
+def run(command: Command, seconds: float) -> tuple[bool, str]:
+    """Return whether a command passed, and its output. One that hangs ends with its children."""
     try:
-        architectures, to_run = driver.architectures(), list(commands())
-    except fusegen.ToolError as error:
-        sys.exit(str(error))
-    print(f"# fusegen {fusegen.__version__} on {', '.join(f'sm_{n}' for n in architectures)}")
-    failures = 0
-    for command in to_run:
-        if isinstance(command, str):
-            print(f"\nLeft out: {command}")
-            continue
-        result = subprocess.run(
+        process = subprocess.Popen(
             command,
-            cwd=CASES.parent,
+            cwd=_ROOT,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
+            start_new_session=True,
         )
-        failures += result.returncode != 0
+    except OSError as error:
+        return False, str(error)
+    try:
+        output = process.communicate(timeout=seconds)[0]
+    except (subprocess.TimeoutExpired, KeyboardInterrupt) as reason:
+        os.killpg(process.pid, signal.SIGKILL)
+        if isinstance(reason, KeyboardInterrupt):
+            raise
+        return False, f"{process.communicate()[0]}\nStopped after {seconds} seconds."
+    return process.returncode == 0, output
+
+
+def main() -> int:
+    try:
+        architectures = driver.architectures()
+    except fusegen.ToolError as error:
+        sys.exit(str(error))
+    print(f"# fusegen {fusegen.__version__} on {', '.join(f'sm_{n}' for n in architectures)}")
+    failures = 0
+    for command in commands():
+        if isinstance(command, str):
+            print(f"\nLeft out: {command}")
+            continue
+        has_passed, output = run(command, _MOST_SECONDS)
+        failures += not has_passed
         words = shlex.join(map(str, command)).replace(sys.executable, "python")
-        lines = "\n".join(result.stdout.splitlines()[-_MOST_LINES:])
-        print(
-            f"\n## {'FAILED' if result.returncode else 'OK'}: {words}\n\n```\n{lines}\n```",
-            flush=True,
-        )
+        lines = "\n".join(output.splitlines()[-_MOST_LINES:])
+        print(f"\n## {'OK' if has_passed else 'FAILED'}: {words}\n\n```\n{lines}\n```", flush=True)
     print(f"\n{failures} failed.")
     return int(failures > 0)
 
