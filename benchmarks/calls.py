@@ -53,11 +53,11 @@ def native_part(kernel: fusegen.Kernel, call: Call) -> Call:
 
         return note
 
-    cpu, cuda = kernel._library, kernel.cuda.library
+    cpu, cuda = kernel._queries.library, kernel.cuda.library
     with (
         patch.object(cpu, "run", noted(cpu.run)),
         patch.object(cpu, "shape", noted(cpu.shape)),
-        patch.object(cuda, "run", noted(cuda.run)),
+        patch.object(cuda, "launch", noted(cuda.launch)),
     ):
         result = call()
 

@@ -1,8 +1,7 @@
 """The point cloud kernels on arrays that are on a GPU."""
 
-import ctypes
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -15,9 +14,9 @@ from fusegen.lidar.ir import VoxelProgram
 from fusegen.lidar.native import Device
 from fusegen.lidar.plan import plan
 from fusegen.runtime.arrays import is_on_cuda
-from fusegen.runtime.cuda import foreign
 from fusegen.runtime.cuda.device_array import DeviceArray
-from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime, load_for_gpus
+from fusegen.runtime.cuda.library import CudaRuntime, load_for_gpus
+from fusegen.runtime.cuda.queue import Queue
 
 _R = TypeVar("_R")
 
@@ -28,7 +27,6 @@ class Borrowed(NamedTuple):
     address: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    owner: object
 
     @property
     def ndim(self) -> int:
@@ -52,14 +50,10 @@ def _runtime(kernel: str) -> CudaRuntime:
 
 @dataclass(frozen=True, kw_only=True)
 class Gpu(Device):
-    """One stream of the current GPU. Its own arrays are DeviceArrays."""
+    """One call's stream. Results are arrays of the caller's library, or else DeviceArrays."""
 
-    runtime: CudaRuntime
-    """One part's kernels, with the CUDA runtime that they were linked to."""
-    queue: int = field(default=DEFAULT_STREAM, compare=False)
-    queue_owner: object = field(default=None, compare=False)
-    producers: set[int] = field(default_factory=set, compare=False)
-    """Other streams, which have been waited for, and must wait in turn."""
+    queue: Queue[CudaRuntime]
+    """Its runtime has one part's kernels."""
     name: ClassVar[str] = "cuda"
 
     @classmethod
@@ -67,62 +61,54 @@ class Gpu(Device):
         cls, runtime: CudaRuntime, arrays: Sequence[Any], stream: Any, work: Callable[["Gpu"], _R]
     ) -> _R:
         """Do some work on the arrays' GPU, and on `stream` or else their library's current one."""
+        with Queue(runtime, arrays, stream) as queue:
+            return work(cls(queue=queue))
 
-        def ordered() -> _R:
-            queue, owner = foreign.stream_for(stream, arrays)
-            gpu = cls(runtime=runtime, queue=queue, queue_owner=owner)
-            result = work(gpu)
-            for producer in gpu.producers:
-                runtime.order(queue, producer)
-            return result
+    def load(self, source: str) -> CudaRuntime:
+        return self.queue.runtime
 
-        return runtime.on_device(foreign.device_of(runtime, arrays), ordered)
-
-    def load(self, source: str) -> ctypes.CDLL:
-        return self.runtime.handle
+    def library(self, part: str) -> CudaRuntime:  # type: ignore[override]
+        return self.queue.runtime
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
-        return DeviceArray(
-            self.runtime, tuple(shape), np.dtype(dtype), self.queue, None, self.queue_owner
-        )
+        return self.queue.result(tuple(shape), dtype)
+
+    def lasting(self, shape: Sequence[int], dtype: str) -> Any:
+        return self.queue.device_array(tuple(shape), dtype)
 
     def borrow(self, thing: Any, dtypes: Sequence[str], name: str) -> Borrowed:
         """Nothing is converted here: the array's own library does that better."""
         if not is_on_cuda(thing):
             raise InputError(f"{name} must be on the GPU, where the other arrays are")
-        address, form, producer, owner = foreign.borrow(self.runtime, thing, self.queue, name)
+        address, form = self.queue.borrow(thing, name)
         if form.dtype not in dtypes or not form.is_packed or address % form.item:
             found = form.dtype if form.dtype not in dtypes else "strided or misaligned"
             raise InputError(
                 f"on a GPU, {name} must be contiguous {' or '.join(dtypes)}, not {found}"
             )
-        if producer and producer != self.queue:
-            self.runtime.order(producer, self.queue)
-            self.producers.add(producer)
-        return Borrowed(address, form.shape, np.dtype(form.dtype), owner)
+        return Borrowed(address, form.shape, np.dtype(form.dtype))
 
-    def copy(self, array: Any) -> Any:
-        copy = self.empty(array.shape, array.dtype.name)
-        self.runtime.copy(copy.memory.address, array.address, copy.memory.size, self.queue)
+    def copy(self, array: Borrowed) -> DeviceArray:
+        copy = self.queue.device_array(array.shape, array.dtype.name)
+        self.queue.runtime.copy(copy.memory.address, array.address, copy.memory.size, self.stream())
         return copy
 
     def upload(self, array: Any) -> Any:
-        return DeviceArray.upload(self.runtime, array)
+        return DeviceArray.upload(self.queue.runtime, array)
 
     def download(self, array: Any) -> Any:
-        host = np.empty(array.shape, array.dtype)
-        self.runtime.download(host, self.address(array), self.queue)
+        host = np.empty(array.shape, str(array.dtype).removeprefix("torch."))
+        self.queue.runtime.download(host, self.address(array), self.stream())
         return host
 
     def first_rows(self, array: Any, count: int) -> Any:
+        if type(array) is not DeviceArray:
+            return array[:count]
         array.shape = (count, *array.shape[1:])
         return array
 
     def address(self, array: Any) -> int:
-        if isinstance(array, Borrowed):
-            return array.address
-        array.use_on(self.queue)
-        return int(array.memory.address)
+        return array.address if type(array) is Borrowed else self.queue.borrow(array, "")[0]
 
     def stream(self) -> int:
-        return self.queue
+        return self.queue.stream

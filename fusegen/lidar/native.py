@@ -1,19 +1,18 @@
 """The structs of lidar/types.h, and the devices that run the point cloud kernels."""
 
-import ctypes
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from ctypes import byref, c_char_p, c_int32, c_size_t, c_void_p
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 
-from fusegen.emit.library import LOADABLE_NAME
 from fusegen.errors import InputError, ToolError
 from fusegen.lidar.emit import loadable_source
 from fusegen.runtime.compiler import load_library
-from fusegen.runtime.native import OPTIONS, Status
+from fusegen.runtime.native import OPTIONS, SharedObject, Status
 
 # A last "0P" adds the tail padding that C gives the struct.
 SWEEP = struct.Struct("PN13d")
@@ -28,6 +27,22 @@ FEATURES = struct.Struct("PPi0P")
 ROIS = struct.Struct("PNPN5i0P")
 ASSIGNMENT = struct.Struct("PPPN")
 POOLING = struct.Struct("PPPii")
+_ARGUMENTS = {
+    "workspace": (c_char_p, CLOUD, c_void_p),
+    "run": (c_char_p, CLOUD, VOXELS, OPTIONS),
+    "neighbours_workspace": (SITES, c_void_p),
+    "neighbours": (SITES, NEIGHBOURS, OPTIONS),
+    "pack_layer": (WEIGHTS, LAYER),
+    "convolve": (SITES, NEIGHBOURS, LAYER, FEATURES, OPTIONS),
+    "densify": (SITES, c_int32, FEATURES, OPTIONS),
+    "assign_workspace": (ROIS, c_void_p),
+    "assign": (ROIS, ASSIGNMENT, OPTIONS),
+    **dict.fromkeys(["pool", "pool_backward"], (ROIS, ASSIGNMENT, POOLING, OPTIONS)),
+}
+
+
+class BeyondLimitsError(InputError):
+    """A library refused a call."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +52,19 @@ class Device:
     portable: bool = False
     name: ClassVar[str] = "cpu"
 
-    def load(self, source: str) -> ctypes.CDLL:
-        return load_library(source)
+    def load(self, source: str) -> SharedObject:
+        return SharedObject(load_library(source))
+
+    @cache  # noqa: B019 - Devices are few, and equal by value.
+    def library(self, part: str) -> SharedObject:
+        return self.load(loadable_source(part, self.name))
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         return np.empty(shape, dtype)
+
+    def lasting(self, shape: Sequence[int], dtype: str) -> Any:
+        """Return an empty array that later calls read, on any stream."""
+        return self.empty(shape, dtype)
 
     def array(self, thing: Any, dtype: str, name: str) -> Any:
         """Return `thing` as a contiguous array, copied only if need be."""
@@ -54,9 +77,6 @@ class Device:
     def borrow(self, thing: Any, dtypes: Sequence[str], name: str) -> Any:
         """Return a packed array that is on a GPU, as it is."""
         raise InputError(f"{name} must be on the CPU, where the other arrays are")
-
-    def copy(self, array: Any) -> Any:
-        return array.copy()
 
     def upload(self, array: Any) -> Any:
         """Return a contiguous NumPy array in this device's memory."""
@@ -76,38 +96,31 @@ class Device:
         return 0
 
     def call(
-        self, library: ctypes.CDLL, function: str, *arguments: Any, workspace: Any = None
-    ) -> Status:
-        """Return OK, BAD_SITES or SMALL_OUTPUT. Any other status is raised."""
+        self, library: SharedObject, name: str, *arguments: Any, workspace: Any = None
+    ) -> None:
+        """Call a function that takes options. Bad sites and too little room show in its output."""
         memory = (0, 0) if workspace is None else (self.address(workspace), workspace.shape[0])
         options = OPTIONS.pack(*memory, 1, self.portable, 0, 0, self.stream(), 0)
-        return invoke(library, self._symbol(function), *arguments, options)
+        self.query(library, name, *arguments, options)
 
-    def workspace(self, library: ctypes.CDLL, query: str, *arguments: Any) -> Any:
-        size = ctypes.c_size_t()
-        invoke(library, self._symbol(query), *arguments, ctypes.byref(size))
+    def workspace(self, library: SharedObject, query: str, *arguments: Any) -> Any:
+        self.query(library, query, *arguments, byref(size := c_size_t()))
         return self.empty((size.value,), "uint8")
 
-    def _symbol(self, function: str) -> str:
-        return function if self.name == "cpu" else f"{function}_{self.name}"
+    def query(self, library: SharedObject, name: str, *arguments: Any) -> None:
+        status = _bound(library, name, self.name)(*arguments)
+        if status == Status.CUDA_ERROR:
+            raise ToolError(f"CUDA refused to launch the kernels of {name}")
+        if status not in (Status.OK, Status.BAD_SITES, Status.SMALL_OUTPUT):
+            raise BeyondLimitsError(f"the input is beyond the limits of {name}: see docs/lidar.md")
 
 
 CPU = Device()
 
 
-@cache
-def library_for(device: Device, part: str) -> ctypes.CDLL:
-    return device.load(loadable_source(part, device.name))
-
-
-def invoke(library: ctypes.CDLL, function: str, *arguments: Any) -> Status:
-    """Return the status of a C call, whose structs are packed bytes. It releases the GIL."""
-    status = Status(getattr(library, f"{LOADABLE_NAME}_{function}")(*arguments))
-    if status in (Status.OK, Status.BAD_SITES, Status.SMALL_OUTPUT):
-        return status
-    if status == Status.CUDA_ERROR:
-        raise ToolError(f"CUDA refused to launch the kernels of {function}")
-    raise InputError(f"the input is beyond the limits of {function}: see docs/lidar.md")
+@lru_cache
+def _bound(library: SharedObject, name: str, device: str) -> Callable[..., int]:
+    return library.function(name if device == "cpu" else f"{name}_{device}", *_ARGUMENTS[name])
 
 
 def as_array(thing: Any, name: str) -> Any:

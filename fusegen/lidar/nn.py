@@ -1,6 +1,5 @@
 """RoI-aware pooling as a torch module. It needs the `torch` extra."""
 
-import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,7 +9,7 @@ from fusegen.lidar.ir import one_of
 from fusegen.lidar.native import Device
 from fusegen.lidar.pooling import CONVENTIONS, MODES, RoiCells, checked_cells
 from fusegen.runtime.cuda.library import load_for_gpus
-from fusegen.runtime.native import Status
+from fusegen.runtime.native import SharedObject
 
 try:
     import torch
@@ -40,17 +39,15 @@ class _Tensors(Device):
 class _CudaTensors(_Tensors):
     name: ClassVar[str] = "cuda"
 
-    def load(self, source: str) -> ctypes.CDLL:
-        return load_for_gpus(source)
+    def load(self, source: str) -> SharedObject:
+        return SharedObject(load_for_gpus(source))
 
     def stream(self) -> int:
         return int(torch.cuda.current_stream(self.place).cuda_stream)
 
-    def call(
-        self, library: ctypes.CDLL, function: str, *arguments: Any, workspace: Any = None
-    ) -> Status:
+    def query(self, library: SharedObject, name: str, *arguments: Any) -> None:
         with torch.cuda.device(self.place):
-            return super().call(library, function, *arguments, workspace=workspace)
+            super().query(library, name, *arguments)
 
 
 class _Pool(torch.autograd.Function):

@@ -6,7 +6,7 @@ from typing import Any
 from fusegen.errors import InputError
 from fusegen.lidar import native
 from fusegen.lidar.ir import one_of
-from fusegen.lidar.native import CPU, Device, as_int, as_triple, checked_rows, library_for
+from fusegen.lidar.native import CPU, Device, as_int, as_triple, checked_rows
 
 __all__ = ["CONVENTIONS", "MODES", "RoiCells"]
 
@@ -45,7 +45,7 @@ class RoiCells:
         self._points = checked_rows(device.array(points, "float32", "points"), 3, "points")
         self.shape = (len(self._boxes), *self.out_size)
 
-        library = library_for(device, "pooling")
+        library = device.library("pooling")
         workspace = device.workspace(library, "assign_workspace", self._rois())
         self._rotations = device.empty((len(self._boxes), 2), "float32")
         self.starts = device.empty((math.prod(self.shape) + 1,), "int32")
@@ -100,8 +100,7 @@ class RoiCells:
             0 if each is None else device.address(each) for each in (input, output, argmax)
         )
         pooling = native.POOLING.pack(*addresses, input.shape[-1], is_average)
-        library = library_for(device, "pooling")
-        device.call(library, function, self._rois(), self._assignment(), pooling)
+        device.call(device.library("pooling"), function, self._rois(), self._assignment(), pooling)
 
     def _rois(self) -> bytes:
         return native.ROIS.pack(

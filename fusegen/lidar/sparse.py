@@ -9,7 +9,7 @@ import numpy as np
 
 from fusegen.errors import InputError
 from fusegen.lidar import native
-from fusegen.lidar.native import CPU, Device, as_array, as_int, as_triple, checked_rows, library_for
+from fusegen.lidar.native import CPU, Device, as_array, as_int, as_triple, checked_rows
 from fusegen.runtime.arrays import is_on_cuda
 
 __all__ = ["BatchNorm", "NeighbourMap", "SubmanifoldConv"]
@@ -44,7 +44,7 @@ class NeighbourMap:
         self._is_on_gpu = is_on_cuda(indices)
         self._run([indices], stream, lambda on: self._build(on, indices, batch_size))
 
-    def _build(self, device: Device, indices: Any, batch_size: int | None) -> None:
+    def _build(self, device: Any, indices: Any, batch_size: int | None) -> None:
         if self._is_on_gpu:
             given = checked_rows(device.borrow(indices, ["int32"], "indices"), 4, "indices")
             self.indices = device.copy(given)
@@ -59,10 +59,10 @@ class NeighbourMap:
         if given.dtype != np.int32 and (given != self.indices).any():
             raise self._bad_site(given)
 
-        self.table = device.empty((len(self), math.prod(self.kernel_size)), "int32")
+        self.table = device.lasting((len(self), math.prod(self.kernel_size)), "int32")
         """int32 [M, taps]; -1 where there is no neighbour."""
-        self._counts = device.empty((2,), "uint64")
-        library, (sites, map) = library_for(device, "sparse"), self.structs(device)
+        self._counts = device.lasting((2,), "uint64")
+        library, (sites, map) = device.library("sparse"), self.structs(device)
         workspace = device.workspace(library, "neighbours_workspace", sites)
         device.call(library, "neighbours", sites, map, workspace=workspace)
         pairs, duplicates, outside = native.MAP_COUNTS.unpack(
@@ -95,7 +95,7 @@ class NeighbourMap:
             channels = given.shape[1]
             dense = device.empty((self.batch_size, channels, *self.spatial_shape), given.dtype.name)
             arguments = self.structs(device)[0], channels, _in_out(device, given, dense)
-            device.call(library_for(device, "sparse"), "densify", *arguments)
+            device.call(device.library("sparse"), "densify", *arguments)
             return dense
 
         return self._run([features, self.table], stream, densify)
@@ -183,12 +183,8 @@ class SubmanifoldConv:
         self._packed = _aligned_floats((weight[0].size + 1) * width)
         addresses = (0 if array is None else CPU.address(array) for array in (weight, *vectors))
         weights = native.WEIGHTS.pack(*addresses, norm.eps)
-        native.invoke(
-            library_for(CPU, "sparse"),
-            "pack_layer",
-            weights,
-            self._struct(CPU.address(self._packed)),
-        )
+        layer = self._struct(CPU.address(self._packed))
+        CPU.query(CPU.library("sparse"), "pack_layer", weights, layer)
         self._uploaded: dict[int, Any] = {}  # by GPU
 
     def __getstate__(self) -> dict[str, Any]:
@@ -211,11 +207,7 @@ class SubmanifoldConv:
             result = device.empty((len(neighbours), self.out_channels), given.dtype.name)
             layer, in_out = self._struct(device.address(packed)), _in_out(device, given, result)
             device.call(
-                library_for(device, "sparse"),
-                "convolve",
-                *neighbours.structs(device),
-                layer,
-                in_out,
+                device.library("sparse"), "convolve", *neighbours.structs(device), layer, in_out
             )
             return result
 

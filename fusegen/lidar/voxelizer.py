@@ -14,7 +14,17 @@ from fusegen.errors import InputError, SourceError
 from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import MAX_ROWS, Rows, Sweeps, VoxelProgram
-from fusegen.lidar.native import CLOUD, CPU, SWEEP, VOXELS, Device, as_array, as_int, checked_rows
+from fusegen.lidar.native import (
+    CLOUD,
+    CPU,
+    SWEEP,
+    VOXELS,
+    BeyondLimitsError,
+    Device,
+    as_array,
+    as_int,
+    checked_rows,
+)
 from fusegen.lidar.plan import plan
 from fusegen.runtime.arrays import is_on_cuda
 from fusegen.runtime.native import OPTIONS, OutgrownError, Prebuilt, SharedObject
@@ -77,10 +87,12 @@ class Voxelizer:
 
     def _load(self, built: Prebuilt | None) -> None:
         self._is_saved = built is not None
-        if built is None:
-            handle = self._device.load(loadable_source("voxels", self._device.name, self._plan))
-            built = Prebuilt(handle, self._plan.packed(), {})
-        self._library, self._settings = SharedObject(built.handle, built.sizes), built.numbers
+        self._settings = built.numbers if built else self._plan.packed()
+        if built:
+            self._library = SharedObject(built.handle, built.sizes)
+        else:
+            source = loadable_source("voxels", self._device.name, self._plan)
+            self._library = self._device.load(source)
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = self._saved or SavedKernel.without_libraries(self.program)
@@ -114,36 +126,32 @@ class Voxelizer:
 
         Points on a GPU give arrays there. The call waits for `stream`, to learn their length.
         """
-        if not is_on_cuda(points):
-            if stream is not None:
-                raise InputError("stream is only for points on a GPU, and these are on the CPU")
-            call = self.prepare(points, sweeps, batch_index)
-            call.run(self._device)
-            return call.result()
-        from fusegen.lidar.gpu import Gpu
+        sweeps = list(sweeps)
+        cloud = points, sweeps, batch_index
+        if is_on_cuda(points):
+            from fusegen.lidar.gpu import Gpu
 
-        runtime, sweeps = self._gpu_runtime, list(sweeps)
-        scans = points, *(sweep.points for sweep in sweeps if isinstance(sweep, Sweep))
-        library = runtime, self._plan.packed()
-        return Gpu.run(
-            runtime,
-            list(filter(is_on_cuda, scans)),
-            stream,
-            lambda gpu: self._voxelize(gpu, *library, points, sweeps, batch_index),
-        )
+            scans = points, *(sweep.points for sweep in sweeps if isinstance(sweep, Sweep))
+            library = self._gpu_runtime, self._plan.packed()
+            arrays = list(filter(is_on_cuda, scans))
+            return Gpu.run(
+                library[0], arrays, stream, lambda on: self._voxelize(on, *library, *cloud)
+            )
+        if stream is not None:
+            raise InputError("stream is only for points on a GPU, and these are on the CPU")
+        is_saved = self._is_saved
+        try:
+            return self._voxelize(self._device, self._library, self._settings, *cloud)
+        except (OutgrownError, BeyondLimitsError):
+            if not is_saved:
+                raise
+        with compiling_because(SourceError("the saved library does not take this input")):
+            self._load(None)
+        return self(*cloud)
 
     def prepare(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> VoxelCall:
-        sweeps = list(sweeps)
-        try:
-            return self._prepare(
-                self._device, self._library, self._settings, points, sweeps, batch_index
-            )
-        except OutgrownError:
-            with compiling_because(SourceError("the saved library does not take this input")):
-                self._load(None)
-        return self._prepare(
-            self._device, self._library, self._settings, points, sweeps, batch_index
-        )
+        cloud = points, sweeps, batch_index
+        return self._prepare(self._device, self._library, self._settings, *cloud)
 
     @cached_property
     def _gpu_runtime(self) -> Any:
@@ -189,11 +197,10 @@ class Voxelizer:
         coors, counts = device.empty((capacity, 4), "int32"), device.empty((6,), "int32")
         addresses = map(device.address, (voxels, num_points, coors))
         out = VOXELS.pack(*addresses, capacity, device.address(counts))
-        cloud, out = library.fitted(CLOUD, cloud), library.fitted(VOXELS, out)
-        workspace = device.workspace(library.handle, "workspace", settings, cloud)
+        workspace = device.workspace(library, "workspace", settings, cloud)
 
         def run(on: Device) -> None:
-            on.call(library.handle, "run", settings, cloud, out, workspace=workspace)
+            on.call(library, "run", settings, cloud, out, workspace=workspace)
 
         def result() -> Voxels:
             rows, *dropped = device.download(counts).tolist()

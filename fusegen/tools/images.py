@@ -249,10 +249,12 @@ def _on_cuda(kernel: Kernel, trial: Trial) -> Call:
 
 
 def _device_view(view: Pixels, host: Pixels, device: DeviceArray) -> object:
-    """Return the same view of the uploaded copy."""
+    """Return the same view of the uploaded copy, which its method keeps alive."""
     address = device.memory.address + address_of(view) - address_of(host)
     interface = view.__array_interface__ | {"data": (address, False), "strides": view.strides}
-    return SimpleNamespace(__cuda_array_interface__=interface, owner=device)
+    return SimpleNamespace(
+        __cuda_array_interface__=interface, __dlpack_device__=device.__dlpack_device__
+    )
 
 
 def _batch_call(kernel: Kernel, trial: Trial, planes: Sequence[Any], out: Any) -> Any:

@@ -13,7 +13,7 @@ from fusegen.lidar.tools.samples import edge_case_cloud
 from fusegen.lidar.voxelizer import Voxelizer
 from tests.lidar.helpers import assert_same
 from tests.lidar.test_back_ends import PIPELINE
-from tests.runtime.gpu import ByDLPack, ByInterface, consumed
+from tests.runtime.gpu import ByDLPack, ByInterface, consumed, torch_on_a_gpu
 from tests.runtime.helpers import run_cuda_on_the_host
 
 pytestmark = pytest.mark.xdist_group("lidar-gpu")
@@ -66,6 +66,24 @@ def test_layers_chain_across_streams(dtype):
     ]:
         with pytest.raises(InputError, match=words):
             layer(given, neighbours)
+
+
+@pytest.mark.parametrize("count", [0, 300])
+def test_torch_gets_its_own_tensors(count, monkeypatch):
+    monkeypatch.delenv("CUDA_STUB_DEFER_DEFAULT")
+    on_gpu, rng = torch_on_a_gpu(monkeypatch, 0), np.random.default_rng(0)
+    voxelizer = Voxelizer(encode(PIPELINE, "pillars"))
+    points = edge_case_cloud(PIPELINE, count, rng).points
+    found, wanted = voxelizer(on_gpu(points)), voxelizer(points)
+    for name in "voxels", "num_points", "coors":
+        assert type(getattr(found, name)) is type(on_gpu(points))
+        assert_same(getattr(found, name).numpy(), getattr(wanted, name))
+
+    layer, sites = SubmanifoldConv(rng.normal(size=(4, 3, 3, 3, 4))), SITES[:count]
+    features = rng.normal(size=(len(sites), 4)).astype(np.float16)
+    result = layer(on_gpu(features), NeighbourMap(on_gpu(sites), SHAPE))
+    assert type(result) is type(on_gpu(points))
+    assert_same(result.numpy(), layer(features, NeighbourMap(sites, SHAPE)))
 
 
 def test_bad_sites_are_named():

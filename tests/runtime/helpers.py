@@ -50,3 +50,4 @@ def run_cuda_on_the_host(monkeypatch):
     script = Path(__file__).with_name("nvcc_on_the_host.sh")
     monkeypatch.setenv("CUDACXX", f'"{require("sh")}" "{script}" "{CUDA_STUB}"')
     monkeypatch.setattr(driver, "architectures", lambda: [86])
+    monkeypatch.setattr(driver, "device_of", lambda address: 0)

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import pickle
+import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -10,20 +11,31 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fusegen import InputError
+from fusegen import InputError, ToolError
 from fusegen.emit.plan import plan
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.runtime.compiler import run_compiler
 from fusegen.runtime.cuda import driver
 from fusegen.runtime.cuda.device_array import DeviceArray
-from fusegen.runtime.cuda.library import source_for
+from fusegen.runtime.cuda.library import load_for_gpus, source_for
 from fusegen.runtime.native import OPTIONS
-from tests.prerequisites import require, require_module
+from tests.prerequisites import require
 from tests.reference.helpers import noise
-from tests.runtime.gpu import ByDLPack, ByInterface, ByOldDLPack, consumed, counters
+from tests.runtime.gpu import (
+    ByDLPack,
+    ByInterface,
+    ByOldDLPack,
+    LikePyAV,
+    Program,
+    consumed,
+    counters,
+    cupy_on_a_gpu,
+    torch_on_a_gpu,
+)
 from tests.runtime.helpers import assert_same, expected, run_cuda_on_the_host, small
 
 IMAGE = noise(30, 20)
+DEVICE_OF = driver.device_of
 
 
 @pytest.fixture
@@ -32,7 +44,13 @@ def kernel(kernel, monkeypatch):
     run_cuda_on_the_host(monkeypatch)
     monkeypatch.setenv("CUDA_STUB_DEFER_DEFAULT", "1")
     monkeypatch.setattr(driver, "library", lambda: kernel.cuda.library.handle)
+    monkeypatch.setattr(driver, "device_of", DEVICE_OF)
     return kernel
+
+
+@pytest.fixture
+def program(kernel):
+    return Program(kernel.cuda.library)
 
 
 @pytest.fixture
@@ -50,19 +68,19 @@ def finished(kernel, out, stream=1):
 def queued(kernel, monkeypatch):
     """What the kernel asks of the streams, in order."""
     library, log = kernel.cuda.library, []
-    run, order = library.run, library.order
+    run, order = library.launch, library.order
 
     def logged_run(*arguments):
         if not (status := run(*arguments)):
             log.append(("run", OPTIONS.unpack(arguments[-1])[-2]))
         return status
 
-    monkeypatch.setattr(library, "run", logged_run)
+    monkeypatch.setattr(library, "launch", logged_run)
     monkeypatch.setattr(library, "order", lambda *pair: log.append(pair) or order(*pair))
     return log
 
 
-@pytest.mark.parametrize("wrap", [ByInterface, ByDLPack, ByOldDLPack])
+@pytest.mark.parametrize("wrap", [ByInterface, ByDLPack, ByOldDLPack, LikePyAV])
 def test_arrays_go_in_and_out(kernel, wrap):
     view = IMAGE[17:2:-1, 3:25, ::-1]
     wanted = expected(kernel, view)
@@ -131,12 +149,41 @@ def test_a_consumer_keeps_the_result_alive(kernel, max_version):
     assert array.ctypes.data not in [other.memory.address for other in others]
 
 
-def test_results_are_reused_on_their_stream_with_no_wait(kernel, unrun):
-    consumed(kernel(ByDLPack(IMAGE), stream=64), stream=64)
-    count = counters(kernel.cuda.library)
+@pytest.mark.parametrize("stream", [None, SimpleNamespace(ptr=64)])
+def test_results_on_one_stream_are_freed_with_no_wait(kernel, unrun, monkeypatch, stream):
+    library, freed = kernel.cuda.library, []
+    kernel(ByDLPack(IMAGE), stream=stream)
+    count, free = counters(library), library.free
+    monkeypatch.setattr(library, "free", lambda *block: freed.append(free(*block)))
     for _ in range(100):
-        consumed(kernel(ByDLPack(IMAGE), stream=64), stream=64)
-    assert (count.allocations, count.waits) == (0, 0)
+        consumed(kernel(ByDLPack(IMAGE), stream=stream), stream=stream and 64)
+    assert (len(freed) >= 100, count.waits) == (True, 0)
+
+
+def test_a_handle_that_comes_back_is_another_stream(kernel, program):
+    library, seen, images = kernel.cuda.library, [], [IMAGE, 255 - IMAGE]
+    for image in images:
+        stream = program.new_stream()
+        result = kernel(ByDLPack(image), stream=stream)
+        seen.append((stream, result.memory.address, np.zeros(result.shape, result.dtype)))
+        library.copy(seen[-1][2].ctypes.data, result.memory.address, seen[-1][2].nbytes, stream)
+        del result
+        if image is not IMAGE:
+            library.synchronize(stream)
+        program.destroy_stream(stream)
+    program.wait_for_device()
+    (handle, address, first), (same_handle, other_address, second) = seen
+    assert handle == same_handle and address != other_address
+    assert_same(np.stack([first, second]), kernel.batch(images))
+
+
+def test_a_consumer_may_outlive_the_stream(kernel, program):
+    stream = program.new_stream()
+    array = consumed(kernel(ByDLPack(IMAGE), stream=stream), stream)
+    program.destroy_stream(stream)
+    del array
+    assert_same(kernel(ByDLPack(IMAGE)).numpy(), expected(kernel, IMAGE))
+    program.wait_for_device()
 
 
 def test_a_result_is_not_reused_while_another_stream_may_use_it(kernel):
@@ -153,7 +200,7 @@ def test_a_result_is_not_reused_while_another_stream_may_use_it(kernel):
         kernel(ByDLPack(other), stream=64).numpy()
     library.synchronize(96)
     assert_same(np.stack(seen), np.stack([expected(kernel, IMAGE)] * len(seen)))
-    assert count.allocations < 100
+    assert 0 < count.waits - 151 < 10  # besides those of the downloads
 
 
 def test_a_result_keeps_its_stream(kernel, unrun):
@@ -165,11 +212,14 @@ def test_a_result_keeps_its_stream(kernel, unrun):
     del stream
     assert alive()
     del result
+    for _ in range(70):  # Later calls free it.
+        kernel(ByDLPack(IMAGE), stream=96)
     assert not alive()
 
 
+@pytest.mark.parametrize("wrap", [lambda image: ByDLPack(image, device=1), ByInterface])
 @pytest.mark.parametrize("has_context", [False, True])
-def test_a_call_on_another_device_leaves_the_thread_as_it_was(kernel, has_context):
+def test_a_call_on_another_device_leaves_the_thread_as_it_was(kernel, has_context, wrap):
     library, image = kernel.cuda.library, IMAGE.copy()
 
     def call():
@@ -177,7 +227,7 @@ def test_a_call_on_another_device_leaves_the_thread_as_it_was(kernel, has_contex
             library.synchronize(1)
         before, count = driver.current_context().value, counters(library)
         for _ in range(2):
-            result = kernel(ByDLPack(image, device=1))
+            result = kernel(wrap(image))
             assert result.__dlpack_device__()[1] == 1
             assert_same(result.numpy(), expected(kernel, image))
             kernel(image, out=result).numpy()
@@ -192,32 +242,41 @@ def test_a_call_on_another_device_leaves_the_thread_as_it_was(kernel, has_contex
     try:
         with ThreadPoolExecutor(1) as pool:
             pool.submit(call).result()
-        assert kernel(ByInterface(image)).numpy().any()
     finally:
         place(image.ctypes.data, 0, 1)
 
 
-def test_a_torch_tensor_is_read_with_its_current_stream(kernel, queued, monkeypatch):
-    torch = require_module("torch")
-
-    class OnGpu(torch.Tensor):
-        is_cuda = True
-
-        def get_device(self):
-            return 0
-
-    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: 32, raising=False)
-    planar = torch.from_numpy(IMAGE).permute(2, 0, 1).contiguous()
-    image, wanted = planar.permute(1, 2, 0)[2:].as_subclass(OnGpu), expected(kernel, IMAGE[2:])
-    assert_same(kernel(image).numpy(), wanted)
-    out = torch.zeros(wanted.shape).as_subclass(OnGpu)
-    queued.clear()
-    kernel(image, out=out, stream=64)
-    assert (queued[0], queued[-1]) == ((32, 64), (64, 32))
+@pytest.mark.parametrize("library", [torch_on_a_gpu, cupy_on_a_gpu])
+@pytest.mark.parametrize("stream", [None, 64])
+def test_a_library_gets_its_own_array_on_its_current_stream(
+    kernel, queued, monkeypatch, library, stream
+):
+    planar = np.ascontiguousarray(IMAGE.transpose(2, 0, 1))
+    image = library(monkeypatch, 32)(planar.transpose(1, 2, 0)[2:])
+    result = kernel(image, stream=stream)
+    assert type(result) is type(image)
+    assert queued[-3:] == ([(32, 64), ("run", 64), (64, 32)] if stream else [("run", 32)])
     kernel.cuda.library.synchronize(32)
-    assert_same(out.numpy(), wanted)
+    assert_same(result.numpy(), expected(kernel, IMAGE[2:]))
+    assert kernel.batch([image], boxes=[]).numpy().shape == (0, 3, 0, 0)
+
+
+def test_a_tensor_that_needs_a_gradient_is_no_out(kernel, monkeypatch):
+    on_gpu = torch_on_a_gpu(monkeypatch, 32)
     with pytest.raises(InputError, match="writable"):
-        kernel(image, out=out.requires_grad_())
+        kernel(on_gpu(IMAGE), out=on_gpu(kernel(IMAGE)).requires_grad_())
+
+
+def test_a_plane_that_takes_no_stream_is_on_the_default_one(kernel, queued, unrun):
+    kernel(LikePyAV(IMAGE), stream=64)
+    assert queued == [(1, 64), ("run", 64), (64, 1)]
+
+
+def test_a_pageable_frame_has_been_read_when_the_call_returns(kernel):
+    frame, out = IMAGE.copy(), ByDLPack(np.zeros_like(kernel(IMAGE)))
+    kernel(frame, out=out, stream=64)
+    frame.fill(0)
+    assert_same(finished(kernel, out, 64), kernel(IMAGE))
 
 
 @pytest.mark.parametrize(
@@ -293,6 +352,78 @@ def test_a_graph_captures_a_call(kernel, queued):
     assert_same(out, expected(kernel, IMAGE))
 
 
+def captured(kernel, program, image, stream):
+    """Return a graph of one call, and its `out`."""
+    out = np.zeros_like(kernel(image))
+    kernel(ByDLPack(image), out=ByDLPack(out), stream=stream)
+    program.wait_for_device()
+    out.fill(0)
+    with program.capture(stream) as graph:
+        kernel(ByDLPack(image), out=ByDLPack(out), stream=stream)
+    return graph, out
+
+
+def test_graphs_from_one_stream_may_run_at_once(kernel, program):
+    images = IMAGE, noise(33, 22)
+    graphs = [captured(kernel, program, image, 64) for image in images]
+    for (graph, _), stream in zip(graphs, (96, 128), strict=True):
+        program.replay(graph, stream)
+    program.wait_for_device()
+    for (_, out), image in zip(graphs, images, strict=True):
+        assert_same(out, kernel(image))
+
+
+def test_a_graph_outlives_the_thread_that_captured_it(kernel, program):
+    with ThreadPoolExecutor(1) as pool:
+        graph, out = pool.submit(captured, kernel, program, IMAGE, 64).result()
+    gc.collect()
+    ones = [np.ones(size, np.uint8) for size in range(256, 8192, 256) for _ in range(16)]
+    for _ in range(2):  # The second round takes whatever dropping the first has freed.
+        others = []
+        others += (DeviceArray.upload(kernel.cuda.library, each) for each in ones)
+    program.replay(graph, 96)
+    program.wait_for_device()
+    assert_same(out, kernel(IMAGE))
+    assert all((other.numpy() == 1).all() for other in others)
+
+
+@pytest.mark.parametrize("producer", ["interface", "dlpack", "ours", "torch", "pyav"])
+def test_a_capture_waits_for_no_stream_outside_it(kernel, program, monkeypatch, producer):
+    library = kernel.cuda.library
+
+    class Ordering(ByDLPack):
+        def __dlpack__(self, stream, max_version=None):
+            if stream != -1:
+                library.order(32, stream)
+            return super().__dlpack__(stream, max_version)
+
+    def ours(array):
+        uploaded = DeviceArray.upload(library, array)
+        uploaded.stream = 32
+        return uploaded
+
+    wraps = {"interface": lambda array: ByInterface(array, 32), "dlpack": Ordering, "ours": ours}
+    wrap = torch_on_a_gpu(monkeypatch, 32) if producer == "torch" else wraps.get(producer, LikePyAV)
+    image, out = wrap(IMAGE), np.zeros_like(kernel(IMAGE))
+    kernel(ByDLPack(IMAGE), stream=64).numpy()
+    with program.capture(64) as graph:
+        kernel(image, out=ByDLPack(out), stream=64)
+    program.replay(graph, 64)
+    program.wait_for_device()
+    assert_same(out, kernel(IMAGE))
+
+
+@pytest.mark.parametrize("stream", [None, 96])
+def test_a_capture_on_torchs_stream_may_allocate_and_fork(kernel, program, monkeypatch, stream):
+    image = torch_on_a_gpu(monkeypatch, 64)(IMAGE)
+    with program.capture(64) as graph:
+        result = kernel(image)
+        kernel(image, out=(out := result.new_empty(result.shape)), stream=stream)
+    program.replay(graph, 64)
+    program.wait_for_device()
+    assert_same(np.stack([result.numpy(), out.numpy()]), kernel.batch([IMAGE] * 2))
+
+
 @pytest.mark.parametrize("image", [ByDLPack(IMAGE), IMAGE], ids=["no out", "a host frame"])
 def test_a_graph_refuses_what_it_could_not_replay(kernel, unrun, image):
     out = ByDLPack(np.zeros(kernel.shape(30, 20), np.float32)) if image is IMAGE else None
@@ -328,6 +459,22 @@ def test_bad_arrays_are_refused(kernel):
 def test_a_kernel_that_has_used_the_gpu_still_pickles(kernel):
     wanted = kernel(ByDLPack(IMAGE)).numpy()
     assert_same(pickle.loads(pickle.dumps(kernel))(ByDLPack(IMAGE)).numpy(), wanted)
+
+
+def test_a_gpu_that_is_too_old_for_nvcc_is_refused(monkeypatch):
+    require("nvcc")
+    monkeypatch.setattr(driver, "architectures", lambda: [20])
+    with pytest.raises(ToolError, match="no longer compiles for sm_20"):
+        load_for_gpus("")
+
+
+def test_a_gpu_that_is_too_new_for_nvcc_gets_ptx(tmp_path):
+    def compile(flags):
+        run_compiler([require("nvcc"), *flags, "--dryrun", "-c", tmp_path / "empty.cu"])
+        return flags
+
+    (flag,) = driver.compile_for([20, 990], compile)
+    assert re.fullmatch(r"-gencode=arch=compute_(\d+),code=\[sm_\1,compute_\1\]", flag)
 
 
 def test_nvcc_compiles_the_library_with_no_warning(tmp_path):

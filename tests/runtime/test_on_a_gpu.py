@@ -1,5 +1,7 @@
 """torch's tensors, streams and graphs on a real GPU. These skip without one, in CI too."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -28,8 +30,8 @@ def on_host(array):
 def test_each_gpu_and_no_change_of_device(kernel):
     for index in range(torch.cuda.device_count()):
         result = kernel(torch.from_numpy(IMAGE).to(f"cuda:{index}"))
-        assert (result.device, torch.cuda.current_device()) == (index, 0)
-        assert_same(result.numpy(), kernel(IMAGE))
+        assert (result.device.index, torch.cuda.current_device()) == (index, 0)
+        assert_same(result.cpu().numpy(), kernel(IMAGE))
 
 
 def test_a_side_stream_waits_for_the_producer(kernel):
@@ -50,6 +52,35 @@ def test_a_graph_replays_a_stacked_batch_with_boxes(kernel):
     out.zero_()
     graph.replay()
     assert_same(on_host(out), wanted)
+
+
+def test_graphs_from_one_stream_run_at_once(kernel):
+    images, graphs = [IMAGE, noise(1280, 720)], [torch.cuda.CUDAGraph() for _ in range(2)]
+    on_gpu, results = [torch.from_numpy(image).cuda() for image in images], []
+    kernel(on_gpu[0])
+    for graph, image in zip(graphs, on_gpu, strict=True):
+        with torch.cuda.graph(graph):
+            results.append(kernel(image))
+    streams = [torch.cuda.Stream() for _ in graphs]
+    for graph, stream in [*zip(graphs, streams, strict=True)] * 50:
+        with torch.cuda.stream(stream):
+            graph.replay()
+    torch.cuda.synchronize()
+    for result, image in zip(results, images, strict=True):
+        assert_same(on_host(result), kernel(image))
+
+
+def test_other_arrays_get_memory_from_cuda(kernel):
+    pixels, wanted = torch.from_numpy(IMAGE).cuda(), kernel(IMAGE)
+    other = SimpleNamespace(__cuda_array_interface__=pixels.__cuda_array_interface__)
+    for stream in [None, torch.cuda.Stream(), torch.cuda.Stream().cuda_stream] * 70:
+        assert_same(on_host(kernel(other, stream=stream)), wanted)
+
+
+def test_cupy_gets_its_own_array(kernel):
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True):
+        assert_same(kernel(cupy.asarray(IMAGE)).get(), kernel(IMAGE))
 
 
 def test_host_frames(kernel):

@@ -20,7 +20,7 @@ from fusegen.lidar.tools.harness import harness_files
 from fusegen.lidar.tools.samples import Cloud, CloudCase
 from fusegen.lidar.voxelizer import Voxelizer, Voxels
 from fusegen.resolve import CloudJob
-from fusegen.runtime.cuda.library import DEFAULT_STREAM
+from fusegen.runtime.cuda.queue import Queue
 from fusegen.tools.counts import total
 from fusegen.tools.explain import Explanation
 from fusegen.tools.explain.steps import Row
@@ -63,9 +63,10 @@ class CloudSubject:
 
     def back_ends(self, device: str) -> Iterator[BackEnd]:
         if device == "cuda":
-            gpu = CheckedGpu(runtime=voxel_runtime(self._program))
+            runtime = voxel_runtime(self._program)
+            gpu = CheckedGpu(queue=Queue(runtime))
             prepare = partial(_on_cuda, Voxelizer(self._program, gpu), gpu)
-            yield BackEnd(f"CUDA on {gpu.runtime.device_name()}", prepare, gpu.runtime)
+            yield BackEnd(f"CUDA on {runtime.device_name()}", prepare, runtime)
             return
         for name, portable in ("SIMD", False), ("portable", True):
             voxelizer = Voxelizer(self._program, Device(portable), self._job.saved)
@@ -124,6 +125,6 @@ def _on_cuda(kernel: Voxelizer, gpu: Gpu, trial: Trial) -> Call:
     call = kernel.prepare(*trial.cases[0].cloud)
 
     def run(stream: int | None) -> None:
-        call.run(replace(gpu, queue=stream or DEFAULT_STREAM))
+        call.run(replace(gpu, queue=Queue(gpu.queue.runtime, (), stream)))
 
     return Call(run, call.result, call.scans)

@@ -1,4 +1,4 @@
-"""The result of a call on a GPU, when the caller gives no `out`."""
+"""The result of a call on GPU arrays that are neither torch's nor CuPy's."""
 
 import math
 from typing import Any
@@ -20,20 +20,18 @@ class DeviceArray:
         self,
         library: CudaRuntime,
         shape: tuple[int, ...],
-        dtype: np.dtype[Any],
+        dtype: Any,
         stream: int,
-        device: int | None = None,
         stream_owner: object = None,
     ) -> None:
-        """It is allocated on the current device. `device` saves asking which that is."""
-        self.shape, self.dtype = shape, dtype
+        """It is allocated on the current device."""
+        self.shape, self.dtype, self._library = shape, np.dtype(dtype), library
         self.stream = stream
         """The stream that writes the values, or NO_STREAM if they are there."""
         self.stream_owner = stream_owner
-        """Only held, since the stream may be destroyed with it."""
-        self.memory = Memory(library, math.prod(shape) * dtype.itemsize, stream)
-        self.device = library.current_device() if device is None else device
-        self._library, self._first_stream = library, stream
+        """Held, since the stream may be destroyed with it."""
+        self.memory = Memory(library, math.prod(shape) * self.dtype.itemsize, stream, stream_owner)
+        self.device = self.memory.device
 
     @classmethod
     def upload(cls, library: CudaRuntime, array: NDArray[Any]) -> "DeviceArray":
@@ -55,12 +53,18 @@ class DeviceArray:
         library.on_device(self.device, library.download, array, self.memory.address, stream)
         return array
 
-    def use_on(self, stream: int) -> None:
-        """Make what is queued on a stream from now on wait for the values."""
-        if stream != self._first_stream:
-            self._library.share(self.memory.address)
+    @property
+    def form(self) -> dlpack.Form:
+        return dlpack.form_of(self.shape, None, *dlpack.kind_of(self.dtype.str), True)
+
+    def use_on(self, stream: int) -> int:
+        """Make what is queued on a stream from now on wait for the values. Return the address."""
+        # A graph may be replayed on any stream.
+        if stream != self.memory.stream or self._library.is_capturing(stream):
+            self.memory.only_on = None
         if stream != self.stream and NO_STREAM not in (stream, self.stream):
-            self._library.on_device(self.device, self._library.order, self.stream, stream)
+            self._library.on_device(self.device, self._library.wait, stream, self.stream)
+        return self.memory.address
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -87,6 +91,5 @@ class DeviceArray:
     ) -> object:
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError("a DeviceArray shares its memory, on its own device; see .numpy()")
-        self.use_on(stream or DEFAULT_STREAM)
-        view = dlpack.view_of(self.memory.address, self.device, self.shape, self.dtype)
-        return self._library.export(view, bool(max_version and max_version[0] >= dlpack.VERSION[0]))
+        address = self.use_on(stream or DEFAULT_STREAM)
+        return dlpack.export(self, address, self.device, self.shape, self.dtype)

@@ -1,23 +1,18 @@
 """Other libraries' CUDA arrays and streams."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from fusegen.errors import InputError
 from fusegen.runtime.arrays import DLPACK_CUDA_DEVICES
-from fusegen.runtime.cuda import dlpack
-from fusegen.runtime.cuda.dlpack import ADDRESS, Form
+from fusegen.runtime.cuda import dlpack, driver
+from fusegen.runtime.cuda.device_array import NO_STREAM, DeviceArray
+from fusegen.runtime.cuda.dlpack import Form
 from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime
 
-# An array's address; its form; its producer's stream, if the caller must still synchronise with
-# that; and what keeps it alive. A plain tuple takes a fifth of a named one's time to make.
-Borrowed = tuple[int, Form, int | None, object]
-
-_UNREADABLE = BufferError, RuntimeError, TypeError, KeyError, ValueError
 _before_versions: set[type] = set()
 
 
@@ -25,7 +20,7 @@ def device_of(runtime: CudaRuntime, arrays: Iterable[Any]) -> int:
     """Return the GPU that has all the arrays."""
     found = None
     for array in arrays:
-        if _torch_of(array):
+        if LIBRARIES[type(array)] is TORCH:
             device = array.get_device() if array.is_cuda else None
         elif hasattr(array, "__dlpack_device__"):
             kind, device = array.__dlpack_device__()
@@ -33,7 +28,7 @@ def device_of(runtime: CudaRuntime, arrays: Iterable[Any]) -> int:
         elif interface := getattr(array, "__cuda_array_interface__", None):
             if not interface["data"][0]:  # An empty array may have no memory.
                 continue
-            device = runtime.device_of(interface["data"][0])
+            device = driver.device_of(interface["data"][0])
         else:
             device = None
         if device is None:
@@ -41,96 +36,64 @@ def device_of(runtime: CudaRuntime, arrays: Iterable[Any]) -> int:
         if device < 0 or found not in (None, device):
             raise InputError("the arrays of a call must all be in the memory of one GPU")
         found = device
-    return runtime.current_device() if found is None else found
+    return int(runtime.current_device()) if found is None else found
 
 
-def stream_for(given: Any, arrays: Sequence[Any]) -> tuple[int, object]:
-    """Return the given stream, else the current one of the arrays' library, and its owner."""
-    if given is None:
-        for array in arrays:
-            if torch := _torch_of(array):
-                return _current_stream(torch, array), None  # torch destroys none of its own
-            if stream := _own_stream(array):
-                return stream, array
-        return DEFAULT_STREAM, None
-    if type(given) is int:
-        handle = given
-    elif hasattr(given, "__cuda_stream__"):
-        handle = given.__cuda_stream__()[1]
+def handle_of(stream: Any) -> int:
+    if type(stream) is int:
+        handle = stream
+    elif hasattr(stream, "__cuda_stream__"):
+        handle = stream.__cuda_stream__()[1]
     else:  # as PyTorch and CuPy name it
-        handle = getattr(given, "cuda_stream", getattr(given, "ptr", given))
+        handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
     if not isinstance(handle, int) or not 0 <= handle < 1 << 64:
-        raise InputError(f"stream must be a CUDA stream or its handle, not {given!r}")
-    return handle or DEFAULT_STREAM, given
+        raise InputError(f"stream must be a CUDA stream or its handle, not {stream!r}")
+    return handle or DEFAULT_STREAM
 
 
-def borrow(runtime: CudaRuntime, array: Any, stream: int, role: str) -> Borrowed:
-    """The array's device must be the current one, or its library may refuse to export it."""
-    try:
-        if torch := _torch_of(array):
-            return _from_torch(torch, array)
-        if not hasattr(array, "__dlpack__"):
-            return _from_interface(array)
-        capsule = _capsule_of(array, stream)
-        if not (view := runtime.view(capsule)):
-            raise BufferError("its DLPack version is unknown, or it has too many axes")
-        return ADDRESS.unpack_from(view)[0], dlpack.form_in(view[ADDRESS.size :]), None, capsule
-    except _UNREADABLE as error:
-        raise InputError(f"{role} cannot be read as a CUDA array: {error}") from None
-
-
-def _own_stream(array: Any) -> int | None:
-    if hasattr(array, "use_on"):  # Ours. Reading its interface would give up its memory's reuse.
-        return max(int(array.stream), 0)
+def stream_of(array: Any) -> int | None:
+    """Return the stream that an array names."""
+    if type(array) is DeviceArray:  # Reading its interface would mark its memory as shared.
+        return max(array.stream, 0)
     interface = getattr(array, "__cuda_array_interface__", None)
     return interface and interface.get("stream")
 
 
-def _capsule_of(array: Any, stream: int) -> object:
-    if type(array) not in _before_versions:
-        try:
-            return array.__dlpack__(stream=stream, max_version=dlpack.VERSION)
-        except TypeError:
-            capsule = array.__dlpack__(stream=stream)
-            _before_versions.add(type(array))
-            return capsule
-    return array.__dlpack__(stream=stream)
+def capsule_of(runtime: CudaRuntime, array: Any, stream: int) -> tuple[object, int | None]:
+    """Return an array's DLPack capsule, and any stream that `stream` must still wait for."""
+    if stream != DEFAULT_STREAM and runtime.is_capturing(stream):
+        stream = NO_STREAM  # The producer would make it wait for work outside the capture.
+    try:
+        if type(array) not in _before_versions:
+            try:
+                return array.__dlpack__(stream=stream, max_version=dlpack.VERSION), None
+            except TypeError:
+                capsule = array.__dlpack__(stream=stream)
+                _before_versions.add(type(array))
+                return capsule, None
+        return array.__dlpack__(stream=stream), None
+    except NotImplementedError:  # PyAV takes no stream. To DLPack, None is the default one.
+        return array.__dlpack__(stream=None), DEFAULT_STREAM
 
 
-def _from_interface(array: Any) -> Borrowed:
+def read_interface(array: Any) -> tuple[int, Form, int | None]:
+    """Return an array's address, its form, and the stream that it names."""
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise BufferError("it has a mask")
     address, read_only = interface["data"]
     strides = tuple(interface.get("strides") or ()) or None
-    kind = _kind_of(interface["typestr"])
+    kind = dlpack.kind_of(interface["typestr"])
     form = dlpack.form_of(tuple(interface["shape"]), strides, *kind, not read_only)
-    return address, form, interface.get("stream"), array
+    return address, form, interface.get("stream")
 
 
-@lru_cache
-def _kind_of(typestr: str) -> tuple[str, int]:
-    return str(np.dtype(typestr)), np.dtype(typestr).itemsize
-
-
-# A tensor is asked directly: its DLPack export takes longer than all the rest of a call.
-
-
-def _torch_of(array: Any) -> Any:
-    torch = sys.modules.get("torch")
-    return torch if torch and isinstance(array, torch.Tensor) else None
-
-
-def _current_stream(torch: Any, tensor: Any) -> int:
-    """`torch.cuda.current_stream` builds an object. This is what torch's own compiler calls."""
-    return torch._C._cuda_getCurrentRawStream(tensor.get_device()) or DEFAULT_STREAM
-
-
-def _from_torch(torch: Any, tensor: Any) -> Borrowed:
+def _read_tensor(tensor: Any) -> tuple[int, Form]:
+    """torch's DLPack export takes longer than all the rest of a call."""
     if tensor.is_neg():
         raise BufferError("its negative bit is set; call resolve_neg()")
     form = _torch_form(tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad)
-    return tensor.data_ptr(), form, _current_stream(torch, tensor), tensor
+    return tensor.data_ptr(), form
 
 
 @lru_cache(maxsize=256)
@@ -138,3 +101,39 @@ def _torch_form(shape: Any, strides: tuple[int, ...], dtype: Any, requires_grad:
     name, item = str(dtype).removeprefix("torch."), dtype.itemsize
     strides = tuple(item * stride for stride in strides)
     return dlpack.form_of(tuple(shape), strides, name, item, not requires_grad)
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayLibrary:
+    """One that has a current stream and an allocator."""
+
+    current_stream: Callable[[int], int]
+    """On a device."""
+    read: Callable[[Any], tuple[int, Form]]
+    empty: Callable[[Any, tuple[int, ...], str], Any]
+    """On the device of an array, which is the current one."""
+
+
+TORCH = ArrayLibrary(
+    lambda device: sys.modules["torch"].cuda.current_stream(device).cuda_stream,
+    _read_tensor,
+    lambda like, shape, dtype: like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype)),
+)
+_CUPY = ArrayLibrary(
+    lambda device: sys.modules["cupy"].cuda.get_current_stream(device).ptr,
+    lambda array: read_interface(array)[:2],
+    lambda _, shape, dtype: sys.modules["cupy"].empty(shape, dtype),
+)
+
+
+class _Libraries(dict[type, ArrayLibrary | None]):
+    def __missing__(self, kind: type) -> ArrayLibrary | None:
+        found = None
+        for module, name, library in ("torch", "Tensor", TORCH), ("cupy", "ndarray", _CUPY):
+            if issubclass(kind, getattr(sys.modules.get(module), name, ())):
+                found = library
+        return self.setdefault(kind, found)
+
+
+LIBRARIES = _Libraries()
+"""By the type of an array."""

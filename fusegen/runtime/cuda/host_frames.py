@@ -4,47 +4,36 @@ Either the pixels that the result depends on are uploaded, and the CUDA kernel r
 kernel runs into pinned memory, and its tensor is uploaded. The bits are the same.
 """
 
-import ctypes
 import threading
 from itertools import groupby
 
-from fusegen.errors import InputError
 from fusegen.runtime.batches import Batch, Queries
 from fusegen.runtime.cuda.library import CudaLibrary
-from fusegen.runtime.cuda.memory import Memory, PinnedMemory
+from fusegen.runtime.cuda.memory import PinnedMemory
 from fusegen.runtime.native import IMAGE, TENSOR
 
 
-class HostFrames(threading.local):
-    def __init__(self, library: CudaLibrary, queries: Queries) -> None:
-        self._library, self._queries = library, queries
-        self._pinned: dict[int, PinnedMemory] = {}
+def frames_to_upload(library: CudaLibrary, batch: Batch, limit: int) -> list[tuple[bytes, int]]:
+    """Return each frame's images, and its size on the GPU; none if over `limit` bytes move."""
+    frames, first, moved = [], 0, 0
+    # The boxes of one frame share its upload.
+    for _, items in groupby(batch.items, lambda item: item[0][:2]):
+        images = batch.packed[first : first + len(list(items)) * IMAGE.size]
+        moves, size = library.upload_sizes(images)
+        frames.append((images, size))
+        first, moved = first + len(images), moved + moves
+    return frames if moved <= limit else []
 
-    def upload(self, batch: Batch, limit: int, stream: int) -> tuple[bytes, list[Memory]] | None:
-        """Return the images on the GPU and their memory; None if over `limit` bytes would move."""
-        library = self._library
-        if library.is_capturing(stream):
-            raise InputError("a graph cannot capture a call on images that are on the CPU")
-        structs = ctypes.create_string_buffer(batch.packed, len(batch.packed))
-        frames, first, moved, sizes = [], ctypes.addressof(structs), 0, (ctypes.c_size_t * 2)()
-        # The boxes of one frame share its upload.
-        for _, items in groupby(batch.items, lambda item: item[0][:2]):
-            count = len(list(items))
-            library.upload_sizes(library.numbers, first, count, sizes)
-            frames.append((first, count, sizes[1]))
-            first, moved = first + count * IMAGE.size, moved + sizes[0]
-        if moved > limit:
-            return None
-        memories = [Memory(library, size, stream) for _, _, size in frames]
-        for (first, count, _), memory in zip(frames, memories, strict=True):
-            library.upload(library.numbers, first, count, memory.address, stream)
-        return structs.raw, memories
 
-    def compute_and_upload(self, batch: Batch, address: int, size: int, stream: int) -> None:
-        device = self._library.current_device()
-        if (pinned := self._pinned.get(device)) is None or pinned.size < size:
-            pinned = self._pinned[device] = PinnedMemory(self._library, size)
+class HostKernel(threading.local):
+    def __init__(self, queries: Queries) -> None:
+        self._queries = queries
+        self._pinned: dict[tuple[CudaLibrary, int], PinnedMemory] = {}
+
+    def run(self, library: CudaLibrary, batch: Batch, address: int, size: int, stream: int) -> None:
+        key = library, library.current_device()
+        if (pinned := self._pinned.get(key)) is None or pinned.size < size:
+            pinned = self._pinned[key] = PinnedMemory(library, size)
         pinned.wait()
-        tensor = TENSOR.pack(pinned.address, size, 0, 0)
-        self._queries.run(batch.items, batch.packed, tensor)
+        self._queries.run(batch.items, batch.packed, TENSOR.pack(pinned.address, size, 0, 0))
         pinned.upload(address, size, stream)

@@ -1,9 +1,10 @@
 """A kernel's CUDA library, and the parts of the CUDA runtime that it passes on."""
 
 import ctypes
-from collections.abc import Callable, Mapping
-from ctypes import byref, c_char_p, c_int, c_size_t, c_ssize_t, c_void_p, py_object
-from struct import Struct
+import struct
+from collections.abc import Callable
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+from functools import cached_property
 from typing import Any, TypeVar
 
 from fusegen.emit.library import LOADABLE_NAME, loadable_source
@@ -12,22 +13,15 @@ from fusegen.emit.render import render
 from fusegen.errors import InputError, ToolError
 from fusegen.runtime.compiler import load_library
 from fusegen.runtime.cuda import driver
-from fusegen.runtime.native import Library, Prebuilt, SharedObject, packed_numbers
+from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Library, SharedObject
 
 # cudaStreamLegacy. Both protocols forbid 0 for it.
 DEFAULT_STREAM = 1
 PER_THREAD_STREAM = 2  # another stream in each thread
-_OUT_OF_MEMORY, _CAPTURING = 2, 900
+_OUT_OF_MEMORY = 2
 _R = TypeVar("_R")
-# Api in python/dlpack.h
-_PYTHON_API = (
-    "PyCapsule_IsValid",
-    "PyCapsule_GetPointer",
-    "PyCapsule_New",
-    "PyBytes_FromStringAndSize",
-    "PyBytes_AsString",
-)
 _Enqueue = ctypes.CFUNCTYPE(None, c_void_p)
+_Bound = cached_property[Callable[..., Any]]
 
 
 def source_for(plan: Plan) -> str:
@@ -35,90 +29,107 @@ def source_for(plan: Plan) -> str:
 
 
 def load_for_gpus(source: str) -> ctypes.CDLL:
-    """Machine code runs under a driver that is older than nvcc, which PTX does not."""
-    flags = [f"-gencode=arch=compute_{n},code=sm_{n}" for n in driver.architectures()]
-    try:
-        return load_library(source, "cuda", flags)
-    except ToolError as error:
-        if "Unsupported gpu architecture" not in error.cause:
-            raise
-    return load_library(source, "cuda")  # A GPU that is newer than nvcc takes its PTX.
+    return driver.compile_for(
+        driver.architectures(), lambda flags: load_library(source, "cuda", flags)
+    )
+
+
+# Each of these three binds a library's function when it is first used.
+
+
+def bound(name: str, *arguments: Any, result: Any = c_int) -> _Bound:
+    return cached_property(lambda self: self.function(name, *arguments, result=result))
+
+
+def _checked(name: str, *arguments: Any) -> _Bound:
+    """It raises the cudaError_t that it gets."""
+
+    def bind(self: "CudaRuntime") -> Callable[..., None]:
+        function = self.function(name, *arguments)
+        return lambda *values: self.check(function(*values))
+
+    return cached_property(bind)
+
+
+def _quick(name: str, *arguments: Any) -> _Bound:
+    """It keeps the GIL: it never waits."""
+    kind = ctypes.PYFUNCTYPE(c_int, *arguments)
+    return cached_property(lambda self: kind((f"{LOADABLE_NAME}_{name}", self.handle)))
 
 
 class CudaRuntime(SharedObject):
     """What python/device.h passes on, from a library that includes it."""
 
-    def __init__(self, handle: ctypes.CDLL, sizes: Mapping[Struct, int] = {}) -> None:
-        super().__init__(handle, sizes)
-        self._error_text = self.function("error_text", c_int, result=c_char_p)
-        self.last_error = self.function("last_error")
-        self.current_device: Callable[[], int] = self._quick("current_device", c_int)
-        self.is_capturing = self.function("is_capturing", c_void_p)
-        self.take = self.function("take", c_size_t, c_void_p, result=ctypes.c_int64)
-        self.share = self._quick("share", None, c_void_p)
-        self.release = self._quick("release", None, c_void_p)
-        self.pin = self._checked("pin", c_size_t, c_void_p, c_void_p)
-        self.unpin = self.function("unpin", c_void_p, c_void_p, result=None)
-        self.copy = self._checked("copy", c_void_p, c_void_p, c_size_t, c_void_p)
-        self.upload_pinned = self._checked(
-            "upload_pinned", c_void_p, c_void_p, c_size_t, c_void_p, c_void_p
-        )
-        self.wait_for_event = self._checked("wait_for_event", c_void_p)
-        self.synchronize = self._checked("synchronize", c_void_p)
-        self.order = self._checked("order", c_void_p, c_void_p)
-        self.view = self._quick("view", py_object, py_object)
-        self.export = self._quick("export", py_object, c_char_p, c_int)
-        self._device_of = self._checked("device_of", c_void_p, c_void_p)
-        self._set_device = self._checked("set_device", c_int)
-        api = [ctypes.cast(ctypes.pythonapi[name], c_void_p) for name in _PYTHON_API]
-        self._quick("set_python_api", None, c_void_p)((c_void_p * len(api))(*api))
-
-    def _quick(self, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
-        """A function that keeps the GIL: it never waits, or it calls Python."""
-        return ctypes.PYFUNCTYPE(result, *arguments)((f"{LOADABLE_NAME}_{name}", self.handle))
-
-    def _checked(self, name: str, *arguments: Any) -> Callable[..., None]:
-        function = self.function(name, *arguments)
-        return lambda *values: self.check(function(*values))
+    last_error = bound("last_error")
+    current_device = _quick("current_device")
+    is_capturing = _quick("is_capturing", c_void_p)
+    free = _checked("free", c_void_p, c_void_p)
+    wait_for_device = _checked("wait_for_device")
+    pin = _checked("pin", c_size_t, c_void_p, c_void_p)
+    unpin = bound("unpin", c_void_p, c_void_p, result=None)
+    copy = _checked("copy", c_void_p, c_void_p, c_size_t, c_void_p)
+    upload_pinned = _checked("upload_pinned", c_void_p, c_void_p, c_size_t, c_void_p, c_void_p)
+    wait_for_event = _checked("wait_for_event", c_void_p)
+    synchronize = _checked("synchronize", c_void_p)
+    order = _checked("order", c_void_p, c_void_p)
+    _allocate = _checked("allocate", c_size_t, c_void_p, c_void_p)
+    _device_name = _checked("device_name", c_void_p)
+    _error_text = bound("error_text", c_int, result=c_char_p)
+    _set_device = _checked("set_device", c_int)
 
     def check(self, error: int) -> None:
         if error == _OUT_OF_MEMORY:
             raise MemoryError("CUDA is out of memory")
-        if error == _CAPTURING:
-            raise InputError(
-                "a call that a graph captures cannot allocate; give `out`, and first make the same "
-                "call once on the same stream"
-            )
         if error:
             raise ToolError(f"CUDA failed: {self._error_text(error).decode()}")
 
+    def allocate(self, size: int, stream: int) -> int:
+        address = c_void_p()
+        self._allocate(size or 1, stream, byref(address))
+        return address.value or 0
+
+    def refuse_capture(self, stream: int) -> None:
+        """A graph would write to new memory whenever it is replayed, whoever has it then."""
+        if self.is_capturing(stream):
+            raise InputError("a graph cannot capture a call that allocates its result; give `out`")
+
+    def wait(self, stream: int, other: int) -> bool:
+        """Make `stream` wait for `other`. Return False if a capture forbids that.
+
+        A graph holds no wait for work outside it. Whoever replays it orders that work.
+        """
+        if self.is_capturing(stream) and (other == DEFAULT_STREAM or not self.is_capturing(other)):
+            return False
+        self.order(other, stream)
+        return True
+
     def device_name(self) -> str:
         name = ctypes.create_string_buffer(256)
-        self._checked("device_name", c_void_p)(name)
+        self._device_name(name)
         return name.value.decode(errors="replace")
-
-    def device_of(self, address: int) -> int:
-        """-1 for memory that no GPU can read."""
-        device = c_int()
-        self._device_of(address, byref(device))
-        return device.value
 
     def download(self, array: Any, address: int, stream: int) -> None:
         """Fill a packed NumPy array, and wait for that."""
         self.copy(array.ctypes.data, address, array.nbytes, stream)
         self.synchronize(stream)
 
-    def on_device(self, device: int, function: Callable[..., _R], *arguments: Any) -> _R:
-        """Call a function with `device` current, and leave the thread as it was."""
+    def enter(self, device: int) -> c_void_p | None:
+        """Make a device current. Return the context to restore, unless nothing changed."""
         if device == 0 and self.current_device() == 0:
-            return function(*arguments)
+            return None
         # Setting the earlier device again would create its context, if the thread had none.
         before = driver.current_context()
+        self._set_device(device)
+        return before
+
+    def on_device(self, device: int, function: Callable[..., _R], *arguments: Any) -> _R:
+        """Call a function with `device` current, and leave the thread as it was."""
+        before = self.enter(device)
         try:
-            self._set_device(device)
             return function(*arguments)
         finally:
-            driver.set_context(before)
+            if before is not None:
+                driver.set_context(before)
 
     def time_graph(self, enqueue: Callable[[int], object], calls: int, samples: int) -> list[float]:
         """Return the seconds of one `enqueue(stream)`, in each replay of a graph of `calls`."""
@@ -140,10 +151,22 @@ class CudaRuntime(SharedObject):
 
 
 class CudaLibrary(Library, CudaRuntime):
-    def __init__(self, plan: Plan, built: Prebuilt | None = None) -> None:
-        built = built or Prebuilt(load_for_gpus(source_for(plan)), packed_numbers(plan), {})
-        super().__init__(built, "_cuda")
-        self.repeat = self._quick("repeat", py_object, c_char_p, c_size_t, c_ssize_t, c_char_p)
-        frame = c_char_p, c_void_p, c_size_t
-        self.upload_sizes = self.function("upload_sizes", *frame, c_void_p, result=None)
-        self.upload = self._checked("upload", *frame, c_void_p, c_void_p)
+    """With python/images.h. Its callers pack structs at today's sizes, whatever it knows."""
+
+    launch = bound("launch", c_char_p, IMAGE, c_size_t, TENSOR, OPTIONS)
+    _upload_sizes = bound("upload_sizes", c_char_p, c_char_p, c_size_t, c_void_p, result=None)
+    _upload = _checked("upload", c_char_p, c_void_p, c_size_t, c_void_p, c_void_p)
+
+    def upload_sizes(self, images: bytes) -> list[int]:
+        """Return the bytes that one frame's upload moves, and those that it needs on the GPU."""
+        sizes, count = (c_size_t * 2)(), len(images) // IMAGE.size
+        self._upload_sizes(self.numbers, self.fitted(IMAGE, images), count, sizes)
+        return list(sizes)
+
+    def upload(self, images: bytes, address: int, stream: int) -> bytes:
+        """Return the images of one frame as they lie at `address`."""
+        count, fitted = len(images) // IMAGE.size, self.fitted(IMAGE, images)
+        structs, size = ctypes.create_string_buffer(fitted), len(fitted) // count
+        self._upload(self.numbers, structs, count, address, stream)
+        each = struct.iter_unpack(f"{size}s", structs.raw[:-1])
+        return b"".join(struct.pack(f"{IMAGE.size}s", *image) for image in each)  # cuts or pads

@@ -2,26 +2,61 @@
 
 import ctypes
 import weakref
+from collections import deque
+from contextlib import suppress
 
-from fusegen.runtime.cuda.library import PER_THREAD_STREAM, CudaRuntime
+from fusegen.runtime.cuda.library import DEFAULT_STREAM, PER_THREAD_STREAM, CudaRuntime
+
+_MOST_DROPPED, _MOST_DROPPED_BYTES = 64, 256 << 20
+# An address, a size and `only_on`, by library and device.
+_dropped: dict[tuple[ctypes.CDLL, int], deque[tuple[int, int, object]]] = {}
 
 
 class Memory:
-    """A block of python/pool.h, on the current device. Freeing it never waits."""
+    """From CUDA's stream-ordered allocator, on the current device.
 
-    __slots__ = ("_release", "address", "size")
+    It may be dropped on any thread, in a capture, or after its stream is gone. So the next
+    allocation frees it: in order if it was used only on that stream, else after a wait.
+    """
 
-    def __init__(self, runtime: CudaRuntime, size: int, stream: int | None = None) -> None:
-        """With `stream`, only work on that stream may use it, until `runtime.share` is called."""
-        self.address = 0
-        address: int = runtime.take(size, None if stream == PER_THREAD_STREAM else stream)
-        if address < 0:
-            runtime.check(-address)
-        self._release, self.address, self.size = runtime.release, address, size
+    address = 0
+
+    def __init__(
+        self, runtime: CudaRuntime, size: int, stream: int = DEFAULT_STREAM, owner: object = None
+    ) -> None:
+        """`owner` is the stream's object. A handle is no identity: the driver reuses it."""
+        runtime.refuse_capture(stream)
+        self.size, self.stream, self.device = size, stream, runtime.current_device()
+        is_bare = isinstance(owner, int) or stream == PER_THREAD_STREAM
+        self.only_on = runtime.handle if stream == DEFAULT_STREAM else None if is_bare else owner
+        """What stands for the one stream that uses it. None if that is not known."""
+        self._dropped = _dropped.setdefault((runtime.handle, self.device), deque())
+        self._free_dropped(runtime, _MOST_DROPPED)
+        try:
+            self.address = runtime.allocate(size, stream)
+        except MemoryError:
+            self._free_dropped(runtime, 1)
+            self.address = runtime.allocate(size, stream)
 
     def __del__(self) -> None:
         if self.address:
-            self._release(self.address)
+            self._dropped.append((self.address, self.size, self.only_on))
+
+    def _free_dropped(self, runtime: CudaRuntime, most: int) -> None:
+        others = []
+        with suppress(IndexError):  # Another thread may take the last.
+            while self._dropped:
+                address, _, only_on = block = self._dropped.pop()
+                if only_on is self.only_on is not None:
+                    runtime.free(address, self.stream)
+                else:
+                    others.append(block)
+        if len(others) < most and sum(size for _, size, _ in others) < _MOST_DROPPED_BYTES:
+            self._dropped.extend(others)
+            return
+        runtime.wait_for_device()
+        for address, _, _ in others:
+            runtime.free(address, self.stream)
 
 
 class PinnedMemory:

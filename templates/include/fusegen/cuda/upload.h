@@ -110,17 +110,22 @@ class Upload {
     return total;
   }
 
-  // `memory` has frame_bytes().
+  // `memory` has frame_bytes(). A frame in pageable memory has been read on return. CUDA does not
+  // promise that of an asynchronous copy, so this waits for the stream.
   cudaError_t enqueue(void* memory, cudaStream_t stream) const {
     cudaError_t error = cudaSuccess;
+    bool is_pageable = false;
     each_copy([&](int i, int left, int top, int columns, int rows, int period) {
       const Plane from = plane_of(host_, i), to = plane_of(on_device(memory), i);
+      cudaPointerAttributes attributes;
+      if (error == cudaSuccess) error = cudaPointerGetAttributes(&attributes, from.at(top, left));
       if (error != cudaSuccess) return;
+      is_pageable |= attributes.type == cudaMemoryTypeUnregistered;
       error = cudaMemcpy2DAsync(const_cast<uint8_t*>(to.at(top, left)), to.row_stride * period,
                                 from.at(top, left), from.row_stride * period,
                                 to.pixel_stride * columns, rows, cudaMemcpyHostToDevice, stream);
     });
-    return error;
+    return error == cudaSuccess && is_pageable ? cudaStreamSynchronize(stream) : error;
   }
 
  private:

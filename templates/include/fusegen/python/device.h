@@ -5,14 +5,15 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <new>
 
 #include "../export.h"
 #include "../harness/graph.h"
-#include "dlpack.h"
-#include "pool.h"
 
 namespace python {
+namespace {
 
 using harness::check;
 
@@ -29,6 +30,32 @@ int error_of(Action action) {
   }
 }
 
+// By default, a capture on any thread fails if memory is managed meanwhile.
+struct BesideCaptures {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  BesideCaptures() { cudaThreadExchangeStreamCaptureMode(&mode); }
+  ~BesideCaptures() { cudaThreadExchangeStreamCaptureMode(&mode); }
+};
+
+// The current device's. Its default pool gives all free memory back at each wait, and others may
+// depend on that setting.
+cudaMemPool_t memory_pool() {
+  static std::mutex mutex;
+  static std::map<int, cudaMemPool_t> pools;
+  cudaMemPoolProps properties = {};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location.type = cudaMemLocationTypeDevice;
+  check(cudaGetDevice(&properties.location.id));
+  const std::lock_guard<std::mutex> lock(mutex);
+  cudaMemPool_t& pool = pools[properties.location.id];
+  if (pool) return pool;
+  uint64_t kept_bytes = 256 << 20;
+  check(cudaMemPoolCreate(&pool, &properties));
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes));
+  return pool;
+}
+
+}  // namespace
 }  // namespace python
 
 FUSEGEN_EXPORT const char* fusegen_kernel_error_text(int error) {
@@ -44,15 +71,6 @@ FUSEGEN_EXPORT int fusegen_kernel_device_name(char* name) {
     python::check(cudaGetDevice(&device));
     python::check(cudaGetDeviceProperties(&properties, device));
     std::copy_n(properties.name, sizeof properties.name, name);
-  });
-}
-
-// Gives -1 for memory that no GPU can read.
-FUSEGEN_EXPORT int fusegen_kernel_device_of(const void* address, int* device) {
-  return python::error_of([&] {
-    cudaPointerAttributes attributes;
-    python::check(cudaPointerGetAttributes(&attributes, address));
-    *device = attributes.type == cudaMemoryTypeUnregistered ? -1 : attributes.device;
   });
 }
 
@@ -75,22 +93,20 @@ FUSEGEN_EXPORT int fusegen_kernel_is_capturing(cudaStream_t stream) {
   return cudaGetLastError() == cudaErrorStreamCaptureImplicit;
 }
 
-// Returns a block of the pool, or minus a cudaError_t.
-FUSEGEN_EXPORT int64_t fusegen_kernel_take(size_t bytes, cudaStream_t stream) {
-  // A graph would write to the block whenever it is replayed, whoever has it then.
-  if (stream && fusegen_kernel_is_capturing(stream))
-    return -int64_t{cudaErrorStreamCaptureUnsupported};
-  void* memory = nullptr;
-  const int error =
-      python::error_of([&] { memory = python::Pool::instance().take(bytes, stream); });
-  return error ? -error : reinterpret_cast<int64_t>(memory);
+// In a capture, the memory is the graph's own.
+FUSEGEN_EXPORT int fusegen_kernel_allocate(size_t bytes, cudaStream_t stream, void** memory) {
+  const python::BesideCaptures mode;
+  return python::error_of([&] {
+    python::check(cudaMallocFromPoolAsync(memory, bytes, python::memory_pool(), stream));
+  });
 }
 
-FUSEGEN_EXPORT void fusegen_kernel_share(void* memory) { python::Pool::instance().share(memory); }
-
-FUSEGEN_EXPORT void fusegen_kernel_release(void* memory) {
-  python::Pool::instance().release(memory);
+FUSEGEN_EXPORT int fusegen_kernel_free(void* memory, cudaStream_t stream) {
+  const python::BesideCaptures mode;
+  return cudaFreeAsync(memory, stream);
 }
+
+FUSEGEN_EXPORT int fusegen_kernel_wait_for_device() { return cudaDeviceSynchronize(); }
 
 // Pinned memory comes with an event, which marks the end of its last upload.
 FUSEGEN_EXPORT int fusegen_kernel_pin(size_t bytes, void** memory, cudaEvent_t* event) {
@@ -103,6 +119,7 @@ FUSEGEN_EXPORT int fusegen_kernel_pin(size_t bytes, void** memory, cudaEvent_t* 
 }
 
 FUSEGEN_EXPORT void fusegen_kernel_unpin(void* memory, cudaEvent_t event) {
+  const python::BesideCaptures mode;
   cudaEventSynchronize(event);
   cudaEventDestroy(event);
   cudaFreeHost(memory);

@@ -3,29 +3,25 @@
 #ifndef FUSEGEN_PYTHON_IMAGES_H_
 #define FUSEGEN_PYTHON_IMAGES_H_
 
-#include <cstring>
-
 #include "../cuda/upload.h"
 #include "../export.h"
-#include "dlpack.h"
+#include "device.h"
 
-// Returns as bytes `count` copies of an image, each `step` bytes after the one before. `boxes` may
-// be null.
-FUSEGEN_EXPORT void* fusegen_kernel_repeat(const fusegen_image* image, size_t count, ptrdiff_t step,
-                                           const fusegen_box* boxes) {
-  void* const bytes = python::api.new_bytes(nullptr, static_cast<ptrdiff_t>(count * sizeof *image));
-  if (!bytes) return nullptr;
-  char* const images = python::api.bytes_data(bytes);
-  for (size_t i = 0; i < count; ++i) {
-    fusegen_image copy = *image;
-    copy.planes[0] += static_cast<ptrdiff_t>(i) * step;
-    if (boxes) {
-      copy.has_box = 1;
-      copy.box = boxes[i];
-    }
-    std::memcpy(images + i * sizeof copy, &copy, sizeof copy);
-  }
-  return bytes;
+// Runs with a workspace that is this call's alone. Returns a fusegen_status, or minus a
+// cudaError_t.
+FUSEGEN_EXPORT int fusegen_kernel_launch(const double* numbers, const fusegen_image* images,
+                                         size_t count, const fusegen_tensor* tensor,
+                                         const fusegen_options* given) {
+  fusegen_status status = fusegen_kernel_run_cuda(numbers, images, count, tensor, given);
+  if (status != FUSEGEN_SMALL_WORKSPACE) return status;
+  fusegen_options options = *given;
+  const auto stream = static_cast<cudaStream_t>(options.stream);
+  size_t& bytes = options.workspace_bytes;
+  fusegen_kernel_workspace_cuda(numbers, images, count, tensor, given, &bytes);
+  if (const int error = fusegen_kernel_allocate(bytes, stream, &options.workspace)) return -error;
+  status = fusegen_kernel_run_cuda(numbers, images, count, tensor, &options);
+  const int error = fusegen_kernel_free(options.workspace, stream);
+  return error ? -error : status;
 }
 
 // The next two take valid images that are one host frame with different boxes.
