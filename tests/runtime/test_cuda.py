@@ -14,6 +14,7 @@ import pytest
 from fusegen import InputError, ToolError
 from fusegen.emit.plan import plan
 from fusegen.emit.render import INCLUDE_DIR
+from fusegen.runtime.arrays import host_image, packed
 from fusegen.runtime.compiler import run_compiler
 from fusegen.runtime.cuda import driver
 from fusegen.runtime.cuda.device_array import DeviceArray
@@ -377,10 +378,14 @@ def test_a_graph_outlives_the_thread_that_captured_it(kernel, program):
     with ThreadPoolExecutor(1) as pool:
         graph, out = pool.submit(captured, kernel, program, IMAGE, 64).result()
     gc.collect()
-    ones = [np.ones(size, np.uint8) for size in range(256, 8192, 256) for _ in range(16)]
-    for _ in range(2):  # The second round takes whatever dropping the first has freed.
-        others = []
-        others += (DeviceArray.upload(kernel.cuda.library, each) for each in ones)
+    # Make any memory that was given up serve again, for arrays of a workspace's sizes.
+    library, size = kernel.cuda.library, ctypes.c_size_t()
+    library.workspace(
+        library.numbers, packed(host_image(IMAGE, None), None), 1, None, None, ctypes.byref(size)
+    )
+    others = [DeviceArray.upload(library, np.ones(1)) for _ in range(70)]
+    others.clear()
+    others += (DeviceArray.upload(library, np.ones(n * size.value, np.uint8)) for n in (2, 2, 2, 1))
     program.replay(graph, 96)
     program.wait_for_device()
     assert_same(out, kernel(IMAGE))
