@@ -29,10 +29,11 @@ from tests.prerequisites import require
 SETTINGS, COUNTS = "fusegen::lidar::Settings", "fusegen_voxel_counts"
 # Every struct of these headers is shared with Python.
 PUBLIC_HEADERS = "fusegen/types.h", "fusegen/lidar/types.h"
-PRIVATE_STRUCTS = {SETTINGS: "fusegen/lidar/voxels.h", "python::View": "fusegen/python/dlpack.h"}
+PRIVATE_STRUCTS = {SETTINGS: "fusegen/lidar/voxels.h"}
 # By default IMAGE or Image is fusegen_image.
-C_NAMES = {"Maps": "fusegen_geometry", "VIEW": "python::View"}
-FIRST_MEMBERS = {"ADDRESS"}  # of VIEW
+C_NAMES = {"Maps": "fusegen_geometry"}
+# An image's first member, and DLPack's structs, which test_cuda.py checks against NumPy's.
+UNMATCHED = {"_ADDRESS", "_TENSOR", "_VERSIONED"}
 ENUMS = [*Status, *PixelFormat]
 
 
@@ -68,7 +69,7 @@ def python_layouts():
         module = ".".join(path.relative_to(root.parent).with_suffix("").parts)
         for name, value in vars(importlib.import_module(module)).items():
             is_ctype = isinstance(value, type(ctypes.Structure) | type(ctypes.Array))
-            if (is_ctype or isinstance(value, struct.Struct)) and name not in FIRST_MEMBERS:
+            if (is_ctype or isinstance(value, struct.Struct)) and name not in UNMATCHED:
                 c_name = C_NAMES.get(name, f"fusegen_{name.lower()}")
                 assert found.setdefault(c_name, value) is value, f"{c_name} has two layouts"
     return found
