@@ -1,4 +1,4 @@
-"""Exact, fused preprocessing kernels for OpenMMLab models.
+"""Exact, fused preprocessing kernels for vision models.
 
 `load` returns a model's kernel, `build` writes it as C++ and CUDA, and `extract` writes the kernels
 of many models for the MMDeploy SDK. `model_cost` counts a torch model's MACs, and needs torch.
@@ -20,6 +20,7 @@ _PUBLIC = {
     "lidar.voxelizer": ("Voxelizer",),
     "runtime.geometry": ("Geometry",),
     "runtime.kernel": ("Kernel",),
+    "runtime.limits": ("Limits",),
     "sdk.extraction": ("Extraction",),
     "tools.bench.timer": ("Timer", "Timing"),
     "tools.macs": ("model_cost",),
@@ -39,6 +40,7 @@ if TYPE_CHECKING:  # A test keeps these equal to the table.
     from fusegen.lidar.voxelizer import Voxelizer as Voxelizer
     from fusegen.runtime.geometry import Geometry as Geometry
     from fusegen.runtime.kernel import Kernel as Kernel
+    from fusegen.runtime.limits import Limits as Limits
     from fusegen.sdk.extraction import Extraction as Extraction
     from fusegen.tools.bench.timer import Timer as Timer, Timing as Timing
     from fusegen.tools.macs import model_cost as model_cost

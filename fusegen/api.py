@@ -31,6 +31,8 @@ from fusegen.options import (
 from fusegen.resolve import CloudJob, ImageJob, Job, resolve
 from fusegen.runtime import kernel, saved
 from fusegen.runtime.kernel import Kernel
+from fusegen.runtime.limits import Limits
+from fusegen.runtime.loading.loader import Loader, checked_order
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -49,6 +51,8 @@ def load(
     match: str | None = None,
     *,
     output: None = None,
+    format: str | None = None,
+    limits: Limits | None = None,
     threads: int = 1,
     portable: bool = False,
     **keywords: "Unpack[Keywords]",
@@ -69,6 +73,8 @@ def load(
     *,
     output: str | None = None,
     order: str | None = None,
+    format: str | None = None,
+    limits: Limits | None = None,
     threads: int = 1,
     portable: bool = False,
     **keywords: "Unpack[Keywords]",
@@ -86,6 +92,9 @@ def load(
         match: "eval" for the tensor that the model was evaluated with, "sdk" for that of the
             unfused MMDeploy SDK. A config's default is "eval"; an export's is what it runs.
         output, order: Short for `voxel_output` and `voxel_order`.
+        format: "RGB" or "BGR", the order of a colour array that comes with no format. Files,
+            opened images, video frames and gray arrays have their own.
+        limits: The largest file, image and result to take.
         threads: How many threads may share one call.
         portable: Use no SIMD. The result is the same.
         keywords: `fusegen.options.Keywords` lists them.
@@ -98,11 +107,13 @@ def load(
         warnings.warn(warning, FusegenWarning, stacklevel=2)
     with blaming(job.model.path), saved.needing_dependencies():
         if isinstance(job, ImageJob):
-            return Kernel(job.program, threads, portable, job.saved)
+            loader = Loader(job.program.pipeline, _order(job, format), limits)
+            return Kernel(job.program, threads, portable, job.saved, loader)
         from fusegen.lidar.native import Device
         from fusegen.lidar.voxelizer import Voxelizer
 
-        refuse_options("a point cloud", {"threads": threads != 1})
+        given = {"threads": threads != 1, "format": bool(format), "limits": bool(limits)}
+        refuse_options("a point cloud", given)
         return Voxelizer(job.program, Device(portable), job.saved)
 
 
@@ -126,6 +137,7 @@ def build(
     *,
     name: str | None = None,
     device: Devices | None = None,
+    format: str | None = None,
     check: bool = False,
     force: bool = False,
     match: str | None = None,
@@ -144,8 +156,12 @@ def build(
         if name is not None:
             raise UsageError("a saved kernel has no C functions to give a `name`")
         job = resolve(source, options)
-        changes = _save(job, root, cuda=device in ("cuda", "both"), check=check)
+        changes = _save(
+            job, root, _order(job, format), cuda=device in ("cuda", "both"), check=check
+        )
         return Build(job, root.stem, root, (), changes)
+    if format is not None:
+        raise UsageError("only a saved kernel has a `format`; in C, each image names its own")
     if name is not None:
         check_name(name)
     job = resolve(source, options)
@@ -172,15 +188,20 @@ def build(
     return Build(job, name, root, _sources(generated), changes)
 
 
-def _save(job: Job, path: Path, *, cuda: bool, check: bool) -> "Changes":
+def _order(job: Job, format: str | None) -> str | None:
+    return checked_order(format) or (job.saved.format if job.saved else None)
+
+
+def _save(job: Job, path: Path, format: str | None, *, cuda: bool, check: bool) -> "Changes":
     from fusegen.lidar import voxelizer
     from fusegen.outputs import Changes
 
     with blaming(job.model.path):
         match job:
             case ImageJob():
-                recipe = kernel.recipe(job.program, cuda)
+                recipe = kernel.recipe(job.program, cuda, format)
             case CloudJob():
+                refuse_options("a point cloud", {"format": bool(format)})
                 if cuda:
                     raise OptionError(
                         "a saved voxelizer runs on the CPU only, so leave `device` out; for CUDA, "

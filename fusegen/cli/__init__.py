@@ -6,7 +6,13 @@ import os
 import re
 from typing import Any
 
-import click
+try:
+    import click
+except ModuleNotFoundError:
+    raise SystemExit(
+        "fusegen: click is not installed. Without its dependencies fusegen only runs .fusegen "
+        "files from Python; for the command, install it again without --no-deps"
+    ) from None
 
 from fusegen._version import __version__
 from fusegen.cli.errors import reporting_errors
@@ -82,4 +88,8 @@ Exit status: 0 done, 1 error, 2 wrong usage, 3 a model was not fused (--strict),
 )
 @click.version_option(__version__, prog_name="fusegen")
 def main() -> None:
-    """Compile the preprocessing of OpenMMLab models into exact, fused CPU and CUDA kernels."""
+    """Compile the preprocessing of vision models into exact, fused CPU and CUDA kernels.
+
+    A model is of OpenMMLab, transformers, timm or Ultralytics. `fusegen build --help` says how to
+    name one.
+    """

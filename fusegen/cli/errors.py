@@ -50,6 +50,8 @@ def _describe(error: Exception) -> str:
         return str(FusegenError(_with_flags(error.cause), error.file))
     if isinstance(error, FusegenError):
         return str(error)
+    if isinstance(error, ModuleNotFoundError) and "fusegen" not in str(error.name):
+        return f"{error.name} is not installed; install fusegen again without --no-deps"
     if isinstance(error, OSError) and error.strerror:
         return str(FusegenError(error.strerror, error.filename))
     return (

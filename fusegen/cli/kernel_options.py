@@ -1,5 +1,10 @@
 """The flags for `options.Keywords`. Each arrives under the name of its keyword."""
 
+import inspect
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import click
 
 from fusegen.cli import terminal
@@ -9,7 +14,24 @@ from fusegen.ir.encoding import DTYPES
 from fusegen.lidar.ir import MAX_ROWS, ORDERS, OUTPUTS
 from fusegen.resolve import Job
 
-source_argument = click.argument("source", type=UserPath())
+_SOURCES = """
+
+    \b
+    SOURCE is one of:
+      an OpenMMLab config, PACKAGE::CONFIG, or a checkpoint
+      an MMDeploy export: its folder or pipeline.json
+      a model of transformers or timm: its folder, its JSON file, or hf://OWNER/NAME
+      an Ultralytics or YOLOv5 export: its ONNX file, its folder or metadata.yaml
+      a saved kernel: NAME.fusegen
+"""
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def source_argument(command: _Command) -> _Command:
+    command.__doc__ = inspect.cleandoc(command.__doc__ or "") + textwrap.dedent(_SOURCES)
+    return click.argument("source", type=UserPath())(command)
+
+
 match_option = click.option(
     "--match",
     type=click.Choice(["eval", "sdk"], case_sensitive=False),

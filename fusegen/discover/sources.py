@@ -60,11 +60,8 @@ def read_source(source: Source, overrides: Overrides | None = None) -> LoadedMod
                 raise OptionError(f"{cause} or `aliases`", model.path)
             return model
         case LibraryModel():
-            if overrides:
-                raise OptionError(
-                    "only an OpenMMLab config takes `cfg_options` or `aliases`", model.path
-                )
-            return model
+            with blaming(model.path):
+                return libraries.overridden(model, overrides) if overrides else model
         case _:
             assert_never(model)
 

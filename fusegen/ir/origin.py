@@ -1,6 +1,7 @@
 """What a model's own code does before and after its pipeline. No generated code depends on it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from fusegen.ir.formula import Formula
 
@@ -30,6 +31,10 @@ class Origin:
     extra_inputs: tuple[str, ...] = ()
     """What a transformers model takes besides its pixels, such as "pixel_mask"."""
     converts_to_rgb: bool = False
-    """Images of every mode go through Pillow's own conversion, which clips deep ones."""
+    """transformers' `do_convert_rgb`."""
     keeps_alpha: bool = False
     """That conversion keeps a Pillow image's transparency, for the kernel to blend."""
+    backend: Literal["torchvision", "pillow"] | None = None
+    """transformers' backend. With `codebase`, it picks the row of runtime/loading/rules.py."""
+    keeps_gray: bool = False
+    """Nothing fixes the number of channels, so the library gives a gray image one plane."""

@@ -69,6 +69,9 @@ def host_array(thing: Any, role: str) -> Any:
     if is_on_cuda(thing):
         raise InputError("the images must all be on the GPU, or all on the CPU")
     try:
+        # With an older NumPy or torch, DLPack makes a torch tensor read-only.
+        if hasattr(thing, "is_cuda") and hasattr(thing, "numpy"):
+            return thing.numpy()
         if hasattr(thing, "__dlpack__"):
             return np.from_dlpack(thing)
         if hasattr(thing, "__array__") or hasattr(thing, "__array_interface__"):

@@ -1,8 +1,11 @@
 """The items of a call, and the shape query and error reports that all devices share."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
+
+import numpy as np
 
 from fusegen.emit.plan import Plan
 from fusegen.errors import InputError, SourceError
@@ -11,6 +14,7 @@ from fusegen.ir.geometry import check_pixels, place
 from fusegen.ir.pipeline import Layout
 from fusegen.runtime.arrays import Image, packed, packed_regions
 from fusegen.runtime.layouts import ImageLayout
+from fusegen.runtime.limits import Limits
 from fusegen.runtime.native import STRUCTS, CpuLibrary, Prebuilt, Shape, Status, packed_numbers
 from fusegen.runtime.saved import SavedKernel, compiling_because
 
@@ -28,12 +32,18 @@ class Batch(NamedTuple):
 
 
 def listed(things: Any, name: str) -> list[Any]:
+    """An iterator may fill one object again and again, so its items are copied."""
     try:
-        return list(things)
+        return list(things if isinstance(things, list | tuple) else map(copy.deepcopy, things))
     except TypeError:
         raise InputError(
             f"{name} must be a list or an array, not {type(things).__name__}"
         ) from None
+
+
+def naming_item(error: InputError, index: int, count: int) -> InputError:
+    error.cause = f"item {index}: " * (count > 1) + error.cause
+    return error
 
 
 def each_item(function: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
@@ -43,7 +53,7 @@ def each_item(function: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
         for item in items:
             results.append(function(item))
     except InputError as error:
-        error.cause = f"item {len(results)}: " * (len(items) > 1) + error.cause
+        naming_item(error, len(results), len(items))
         raise
     return results
 
@@ -73,8 +83,11 @@ def check_out(wanted: _Kind, given: _Kind, is_usable: bool) -> None:
 
 
 class Queries:
-    def __init__(self, plan: Plan, saved: SavedKernel | None, threads: int, portable: bool) -> None:
-        self.plan = plan
+    def __init__(
+        self, plan: Plan, saved: SavedKernel | None, threads: int, portable: bool, limits: Limits
+    ) -> None:
+        self.plan, self.dtype, self._limits = plan, np.dtype(plan.program.dtype), limits
+        self._most_values = limits.result_bytes // self.dtype.itemsize
         self._load = load = partial(CpuLibrary, plan, threads=threads, portable=portable)
         self._saved = saved
         self.library = self.load("cpu", load)
@@ -113,6 +126,9 @@ class Queries:
         if library.shape(library.numbers, packed, count, answer):
             return None
         channels, height, width = answer[:]
+        if count * channels * height * width > self._most_values:
+            result = f"a {self.dtype} result of {[count, channels, height, width]}"
+            raise self._limits.error("result_bytes", result)
         return (channels, height, width) if self._is_planar else (height, width, channels)
 
     def run(self, items: Sequence[Item], packed: bytes, tensor: bytes) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from fusegen.ir.formats import Family, PixelFormat
 from fusegen.runtime.batches import Box, Queries
 from fusegen.runtime.layouts import Format
+from fusegen.runtime.loading.loader import Loader
 from fusegen.runtime.native import IMAGE, TENSOR
 
 _BYTE = np.dtype(np.uint8)
@@ -22,15 +23,19 @@ _FORMATS: dict[tuple[Format, int], int] = {
     for format in PixelFormat
     if format.info.family is Family.RGB
     for name in (format, format.name, format.name.lower())
-} | {(None, 3): PixelFormat.BGR.value, (None, 4): PixelFormat.BGRA.value}
+}
 # Zeros mean packed 8-bit pixels.
 _NO_BOX, _AFTER_BOX = (0, 0.0, 0.0, 0.0, 0.0), (0,) * 9
 
 
 class ContiguousCalls:
-    def __init__(self, queries: Queries) -> None:
-        self._queries = queries
-        self._dtype = np.dtype(queries.plan.program.dtype)
+    def __init__(self, queries: Queries, loader: Loader) -> None:
+        self._queries, self._dtype = queries, queries.dtype
+        self._formats = dict(_FORMATS)
+        if order := loader.order:
+            self._formats |= {(None, 3): _FORMATS[order, 3], (None, 4): _FORMATS[f"{order}A", 4]}
+        if loader.blends_arrays:
+            self._formats = {key: value for key, value in self._formats.items() if key[1] == 3}
         # A video has the same size in every call.
         self._last: tuple[Any, Any] = None, None
 
@@ -42,7 +47,7 @@ class ContiguousCalls:
             height, width, channels = shape = image.shape
             # It takes only writable arrays that are C-contiguous, and not empty.
             source = addressof(c_char.from_buffer(image))
-            value = _FORMATS[format, channels]
+            value = self._formats[format, channels]
             region = _NO_BOX if box is None else (1, *box)
             packed = IMAGE.pack(source, 0, 0, 0, width, height, value, *region, *_AFTER_BOX)
         except (KeyError, OverflowError, TypeError, ValueError, struct.error):

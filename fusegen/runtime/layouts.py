@@ -91,8 +91,20 @@ def _layout_of(
     return layout and ImageLayout._make(layout[:-3] + levels)
 
 
+def image_size(shape: Sequence[int], format: PixelFormat) -> Size:
+    """Return the size of the picture in one array. The error for a usual mistake has its fix."""
+    try:
+        return source_size(shape, format)
+    except InputError as error:
+        if len(shape) > 2 and shape[-3] in (1, 3, 4) and shape[-1] > 4:
+            error.cause += "; for [C, H, W] give image.permute(1, 2, 0), or NumPy's transpose"
+        if len(shape) == 4:
+            error.cause += "; for several images call kernel.batch(images)"
+        raise
+
+
 def _one_array(array: Strided, format: PixelFormat) -> ImageLayout | None:
-    width, height = _checked(source_size(array[0], format))
+    width, height = _checked(image_size(array[0], format))
     row, pixel, channel = _strides(array)
     if channel == 0 and format.info.channels == 3:  # gray, broadcast to three channels
         return _one_array((array[0][:2], array[1][:2], array[2]), PixelFormat.GRAY)

@@ -18,7 +18,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -64,6 +64,7 @@ class Recipe:
     structs: Mapping[str, struct.Struct]
     sources: Mapping[str, str]
     """The loadable source for each device."""
+    format: str | None = None
 
     def manifest(self) -> dict[str, Any]:
         digests = {
@@ -77,6 +78,7 @@ class Recipe:
             "numbers": self.numbers.hex(),
             "libraries": digests,
             "program": to_json(self.program),
+            **({"format": self.format} if self.format else {}),
         }
 
     def compile(self) -> "SavedKernel":
@@ -111,6 +113,23 @@ class SavedKernel:
     @property
     def takes_points(self) -> bool:
         return bool(self.manifest["program"].get("type") == "VoxelProgram")
+
+    @property
+    def format(self) -> str | None:
+        """The order of a colour array that comes with no format."""
+        return self.manifest.get("format")
+
+    def with_format(self, format: str | None) -> "SavedKernel":
+        return replace(self, manifest={**self.manifest, "format": format}) if format else self
+
+    def with_numbers(self, own: bytes, others: bytes) -> "SavedKernel | None":
+        """Return these libraries for a program that differs only in its numbers, if they serve."""
+        with suppress(SourceError):
+            numbers, sizes = self._interface(own)
+            if numbers == own and len(others) == len(own):
+                changes = {"version": VERSION, "numbers": others.hex(), "structs": sizes}
+                return replace(self, manifest={**self.manifest, **changes})
+        return None
 
     def program(self, kind: type[_T]) -> _T:
         _check_version(self.manifest)
@@ -272,6 +291,8 @@ def _check_version(manifest: Any) -> None:
 def _check_keys(manifest: Any) -> None:
     """Raise one of _DAMAGE, or ValueError, unless each key has its type."""
     str(manifest["platform"])
+    if manifest.get("format") not in (None, "RGB", "BGR"):
+        raise ValueError
     names = _FIRST_STRUCTS[manifest["program"]["type"]]
     if manifest["version"] == 1:
         str(manifest["interface"])

@@ -19,7 +19,8 @@ def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
         if "torch._dynamo" not in sys.modules:
             return function(*args, **kwargs)
         if disabled is None:
-            disabled = sys.modules["torch"].compiler.disable(function)
+            # torch.compiler, which passes the call on to this module, came with torch 2.1.
+            disabled = sys.modules["torch._dynamo"].disable(function)
         result: _R = disabled(*args, **kwargs)
         return result
 

@@ -9,10 +9,13 @@ from fusegen import reference
 from fusegen.ir import sizes
 from fusegen.ir.encoding import encode
 from fusegen.ir.formats import PixelFormat
+from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import Color, Filter, Normalize, Pipeline, Resize
 from fusegen.reference.encoding import store
 from fusegen.resolve import resolve
 from fusegen.runtime.cuda import driver
+from fusegen.runtime.kernel import Kernel
+from fusegen.runtime.loading.loader import Loader
 from fusegen.tools.images import ImageSubject
 from fusegen.tools.subject import Inputs
 from tests.cli.helpers import CASES
@@ -28,6 +31,14 @@ def small(bounds=(24, 16), mean=(1.5, 2.5, 3.5), **encoding):
     resize = Resize(sizes.keep_ratio(sizes.fixed(*bounds)), Filter.PILLOW_BILINEAR)
     steps = resize, Normalize(mean, (50.0, 60.0, 70.0))
     return encode(Pipeline(Color.RGB, steps, batch_fill=-7.0), **encoding)
+
+
+def loading(threads=1, format=None, limits=None, **origin):
+    """Return the small kernel, as that of a model with this origin."""
+    program = small()
+    pipeline = replace(program.pipeline, origin=Origin(**origin))
+    loader = Loader(pipeline, format, limits)
+    return Kernel(replace(program, pipeline=pipeline), threads, loader=loader)
 
 
 def expected(kernel, image, format="BGR", box=None):

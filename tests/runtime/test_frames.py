@@ -3,7 +3,6 @@
 import io
 import sys
 import threading
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -11,12 +10,12 @@ import pytest
 
 import fusegen
 from fusegen import InputError
-from fusegen.ir.origin import Origin
-from fusegen.runtime import frames
-from fusegen.runtime.decoding import decode
+from fusegen.runtime.frames import Frame
+from fusegen.runtime.loading import files, video
+from fusegen.runtime.loading.loader import Loader
 from tests.prerequisites import require_module
 from tests.reference.helpers import noise
-from tests.runtime.helpers import DETECTOR, assert_same, expected, small
+from tests.runtime.helpers import DETECTOR, assert_same, expected, loading
 
 RGB = noise(48, 32)
 COLOR_TYPES = [f"{c}{end}" for c in ("color", "grayscale") for end in ("", "_ignore_orientation")]
@@ -31,12 +30,6 @@ def pillow():
 @pytest.fixture
 def av():
     return require_module("av")
-
-
-def loading(threads=1, **origin):
-    program = small()
-    pipeline = replace(program.pipeline, origin=Origin(**origin))
-    return fusegen.Kernel(replace(program, pipeline=pipeline), threads)
 
 
 def encoded(image, format="JPEG", orientation=6, **options):
@@ -67,11 +60,14 @@ def test_a_pillow_image_follows_a_given_format_and_is_not_turned(kernel, pillow)
 @pytest.mark.parametrize("color_type", [*COLOR_TYPES, "unchanged"])
 def test_files_are_decoded_as_mmcv_does(pillow, decoder, color_type):
     mmcv, image = require_module("mmcv"), pillow.fromarray(noise(48, 32, 4))
+    loader = Loader(loading(decoder=decoder, color_type=color_type).program.pipeline)
     files = [encoded(image.convert(mode)) for mode in ("RGB", "L", "CMYK")]
     files += [encoded(image.convert(mode), "PNG") for mode in ("RGBA", "LA", "P")]
     files.append(encoded(pillow.fromarray(RGB[..., 0].astype(np.uint16) * 200), "PNG"))
     for content in files:
-        pixels, format = decode(content, Origin(decoder=decoder, color_type=color_type))
+        pixels, format, _, _ = loader.frame(Frame(content, None))
+        if pixels.ndim == 2 and color_type.startswith("color"):
+            pixels = np.dstack([pixels] * 3)
         if format in ("RGB", "RGBA"):
             pixels = pixels[..., [2, 1, 0, 3][: len(format)]]
         assert_same(pixels, mmcv.imfrombytes(content, color_type, backend=decoder))
@@ -104,7 +100,7 @@ def test_a_batch_may_mix_every_kind(pillow, av):
 def test_threads_decode_at_the_same_time(monkeypatch):
     meeting = threading.Barrier(2, timeout=30)
     monkeypatch.setattr(
-        frames, "decode", lambda data, _: (meeting.wait(), (RGB + data[0], None))[1]
+        files.Decoder, "frame", lambda _, data: (meeting.wait(), Frame(RGB + data[0], None))[1]
     )
     kernel = loading(threads=2)
     assert_same(kernel.batch([b"\1", b"\2"]), kernel.batch([RGB + 1, RGB + 2]))
@@ -123,6 +119,7 @@ def test_a_bad_file_is_named_and_nothing_is_written(pillow, tmp_path, decoder):
         (b"", "is empty"),
         (b"<html>", "not an image file"),
         (whole[:-300], "truncated"),
+        (whole[:-300] + b"\xff\xd9", "truncated"),
         (whole[:100], "runcated|damaged"),
         (with_thumbnail[:-300], "truncated"),
         (encoded(image, progressive=True)[:-300], "truncated"),
@@ -145,7 +142,7 @@ def test_a_file_needs_a_known_decoder_and_no_format(kernel, monkeypatch):
     with pytest.raises(InputError, match="for raw pixels give an array"):
         loading()(RGB.tobytes(), "RGB")
     monkeypatch.setitem(sys.modules, "cv2", None)
-    with pytest.raises(fusegen.ToolError, match="`decode` extra"):
+    with pytest.raises(fusegen.ToolError, match="pip install opencv-python-headless"):
         loading()(b"pixels")
 
 
@@ -192,7 +189,7 @@ def test_a_pyav_frame_in_yuv_equals_opencvs_conversion(kernel, av, name):
     frame.colorspace, frame.color_range = 2, 0  # unspecified
     rows = [
         np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width * samples]
-        for plane, samples in zip(frame.planes, frames._AV_FORMATS[name][1:], strict=True)
+        for plane, samples in zip(frame.planes, video.FORMATS[name][1], strict=True)
     ]
     raw = np.concatenate([plane.ravel() for plane in rows])
     raw = raw.reshape(34, 50, 2) if "422" in name else raw.reshape(51, 50)
@@ -204,7 +201,7 @@ def test_a_pyav_frame_in_yuv_equals_opencvs_conversion(kernel, av, name):
 def test_a_pyav_frame_is_read_in_place(kernel, av, name):
     frame = converted(av, name)
     assert_same(kernel(frame), kernel(frame.to_ndarray(format="rgb24"), "RGB"))
-    pixels = frames.as_frame(frames.Frame(frame, None, None, None), None).pixels
+    pixels = Loader().frame(Frame(frame, None)).pixels
     assert pixels.ctypes.data == frame.planes[0].buffer_ptr
 
 
@@ -237,14 +234,53 @@ def test_each_pyav_frame_has_its_own_matrix_and_range(kernel, av):
     assert_same(kernel(items[1], matrix="bt601", full_range=False), wanted[2])
 
 
-def test_a_pyav_frame_that_would_be_misread_is_refused(kernel, av):
+def test_a_pyav_frame_has_its_own_format(kernel, av):
+    with pytest.raises(InputError, match=r"item 1: .*is RGB, not BGR"):
+        kernel.batch([RGB, converted(av, "rgb24")], "BGR")
+
+
+def test_pyav_converts_what_no_kernel_reads(kernel, av):
     wide_gamut = converted(av, "yuv420p")
     wide_gamut.colorspace = 9
-    for frame, format, words in [
-        (wide_gamut, None, r"AVColorSpace 9\) is neither"),
-        (converted(av, "yuv420p10le"), None, r"yuv420p10le cannot .* frame\.reformat"),
-        (converted(av, "rgb24"), "BGR", "is RGB, not BGR"),
-        (converted(av, "yuv420p", width=49), None, "even"),
-    ]:
-        with pytest.raises(InputError, match=f"item 1: .*{words}"):
-            kernel.batch([RGB, frame], format)
+    others = [
+        converted(av, name) for name in ("yuv420p10le", "yuvj444p", "gbrp", "argb", "gray16le")
+    ]
+    for frame in wide_gamut, converted(av, "yuv420p", width=49), *others:
+        assert_same(kernel(frame), kernel(frame.to_ndarray(format="rgb24"), "RGB"))
+    frame = converted(av, "yuv444p")
+    overridden = kernel(frame, matrix="bt709", full_range=True)
+    assert not np.array_equal(overridden, kernel(frame))
+    frame.colorspace, frame.color_range = 1, 2
+    assert_same(kernel(frame), overridden)
+
+
+def test_a_pyav_frame_that_was_reformatted_from_a_png(kernel, av, pillow):
+    flat = np.full((32, 48, 3), (200, 40, 90), np.uint8)
+    with av.open(io.BytesIO(encoded(pillow.fromarray(flat), "PNG", orientation=1))) as file:
+        frame = next(file.decode(video=0))
+    for name in "yuv420p", "yuv444p":
+        # Three levels, in units of the smallest std.
+        assert abs(kernel(frame.reformat(format=name)) - kernel(flat, "RGB")).max() < 3 / 50
+
+
+@pytest.mark.parametrize(
+    ("degrees", "mirrors"), [(90, False), (-90, False), (180, False), (0, True)]
+)
+def test_a_pyav_frame_with_a_rotation_needs_a_choice(kernel, av, degrees, mirrors):
+    with av.open(content := io.BytesIO(), "w", "mp4") as file:
+        stream = file.add_stream("mpeg4", rate=10, width=50, height=34)
+        stream.set_display_rotation(degrees, hflip=mirrors)
+        file.mux([*stream.encode(converted(av, "yuv420p")), *stream.encode()])
+    with av.open(io.BytesIO(content.getvalue())) as file:
+        frame = next(file.decode(video=0))
+    cv2 = require_module("cv2")
+    stored = cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_YUV2BGR_I420)
+    upright = np.rot90(stored, degrees // 90)[:, :: -1 if mirrors else 1]
+    for call in kernel, kernel.size_of, lambda image: kernel.batch([image]):
+        with pytest.raises(InputError, match="say rotate=True"):
+            call(frame)
+    for rotate, image in (True, upright), (False, stored):
+        assert_same(kernel.batch([frame], rotate=rotate)[0], kernel(image))
+        assert kernel.size_of(frame, rotate=rotate) == image.shape[1::-1]
+    with pytest.raises(InputError, match="only for PyAV"):
+        kernel(stored, rotate=True)

@@ -47,6 +47,11 @@ Examples:
     type=click.Choice([*options.DEVICES, "both"], case_sensitive=False),
     help="Which kernels to generate.  [default: both, but cpu for a .fusegen file]",
 )
+@click.option(
+    "--format",
+    type=click.Choice(["rgb", "bgr"], case_sensitive=False),
+    help="For a .fusegen file: the order of a colour array that comes with no format.",
+)
 @source_argument
 @kernel_options
 @options.check_option
@@ -56,8 +61,7 @@ Examples:
 def command(*, check: bool, verbose: bool, cmake_list: Path | None, **arguments: Any) -> None:
     """Generate a model's preprocessing as C++ and CUDA sources with a C header, for any program.
 
-    SOURCE is a model config, PACKAGE::CONFIG, or an exported model. The sources need a C++17
-    compiler and no library.
+    The sources need a C++17 compiler and no library.
     """
     if check and cmake_list:
         raise click.UsageError("--check and --cmake-list exclude each other; give one of them.")

@@ -25,6 +25,8 @@ class LibraryModel:
     """That of a live image processor."""
     original: Any = field(default=None, compare=False)
     """The live object, if it was one."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """The config.json beside an image processor's file."""
 
 
 def name_of(path: Path) -> str:

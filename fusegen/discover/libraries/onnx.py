@@ -1,4 +1,4 @@
-"""An ONNX file's `metadata_props`, and whether its size is free. Weights are stepped over."""
+"""An ONNX file's `metadata_props`, and its first input and output. Weights are stepped over."""
 
 import mmap
 from collections.abc import Iterator
@@ -10,15 +10,19 @@ from fusegen.errors import SourceError
 # Protocol buffers: a field's number, and the sizes of the wire types that have a fixed one.
 _METADATA_PROPS, _KEY, _VALUE = 14, 1, 2
 _GRAPH, _INPUT, _OUTPUT = 7, 11, 12
-_SHAPE, _DIMENSION, _NAME = (2, 1, 2), 1, 2  # type.tensor_type.shape, dim and dim_param
+_SHAPE, _DIMENSION = (2, 1, 2), 1  # type.tensor_type.shape, and its dim
 _VARINT, _BYTES, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 _MOST_FIELDS = 1_000_000
 
+_LENGTH_TAG = b"\x08"  # of dim_value, where a free axis has a dim_param
+
 _Buffer = bytes | mmap.mmap
+Axes = list[int | None]
+"""The length of each axis, or None for one that is free."""
 
 
-def read_metadata(path: Path) -> tuple[dict[str, str], bool | None]:
-    """Also return whether the graph is dynamic, or None if it gives no shapes."""
+def read_metadata(path: Path) -> tuple[dict[str, str], Axes, Axes]:
+    """Also return the axes of the first input and of the first output."""
     if not files.is_file(path):
         raise SourceError("this is not a regular file", path)
     try:
@@ -27,7 +31,8 @@ def read_metadata(path: Path) -> tuple[dict[str, str], bool | None]:
             if sum(span.stop - span.start for span in spans) > limits.FILE_BYTES:
                 raise SourceError(f"its metadata is over {limits.FILE_BYTES >> 20} MiB", path)
             texts = {_text(data, span, _KEY): _text(data, span, _VALUE) for span in spans}
-            return texts, _is_dynamic(data)
+            graph = _first(data, slice(0, len(data)), _GRAPH)
+            return texts, _axes(data, graph, _INPUT), _axes(data, graph, _OUTPUT)
     except OSError as error:
         raise SourceError(f"cannot read the file: {error.strerror}", path) from None
     except (ValueError, IndexError, KeyError):
@@ -38,16 +43,11 @@ def _text(data: _Buffer, entry: slice, number: int) -> str:
     return data[_first(data, entry, number)].decode(errors="replace")
 
 
-def _is_dynamic(data: _Buffer) -> bool | None:
-    """Ultralytics goes by the first output's batch axis. The input must take any width, too."""
-    graph = _first(data, slice(0, len(data)), _GRAPH)
-    images, result = (_named_axes(data, _first(data, graph, each)) for each in (_INPUT, _OUTPUT))
-    return result[0] and images[-1] if images and result else None
-
-
-def _named_axes(data: _Buffer, tensor: slice) -> list[bool]:
-    axes = _fields(data, _first(data, tensor, *_SHAPE), _DIMENSION)
-    return [any(_fields(data, axis, _NAME)) for axis in axes]
+def _axes(data: _Buffer, graph: slice, role: int) -> Axes:
+    return [
+        _varint(data, axis.start + 1)[0] if data[axis][:1] == _LENGTH_TAG else None
+        for axis in _fields(data, _first(data, graph, role, *_SHAPE), _DIMENSION)
+    ]
 
 
 def _first(data: _Buffer, message: slice, *numbers: int) -> slice:

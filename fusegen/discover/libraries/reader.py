@@ -1,6 +1,7 @@
 """Recognise and read the small files that describe a model's preprocessing."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ from fusegen.discover import files, metafiles
 from fusegen.discover.exported import read_json
 from fusegen.discover.libraries import onnx
 from fusegen.discover.libraries.model import Library, LibraryModel
-from fusegen.errors import SourceError, blaming
+from fusegen.discover.overrides import Overrides
+from fusegen.errors import OptionError, SourceError, blaming
 
 PREPROCESSOR, PROCESSOR = "preprocessor_config.json", "processor_config.json"
 CONFIG, METADATA = "config.json", "metadata.yaml"
@@ -16,7 +18,7 @@ FILE_NAMES = PREPROCESSOR, PROCESSOR, CONFIG, METADATA
 _CLASS_KEYS = "image_processor_type", "feature_extractor_type"
 # How the keys of an image processor begin, which those of a model do not.
 _SETTINGS = "do_", "size", "crop_", "resample", "rescale_", "image_mean", "image_std"
-_EXPORT_KEYS = "task", "imgsz", "stride", "channels", "head", "description"
+_EXPORT_KEYS = "task", "imgsz", "stride", "channels", "head", "description", "version"
 _LITERAL_CHARACTERS = 3000  # A longer one may be a number that Python refuses to print.
 
 
@@ -101,12 +103,35 @@ def _read_processor(path: Path, values: Any) -> LibraryModel:
         raise SourceError(f"it holds no image processor's settings; name the {PREPROCESSOR}")
     if not isinstance(values, dict):
         raise SourceError("its `image_processor` must be an object")
-    if not any(map(values.get, _CLASS_KEYS)):
+    names_class = any(map(values.get, _CLASS_KEYS))
+    try:
         config = beside(CONFIG)
+    except SourceError as error:
+        if not names_class:
+            raise
+        config = {}
+        warnings.append(f"{error}. It would say whether the model takes gray images or tiles")
+    if not names_class:
         keys = ["image_processor_type", "model_type", "auto_map"]
         values = values | {key: config.get(key) for key in keys if not values.get(key)}
     read = tuple(dict.fromkeys(inputs))
-    return LibraryModel(path, Library.TRANSFORMERS, values, read, tuple(warnings))
+    return LibraryModel(path, Library.TRANSFORMERS, values, read, tuple(warnings), config=config)
+
+
+def overridden(model: LibraryModel, overrides: Overrides) -> LibraryModel:
+    """Apply `cfg_options` to the settings of the model's file."""
+    if overrides.aliases:
+        raise OptionError("only an OpenMMLab config takes `aliases`")
+    if model.original is not None:
+        raise OptionError("a live object takes no `cfg_options`; change the object itself")
+    values, warnings = overrides.apply(dict(model.values))
+    for key in values.keys() - model.values.keys():
+        if "pretrained_cfg" in values and key != "model_args":
+            raise OptionError(f"timm would not read {key} there; set pretrained_cfg.{key}")
+        if not key.startswith((*_SETTINGS, *_EXPORT_KEYS, "args", "model_args")):
+            warnings.append(f"cfg_options add `{key}`, which the file lacks; check its spelling")
+    added = (f"{model.path}: {text}" for text in warnings)
+    return replace(model, values=values, warnings=tuple(dict.fromkeys((*model.warnings, *added))))
 
 
 def _disagreements(old: dict[str, Any], new: Any) -> list[str]:
@@ -135,11 +160,14 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _read(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".onnx":
-        texts, is_dynamic = onnx.read_metadata(path)
+        texts, images, result = onnx.read_metadata(path)
         values = _export_values(texts)
+        if {"stride", "names"} <= texts.keys() and "imgsz" not in texts and len(images) == 4:
+            values = _yolov5_values(images, result) | values
         # The graph knows best: older exports record no `args`, and other tools fix its shapes.
-        if is_dynamic is not None and isinstance(args := values.get("args", {}), dict):
-            values["args"] = args | {"dynamic": is_dynamic}
+        # Ultralytics goes by the output's batch axis. The input must take any width, too.
+        if images and result and isinstance(args := values.get("args", {}), dict):
+            values["args"] = args | {"dynamic": result[0] is images[-1] is None}
         return values
     if path.suffix.lower() != ".json":
         return _export_values(metafiles.parse_yaml(files.decode(files.read_bytes(path), path)))
@@ -147,6 +175,13 @@ def _read(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise SourceError("it must hold one JSON object", path)
     return document
+
+
+def _yolov5_values(images: onnx.Axes, result: onnx.Axes) -> dict[str, Any]:
+    """YOLOv5 records only `stride` and `names`. A free size is its default when it predicts."""
+    task, side = ("classify", 224) if len(result) == 2 else ("detect", 640)
+    size = [length or side for length in images[2:]]
+    return {"task": task, "imgsz": size, "channels": images[1], "version": "7"}
 
 
 def _export_values(document: object) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import fields
 
 from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.errors import OptionError, assert_never
-from fusegen.frontends.libraries import timm, torchvision, transformers, ultralytics
+from fusegen.frontends.libraries import live, timm, torchvision, transformers, ultralytics
 from fusegen.frontends.libraries.options import LibraryOptions
 from fusegen.ir.pipeline import Pipeline
 
@@ -15,19 +15,21 @@ def lower(model: LibraryModel, options: LibraryOptions) -> Pipeline:
     """Return the pipeline that the library runs on one image."""
     for option in fields(options):
         is_given = getattr(options, option.name) != option.default
-        if is_given and option.name not in _options_of(model.library):
+        if is_given and option.name not in ("is_eval_by_name", *_options_of(model.library)):
             raise OptionError(f"a model of {model.library.value} has no `{option.name}`")
+    backend = options.backend
     match model.library:
         case Library.TRANSFORMERS:
-            return transformers.lower(model.values, options.backend)
+            pipeline = transformers.lower(model.values, model.config, backend)
         case Library.TIMM:
-            return timm.lower(model.values, options)
+            pipeline = timm.lower(model.values, options)
         case Library.TORCHVISION:
-            return torchvision.lower(model.values["transforms"], options.backend)
+            pipeline, backend = torchvision.lower(model.values["transforms"], backend)
         case Library.ULTRALYTICS:
-            return ultralytics.lower(model.values, options)
+            pipeline = ultralytics.lower(model.values, options)
         case _:
             assert_never(model.library)
+    return live.followed(model, pipeline, backend) if callable(model.original) else pipeline
 
 
 def _options_of(library: Library) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ from fusegen.ir.formula import (
 )
 from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, Point, SizeRule
+from fusegen.ir.planes import with_one_plane
 
 Triple = tuple[float, ...]
 
@@ -118,22 +119,28 @@ class Chain:
     def divide(self, divisor: float) -> None:
         self.normalize(ZEROS, (divisor,) * 3)
 
-    def pipeline(self, origin: Origin, **fields: Any) -> Pipeline:
-        notes, assumptions = tuple(self.notes), tuple(self.assumptions)
-        return Pipeline(
+    def pipeline(self, origin: Origin, *, gray: bool = False, **fields: Any) -> Pipeline:
+        """With `gray`, the image is loaded as one plane."""
+        pipeline = Pipeline(
             self.color,
             tuple(self.steps),
-            notes=notes,
-            assumptions=assumptions,
+            notes=tuple(self.notes),
+            assumptions=tuple(self.assumptions),
             origin=origin,
             **fields,
         )
+        return with_one_plane(pipeline) if gray else pipeline
 
 
-def pillow_origin(library: str) -> Origin:
-    """Files are read as by `Image.open(file).convert("RGB")`, which does not turn them."""
-    flag = "color_ignore_orientation"
-    return Origin(library, decoder="pillow", color_type=flag, converts_to_rgb=True)
+def pillow_origin(library: str, mode: str = "RGB", *, keeps_gray: bool = False) -> Origin:
+    """Files are read as by `Image.open(file).convert(mode)`, which does not turn them."""
+    flag = f"{'grayscale' if mode == 'L' else 'color'}_ignore_orientation"
+    return Origin(library, decoder="pillow", color_type=flag, keeps_gray=keeps_gray)
+
+
+def is_per_colour(value: object) -> bool:
+    """Whether a setting has a number for each of three channels, which fixes their count."""
+    return isinstance(value, list | tuple) and len(value) == 3
 
 
 def oriented(short: Operand, long: Operand, words: str) -> SizeRule:

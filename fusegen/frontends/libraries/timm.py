@@ -17,7 +17,7 @@ _CROP_MODES = {name: name for name in ("center", "squash", "border")}
 
 def lower(config: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
     args = common.section(config.get("pretrained_cfg", config), "pretrained_cfg")
-    own_size = _input_size(config, args, options.test_size)
+    channels, *own_size = _input_size(config, args, options.test_size)
     width, height = options.input_shape or own_size
     key = "test_crop_pct" if options.test_size and args.get("test_crop_pct") else "crop_pct"
     crop_pct = common.fraction(args, key) if args.get(key) else 0.875
@@ -40,7 +40,15 @@ def lower(config: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
     chain.normalize(mean, common.divisors(args, "std", common.IMAGENET_STD))
     if not options.test_size and (args.get("test_input_size") or args.get("test_crop_pct")):
         chain.notes.append("timm also gives this model a test size; --test-size chooses it")
-    return chain.pipeline(common.pillow_origin("timm"))
+    if channels == 3:
+        return chain.pipeline(common.pillow_origin("timm"))
+    for key, default in ("mean", common.IMAGENET_MEAN), ("std", common.IMAGENET_STD):
+        if len(set(common.per_channel(args, key, default))) > 1:
+            raise UnsupportedError(
+                f"this timm model takes one channel, but its {key} is for three; set the one that "
+                f"it was trained with, as in --cfg-options pretrained_cfg.{key}=[0.5]"
+            )
+    return chain.pipeline(common.pillow_origin("timm", "L"), gray=True, keeps_channels=True)
 
 
 def keep_ratio(width: int, height: int, pick: Callable[[Formula, Formula], Formula]) -> Resized:
@@ -50,7 +58,8 @@ def keep_ratio(width: int, height: int, pick: Callable[[Formula, Formula], Formu
     return Resized(SizeRule(round_half_even(WIDTH / ratio), round_half_even(HEIGHT / ratio), words))
 
 
-def _input_size(config: Mapping[str, Any], args: Settings, test_size: bool) -> tuple[int, int]:
+def _input_size(config: Mapping[str, Any], args: Settings, test_size: bool) -> tuple[int, ...]:
+    """Return the channels, the width and the height."""
     key = "test_input_size" if test_size and args.has("test_input_size") else "input_size"
     model = common.section(config.get("model_args") or {}, "model_args")
     match args.get(key, (3, 224, 224)):
@@ -60,10 +69,10 @@ def _input_size(config: Mapping[str, Any], args: Settings, test_size: bool) -> t
             channels = model.integer("in_chans") if model.has("in_chans") else channels
         case _:
             raise args.invalid(key, "[channels, height, width]")
-    if channels != 3:
-        raise UnsupportedError(f"this timm model takes {channels} channels; fusegen gives it RGB")
+    if channels not in (1, 3):
+        raise UnsupportedError(f"this timm model takes {channels} channels; fusegen gives 1 or 3")
     is_flexible = model.flag("dynamic_img_size", False) or model.flag("use_naflex", False)
     is_fixed = args.flag("fixed_input_size", False) and model.flag("strict_img_size", True)
     if is_fixed and not is_flexible and model.has("img_size") and key == "input_size":
         height, width = model.pair("img_size")
-    return width, height
+    return channels, width, height

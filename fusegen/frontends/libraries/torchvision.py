@@ -35,8 +35,8 @@ class _State:
     is_tensor: bool
 
 
-def lower(transforms: Sequence[Mapping[str, Any]], backend: str | None) -> Pipeline:
-    """With the "pillow" backend the transforms are given a Pillow image, else a uint8 tensor."""
+def lower(transforms: Sequence[Mapping[str, Any]], backend: str | None) -> tuple[Pipeline, str]:
+    """Also return the backend: "pillow" gives them a Pillow image, the other a uint8 tensor."""
     found, errors = {}, []
     for each in [backend] if backend else ["pillow", "torchvision"]:
         try:
@@ -53,7 +53,14 @@ def lower(transforms: Sequence[Mapping[str, Any]], backend: str | None) -> Pipel
             "these transforms resize a Pillow image and a tensor differently. This kernel matches "
             'the former, as backend="pillow" does; backend="torchvision" matches the latter'
         )
-    return chain.pipeline(common.pillow_origin("torchvision"))
+    origin = common.pillow_origin("torchvision", keeps_gray=all(map(_keeps_gray, transforms)))
+    return chain.pipeline(origin), next(iter(found))
+
+
+def _keeps_gray(transform: Mapping[str, Any]) -> bool:
+    settings = (transform.get(key) for key in ("mean", "std", "fill"))
+    is_converted = transform["type"].partition(".")[2] in ("RGB", "Grayscale")
+    return not (is_converted or any(map(common.is_per_colour, settings)))
 
 
 def _run(transforms: Sequence[Mapping[str, Any]], *, is_tensor: bool) -> Chain:

@@ -12,8 +12,9 @@ from fusegen.tools.explain.comparison import Measurement, measure, tensor
 from fusegen.tools.explain.samples import Sample
 
 INPUT_NOTE = (
-    "an array is read as BGR, as for every model, and the kernel orders the channels as the model "
-    'wants them; for an RGB array give format="RGB". Pillow images and files are read as they are'
+    'say whether a colour array is format="RGB" or "BGR"; only for Ultralytics is it read as BGR '
+    "by default. The kernel orders the channels as the model wants them, and Pillow images and "
+    "files need no format"
 )
 _OPENCV_FILTERS = {
     "nearest": Filter.NEAREST,
@@ -43,16 +44,21 @@ def _pipelines(job: ImageJob) -> Iterator[tuple[str, Pipeline]]:
     assert isinstance(job.model, LibraryModel)
     for backend in "torchvision", "pillow":
         try:
-            model, options = replace(job.model, backend=None), job.options.changed(backend=backend)
-            pipeline = resolve_image(model, options).pipeline
+            model = replace(job.model, backend=None, original=None)
+            pipeline = resolve_image(model, job.options.changed(backend=backend)).pipeline
         except FusegenError:
             continue
-        if pipeline.steps != job.pipeline.steps:
+        if _arithmetic(pipeline) != _arithmetic(job.pipeline):
             yield f"The {backend} backend", pipeline
     steps = tuple(map(_in_opencv, job.pipeline.steps))
     if steps != job.pipeline.steps:
         words = "A hand-written version in OpenCV, with the same sizes and the filter of that name"
         yield words, replace(job.pipeline, steps=steps)
+
+
+def _arithmetic(pipeline: Pipeline) -> set[object]:
+    """A live object's pipeline may have two steps for one resize."""
+    return {step.filter if isinstance(step, ir.Resize) else step for step in pipeline.steps}
 
 
 def _in_opencv(step: ir.Step) -> ir.Step:

@@ -4,8 +4,9 @@ This checks fusegen's reading of the model too, which the other references take 
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,7 +15,9 @@ import numpy as np
 from fusegen import reference
 from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.errors import InputError, UnsupportedError, assert_never
+from fusegen.frontends.libraries.live import Original, runner
 from fusegen.frontends.libraries.transformers import class_name
+from fusegen.frontends.libraries.ultralytics import PILLOW_CROP, release_of, takes_rect
 from fusegen.ir.formats import PixelFormat, YuvCoding
 from fusegen.ir.geometry import Box, place, source_size
 from fusegen.ir.pipeline import Color, Layout, Pipeline, Resize
@@ -23,9 +26,6 @@ from fusegen.reference.pixels import Pixels
 from fusegen.resolve import ImageJob, Options
 from fusegen.tools.subject import Reference
 from fusegen.tools.verify.references import import_extra
-
-Original = Callable[[Any, Box | None], Any]
-"""From a Pillow image, and a pose model's box, to the model's tensor."""
 
 # The releases that define the answer.
 _RELEASES = {"transformers": "5.27", "timm": "1.0", "torchvision": "0.29", "ultralytics": "8.4"}
@@ -46,8 +46,10 @@ def in_original(job: ImageJob) -> Reference:
     def run(image: Pixels, format: PixelFormat, box: Box | None, yuv: YuvCoding) -> Pixels:
         place(pipeline, source_size(image.shape, format), box)  # What has no geometry is refused.
         region = None if pipeline.uses_box else box
-        load = Pipeline(Color.RGB, (), Layout.HWC, alpha_over_white=pipeline.alpha_over_white)
-        picture = _import("PIL.Image").fromarray(reference.run(load, image, format, region, yuv))
+        color = Color.GRAY if pipeline.color is Color.GRAY else Color.RGB
+        load = replace(pipeline, color=color, steps=(), layout=Layout.HWC)
+        pixels = reference.run(load, image, format, region, yuv)
+        picture = _import("PIL.Image").fromarray(pixels[..., 0] if color is Color.GRAY else pixels)
         try:
             with libraries.without_ipp():
                 tensor = np.asarray(original(picture, box))
@@ -55,7 +57,9 @@ def in_original(job: ImageJob) -> Reference:
             raise InputError(f"{name} refuses it: {error}") from None
         return tensor if pipeline.layout is Layout.CHW else tensor.transpose(1, 2, 0)
 
-    caveats = (*_caveats(name, version, pipeline), *libraries.caveats(pipeline))
+    # A live object's pipeline follows the installed releases.
+    caveats = () if model.original else tuple(_caveats(name, version, pipeline))
+    caveats += tuple(libraries.caveats(pipeline))
     return Reference(f"{name} {version}", run, caveats)
 
 
@@ -66,7 +70,7 @@ def original_of(model: LibraryModel, options: Options) -> Original:
         case Library.TIMM:
             return _timm(dict(model.values), options)
         case Library.TORCHVISION:
-            return _torchvision(model.original, options.given.get("backend"))
+            return runner(model.original, options.given.get("backend"))
         case Library.ULTRALYTICS:
             return _ultralytics(dict(model.values), options)
         case _:
@@ -84,16 +88,7 @@ def _transformers(model: LibraryModel, backend: str | None) -> Original:
         transformers, name = _import("transformers"), f"{class_name(model.values)}ImageProcessor"
         is_pillow = backend == "pillow" and f"{name}Pil" in dir(transformers)
         processor = getattr(transformers, name + "Pil" * is_pillow).from_dict(dict(model.values))
-    kind = type(processor).__name__
-    extra: dict[str, Any] = {"apply_ocr": False} if kind.startswith("LayoutLM") else {}
-
-    def run(picture: Any, box: Box | None) -> Any:
-        if kind.startswith("VitPose"):
-            x0, y0, x1, y1 = box or (0, 0, *picture.size)
-            extra["boxes"] = [[[x0, y0, x1 - x0, y1 - y0]]]
-        return processor(picture, return_tensors="pt", **extra)["pixel_values"][0]
-
-    return run
+    return runner(processor, backend)
 
 
 def _timm(config: dict[str, Any], options: Options) -> Original:
@@ -108,22 +103,19 @@ def _timm(config: dict[str, Any], options: Options) -> Original:
     resolved = data.resolve_data_config(
         given, settings or {"": 0}, use_test_size="test_size" in options.given
     )
-    transform = data.create_transform(**resolved)
-    return lambda picture, _: transform(picture)
-
-
-def _torchvision(transform: Any, backend: str | None) -> Original:
-    to_tensor = _import("torchvision.transforms.functional").pil_to_tensor
-
-    def run(picture: Any, _: Box | None) -> Any:
-        return transform(to_tensor(picture) if backend == "torchvision" else picture)
-
-    return run
+    colour = data.create_transform(**resolved)
+    gray = data.create_transform(**resolved | {key: resolved[key][:1] for key in ("mean", "std")})
+    return lambda picture, _: (gray if picture.mode == "L" else colour)(picture)
 
 
 def _ultralytics(metadata: dict[str, Any], options: Options) -> Original:
     predictor = ultralytics_predictor(metadata, options)
-    return lambda picture, _: predictor.preprocess([np.array(picture)[..., ::-1].copy()])[0]
+
+    def run(picture: Any, _: Box | None) -> Any:
+        pixels = np.atleast_3d(np.array(picture))
+        return predictor.preprocess([pixels[..., ::-1].copy()])[0]
+
+    return run
 
 
 def ultralytics_predictor(metadata: dict[str, Any], options: Options) -> Any:
@@ -137,10 +129,14 @@ def ultralytics_predictor(metadata: dict[str, Any], options: Options) -> Any:
     else:
         classes = _import("ultralytics").YOLO.task_map.fget(None)[metadata["task"]]
         predictor = classes["predictor"]()
-    is_rect = options.given.get("rect", is_dynamic)
+    is_rect = options.given.get("rect", takes_rect(metadata))
     predictor.model = SimpleNamespace(fp16=False, format="onnx", dynamic=is_rect, stride=stride)
     predictor.imgsz, predictor.device, predictor.args.rect = size, "cpu", True
     if metadata["task"] == "classify":
+        if release_of(metadata) < PILLOW_CROP:
+            raise UnsupportedError(
+                "the release that made this export crops otherwise; use --reference libraries"
+            )
         predictor.transforms = _import("ultralytics.data.augment").classify_transforms(size)
         predictor.device_transform, predictor.model.device = None, "cpu"
     return predictor

@@ -156,12 +156,14 @@ def test_what_cannot_be_matched_is_refused_by_name(tmp_path, values, message):
         ("vit", {"test_size": True}),
         ("vit", {"input_shape": (64, 64)}),
         ("vit", {"match": "sdk"}),
-        ("vit", {"cfg_options": {"size": 3}}),
+        ("vit", {"aliases": {"Mine": None}}),
+        ("timm-resnet", {"cfg_options": {"crop_pct": 1}}),
+        ("yolo", {"match": "eval"}),
         (RTMDET, {"rect": True}),
     ],
 )
 def test_an_option_of_another_library_is_refused(name, options):
-    with pytest.raises(OptionError, match=next(iter(options))):
+    with pytest.raises(OptionError, match=f"{next(iter(options))}|set pretrained_cfg"):
         resolve(CASES / name, Options(**options))
 
 
@@ -201,6 +203,65 @@ def test_a_dry_run_lists_the_hubs_cache(tmp_path):
     assert len(mixed.models) == 1 and "left out 3 models" in mixed.warnings[-1]
 
 
+def test_cfg_options_change_the_settings():
+    assert size_of(CASES / "vit", cfg_options={"size": [30, 40]}) == (40, 30)
+    assert size_of(CASES / "yolo", cfg_options={"imgsz": 320}) == (320, 320)
+    changes = {"pretrained_cfg.input_size": [3, 64, 96]}
+    assert size_of(CASES / "timm-resnet", cfg_options=changes) == (96, 64)
+    (warning,) = resolve(CASES / "vit", Options(cfg_options={"sise": 3})).warnings
+    assert "`sise`" in warning
+
+
+def test_config_json_tells_of_tiles_and_channels(tmp_path):
+    folder_of(tmp_path, preprocessor_config=VIT | {"image_mean": 0.5, "image_std": 0.5})
+    for config in {"max_dynamic_patch": 12}, {"image_aspect_ratio": "anyres"}, {"slice_mode": True}:
+        with pytest.raises(UnsupportedError, match=f"{next(iter(config))}=.* own code cuts"):
+            resolve(folder_of(tmp_path, config=config))
+    for config, channels, keeps_gray in [
+        ({"dynamic_image_size": False, "max_dynamic_patch": 12}, 3, True),
+        ({"encoder": {"num_channels": 1}}, 1, False),
+        ({"num_channels": 3}, 3, False),
+    ]:
+        pipeline = resolve(folder_of(tmp_path, config=config)).pipeline
+        assert (pipeline.channels, pipeline.origin.keeps_gray) == (channels, keeps_gray)
+
+
+def test_poolformers_old_flag_changes_nothing(tmp_path):
+    values = {"feature_extractor_type": "PoolFormerFeatureExtractor", "size": 224}
+    plain = resolve(folder_of(tmp_path, preprocessor_config=values)).pipeline
+    folder_of(tmp_path, preprocessor_config=values | {"do_resize_and_center_crop": True})
+    assert resolve(tmp_path).pipeline == plain
+
+
+def test_an_exports_version_decides_rect_and_the_crop():
+    for version, size in ("8.3.34", (640, 640)), ("8.3.35", (640, 384)):
+        changes = {"version": version, "args.dynamic": True}
+        assert size_of(CASES / "yolo", cfg_options=changes) == size
+    cv2, image = require_module("cv2"), noise((71, 50), PixelFormat.RGB, 0)
+    changes = {"version": "8.0.232", "task": "classify", "imgsz": 32}
+    pipeline = resolve(CASES / "yolo", Options("eval", cfg_options=changes)).pipeline
+    wanted = cv2.resize(image[:, 10:60], (32, 32)).transpose(2, 0, 1) / np.float32(255)
+    assert_same_bits(reference.run(pipeline, image, PixelFormat.RGB), wanted)
+
+
+def test_a_yolov5_export_has_its_size_and_task_in_its_graph(tmp_path):
+    onnx = require_module("onnx")
+
+    def pipeline_of(*shapes):
+        images, result = (onnx.helper.make_tensor_value_info("t", 1, axes) for axes in shapes)
+        model = onnx.helper.make_model(onnx.helper.make_graph([], "g", [images], [result]))
+        onnx.helper.set_model_props(model, {"stride": "32", "names": "{0: 'part'}"})
+        onnx.save(model, tmp_path / "best.onnx")
+        return resolve(tmp_path).pipeline
+
+    stock = resolve(CASES / "yolo", Options(input_shape=(320, 192))).pipeline
+    assert pipeline_of([1, 3, 192, 320], [1, 9, 6]) == stock
+    assert pipeline_of(["n", 3, "h", "w"], ["n", "a", 6]) == resolve(CASES / "yolo").pipeline
+    classifier = pipeline_of([1, 3, 224, 224], [1, 1000])
+    assert output_size(classifier, (99, 50)) == (224, 224)
+    assert classifier.steps[-1].mean == (0.485, 0.456, 0.406)
+
+
 def stand_in(module, name, **attributes):
     thing = type(name, (), {"__module__": module})()
     vars(thing).update(attributes)
@@ -237,7 +298,11 @@ def test_alpha_image_modes_and_the_extra_inputs(tmp_path):
         check(picture, Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB"))
         picture.save(file := io.BytesIO(), "PNG")
         check(file.getvalue(), picture.convert("RGB"))  # Given a file, transformers drops alpha.
-    assert_same_bits(kernel(rgba[..., [2, 1, 0, 3]]), kernel(Image.fromarray(rgba)))
+    unit = rgba * np.float32(1 / 255)
+    blended = (unit[..., :3] * unit[..., 3:] + (1 - unit[..., 3:])) * np.float32(255.999)
+    assert_same_bits(kernel(rgba, "RGBA"), kernel(blended.astype(np.uint8), "RGB"))
+    opened = [Image.fromarray(rgba)]
+    assert_same_bits(kernel.batch(iter(opened)), kernel.batch(opened))
     deep = Image.fromarray(rgba[..., 0].astype(np.uint16) * 2)
     check(deep, deep.convert("RGB"))
 

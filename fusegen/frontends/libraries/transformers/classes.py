@@ -99,6 +99,11 @@ def _detr(values: Values) -> Values:
     return {"do_pad": values.get("pad_and_return_pixel_mask", True)} | _maskformer(values, 1333)
 
 
+def _poolformer(values: Values) -> Values:
+    """The first checkpoints have one flag for both steps. transformers always does both."""
+    return {key: value for key, value in values.items() if key != "do_resize_and_center_crop"}
+
+
 def _swin2sr(values: Values) -> Values:
     return {"size_divisor": values["pad_size"]} | values if values.get("pad_size") else values
 
@@ -244,6 +249,7 @@ PROCESSORS = {
         "poolformer",
         _short(224, _BICUBIC, _IMAGENET, _crops(224), crop_pct=0.9),
         (resize_to(sizes.poolformer), crop, scale, pad),
+        _poolformer,
     ),
     "PPChart2Table": Processor("pp_chart2table", _square(1024, _BICUBIC, _CLIP)),
     "Pvt": Processor("pvt pvt_v2", _square(224, _BICUBIC, _IMAGENET)),

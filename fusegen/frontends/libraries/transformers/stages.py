@@ -34,6 +34,8 @@ class Run:
     chain: Chain
     is_pillow: bool
     extra_inputs: list[str] = field(default_factory=list)
+    needs_colour: bool = False
+    """A stage makes three channels of a gray image, or fails on one."""
 
     def does(self, action: str) -> bool:
         return self.args.flag(f"do_{action}", False)
@@ -160,6 +162,7 @@ def efficientnet_scale(run: Run) -> None:
         scale(run)
     if run.args.flag("include_top", False):
         run.chain.normalize(ZEROS, run.std)
+        run.needs_colour |= not run.does("normalize")
 
 
 def dpt_crop(run: Run) -> None:
@@ -200,6 +203,7 @@ def pad_to_square(run: Run) -> None:
         if not all(0 <= n <= 1 for n in run.mean):
             raise run.args.invalid("image_mean", "from 0 to 1, since it colours the pad")
         run.chain.centre_on(sizes.square(), tuple(float(int(n * 255)) for n in run.mean))
+        run.needs_colour |= not run.does("normalize")
 
 
 def bridgetower_crop(run: Run) -> None:
