@@ -1,57 +1,82 @@
-"""The end-to-end gain from a JPEG file, where every contender pays for the same decoding.
+"""DINOv2 from a JPEG and from a Pillow image, on one thread, beside transformers.
 
-python -m benchmarks.files
+python -m benchmarks.files [--cpu-time]
 """
 
+import argparse
+import importlib.util
+import io
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
+import simplejpeg
+from PIL import Image
 
 import fusegen
 from benchmarks import machine
 from benchmarks.compare import print_table
-from benchmarks.peers import opencv
-from benchmarks.workloads import WORKLOADS, Job
-from fusegen.errors import ToolError
-from fusegen.ir.formats import PixelFormat
+from benchmarks.workloads import picture
 
-_TIMER = fusegen.Timer(samples=21, sample_seconds=0.05)
-_PEERS = {"OpenCV chain": opencv.tuned_chain, "mmcv": opencv.mmcv_functions}
+MODEL = Path(__file__).with_name("models") / "dinov2"
+SIZES = (1920, 1080), (4000, 3000)
 _QUALITY = 90
 
 
-def _after_decoding(job: Job, path: Path, peer: Callable[[], object]) -> object:
-    job.image = cv2.imread(str(path))
-    return peer()
+def _transformers(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Its set-ups that start from a file."""
+    import torch
+    from transformers import AutoImageProcessor
+
+    torch.set_num_threads(1)
+    for backend, tensors in ("torchvision", "pt"), ("pil", "np"):
+        processor = AutoImageProcessor.from_pretrained(MODEL, backend=backend)
+        run = partial(processor, return_tensors=tensors)
+        yield f"{backend} on a path", partial(run, str(path))
+        yield f"{backend} on Image.open", lambda run=run: run(Image.open(path))
 
 
-def row(job: Job, path: Path) -> list[str]:
-    cv2.imwrite(str(path), job.image, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
-    kernel = fusegen.load(job.workload.path)
-    out = kernel(path)
-    assert np.array_equal(out, kernel(cv2.imread(str(path))))
-    calls = {"decode": partial(cv2.imread, str(path)), "fusegen": partial(kernel, path, out=out)}
-    for name, peer in _PEERS.items():
-        try:
-            calls[name] = partial(_after_decoding, job, path, next(peer(job)))
-        except (ToolError, ImportError) as error:
-            print(f"{name} is left out: {error}")
-    ms = {name: timing.median * 1e3 for name, timing in _TIMER.compare(calls).items()}
-    peers = (f"{ms[name] / ms['fusegen']:.2f}x" if name in ms else "" for name in _PEERS)
-    size = f"{path.stat().st_size / 1024:.0f}"
-    return [job.workload.name, size, f"{ms['decode']:.2f}", f"{ms['fusegen']:.2f}", *peers]
+def rows(size: tuple[int, int], path: Path, timer: fusegen.Timer) -> dict[str, str]:
+    Image.fromarray(picture(size)).save(path, quality=_QUALITY)
+    kernel, content = fusegen.load(MODEL, format="RGB"), path.read_bytes()
+    image = Image.open(io.BytesIO(content))
+    array = np.array(image)
+    out, buffer = kernel(array), np.empty_like(array)
+    inputs = {"An array": array, "A Pillow image": image, "JPEG bytes": content, "A path": path}
+    assert all(np.array_equal(kernel(each), out) for each in inputs.values())
+    calls = {name: partial(kernel, each, out=out) for name, each in inputs.items()}
+    calls["Bare decoding"] = partial(simplejpeg.decode_jpeg, content, buffer=buffer)
+    peers = dict(_transformers(path)) if importlib.util.find_spec("transformers") else {}
+    ms = {name: timing.median * 1e3 for name, timing in timer.compare(calls | peers).items()}
+
+    found = {f"{name}, ms": f"{ms[name]:.2f}" for name in calls}
+    floor = ms["Bare decoding"] + ms["An array"]
+    found["JPEG bytes over decoding plus the kernel"] = f"{ms['JPEG bytes'] / floor:.2f}x"
+    found["A Pillow image over an array"] = f"{ms['A Pillow image'] / ms['An array']:.2f}x"
+    if peers:
+        best = min(peers, key=ms.__getitem__)
+        found["transformers from a file, ms"] = f"{ms[best]:.2f} ({best})"
+        found["A path is faster by"] = f"{ms[best] / ms['A path']:.2f}x"
+    return found
 
 
-if __name__ == "__main__":
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine")
+    clock = time.process_time if parser.parse_args().cpu_time else time.perf_counter
     machine.keep_pages()
     machine.use_one_core()
     print(machine.describe())
-    chosen = [each for each in WORKLOADS if each.format is PixelFormat.BGR and not each.boxes]
+    timer = fusegen.Timer(samples=15, sample_seconds=0.02, clock=clock)
     with tempfile.TemporaryDirectory() as folder:
-        rows = [row(Job(workload), Path(folder, "image.jpg")) for workload in chosen]
-    gains = [f"Faster than {name} by" for name in _PEERS]
-    print_table(["Workload", "File, KiB", "Decoding alone, ms", "fusegen, ms", *gains], rows)
+        columns = [rows(size, Path(folder, "image.jpg"), timer) for size in SIZES]
+    header = ["DINOv2", *(f"{width}x{height}" for width, height in SIZES)]
+    print_table(header, [[name, *(each[name] for each in columns)] for name in columns[0]])
+
+
+if __name__ == "__main__":
+    main()

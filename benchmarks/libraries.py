@@ -77,7 +77,7 @@ MODELS = {
 
 def measure(name: str, size: tuple[int, int]) -> tuple[float, float, str]:
     """Return fusegen's seconds, the library's, and the set-up that gave those."""
-    image, kernel = picture(size), fusegen.load(FOLDERS / name)
+    image, kernel = picture(size), fusegen.load(FOLDERS / name, format="BGR")
     output = kernel(image)
     cv2.ipp.setUseIPP(False)
     expected = original_of(read_source(FOLDERS / name), Options())(_pillow(image), None)

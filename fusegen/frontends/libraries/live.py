@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ def runner(thing: Any, backend: str | None) -> Original:
     if not type(thing).__module__.startswith("transformers."):
         if backend != "torchvision":
             return lambda picture, _: thing(picture)
-        to_tensor = import_module("torchvision.transforms.functional").pil_to_tensor
+        to_tensor = sys.modules["torchvision.transforms.functional"].pil_to_tensor
         return lambda picture, _: thing(to_tensor(picture))
     kind = type(thing).__name__
     extra: dict[str, Any] = {"apply_ocr": False} if kind.startswith("LayoutLM") else {}
@@ -57,7 +56,9 @@ def runner(thing: Any, backend: str | None) -> Original:
 
 def followed(model: LibraryModel, pipeline: Pipeline, backend: str | None) -> Pipeline:
     """Return the pipeline as the installed releases run it, or refuse."""
-    pipeline = in_pillows_order(pipeline, import_module("PIL").__version__)
+    import PIL
+
+    pipeline = in_pillows_order(pipeline, PIL.__version__)
     run = runner(model.original, backend)
     format = PixelFormat.GRAY if pipeline.channels == 1 else PixelFormat.RGB
     _first_equal(model, run, format, [pipeline])
@@ -100,6 +101,8 @@ def _in_two_passes(steps: tuple[Step, ...], by_shrinking: bool) -> Iterator[Step
 def _first_equal(
     model: LibraryModel, run: Original, format: PixelFormat, pipelines: list[Pipeline]
 ) -> Pipeline:
+    from PIL import Image
+
     sizes = [size for size in _PROBES if _takes(pipelines[0], size)]
     if not sizes:
         return pipelines[0]
@@ -109,7 +112,7 @@ def _first_equal(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            theirs = np.asarray(run(import_module("PIL.Image").fromarray(image), None))
+            theirs = np.asarray(run(Image.fromarray(image), None))
     except Exception as error:  # The library's code may raise anything.
         raise UnsupportedError(
             f"{_named(model)} fails on a probe image in {format.name}, so fusegen cannot check "

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from fusegen.errors import InputError
+from fusegen.runtime.arrays import is_on_cuda
 from fusegen.runtime.batches import naming_item
 from fusegen.runtime.frames import Frame, is_file, require_batch
 from fusegen.runtime.loading.loader import Loader
@@ -13,7 +14,8 @@ _T = TypeVar("_T")
 
 def gathered(loader: Loader, given: Frame, rotate: bool | None) -> list[Frame]:
     """Return a frame for each of the images in `given.pixels`. A file's holds the file."""
-    images, found = given.pixels, []
+    images = given.pixels
+    found: list[Frame] = []
     if not isinstance(images, list):
         require_batch(images, given.format)
     if not (isinstance(images, Iterable) or hasattr(images, "__getitem__")):
@@ -28,6 +30,8 @@ def gathered(loader: Loader, given: Frame, rotate: bool | None) -> list[Frame]:
                 loader.check_arguments(frame, rotate)
             if not is_held:
                 frame = loader.kept(frame, rotate)
+                if is_on_cuda(image) and any(frame.pixels is each.pixels for each in found):
+                    raise InputError("the iterator gave this array before; give copies, in a list")
             elif not is_file(image):
                 frame = loader.frame(frame, rotate)
         except InputError as error:

@@ -1,6 +1,5 @@
 """`Loader.frame` is the one conversion from anything that a caller gives to a Frame."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -112,7 +111,7 @@ class Loader:
         if is_file(image):
             return given
         frame = self.frame(given, rotate)
-        planes = tuple(_copies(frame))
+        planes = tuple(map(_copy, planes_of(frame.pixels)))
         return frame._replace(pixels=planes[0] if len(planes) == 1 else planes)
 
     def _from_array(self, given: Frame, axes: int = 0) -> Frame:
@@ -190,17 +189,12 @@ def is_gray(frame: Frame, axes: int = 0) -> bool:
     return pixel_format(frame.format, shape_of(frame.pixels)[axes:]).bands == 1
 
 
-def _copies(frame: Frame) -> Iterator[Any]:
-    for plane in planes_of(frame.pixels):
-        if not is_on_cuda(plane):
-            yield np.array(host_array(plane, "an image"))
-        elif hasattr(plane, "clone") or hasattr(plane, "copy"):
-            yield plane.clone() if hasattr(plane, "clone") else plane.copy()
-        else:
-            raise InputError(
-                f"a {type(plane).__name__} cannot be copied, and an iterator may fill it again; "
-                "give a list"
-            )
+def _copy(plane: Any) -> Any:
+    """An array on a GPU that has no way to copy itself stays as it is."""
+    if not is_on_cuda(plane):
+        return np.array(host_array(plane, "an image"))
+    copy = getattr(plane, "clone", None) or getattr(plane, "copy", None)
+    return copy() if copy else plane
 
 
 def _over_white(pixels: Any) -> Any:
