@@ -21,12 +21,14 @@ class _File(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-_Encoded: TypeAlias = str | PathLike[str] | bytes | bytearray | memoryview | _File
+_Encoded: TypeAlias = bytes | bytearray | memoryview | _File
 HostImage: TypeAlias = (
     NDArray[Any] | tuple[NDArray[Any], ...] | _PillowImage | _VideoFrame | _Encoded
 )
-"""What is on the CPU by its type. A torch tensor may be anywhere."""
-HostImages: TypeAlias = NDArray[Any] | Sequence[HostImage] | Iterator[HostImage]
+"""What is on the CPU by its type. A torch tensor may be anywhere, and a path may be a point
+cloud's, since a type checker takes most results of `load` for a Kernel."""
+_Item: TypeAlias = HostImage | str | PathLike[str]
+HostImages: TypeAlias = NDArray[Any] | Sequence[_Item] | Iterator[_Item]
 
 
 class CallKeywords(TypedDict, total=False):

@@ -13,6 +13,7 @@ from fusegen.cli.commands import cmake_dir
 from tests.cli.helpers import CLASSIFIER, export, fusegen
 
 OWN_PAGES = {
+    "build": ["python.md"],
     "explain": ["evaluation.md"],
     "verify": ["verify-and-bench.md"],
     "bench": ["verify-and-bench.md"],
