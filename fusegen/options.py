@@ -40,8 +40,8 @@ class Keywords(ConfigKeywords, total=False):
     """What `load` and `build` take."""
 
     dtype: str | None
-    """Of the result: "float32", "float16", "int8" or "uint8". The last two are quantised by `scale`
-    and `zero_point`; "uint8" without a scale gives the pixels before normalisation."""
+    """Of the result: "float32", "float16", "bfloat16", "int8" or "uint8". `scale` and `zero_point`
+    quantise the last two; "uint8" without a scale gives the pixels before normalisation."""
     layout: str | None
     """Of the result: "NCHW" or "NHWC"."""
     scale: float | None

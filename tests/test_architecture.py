@@ -98,6 +98,7 @@ def test_front_ends_touch_no_disk():
         "fusegen.discover.configs.model",
         "fusegen.discover.libraries.model",
         "fusegen.discover.identity",
+        "fusegen.discover.nesting",
         "fusegen.discover.stamps",
     }
     outside = {"os", "io", "pathlib", "glob", "shutil", "subprocess", "tempfile", "importlib"}

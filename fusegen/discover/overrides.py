@@ -6,6 +6,7 @@ from typing import Any
 
 from fusegen.discover.configs.plain import to_plain
 from fusegen.discover.configs.values import DELETE
+from fusegen.discover.nesting import inner_steps
 from fusegen.errors import InputError, SourceError
 
 
@@ -52,10 +53,20 @@ class Overrides:
             if self.aliases[name]:
                 node = node | {"type": self.aliases[name]}
             elif is_step:
+                self._require_no_steps_inside(name, node)
                 return _DROPPED
             else:
                 raise SourceError(f"{name} is no step of a pipeline; alias it to a stock type")
         return {key: self._aliased(value) for key, value in node.items()}
+
+    def _require_no_steps_inside(self, name: str, step: Mapping[str, Any]) -> None:
+        rest = self._aliased(inner_steps(step))
+        if types := dict.fromkeys(str(inner["type"]) for inner in rest):
+            raise SourceError(
+                f"{name} wraps {', '.join(types)}, which an empty alias would drop with it; alias "
+                "it to the stock wrapper that it equals, such as Compose, or give the plain steps "
+                "with --cfg-options"
+            )
 
     def _doubts(self, values: Mapping[str, Any]) -> Iterator[str]:
         tops = {key.partition(".")[0] for key in self.cfg_options}
@@ -69,7 +80,8 @@ class Overrides:
             *sections, _ = key.split(".")
             node: Any = values
             for depth, section in enumerate(sections, 1):
-                if isinstance(node, dict) and section not in node:
+                # A model that builds its preprocessor in code is given one like this.
+                if isinstance(node, dict) and section not in (*node, "data_preprocessor"):
                     new = ".".join(sections[:depth])
                     yield f"cfg_options add `{new}`, which the config lacks; check its spelling"
                 node = node.get(section) if isinstance(node, dict) else None

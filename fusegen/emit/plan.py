@@ -6,24 +6,42 @@ differs from this one only in its numbers.
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
+from enum import Enum
+from functools import partial
+from itertools import takewhile
 
-from fusegen.errors import UnsupportedError, assert_never
+from fusegen.errors import UnsupportedError
 from fusegen.ir import pipeline as ir
 from fusegen.ir.encoding import Program
-from fusegen.ir.formula import Constant, Formula, Operand, Operation, Variable, formula
-from fusegen.ir.pipeline import Resize, Step, Warp, makes_float
+from fusegen.ir.formula import (
+    Constant,
+    Formula,
+    Operand,
+    Operation,
+    Table,
+    Variable,
+    formula,
+    if_less,
+    parts_of_fold,
+)
+from fusegen.ir.pipeline import Resize, Step, Warp
+from fusegen.ir.views import Dim
 
 
 @dataclass(frozen=True)
 class Term:
-    """A formula as a tree. `kind` is an operation's name, or number, variable or local."""
+    """A formula as a tree. `kind` is an operation's name, or number, table, variable or local."""
 
     kind: str
     operands: tuple["Term", ...] = ()
     name: str = ""
     slot: int = 0
     value: float = 0.0
+    rows: tuple[tuple[float, ...], ...] = ()
+    """Of a table. Its two slots say where in the numbers they start, and how many there are."""
+    update: "Block | None" = None
+    """Of a fold."""
 
 
 @dataclass
@@ -37,7 +55,6 @@ class Block:
 @dataclass(frozen=True)
 class PlannedStep:
     step: Step
-    macro: str  # of templates/library/stages.jinja
     block: Block
 
 
@@ -48,63 +65,113 @@ class Plan:
     ending: Block
     """The batch's fill, then the quantisation's scale and zero point."""
     numbers: tuple[float, ...]
+    count: Block | None = None
+    """How many items an image gives: 0 if it fails a requirement."""
+    view: Block | None = None
+    """The axes' lengths, the axes, the room, the least number of rows, and the shape of a row."""
+    measures: Block | None = None
+    patch: Block | None = None
+    """Its width and height, if the view stores each as one run."""
+
+    @property
+    def head(self) -> int:
+        """How many steps run once for all the items, into an 8-bit image. 0 if none resizes."""
+        pipeline = self.program.pipeline
+        shared = pipeline.steps[: pipeline.shared_steps] if pipeline.count else ()
+        in_bytes = takewhile(lambda step: not step.makes_float, shared)
+        return max(
+            (i + 1 for i, s in enumerate(in_bytes) if isinstance(s, Resize | Warp)), default=0
+        )
+
+    @property
+    def factories(self) -> list[str]:
+        """The structs of cpu/factories.h that its kernel uses."""
+        names, is_float = set(), False
+        for step in self.program.pipeline.steps:
+            is_float |= step.makes_float
+            if isinstance(step, Resize):
+                kind = "Float" if is_float else "Byte"
+                names.add(f"{kind}Resize<Filter::{enumerator(step.filter)}>")
+            elif isinstance(step, Warp) and not step.scipy:
+                names.add(f"ByteWarp<Color::{enumerator(self.program.pipeline.color)}>")
+        return sorted(names)
+
+    @property
+    def last_move(self) -> int:
+        """How many steps there are before only pointwise ones are left."""
+        steps = self.program.pipeline.steps
+        return max((i + 1 for i, s in enumerate(steps) if isinstance(s, ir.Geometric)), default=0)
+
+
+def enumerator(member: Enum) -> str:
+    return "k" + member.name.title().replace("_", "")
 
 
 def plan(program: Program) -> Plan:
-    _check(program.pipeline)
+    pipeline = program.pipeline
+    _check(pipeline)
     numbers: list[float] = []
-    stages = [(step, *_stage(step)) for step in program.pipeline.steps]
-    steps = tuple(PlannedStep(step, macro, block_of(args, numbers)) for step, macro, args in stages)
-    ending = [program.pipeline.batch_fill]
-    if program.quantization:
-        ending += [program.quantization.scale, program.quantization.zero_point]
-    return Plan(program, steps, block_of(ending, numbers), tuple(numbers))
+    tables: list[Term] = []
+    block = partial(block_of, numbers=numbers, tables=tables)
+    steps = tuple(PlannedStep(step, block(step.operands)) for step in pipeline.steps)
+    fill = (program.pixel_fill * 3)[:3] if program.pixel_fill else (pipeline.batch_fill,)
+    quantization = astuple(program.quantization) if program.quantization else ()
+    ending = block([*fill, *quantization])
+
+    count = view = patch = None
+    if pipeline.count or pipeline.requirements:
+        items = pipeline.count or formula(1)
+        for each in pipeline.requirements:
+            items = if_less(each.high, each.low, 0, items)
+        count = block([items])
+    if given := pipeline.view:
+        lengths, dims = given.lengths.values(), map(list(Dim).index, given.lengths)
+        view = block([*lengths, *dims, given.room or 0, given.min_rows or 0, *given.row_shape])
+        patch = block(given.patch) if given.patch else None
+    measures = block(each.value for each in pipeline.measures)
+
+    # Tables come last, so that their lengths move no slot.
+    starts: dict[object, int] = {}
+    for table in tables:
+        if table.rows not in starts:
+            starts[table.rows] = len(numbers)
+            numbers += (number for row in table.rows for number in row)
+        numbers[table.slot] = starts[table.rows]
+    return Plan(program, steps, ending, tuple(numbers), count, view, measures, patch)
 
 
 def _check(pipeline: ir.Pipeline) -> None:
     steps = pipeline.steps
     if pipeline.keeps_depth and steps[:1] != (ir.ToFloat(),):
         raise UnsupportedError("pixels of more than 8 bits must be converted to float first")
-    if pipeline.channels == 4 and (not pipeline.keeps_depth or ir.SwapChannels() in steps):
+    if pipeline.color.channels == 4 and (not pipeline.keeps_depth or ir.SwapChannels() in steps):
         raise UnsupportedError("four bands must be converted to float first, and keep their order")
     if any(isinstance(step, Warp) for step in steps[1:]):
         raise UnsupportedError("a warp can be fused only as the first step after loading")
-    is_float = False
+    if not pipeline.view and (pipeline.count or pipeline.shared_steps < len(steps)):
+        raise UnsupportedError("several items need a view to be stored through")
+    is_float, channels = False, pipeline.color.channels
     for step in steps:
-        is_float |= makes_float(step)
+        is_float |= step.makes_float
         if is_float and isinstance(step, Resize) and not step.filter.takes_floats:
             library = "Pillow" if step.filter.is_pillow else step.filter.value
             raise UnsupportedError(f"{library} cannot resize a float image")
+        if isinstance(step, ir.ToGray):
+            if (
+                channels != 3
+                or step.channels not in (1, 3)
+                or (is_float and step.luma is ir.Luma.PILLOW)
+            ):
+                raise UnsupportedError(f"{step.luma.value} cannot turn such an image to gray")
+            channels = step.channels
 
 
-def _per_channel(channels: tuple[float, ...]) -> tuple[float, ...]:
-    return channels * 3 if len(channels) == 1 else channels
-
-
-def _stage(step: Step) -> tuple[str, list[Operand]]:
-    """Return the macro that writes a step, and its numbers in the order of stages.h."""
-    match step:
-        case ir.ToFloat():
-            return "to_float", []
-        case ir.SwapChannels():
-            return "swap_channels", []
-        case ir.Normalize(mean, std):
-            return "normalize", [*_per_channel(mean), *_per_channel(std)]
-        case ir.Scale(factor):
-            return "scale", [factor]
-        case ir.Resize():
-            return "resize", [*ir.formulas_of(step)]
-        case ir.Crop():
-            return "crop", [*ir.formulas_of(step)]
-        case ir.Pad(value=value):
-            return "pad", [*ir.formulas_of(step), *_per_channel(value)]
-        case ir.Warp(_, mapping, value):
-            macro = "warp_by_matrix" if isinstance(mapping, ir.Matrix) else "warp_by_triangles"
-            return macro, [*ir.formulas_of(step), *_per_channel(value)]
-    assert_never(step)
-
-
-def block_of(values: Iterable[Operand], numbers: list[float]) -> Block:
+def block_of(
+    values: Iterable[Operand],
+    numbers: list[float],
+    tables: list[Term] | None = None,
+    local: str = "t",
+) -> Block:
     """Turn formulas into terms, and add their constants to `numbers`.
 
     Parts are shared by identity, never by value, so equal numbers do not change the code's shape.
@@ -115,7 +182,7 @@ def block_of(values: Iterable[Operand], numbers: list[float]) -> Block:
     def count(node: Formula) -> None:
         uses[id(node)] += 1
         if isinstance(node, Operation) and uses[id(node)] == 1:
-            for operand in node.operands:
+            for operand in parts_of_fold(node)[1] if node.name == "fold" else node.operands:
                 count(operand)
 
     block = Block()
@@ -129,13 +196,25 @@ def block_of(values: Iterable[Operand], numbers: list[float]) -> Block:
             return Term("number", slot=len(numbers) - 1, value=node.value)
         assert isinstance(node, Operation)
         if id(node) not in known:
-            result = Term(node.name, tuple(map(term, node.operands)))
+            is_fold = node.name == "fold"
+            result = (
+                fold(*parts_of_fold(node))
+                if is_fold
+                else Term(node.name, tuple(map(term, node.operands)))
+            )
             if uses[id(node)] > 1:
-                name = f"t{len(block.locals)}"
+                name = f"{local}{len(block.locals)}"
                 block.locals.append((name, result))
                 result = Term("local", name=name)
             known[id(node)] = result
         return known[id(node)]
+
+    def fold(table: Table, start: Iterable[Formula], update: Iterable[Formula]) -> Term:
+        assert tables is not None
+        tables.append(rows := Term("table", slot=len(numbers), rows=table.rows))
+        numbers.extend((0, len(table.rows)))
+        operands = rows, *map(term, start)
+        return Term("fold", operands, update=block_of(update, numbers, tables, local + "t"))
 
     for root in roots:
         count(root)

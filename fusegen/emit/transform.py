@@ -12,7 +12,6 @@ from functools import cached_property
 from itertools import takewhile
 
 from fusegen.emit.plan import Block, Plan, Term, block_of, plan
-from fusegen.errors import assert_never
 from fusegen.ir import pipeline as ir
 from fusegen.ir.encoding import encode
 from fusegen.ir.formats import PixelFormat
@@ -91,24 +90,7 @@ def transform_kernel(annotated: Annotated, *, is_evaluated: bool = False) -> Tra
 
 def _op(step: ir.Step) -> str:
     """Name the step, with each setting that is compiled into the source."""
-    match step:
-        case ir.Resize():
-            variant = step.filter.value
-        case ir.Pad():
-            variant = "" if step.border is ir.Border.CONSTANT else step.border.value
-        case ir.Normalize():
-            variant = "" if step.reciprocal else "divide"
-        case ir.Scale():
-            variant = "float64" * step.in_float64
-        case ir.Warp(scipy=True):
-            variant = "SciPy"
-        case ir.Warp():
-            variant = "" if isinstance(step.mapping, ir.Triangles) else "UDP"
-        case ir.ToFloat() | ir.SwapChannels() | ir.Crop():
-            variant = ""
-        case _:
-            assert_never(step)
-    return type(step).__name__ + (variant and f"({variant})")
+    return type(step).__name__ + (step.variant and f"({step.variant})")
 
 
 def _structure(block: Block) -> Iterator[object]:

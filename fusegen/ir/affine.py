@@ -23,6 +23,9 @@ class Affine(NamedTuple):
     f: float
 
 
+IDENTITY = Affine(1, 0, 0, 0, 1, 0)
+
+
 def through_triangles(source: Triangle, target: Triangle) -> Affine | None:
     """`cv2.getAffineTransform`: elimination with partial pivoting. None if `source` is flat."""
     rows = []

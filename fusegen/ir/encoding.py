@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fusegen.errors import InputError, UnsupportedError, assert_never
+from fusegen.errors import InputError, OptionError, UnsupportedError
 from fusegen.ir import pipeline as ir
-from fusegen.ir.pipeline import Border, Layout, Normalize, Pad, Pipeline, Resize, Step, ToFloat
+from fusegen.ir.pipeline import Border, Layout, Pad, Pipeline, Resize, Step, ToFloat
 
-DType = Literal["float32", "float16", "uint8", "int8"]
-DTYPES: tuple[DType, ...] = ("float32", "float16", "uint8", "int8")
+DType = Literal["float32", "float16", "bfloat16", "uint8", "int8"]
+DTYPES: tuple[DType, ...] = ("float32", "float16", "bfloat16", "uint8", "int8")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,18 @@ class Program:
     pipeline: Pipeline
     dtype: DType
     quantization: Quantization | None = None
+    pixel_fill: tuple[float, ...] | None = None
+    """For pixels before normalisation: the one that becomes `batch_fill`, or () if none does."""
+
+    @property
+    def storage(self) -> np.dtype[Any]:
+        """NumPy has no bfloat16, so its bits are held as integers."""
+        return np.dtype("uint16" if self.dtype == "bfloat16" else self.dtype)
+
+    @property
+    def has_fill(self) -> bool:
+        """Whether a smaller result can be padded to the size of a batch."""
+        return self.pixel_fill != ()
 
 
 def encode(
@@ -43,6 +55,8 @@ def encode(
     uint8 without a scale means the pixels before normalisation, for engines that normalise.
     """
     if layout is not None:
+        if pipeline.view:
+            raise OptionError("this model has a layout of its own, so leave `layout` out")
         pipeline = replace(pipeline, layout=_layout(layout))
     name = dtype or ("float32" if pipeline.is_float else "uint8")
     if name not in DTYPES:
@@ -52,7 +66,7 @@ def encode(
     if scale is not None or zero_point:
         raise InputError("a scale and zero point go together, and only with int8 or uint8")
     if name == "uint8":
-        return Program(_without_normalization(pipeline), name)
+        return _without_normalization(pipeline)
     if not pipeline.is_float:
         pipeline = replace(pipeline, steps=(*pipeline.steps, ToFloat()))
     return Program(pipeline, name)
@@ -78,38 +92,35 @@ def _quantization(dtype: DType, scale: float | None, zero_point: int) -> Quantiz
     return Quantization(float(scale), int(zero_point))
 
 
-def _without_normalization(pipeline: Pipeline) -> Pipeline:
-    """Return the 8-bit pipeline that, cast and normalised, equals this one."""
+def _without_normalization(pipeline: Pipeline) -> Program:
+    """Return the 8-bit program that, cast and normalised, equals this pipeline."""
     if pipeline.channels == 4:
         raise _no_bytes("it has four bands")
     steps: list[Step] = []
     # What each of the 256 levels of each channel has become; None while the image is 8-bit.
     levels = None
     for step in pipeline.steps:
-        if levels is None and ir.makes_float(step):
-            levels = np.tile(np.arange(256, dtype=np.float32), (pipeline.channels, 1))
+        if levels is None and step.makes_float:
+            levels = np.tile(np.arange(256, dtype=np.float32)[:, None], pipeline.channels)
         if levels is None:
             steps.append(step)
-        elif isinstance(step, Normalize):
-            mean, std = (np.array(n, np.float32)[:, None] for n in (step.mean, step.std))
-            levels = (levels - mean) * (1 / std) if step.reciprocal else (levels - mean) / std
-        elif isinstance(step, ir.Scale):
-            exact: Any = levels.astype(np.float64 if step.in_float64 else np.float32)
-            levels = (exact * step.factor).astype(np.float32)
-        elif isinstance(step, Resize):
-            raise _no_bytes("it resizes floats")
+        elif isinstance(step, Resize | ir.ToGray):
+            raise _no_bytes(f"it {'resizes' if isinstance(step, Resize) else 'mixes'} floats")
         elif isinstance(step, Pad) and step.border is Border.CONSTANT:
-            matches = levels == np.array(step.value, np.float32)[:, None]
-            if not matches.any(axis=1).all():
+            if not (pixel := _pixel_for(step.value, levels)):
                 raise _no_bytes(f"its pad to {step.size.words} has a value that no pixel gives")
-            steps.append(replace(step, value=tuple(map(float, matches.argmax(axis=1)))))
-        elif isinstance(step, ir.SwapChannels | ir.Crop | Pad | ir.Warp):
-            levels = levels[::-1] if isinstance(step, ir.SwapChannels) else levels
-            steps.append(step)
-        elif not isinstance(step, ToFloat):
-            assert_never(step)
-    fill = pipeline.batch_fill if levels is None else 0.0
-    return replace(pipeline, steps=tuple(steps), batch_fill=fill, keeps_depth=False)
+            steps.append(replace(step, value=pixel))
+        else:
+            levels = step(levels) if isinstance(step, ir.Pointwise) else levels
+            steps += [] if step.makes_float else [step]
+    fill = None if levels is None else _pixel_for((pipeline.batch_fill,), levels)
+    return Program(replace(pipeline, steps=tuple(steps), keeps_depth=False), "uint8", None, fill)
+
+
+def _pixel_for(value: tuple[float, ...], levels: ir.Values) -> tuple[float, ...]:
+    """Return the pixel that has become this value, or () if there is none."""
+    matches = levels == np.array(value, np.float32)
+    return tuple(map(float, matches.argmax(axis=0))) if matches.any(axis=0).all() else ()
 
 
 def _no_bytes(why: str) -> UnsupportedError:

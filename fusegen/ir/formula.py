@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +53,20 @@ class Constant(Formula):
 
 
 @dataclass(frozen=True)
+class Parameter(Constant):
+    """A constant that a caller may change by its name, without compiling."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Table(Formula):
+    """The first operand of a fold. Kernels that differ only in its rows share their code."""
+
+    rows: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
 class Variable(Formula):
     name: str
 
@@ -67,7 +83,13 @@ WIDTH, HEIGHT = Variable("width"), Variable("height")
 SOURCE_WIDTH, SOURCE_HEIGHT = Variable("source_width"), Variable("source_height")
 # The caller's box in that image; the whole image if there is none.
 BOX_X0, BOX_Y0, BOX_X1, BOX_Y1 = (Variable(f"box_{name}") for name in ("x0", "y0", "x1", "y1"))
-VARIABLES = (WIDTH, HEIGHT, SOURCE_WIDTH, SOURCE_HEIGHT, BOX_X0, BOX_Y0, BOX_X1, BOX_Y1)
+BOX = BOX_X0, BOX_Y0, BOX_X1, BOX_Y1
+# The index of the item, of those that one image gives; and how many frames its clip has.
+ITEM, FRAMES = Variable("item"), Variable("frames")
+# Inside a fold: its state, and the entries of the table's row.
+_STATE, _ROW = (tuple(Variable(f"{name}[{i}]") for i in range(4)) for name in ("state", "row"))
+VARIABLES = (WIDTH, HEIGHT, SOURCE_WIDTH, SOURCE_HEIGHT, *BOX, ITEM, FRAMES, *_STATE, *_ROW)
+_is_folding = ContextVar("is_folding", default=False)
 
 
 def formula(value: Operand) -> Formula:
@@ -88,6 +110,53 @@ def maximum(a: Operand, b: Operand) -> Formula:
 
 def if_less(a: Operand, b: Operand, then: Operand, otherwise: Operand) -> Formula:
     return _apply("if_less", a, b, then, otherwise)
+
+
+def if_equal(a: Operand, b: Operand, then: Operand, otherwise: Operand) -> Formula:
+    return if_less(a, b, otherwise, if_less(b, a, otherwise, then))
+
+
+def square_root(x: Operand) -> Formula:
+    return _apply("square_root", x)
+
+
+def quotient_and_remainder(a: Operand, b: Operand) -> tuple[Formula, Formula]:
+    """Python's `divmod`, of whole numbers."""
+    quotient = round_down(formula(a) / b)
+    return quotient, a - quotient * b
+
+
+def fold(
+    rows: Iterable[Sequence[float]],
+    start: Sequence[Operand],
+    update: Callable[[tuple[Formula, ...], tuple[Formula, ...]], Sequence[Operand]],
+) -> tuple[Formula, ...]:
+    """Return the state after `state = update(state, row)` for each row. Both have 1 to 4 numbers.
+
+    This finds the best of a list or, with a row for each turn, bisects.
+    """
+    table = Table(tuple(tuple(map(float, row)) for row in rows))
+    if _is_folding.get():
+        raise ValueError("one fold cannot read the state of another")
+    token = _is_folding.set(True)
+    try:
+        # An operation has one value, so each number of the state takes a turn as the first.
+        results = []
+        for first in range(count := len(start)):
+            state = tuple(_STATE[(i - first) % count] for i in range(count))
+            after = update(state, _ROW[: len(table.rows[0])])
+            turned = (*start[first:], *start[:first], *after[first:], *after[:first])
+            results.append(_apply("fold", table, *turned))
+    finally:
+        _is_folding.reset(token)
+    return tuple(results)
+
+
+def parts_of_fold(node: Operation) -> tuple[Table, tuple[Formula, ...], tuple[Formula, ...]]:
+    """Return its table, its first state and the formulas of each next one."""
+    table, middle = node.operands[0], (len(node.operands) + 1) // 2
+    assert isinstance(table, Table)
+    return table, node.operands[1:middle], node.operands[middle:]
 
 
 def bit_or(a: Operand, b: Operand) -> Formula:
@@ -127,21 +196,33 @@ _OPERATIONS: dict[str, Callable[..., np.float64]] = {
     "maximum": lambda a, b: b if a < b else a,
     "if_less": lambda a, b, then, otherwise: then if a < b else otherwise,
     "bit_or": lambda a, b: np.float64(int(a) | int(b) if math.isfinite(a + b) else math.nan),
+    "square_root": np.sqrt,
     "float32": lambda x: np.float64(np.float32(x)),
     "round_down": np.floor,
     "round_up": np.ceil,
     "round_half_even": np.rint,
 }
-# How many operands each operation takes.
-ARITY = {
-    **dict.fromkeys(_OPERATIONS, 2),
-    **dict.fromkeys(("float32", "round_down", "round_up", "round_half_even"), 1),
-    "if_less": 4,
-}
+_UNARY = "float32", "round_down", "round_up", "round_half_even", "square_root"
+
+
+def is_well_formed(node: Operation) -> bool:
+    """Whether the operation exists, and takes such operands."""
+    count, tables = len(node.operands), [isinstance(each, Table) for each in node.operands]
+    if node.name == "fold":
+        if count not in (3, 5, 7, 9) or tables != [True] + [False] * (count - 1):
+            return False
+        return {len(row) for row in parts_of_fold(node)[0].rows} in ({1}, {2}, {3}, {4})
+    arity = 4 if node.name == "if_less" else 1 if node.name in _UNARY else 2
+    return node.name in _OPERATIONS and count == arity and not any(tables)
 
 
 def evaluate(node: Formula, variables: Mapping[Variable, float]) -> float:
     """Return the value of a formula. As in C++, a division by zero gives an infinity or NaN."""
+    with np.errstate(all="ignore"):
+        return float(_evaluate([node], variables)[0])
+
+
+def _evaluate(nodes: Iterable[Formula], variables: Mapping[Variable, Any]) -> list[np.float64]:
     # Rules reuse their parts, so a walk without a memo would take exponential time.
     known: dict[int, np.float64] = {}
 
@@ -152,11 +233,21 @@ def evaluate(node: Formula, variables: Mapping[Variable, float]) -> float:
             return np.float64(variables[part])
         assert isinstance(part, Operation)
         if id(part) not in known:
-            known[id(part)] = _OPERATIONS[part.name](*map(value, part.operands))
+            is_fold = part.name == "fold"
+            known[id(part)] = (
+                folded(part) if is_fold else _OPERATIONS[part.name](*map(value, part.operands))
+            )
         return known[id(part)]
 
-    with np.errstate(all="ignore"):
-        return float(value(node))
+    def folded(part: Operation) -> np.float64:
+        table, start, update = parts_of_fold(part)
+        state = list(map(value, start))
+        for row in table.rows:
+            bound = *zip(_STATE, state, strict=False), *zip(_ROW, row, strict=False)
+            state = _evaluate(update, {**variables, **dict(bound)})
+        return state[0]
+
+    return list(map(value, nodes))
 
 
 def substitute(node: Formula, replacements: Mapping[Variable, Formula]) -> Formula:

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from fusegen.errors import InputError, assert_never
+from fusegen.errors import InputError, assert_never, counted
 from fusegen.ir import pipeline as ir
-from fusegen.ir.affine import Affine, Triangle, inverse, through_triangles
+from fusegen.ir.affine import IDENTITY, Affine, Triangle, inverse, through_triangles
 from fusegen.ir.formats import DEPTHS, Family, PixelFormat
 from fusegen.ir.formula import (
-    BOX_X0,
-    BOX_X1,
-    BOX_Y0,
-    BOX_Y1,
+    BOX,
+    FRAMES,
     HEIGHT,
+    ITEM,
     SOURCE_HEIGHT,
     SOURCE_WIDTH,
     WIDTH,
     Formula,
+    Variable,
     evaluate,
 )
 from fusegen.ir.pipeline import MAX_SIDE, Crop, Matrix, Pad, Pipeline, Resize, Step, Warp
@@ -29,6 +29,7 @@ _Value = Callable[[Formula], float]
 
 # OpenCV's sampling positions are 32-bit numbers of 1/1024 pixels, each the sum of two parts.
 MAX_WARP_OFFSET = (1 << 20) - 1
+MAX_ITEMS = 1 << 16
 
 
 class Size(NamedTuple):
@@ -59,8 +60,10 @@ class Placement:
     before: Size
     after: Size
     corner: tuple[int, int] = (0, 0)  # of a crop in the image, or of the image in a pad
-    matrix: Affine | None = None  # of a warp, from its input to its output
-    triangles: tuple[Triangle, Triangle] | None = None  # that the matrix was solved from
+    matrix: Affine | None = None  # of a warp, whose whole numbers are the centres of pixels
+    triangles: tuple[Triangle, Triangle] | None = None  # that a warp's matrix was solved from
+    moves: Affine = IDENTITY
+    """From the input's coordinates to the output's."""
 
 
 def source_size(shape: Sequence[int], format: PixelFormat) -> Size:
@@ -93,12 +96,14 @@ def check_pixels(pipeline: Pipeline, format: PixelFormat, dtype: str) -> None:
             )
         if dtype not in DEPTHS:
             raise InputError(f"an image must be uint8, uint16 or float32, not {dtype}")
-        if pipeline.channels == 1 and format.info.channels > 1:
+        if pipeline.color.channels == 1 and format.info.channels > 1:
             raise InputError(f"this model takes one band, so a {dtype} image must be [H, W]")
-    if (pipeline.keeps_channels or pipeline.channels == 4) and format.bands != pipeline.channels:
+    if (
+        pipeline.keeps_channels or pipeline.color.channels == 4
+    ) and format.bands != pipeline.color.channels:
         raise InputError(
-            f"this model loads files unchanged and takes {pipeline.channels} channel"
-            f"{'s' * (pipeline.channels > 1)}, not the {format.bands} of {format.name}"
+            f"this model loads files unchanged and takes {pipeline.color.channels} channel"
+            f"{'s' * (pipeline.color.channels > 1)}, not the {format.bands} of {format.name}"
         )
 
 
@@ -120,29 +125,67 @@ def region_of(pipeline: Pipeline, source: tuple[int, int], box: Sequence[float] 
     return Region(left, top, kept)
 
 
+def variables_for(
+    pipeline: Pipeline, source: tuple[int, int], box: Sequence[float] | None, frames: int = 1
+) -> dict[Variable, float]:
+    """Return what formulas know before the first step, for the first item."""
+    width, height = region_of(pipeline, source, box).size
+    corners = (0, 0, width, height) if box is None else checked_box(box)
+    sizes = {SOURCE_WIDTH: width, SOURCE_HEIGHT: height, WIDTH: width, HEIGHT: height}
+    return {**dict(zip(BOX, corners, strict=True)), **sizes, ITEM: 0, FRAMES: frames}
+
+
+def item_count(
+    pipeline: Pipeline, source: tuple[int, int], box: Sequence[float] | None = None, frames: int = 1
+) -> int:
+    """Return how many items an image gives. Raise if the model refuses it."""
+    value = partial(evaluate, variables=variables_for(pipeline, source, box, frames))
+    given = f"a {region_of(pipeline, source, box).size} image"
+    if pipeline.takes_clips:
+        given = f"a clip of {counted(frames, 'frame')} of {Size(*source)}"
+    for each in pipeline.requirements:
+        if value(each.high) < value(each.low):
+            raise InputError(f"the model refuses {given}: {each.words}")
+    if not 1 <= (count := value(pipeline.count) if pipeline.count else 1) <= MAX_ITEMS:
+        raise InputError(f"{given} gives {count:g} items; there must be from 1 to {MAX_ITEMS}")
+    return int(count)
+
+
 def place(
-    pipeline: Pipeline, source: tuple[int, int], box: Sequence[float] | None = None
+    pipeline: Pipeline,
+    source: tuple[int, int],
+    box: Sequence[float] | None = None,
+    item: int = 0,
+    frames: int = 1,
 ) -> tuple[Placement, ...]:
     """Follow an image of `source` (width, height) through the steps; raise if one cannot take it.
 
     `box` is (x0, y0, x1, y1). It may reach outside the image, and by default is the whole of it.
     """
+    if pipeline.requirements:
+        item_count(pipeline, source, box, frames)
+    variables = variables_for(pipeline, source, box, frames) | {ITEM: item}
     size = region_of(pipeline, source, box).size
-    corners = (0, 0, *size) if box is None else checked_box(box)
-    variables = dict(zip((BOX_X0, BOX_Y0, BOX_X1, BOX_Y1), corners, strict=True))
-    variables |= {SOURCE_WIDTH: size.width, SOURCE_HEIGHT: size.height}
     placements = []
     for step in pipeline.steps:
         value = partial(evaluate, variables=variables | {WIDTH: size.width, HEIGHT: size.height})
         placements.append(_place_step(step, size, value))
         size = placements[-1].after
+    if pipeline.view and (
+        size.width % pipeline.view.multiple[0] or size.height % pipeline.view.multiple[1]
+    ):
+        raise InputError(f"a {size} image is not whole patches of {Size(*pipeline.view.multiple)}")
     return tuple(placements)
 
 
 def output_size(
-    pipeline: Pipeline, source: tuple[int, int], box: Sequence[float] | None = None
+    pipeline: Pipeline,
+    source: tuple[int, int],
+    box: Sequence[float] | None = None,
+    item: int = 0,
+    frames: int = 1,
 ) -> Size:
-    placements = place(pipeline, source, box)
+    placements = place(pipeline, source, box, item, frames)
     return placements[-1].after if placements else region_of(pipeline, source, box).size
 
 
@@ -166,12 +209,16 @@ def _named(box: Box) -> str:
 
 
 def _place_step(step: Step, before: Size, value: _Value) -> Placement:
-    if isinstance(step, ir.ToFloat | ir.SwapChannels | ir.Normalize | ir.Scale):
+    if isinstance(step, ir.Pointwise):
         return Placement(step, before, before)
+    if isinstance(step, ir.Flip):
+        mirror = Affine(-1, 0, before.width, 0, 1, 0)
+        return Placement(step, before, before, moves=mirror if value(step.when) else IDENTITY)
     action = f"the {type(step).__name__.lower()} to {step.size.words}"
     after = _size(value(step.size.width), value(step.size.height), before, action)
     if isinstance(step, Resize):
-        return Placement(step, before, after)
+        x, y = after.width / before.width, after.height / before.height
+        return Placement(step, before, after, moves=Affine(x, 0, 0, 0, y, 0))
     if isinstance(step, Warp):
         return _place_warp(step, before, after, value)
     if not isinstance(step, Crop | Pad):
@@ -179,7 +226,9 @@ def _place_step(step: Step, before: Size, value: _Value) -> Placement:
     x, y = value(step.corner.x), value(step.corner.y)
     inner, outer = (after, before) if isinstance(step, Crop) else (before, after)
     if 0 <= x <= outer.width - inner.width and 0 <= y <= outer.height - inner.height:
-        return Placement(step, before, after, (int(x), int(y)))
+        left, top, sign = int(x), int(y), -1 if isinstance(step, Crop) else 1
+        shift = Affine(1, 0, sign * left, 0, 1, sign * top)
+        return Placement(step, before, after, (left, top), moves=shift)
     if isinstance(step, Crop):
         raise InputError(
             f"{action} takes {after} pixels at ({x:g}, {y:g}), outside the {before} image; "
@@ -215,7 +264,7 @@ def _place_warp(step: Warp, before: Size, after: Size, value: _Value) -> Placeme
         triangles = source, target
         matrix = through_triangles(source, target)
     back = inverse(matrix) if matrix else None
-    if back is None:
+    if matrix is None or back is None:
         raise InputError("the box is too small or too large to warp in single precision")
     x, y = after.width - 1, after.height - 1
     parts = back.a * x, back.c, back.b * y + back.c, back.d * x, back.f, back.e * y + back.f
@@ -224,4 +273,4 @@ def _place_warp(step: Warp, before: Size, after: Size, value: _Value) -> Placeme
             f"the warp would sample more than {MAX_WARP_OFFSET} pixels from the image's corner; "
             "give a box in pixels, on or near the image"
         )
-    return Placement(step, before, after, matrix=matrix, triangles=triangles)
+    return Placement(step, before, after, matrix=matrix, triangles=triangles, moves=matrix)

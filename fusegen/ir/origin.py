@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fusegen.ir.formula import Formula
+from fusegen.ir.inputs import ModelInputs
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,5 @@ class Origin:
     """transformers' backend. With `codebase`, it picks the row of runtime/loading/rules.py."""
     keeps_gray: bool = False
     """Nothing fixes the number of channels, so the library gives a gray image one plane."""
+    inputs: ModelInputs | None = None
+    """What `Kernel.model_inputs` gives, where that is more than the pixels under the usual key."""

@@ -14,7 +14,16 @@ from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from fusegen.errors import SourceError
-from fusegen.ir.formula import ARITY, VARIABLES, Constant, Formula, Operation, Variable
+from fusegen.ir.formula import (
+    VARIABLES,
+    Constant,
+    Formula,
+    Operation,
+    Parameter,
+    Table,
+    Variable,
+    is_well_formed,
+)
 
 FORMAT_VERSION = 1
 # Far above any real pipeline, and low enough for the recursive walks over formulas.
@@ -31,7 +40,7 @@ def to_json(value: object) -> dict[str, Any]:
 
     def write(part: Any) -> Any:
         match part:
-            case Constant():
+            case Constant() if not isinstance(part, Parameter):
                 return float(part.value)
             case Variable():
                 return part.name
@@ -58,14 +67,27 @@ def to_json(value: object) -> dict[str, Any]:
     return {"version": FORMAT_VERSION, **write(value), "operations": rows}
 
 
-def from_json(kind: type[T], data: Any) -> T:
-    """Return what `to_json` was given, or raise SourceError."""
+def parameters_of(value: object) -> dict[str, float]:
+    """Return the values of all the parameters in a dataclass of the IR."""
+    data = to_json(value)
+    found: dict[str, float] = {}
+
+    def collect(member: dict[str, Any]) -> None:
+        if member.get("type") == "Parameter":
+            found[member["name"]] = member["value"]
+
+    json.loads(json.dumps(data), object_hook=collect)
+    return found
+
+
+def from_json(kind: type[T], data: Any, parameters: Mapping[str, float] = {}) -> T:
+    """Return what `to_json` was given, with these parameters changed, or raise SourceError."""
     match data:
         case {"version": int(version)} if version > FORMAT_VERSION:
             raise SourceError(f"its pipeline, of format {version}, needs a newer fusegen")
         case {"version": 1, "operations": list(rows), **members}:
             try:
-                value: T = _Reader(rows).read(kind, members)
+                value: T = _Reader(rows, parameters).read(kind, members)
             except (ValueError, TypeError, OverflowError) as error:
                 raise SourceError(
                     f"its pipeline is damaged, or from a newer fusegen: {error}"
@@ -75,20 +97,26 @@ def from_json(kind: type[T], data: Any) -> T:
 
 
 class _Reader:
-    def __init__(self, rows: list[Any]) -> None:
+    def __init__(self, rows: list[Any], parameters: Mapping[str, float]) -> None:
+        self._parameters = parameters
         self._operations: list[Operation] = []
         depths: dict[int, int] = {}
         for name, *operands in rows:
-            if ARITY.get(name) != len(operands):
-                raise ValueError(f"no operation {name!r:.40} takes {len(operands)} operands")
-            node = Operation(name, tuple(map(self._formula, operands)))
+            node = Operation(name, tuple(map(self._operand, operands)))
+            if not is_well_formed(node):
+                raise ValueError(f"no operation {name!r:.40} takes these {len(operands)} operands")
             depths[id(node)] = 1 + max(depths.get(id(each), 0) for each in node.operands)
             if depths[id(node)] > _MAX_DEPTH:
                 raise ValueError(f"a formula is nested more than {_MAX_DEPTH} deep")
             self._operations.append(node)
 
+    def _operand(self, data: Any) -> Formula:
+        return self._dataclass(Table, data) if _is_instance(data, Table) else self._formula(data)
+
     def _formula(self, data: Any) -> Formula:
         match data:
+            case {"type": "Parameter", "name": str(name), "value": value}:
+                return Parameter(self.read(float, self._parameters.get(name, value)), name)
             case str() if Variable(data) in VARIABLES:
                 return Variable(data)
             case [int(row)] if 0 <= row < len(self._operations):
@@ -122,7 +150,7 @@ class _Reader:
             return data
         raise ValueError(f"unexpected {data!r:.40}")
 
-    def _dataclass(self, kind: Any, data: dict[str, Any]) -> Any:
+    def _dataclass(self, kind: type[T], data: dict[str, Any]) -> T:
         hints = get_type_hints(kind)
         if unknown := data.keys() - hints.keys() - {"type"}:
             raise ValueError(f"{kind.__name__} has no field {min(unknown)!r:.40}")

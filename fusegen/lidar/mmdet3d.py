@@ -5,6 +5,7 @@ from typing import Any
 
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.identity import Generation, identify
+from fusegen.discover.nesting import inner_steps
 from fusegen.errors import SourceError, UnsupportedError, blaming
 from fusegen.frontends import datasets, wrappers
 from fusegen.frontends.datasets import section, type_of
@@ -179,9 +180,12 @@ def _steps(transforms: object, wrapper: str) -> Iterator[Settings]:
             for direction in () if wrapper else ("horizontal", "vertical"):
                 _require_disabled(step, f"flip_ratio_bev_{direction}", 0, 0)
         elif step.name not in _NO_OP_TRANSFORMS:
+            advice = f"If it never changes the points, pass --alias {step.name}="
+            if inner_steps(transform):
+                advice = "It wraps other steps; give the plain ones with --cfg-options"
             raise UnsupportedError(
                 f"step {wrapper}{number} of the test pipeline: {step.name} is not supported in a "
-                f"point cloud's pipeline. If it never changes the points, pass --alias {step.name}="
+                f"point cloud's pipeline. {advice}"
             )
 
 

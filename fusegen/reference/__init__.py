@@ -24,8 +24,7 @@ def run(
 
     The image is one array, as OpenCV holds it. `box` is (x0, y0, x1, y1).
     """
-    operations = Operations(colors.load, _resize, padding.pad, warp.warp)
-    return walk(operations, pipeline, image, format, box, yuv)
+    return walk(OPERATIONS, pipeline, image, format, box, yuv)
 
 
 def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
@@ -33,3 +32,6 @@ def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
         return torch.resize(image, width, height, filter)
     resize = pillow.resize if filter.is_pillow else opencv.resize
     return resize(image, width, height, filter)
+
+
+OPERATIONS = Operations(colors.load, _resize, padding.pad, warp.warp)

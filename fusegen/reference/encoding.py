@@ -4,11 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fusegen.errors import InputError
 from fusegen.ir.encoding import Program
-from fusegen.reference.pixels import Pixels, saturate
+from fusegen.ir.pipeline import Layout
+from fusegen.reference.pixels import Pixels
+from fusegen.reference.views import Unit, arrange, padded
 
 
 def store(program: Program, tensor: Pixels) -> Pixels:
+    if program.dtype == "bfloat16":
+        bits = np.ascontiguousarray(tensor).view(np.uint32)
+        rounded = np.where(np.isnan(tensor), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+        return rounded.astype(np.uint16)
     if (quantization := program.quantization) is None:
         with np.errstate(over="ignore"):
             return tensor.astype(program.dtype, copy=False)
@@ -21,11 +28,21 @@ def store(program: Program, tensor: Pixels) -> Pixels:
 
 
 def store_batch(program: Program, tensors: Sequence[Pixels]) -> Pixels:
-    """Smaller tensors are filled right and below."""
-    pipeline = program.pipeline
+    """Smaller tensors are filled right and below. The pipeline has no view."""
     shape = np.max([tensor.shape for tensor in tensors], axis=0)
-    fill = pipeline.batch_fill if pipeline.is_float else saturate(pipeline.batch_fill)
-    batch = np.full((len(tensors), *shape), fill, tensors[0].dtype)
-    for item, tensor in zip(batch, tensors, strict=True):
-        item[tuple(map(slice, tensor.shape))] = tensor
-    return store(program, batch)
+    _require_fill(program, tensors)
+    fill = np.array(program.pixel_fill or [program.pipeline.batch_fill])
+    fill = fill[:, None, None] if program.pipeline.layout is Layout.CHW else fill
+    return store(program, np.stack([padded(tensor, shape, fill) for tensor in tensors]))
+
+
+def store_units(program: Program, units: Sequence[Unit]) -> Pixels:
+    """Return the tensor of some images, or of one clip, for a pipeline with a view."""
+    if program.pipeline.view and program.pipeline.view.pads_items:
+        _require_fill(program, [item for unit in units for items in unit for item in items])
+    return store(program, arrange(program.pipeline, units, program.pixel_fill or ()))
+
+
+def _require_fill(program: Program, tensors: Sequence[Pixels]) -> None:
+    if not program.has_fill and len({tensor.shape for tensor in tensors}) > 1:
+        raise InputError("no pixel normalises to the value that pads this batch")

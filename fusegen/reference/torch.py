@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fusegen.ir.arithmetic import fused_multiply_add as _fma
 from fusegen.ir.pipeline import Filter
 from fusegen.reference import pillow
 from fusegen.reference.pixels import X_AXIS, Y_AXIS, Pixels, saturate
@@ -68,15 +69,3 @@ def _cubic(x: Pixels) -> Pixels:
     near = _fma(_fma(x, 1.5, -2.5) * x, x, 1)
     far = _fma(_fma(_fma(x, -0.5, 2.5), x, -4), x, 2)
     return np.where(x < 1, near, np.where(x < 2, far, np.float32(0)))
-
-
-def _fma(a: Pixels, b: Pixels | float, c: Pixels | float) -> Pixels:
-    """a b + c in float32, rounded once. The float64 sum is rounded to odd, which makes it so."""
-    product = a.astype(np.float64) * b
-    total = product + c
-    part = total - product
-    lost = (product - (total - part)) + (c - part)
-    is_even = total.view(np.int64) & 1 == 0
-    moved = np.nextafter(total, np.copysign(np.inf, lost))
-    result: Pixels = np.where(is_even & (abs(lost) > 0), moved, total).astype(np.float32)
-    return result

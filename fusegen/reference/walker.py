@@ -8,9 +8,10 @@ import numpy as np
 from fusegen.errors import UnsupportedError, assert_never
 from fusegen.ir import pipeline as ir
 from fusegen.ir.formats import OPENCV_YUV, PixelFormat, YuvCoding
-from fusegen.ir.geometry import Placement, check_pixels, place, region_of, source_size
-from fusegen.ir.pipeline import Border, Color, Filter, Layout, Normalize, Pipeline
+from fusegen.ir.geometry import Placement, check_pixels, item_count, place, region_of, source_size
+from fusegen.ir.pipeline import Border, Color, Filter, Layout, Pipeline
 from fusegen.reference.pixels import Pixels
+from fusegen.reference.views import arrange
 
 Margins = tuple[int, int, int, int]  # top, bottom, left, right
 
@@ -33,31 +34,49 @@ def walk(
     box: Sequence[float] | None,
     yuv: YuvCoding = OPENCV_YUV,
 ) -> Pixels:
+    """Return one image's tensor. For a clip, that image is its only frame."""
+    items = walk_items(operations, pipeline, image, format, box, yuv)
+    if pipeline.view:
+        tensor = arrange(pipeline, [[items]])
+        return tensor[0, ...] if pipeline.view.stacks else tensor
+    is_planar = pipeline.layout is Layout.CHW
+    return np.array(items[0].transpose(2, 0, 1) if is_planar else items[0], order="C")
+
+
+def walk_items(
+    operations: Operations,
+    pipeline: Pipeline,
+    image: Pixels,
+    format: PixelFormat,
+    box: Sequence[float] | None,
+    yuv: YuvCoding = OPENCV_YUV,
+    frames: int = 1,
+) -> list[Pixels]:
+    """Return each item of an image, as [H, W, C]."""
     check_pixels(pipeline, format, str(image.dtype))
     size = source_size(image.shape, format)
-    placements = place(pipeline, size, box)
+    count, shared = item_count(pipeline, size, box, frames), pipeline.shared_steps
+    placed = [place(pipeline, size, box, item, frames) for item in range(count)]
     if pipeline.alpha_over_white and format.bands == 4:
         image = _over_white(image)
     image = operations.load(np.atleast_3d(image), format, pipeline.color, yuv)
-    image = image[region_of(pipeline, size, box).slices]
-    for placement in placements:
-        image = apply_step(operations, placement, image)
-    return np.array(image.transpose(2, 0, 1) if pipeline.layout is Layout.CHW else image, order="C")
+
+    def through(placements: Sequence[Placement], pixels: Pixels) -> Pixels:
+        for placement in placements:
+            pixels = apply_step(operations, placement, pixels)
+        return pixels
+
+    head = through(placed[0][:shared], image[region_of(pipeline, size, box).slices])
+    return [through(placements[shared:], head) for placements in placed]
 
 
 def apply_step(operations: Operations, placement: Placement, image: Pixels) -> Pixels:
     (x, y), before, after = placement.corner, placement.before, placement.after
     match step := placement.step:
-        case ir.ToFloat():
-            return image.astype(np.float32)
-        case ir.SwapChannels():
-            return image[..., ::-1]
-        case ir.Normalize():
-            return _normalize(image, step)
-        case ir.Scale(factor, in_float64):
-            exact: Pixels = image.astype(np.float64 if in_float64 else np.float32)
-            scaled: Pixels = (exact * factor).astype(np.float32)
-            return scaled
+        case ir.Pointwise():
+            return step(image)
+        case ir.Flip():
+            return image[:, :: int(placement.moves.a)]
         case ir.Crop():
             return image[y : y + after.height, x : x + after.width]
         case ir.Pad(border=border, value=value):
@@ -82,10 +101,3 @@ def _over_white(image: Pixels) -> Pixels:
     alpha = image[..., 3:].astype(np.int32)
     blended: Pixels = ((image * alpha + 255 * (255 - alpha) + 127) // 255).astype(np.uint8)
     return blended
-
-
-def _normalize(image: Pixels, step: Normalize) -> Pixels:
-    mean, std = np.array(step.mean, np.float32), np.array(step.std, np.float32)
-    centred = image.astype(np.float32) - mean
-    normalized: Pixels = centred * (np.float32(1) / std) if step.reciprocal else centred / std
-    return normalized

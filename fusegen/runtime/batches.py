@@ -2,20 +2,29 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from ctypes import c_int64, create_string_buffer
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
-
-import numpy as np
 
 from fusegen.emit.plan import Plan
 from fusegen.errors import InputError, SourceError
 from fusegen.ir.formats import DEPTHS, PixelFormat
-from fusegen.ir.geometry import check_pixels, place
+from fusegen.ir.geometry import Size, check_pixels, item_count, output_size
 from fusegen.ir.pipeline import Layout
 from fusegen.runtime.arrays import Image, packed, packed_regions
 from fusegen.runtime.layouts import ImageLayout
 from fusegen.runtime.limits import Limits
-from fusegen.runtime.native import STRUCTS, CpuLibrary, Prebuilt, Shape, Status, packed_numbers
+from fusegen.runtime.native import (
+    IMAGE,
+    ITEM,
+    RESULT,
+    STRUCTS,
+    CpuLibrary,
+    Prebuilt,
+    Shape,
+    Status,
+    packed_numbers,
+)
 from fusegen.runtime.saved import SavedKernel, compiling_because
 
 Box = Sequence[float]
@@ -86,7 +95,8 @@ class Queries:
     def __init__(
         self, plan: Plan, saved: SavedKernel | None, threads: int, portable: bool, limits: Limits
     ) -> None:
-        self.plan, self.dtype, self._limits = plan, np.dtype(plan.program.dtype), limits
+        self.plan, self.dtype, self._limits = plan, plan.program.storage, limits
+        self.view = plan.program.pipeline.view
         self._most_values = limits.result_bytes // self.dtype.itemsize
         self._load = load = partial(CpuLibrary, plan, threads=threads, portable=portable)
         self._saved = saved
@@ -101,7 +111,9 @@ class Queries:
         return self._saved.load_or_compile(device, STRUCTS, packed_numbers(self.plan), load)
 
     def shape(self, items: Sequence[Item], packed: bytes) -> tuple[int, ...]:
-        """Return the shape of each item's tensor."""
+        """Return the shape of each image's tensor. With a view only the whole has one."""
+        if self.view:
+            return ()
         # A video asks about the same size again and again.
         layout = items[0][0].layout if len(items) == 1 and items[0][1] is None else None
         if layout and (known := self._shapes.get(layout)):
@@ -117,6 +129,8 @@ class Queries:
         self, packed: bytes, count: int, items: Callable[[], Sequence[Item]]
     ) -> tuple[int, ...]:
         """The same with no cache. Only an error needs the items."""
+        if self.view:
+            return ()
         while (shape := self.shape_or_none(packed, count)) is None:
             self.recover(self.library.shape(self.library.numbers, packed, count, Shape()), items())
         return shape
@@ -131,6 +145,35 @@ class Queries:
             raise self._limits.error("result_bytes", result)
         return (channels, height, width) if self._is_planar else (height, width, channels)
 
+    def viewed(
+        self, packed: bytes, items: Callable[[], Sequence[Item]], is_batch: bool
+    ) -> tuple[tuple[int, ...], int]:
+        """Return the shape of a call through a view, and how many items it has."""
+        answer, library = create_string_buffer(RESULT.size), self.library
+        if not (count := len(packed) // IMAGE.size):
+            raise InputError("the shape of this model's batch follows from its images, so give one")
+        while status := library.result(library.numbers, packed, count, None, answer):
+            library = self.recover(status, items())
+        size, total, rank, *lengths = RESULT.unpack(answer)
+        self._limits.check("result_bytes", size, f"a result of {lengths[:rank]}")
+        assert self.view
+        is_alone = self.view.stacks and (self.view.takes_clips or not is_batch)
+        return tuple(lengths[is_alone:rank]), total
+
+    def item(self, item: Item, index: int, frames: int) -> tuple[Any, ...]:
+        """Return the width, the height and the twelve numbers of the maps of an image's item."""
+        answer, library = create_string_buffer(ITEM.size), self.library
+        while status := library.item(library.numbers, packed(*item), frames, index, answer):
+            library = self.recover(status, [item] * frames)
+        return ITEM.unpack(answer)
+
+    def measures(self, item: Item, frames: int) -> dict[str, int]:
+        names = [measure.name for measure in self.plan.program.pipeline.measures]
+        answer, library, image = (c_int64 * len(names))(), self.library, packed(*item)
+        while names and (status := library.measures(library.numbers, image, frames, answer)):
+            library = self.recover(status, [item] * frames)
+        return dict(zip(names, answer, strict=True))
+
     def run(self, items: Sequence[Item], packed: bytes, tensor: bytes) -> None:
         library = self.library
         while status := library.run(library.numbers, packed, len(items), tensor, library.options):
@@ -140,7 +183,7 @@ class Queries:
         """Raise, unless a saved library refused good input. Then return a compiled one."""
         if not self.library.is_saved or status == Status.NO_MEMORY:
             self.fail(status, items)
-        each_item(self._check, items)
+        self._check(items)
         with compiling_because(SourceError("the saved kernel's library does not take this input")):
             self.library = self._load(None)
         return self.library
@@ -149,12 +192,27 @@ class Queries:
         if status == Status.NO_MEMORY:
             raise MemoryError("the kernel could not get its scratch memory")
         # The kernel returns only a status. The same checks in Python find the item and the cause.
-        each_item(self._check, items)
+        self._check(items)
         words = Status(status).name.lower().replace("_", " ")
         raise InputError(f"the kernel cannot take this input ({words}): it is too extreme")
 
-    def _check(self, item: Item) -> None:
-        (_, layout, _), box = item
-        pipeline = self.plan.program.pipeline
-        check_pixels(pipeline, PixelFormat(layout.format), DEPTHS[layout.depth])
-        place(pipeline, (layout.width, layout.height), box)
+    def _check(self, items: Sequence[Item]) -> None:
+        program, view = self.plan.program, self.view
+        pipeline, frames = program.pipeline, len(items) if view and view.takes_clips else 1
+
+        def sizes_of(item: Item) -> set[Size]:
+            (_, layout, _), box = item
+            check_pixels(pipeline, PixelFormat(layout.format), DEPTHS[layout.depth])
+            given = pipeline, (layout.width, layout.height), box
+            return {output_size(*given, i, frames) for i in range(item_count(*given, frames))}
+
+        sources = {Size(image.layout.width, image.layout.height) for image, _ in items}
+        if frames > 1 and len(sources) > 1:
+            shown = " and ".join(map(str, sorted(sources)[:2]))
+            raise InputError(f"the frames of a clip must have one size, not {shown}")
+        sizes = sorted(set().union(*each_item(sizes_of, items[:1] if frames > 1 else items)))
+        if len(sizes) > 1 and not program.has_fill and (not view or view.pads_items):
+            raise InputError(
+                f"these give {sizes[0]} and {sizes[-1]}, and no pixel normalises to the value that "
+                "the model pads its batch with; batch images of one size, or quantise with `scale`"
+            )

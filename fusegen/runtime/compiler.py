@@ -1,16 +1,20 @@
-"""Compile generated sources to shared libraries, in a cache that processes share."""
+"""Compile generated sources to shared objects, in a cache that processes share.
 
-import atexit
+Most of a CPU kernel is row sources that other pipelines have too. Those are compiled once, to
+objects that each kernel links: see cpu/factories.h.
+"""
+
 import ctypes
 import hashlib
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -19,12 +23,13 @@ from fusegen.emit.render import INCLUDE_DIR, SUFFIXES, headers_of
 from fusegen.errors import ToolError
 from fusegen.locations import cache_dir
 from fusegen.runtime import processor
+from fusegen.runtime.file_cache import FileCache
 
 NO_COMPILE = "FUSEGEN_NO_COMPILE"
 _HOST_FLAGS = ("-fPIC", "-fvisibility=hidden")
 _FLAGS = {
-    "cpu": ("-std=c++17", "-O3", "-shared", "-pthread", *_HOST_FLAGS),
-    "cuda": ("-std=c++17", "-O3", "-shared", "-Xcompiler", ",".join(_HOST_FLAGS)),
+    "cpu": ("-std=c++17", "-O3", "-pthread", *_HOST_FLAGS),
+    "cuda": ("-std=c++17", "-O3", "-Xcompiler", ",".join(_HOST_FLAGS)),
 }
 _VARIABLES = {"cpu": "CXX", "cuda": "CUDACXX"}
 _PROGRAMS = {"cpu": ("c++", "g++", "clang++"), "cuda": ("nvcc", "/usr/local/cuda/bin/nvcc")}
@@ -34,6 +39,12 @@ _HINTS = {
     "cuda": "fusegen needs nvcc for CUDA: install the CUDA toolkit, or set CUDACXX to its nvcc",
 }
 _MAX_ERROR_LINES = 20
+PREBUILT = "-DFUSEGEN_PREBUILT"
+_LINKS = re.compile(r"^// Links (\w+<[\w:]+>)$", re.MULTILINE)
+_COMMON_ROWS = '#include "fusegen/cpu/common_rows.h"\n'
+_FACTORY = """#include "fusegen/cpu/resamplers.h"
+namespace fusegen::FUSEGEN_PRIVATE::cpu {{ template struct {}; }}
+"""
 
 
 def find_compiler(device: str) -> list[str]:
@@ -70,7 +81,35 @@ def load_library(source: str, device: str = "cpu", flags: Sequence[str] = ()) ->
 
 def library_bytes(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> bytes:
     """Return the content of the library that `load_library` would load."""
-    return _find_or_compile(_job(source, device, flags)).read_bytes()
+    return _find_or_compile(_job(source, device, flags))[1]
+
+
+def link_with_rows(source: str, flags: Sequence[str], libraries: Sequence[Path] = ()) -> bytes:
+    """Return the shared object of a CPU source. Only its row sources come from the cache."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    parts = [_COMMON_ROWS, *map(_FACTORY.format, sorted(set(_LINKS.findall(source))))]
+    jobs = [_job(part, "cpu", (PREBUILT,), ".o") for part in parts]
+    command = [*find_compiler("cpu"), *_FLAGS["cpu"]]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        rows = pool.map(lambda job: _find_or_compile(job)[1], jobs)
+        own = pool.submit(_output, [*command, PREBUILT, *flags, "-c"], {".cpp": source.encode()})
+        objects = {f"{i}.o": content for i, content in enumerate([own.result(), *rows])}
+    return _output([*command, "-shared"], objects, libraries)
+
+
+@cache
+def load_bytes(content: bytes) -> ctypes.CDLL:
+    """The system loads only files, and keeps one mapped after its removal."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="fusegen-", ignore_cleanup_errors=True) as folder:
+            (path := Path(folder, "kernel.so")).write_bytes(content)
+            return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise ToolError(
+            f"its library does not load ({error}); TMPDIR must be writable and not mounted noexec, "
+            "and the C and C++ libraries no older than where it was compiled"
+        ) from None
 
 
 class _Job(NamedTuple):
@@ -80,6 +119,7 @@ class _Job(NamedTuple):
     setting: str
     """The value of CXX or CUDACXX."""
     folder: Path
+    suffix: str
 
     @property
     def is_native(self) -> bool:
@@ -96,42 +136,40 @@ class _Job(NamedTuple):
         return _digest("\0".join(what).encode())[:32], _digest("\0".join(how).encode())[:16]
 
 
-def _job(source: str, device: str, flags: Sequence[str]) -> _Job:
-    setting = os.environ.get(_VARIABLES[device], "")
-    return _Job(source, device, (*_FLAGS[device], *flags), setting, cache_dir() / "kernels")
+def _job(source: str, device: str, flags: Sequence[str], suffix: str = ".so") -> _Job:
+    setting, folder = os.environ.get(_VARIABLES[device], ""), cache_dir() / "kernels"
+    return _Job(source, device, (*_FLAGS[device], *flags), setting, folder, suffix)
 
 
 @cache
 def _load(job: _Job) -> ctypes.CDLL:
-    path = _find_or_compile(job)
+    path, content = _find_or_compile(job)
     try:
         return ctypes.CDLL(str(path))
-    except OSError as error:
-        raise ToolError(
-            f"the compiled kernel does not load ({error}); remove it, or set XDG_CACHE_HOME to a "
-            "folder that is not mounted noexec",
-            path,
-        ) from None
+    except OSError:  # The cache is gone, read-only or mounted noexec.
+        return load_bytes(content)
 
 
-def _find_or_compile(job: _Job) -> Path:
-    what, how = job.keys()
-    path = job.folder / f"{what}-{how}.so"
-    if _is_usable(path):
-        return path
+def _find_or_compile(job: _Job) -> tuple[Path, bytes]:
+    """Return the content, and where the cache has it if it could be kept."""
+    files, (what, how) = FileCache(job.folder), job.keys()
+    path = job.folder / f"{what}-{how}{job.suffix}"
+    if content := _usable(files, path):
+        return path, content
     try:
         command = _allowed_compiler(job.device)
     except ToolError:
         # Every setting's library gives the same bits.
         for other in sorted(job.folder.glob(f"{what}-*.so")):
-            if _is_usable(other) and _loads(other):
-                return other
+            if (content := _usable(files, other)) and _loads(other):
+                return other, content
         raise
-    path = _writable_folder(job.folder) / path.name
-    _compile(job, command, path)
-    if reason := processor.mismatch(path.read_bytes()):
+    with files.locked(path):
+        if not (content := _usable(files, path)):
+            files.put(path, content := _compile(job, command))
+    if reason := processor.mismatch(content):
         raise ToolError(f"the kernel cannot run here: {reason}; check {_VARIABLES[job.device]}")
-    return path
+    return path, content
 
 
 def _allowed_compiler(device: str) -> list[str]:
@@ -147,13 +185,9 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _is_usable(path: Path) -> bool:
-    """Loading a truncated library kills the process, so each has its digest beside it."""
-    try:
-        content, digest = path.read_bytes(), path.with_suffix(".sha256").read_bytes()
-    except OSError:
-        return False
-    return _digest(content).encode() == digest and not processor.mismatch(content)
+def _usable(files: FileCache, path: Path) -> bytes | None:
+    content = files.get(path)
+    return None if content is None or processor.mismatch(content) else content
 
 
 def _loads(path: Path) -> bool:
@@ -165,39 +199,29 @@ def _loads(path: Path) -> bool:
     return True
 
 
-@cache
-def _writable_folder(folder: Path) -> Path:
-    """Return the folder if it is writable, else a temporary one that is removed at exit."""
+def _compile(job: _Job, command: Sequence[str]) -> bytes:
+    if job.suffix == ".o":
+        return _output([*command, *job.flags, "-c"], {".cpp": job.source.encode()})
+    source = job.source + processor.marker_source(job.is_native)
+    if "fusegen/cpu/factories.h" in headers_of(source):
+        return link_with_rows(source, job.flags)
+    return _output([*command, *job.flags, "-shared"], {SUFFIXES[job.device]: source.encode()})
+
+
+def _output(
+    command: Sequence[str], inputs: Mapping[str, bytes], last: Sequence[Path] = ()
+) -> bytes:
+    """Run a compiler on files with these endings. It works outside the cache, which may vanish."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        folder = Path(tempfile.mkdtemp(prefix="fusegen-"))
-        atexit.register(_remove, folder, os.getpid())
-    return folder
-
-
-def _remove(folder: Path, creator_pid: int) -> None:
-    if os.getpid() == creator_pid:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _compile(job: _Job, command: Sequence[str], path: Path) -> None:
-    from filelock import FileLock
-
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            FileLock(path.with_suffix(".lock")),
-            tempfile.TemporaryDirectory(dir=path.parent) as work,
-        ):
-            if _is_usable(path):
-                return
-            text, built = Path(work, "kernel" + SUFFIXES[job.device]), Path(work, path.name)
-            text.write_text(job.source + processor.marker_source(job.is_native), encoding="utf-8")
+        with tempfile.TemporaryDirectory(prefix="fusegen-") as work:
+            paths, output = (
+                [Path(work, f"kernel{ending}") for ending in inputs],
+                Path(work, "output"),
+            )
+            for path, content in zip(paths, inputs.values(), strict=True):
+                path.write_bytes(content)
             # A launcher such as ccache takes the compiler as its first argument.
-            run_compiler([*command, *job.flags, "-I", INCLUDE_DIR, text, "-o", built])
-            path.with_suffix(".sha256").write_bytes(_digest(built.read_bytes()).encode())
-            built.replace(path)
+            run_compiler([*command, "-I", INCLUDE_DIR, *paths, *last, "-o", output])
+            return output.read_bytes()
     except OSError as error:
-        raise ToolError(f"cannot compile the kernel here: {error}", path.parent) from None
+        raise ToolError(f"cannot compile the kernel here: {error}") from None

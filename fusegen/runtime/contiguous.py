@@ -36,6 +36,8 @@ class ContiguousCalls:
             self._formats |= {(None, 3): _FORMATS[order, 3], (None, 4): _FORMATS[f"{order}A", 4]}
         if loader.blends_arrays:
             self._formats = {key: value for key, value in self._formats.items() if key[1] == 3}
+        if queries.view or queries.plan.program.dtype == "bfloat16":
+            self._formats = {}
         # A video has the same size in every call.
         self._last: tuple[Any, Any] = None, None
 

@@ -55,7 +55,7 @@ def size_of(frame: Frame, axes: int = 0) -> Size:
 
 
 def require_batch(images: Any, format: Format) -> None:
-    if _is_one_image(images, format):
+    if is_one_image(images, format):
         raise InputError("this is one image, not a batch; call kernel(image), or give [image]")
     shape: Sequence[int] = getattr(images, "shape", ())
     is_flat = format is not None and pixel_format(format, ()).info.family is not Family.RGB
@@ -66,7 +66,7 @@ def require_batch(images: Any, format: Format) -> None:
         )
 
 
-def _is_one_image(thing: Any, format: Format) -> bool:
+def is_one_image(thing: Any, format: Format) -> bool:
     if hasattr(thing, "shape") and not isinstance(thing, memoryview):
         return len(thing.shape) == 2 or (len(thing.shape) == 3 and thing.shape[2] <= 4)
     if isinstance(thing, tuple):

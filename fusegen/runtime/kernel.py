@@ -1,10 +1,11 @@
 """A compiled image kernel, as a Python callable."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, replace
 from functools import cached_property, partial
+from itertools import starmap
 from os import PathLike
 from typing import TYPE_CHECKING, Any, overload
 
@@ -14,13 +15,14 @@ from fusegen.emit.library import loadable_source
 from fusegen.emit.plan import plan
 from fusegen.errors import InputError, SourceError
 from fusegen.ir.encoding import Program
-from fusegen.ir.geometry import Size, checked_box
+from fusegen.ir.geometry import Size, checked_box, item_count
 from fusegen.ir.planes import with_one_plane
-from fusegen.runtime import host, rect
+from fusegen.ir.serialization import from_json, parameters_of, to_json
+from fusegen.runtime import host, model_inputs, rect
 from fusegen.runtime.arrays import Image, host_image, is_on_cuda, packed
 from fusegen.runtime.batches import Batch, Box, Queries, each_item, listed, paired
 from fusegen.runtime.contiguous import ContiguousCalls
-from fusegen.runtime.frames import Frame, is_file
+from fusegen.runtime.frames import Frame, is_file, is_one_image
 from fusegen.runtime.geometry import Geometry
 from fusegen.runtime.layouts import Format, ImageLayout, pixel_format
 from fusegen.runtime.limits import Limits
@@ -37,6 +39,7 @@ from fusegen.runtime.saved import (
 )
 from fusegen.runtime.torch_compile import eager
 from fusegen.runtime.trace import Trace
+from fusegen.runtime.units import Loaded, Unit
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -44,6 +47,8 @@ if TYPE_CHECKING:
 
     from fusegen.runtime.cuda.call import CudaCalls
     from fusegen.runtime.signatures import CallKeywords, HostImage, HostImages, Out
+
+_MAX_VARIANTS = 32
 
 
 class Kernel:
@@ -60,13 +65,15 @@ class Kernel:
         if not isinstance(threads, int) or not 1 <= threads < 1 << 31:
             raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
         self.program = program
-        self.dtype = np.dtype(program.dtype)
+        self.dtype: np.dtype[Any] = host.element_type(program.dtype)
         self._settings, self._saved = (threads, portable), saved
         self._loader = loader = loader or Loader()
         self._queries = Queries(plan(program), saved, threads, portable, loader.limits)
         self._contiguous = ContiguousCalls(self._queries, loader).call
         self._keeps_gray = bool(loader.origin and loader.origin.keeps_gray)
         self._is_rect = loader.origin is not None and rect.is_rect(program.pipeline)
+        self._takes_clips = program.pipeline.takes_clips
+        self._variants: dict[tuple[tuple[str, float], ...], Kernel] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = self._saved or SavedKernel.without_libraries(self.program)
@@ -76,7 +83,8 @@ class Kernel:
     def __repr__(self) -> str:
         pipeline = self.program.pipeline
         steps = [pipeline.color.name, *(type(step).__name__ for step in pipeline.steps)]
-        return f"<fusegen.Kernel: {', '.join(steps)}, to {self.dtype} {pipeline.layout.name}>"
+        layout = "in its own layout" if pipeline.view else pipeline.layout.name
+        return f"<fusegen.Kernel: {', '.join(steps)}, to {self.program.dtype} {layout}>"
 
     def save(self, path: str | PathLike[str], *, cuda: bool = False) -> None:
         """Write a .fusegen file, which `fusegen.load` runs with NumPy alone. It holds native code.
@@ -163,12 +171,18 @@ class Kernel:
         is (x0, y0, x1, y1): the region to crop, or what a top-down pose model looks at. `stream` is
         the CUDA stream to queue on, by default the current one of the arrays' library. An image on
         the CPU may have its `out` on a GPU.
+
+        A model of patches or tiles has its own shape. One of clips takes a clip as its `image`: an
+        array [T, H, W, C], or a list of frames.
         """
         is_plain = stream is None and matrix is None and full_range is None and rotate is None
         if is_plain and type(image) is np.ndarray:
             result = self._contiguous(image, format, box, out)
             if result is not None:
                 return result
+        if self._takes_clips:
+            clip = self._clip(Frame(image, format, matrix, full_range), rotate)
+            return self._run_loaded(clip, [box] * len(clip.sizes), out, stream)
         frame = self._loader.frame(Frame(image, format, matrix, full_range), rotate)
         kernel = self._with_one_plane if self._keeps_gray and is_gray(frame) else self
         if _is_on_cuda(frame.pixels):
@@ -228,24 +242,96 @@ class Kernel:
         """Return the tensors of several images as one, each padded right and below to the largest.
 
         `boxes` has a box for each image, or any number of them for a list of one image. With
-        none the batch is empty, and a side that depends on the input is 0.
+        none the batch is empty, and a side that depends on the input is 0. Patches, tiles and
+        clips are joined as their library joins them.
         """
-        loader, given = self._loader, Frame(images, format, matrix, full_range)
-        if self._is_rect and boxes is not None and not hasattr(boxes, "tolist"):
+        given = Frame(images, format, matrix, full_range)
+        if boxes is not None and not hasattr(boxes, "tolist"):
             boxes = listed(boxes, "boxes")  # They are read twice.
-        if type(images) is not list and is_on_cuda(images):
-            frame = loader.stacked(given, rotate)
-            return self._variant([frame], boxes, axes=1).cuda.stacked(frame, boxes, out, stream)
-        frames = gathered(loader, given, rotate)
-        if any(is_file(frame.pixels) for frame in frames):
+        if self._takes_clips:
+            return self._run_clips(*self._clips(given, boxes, rotate), out, stream)
+        loaded = self._gathered(given, rotate)
+        if any(is_file(frame.pixels) for frame in loaded.frames):
             if boxes is None and stream is None and self._has_one_shape and not is_on_cuda(out):
-                return self._one_by_one(frames, out)
-            frames = decoded(loader, frames, self._settings[0], lambda _, frame: frame)
-        kernel = self._variant(frames, boxes)
-        if frames and _is_on_cuda(frames[0].pixels):
-            return kernel.cuda.listed(frames, boxes, out, stream)
-        batch = paired(each_item(lambda frame: host_image(*frame), frames), boxes)
-        return kernel._run(batch, (len(batch.items),), out, stream)
+                return self._one_by_one(loaded.frames, out)
+            loaded = self._decoded(loaded)
+        return self._variant(loaded, boxes)._run_loaded(loaded, boxes, out, stream)
+
+    @eager
+    def model_inputs(
+        self,
+        images: Any,
+        format: Format = None,
+        boxes: Any = None,
+        out: Mapping[str, Any] | None = None,
+        *,
+        stream: Any = None,
+        matrix: str | None = None,
+        full_range: bool | None = None,
+        rotate: bool | None = None,
+        **parameters: float,
+    ) -> dict[str, Any]:
+        """Return all that the library gives its model for these images or clips, by its keys.
+
+        The arguments are those of `batch`. `out` has buffers to reuse, by key: each of its input's
+        shape, or flat and long enough. `parameters` are those of `with_parameters`.
+        """
+        kernel, given = (
+            self.with_parameters(**parameters),
+            Frame(images, format, matrix, full_range),
+        )
+        if boxes is not None:
+            boxes = boxes.tolist() if hasattr(boxes, "tolist") else listed(boxes, "boxes")
+        if self._takes_clips:
+            clips, units = self._clips(given, boxes, rotate)
+            run = partial(kernel._run_clips, clips, units, stream=stream)
+            return model_inputs.compute(kernel, units, run, out)
+        loaded = self._decoded(self._gathered(given, rotate))
+        kernel, sizes = kernel._variant(loaded, boxes), loaded.sizes
+        items, _ = paired([kernel._image_of_size(*size) for size in sizes], boxes)
+        units = [Unit(Size(image.layout.width, image.layout.height), box) for image, box in items]
+        run = partial(kernel._run_loaded, loaded, boxes, stream=stream)
+        return model_inputs.compute(kernel, units, run, out)
+
+    @eager
+    def input_shapes(
+        self, width: int, height: int, box: Box | None = None, *, frames: int = 1
+    ) -> dict[str, tuple[int, ...]]:
+        """Return the shapes that `model_inputs` gives for one image, or one clip, of this size."""
+        return model_inputs.shapes(self, [Unit(Size(width, height), box, frames)])
+
+    @eager
+    def measures(
+        self, width: int, height: int, box: Box | None = None, *, frames: int = 1
+    ) -> dict[str, int]:
+        """Return the counts for this size: its "items" and, by the model, its grid and "tokens"."""
+        unit = Unit(Size(width, height), box, frames)
+        items = self._viewed([unit], False)[1] if self._queries.view else 1
+        image = self._image_of_size(width, height)
+        return {"items": items} | self._queries.measures((image, box), frames)
+
+    @cached_property
+    def parameters(self) -> Mapping[str, float]:
+        """The settings that `with_parameters` can change, such as `max_pixels`."""
+        return parameters_of(self.program)
+
+    def with_parameters(self, **parameters: float) -> "Kernel":
+        """Return this kernel with other values of its `parameters`. It compiles nothing."""
+        for name, value in parameters.items():
+            if name not in self.parameters:
+                known = ", ".join(self.parameters) or "none"
+                raise InputError(f"this kernel has no parameter {name!r}; it has {known}")
+            if not isinstance(value, int | float | np.number) or not 0 <= value < 1 << 53:
+                raise InputError(f"{name} must be a number, 0 or more, not {value!r}")
+        if not (changes := tuple((name, float(value)) for name, value in parameters.items())):
+            return self
+        if (variant := self._variants.get(changes)) is None:
+            program = from_json(Program, to_json(self.program), dict(changes))
+            variant = self._with_numbers_of(program, self._loader)
+            self._variants = dict(list(self._variants.items())[-_MAX_VARIANTS:]) | {
+                changes: variant
+            }
+        return variant
 
     @eager
     def size_of(
@@ -256,9 +342,29 @@ class Kernel:
         return width, height
 
     @eager
-    def shape(self, width: int, height: int, box: Box | None = None) -> tuple[int, ...]:
-        """Return the shape of the tensor for an image of this size."""
+    def shape(
+        self, width: int, height: int, box: Box | None = None, *, frames: int = 1
+    ) -> tuple[int, ...]:
+        """Return the shape of the tensor for an image of this size, or a clip of such `frames`."""
+        if self._queries.view:
+            return self._viewed([Unit(Size(width, height), box, frames)], False)[0]
         return self._queries.shape(*paired([self._image_of_size(width, height)], [box]))
+
+    def batch_shape(self, units: Sequence[Unit]) -> tuple[int, ...]:
+        """Return the shape of `batch` for these images or clips."""
+        if not (view := self._queries.view):
+            images = [self._image_of_size(*unit.size) for unit in units]
+            batch = paired(images, [unit.box for unit in units]) if units else Batch([], b"")
+            return len(units), *self._queries.shape(*batch)
+        if not view.takes_clips:
+            return self._viewed(units, True)[0]
+        first, *others = shapes = each_item(lambda unit: self._viewed([unit], False)[0], units)
+        if different := [s for s in others if s[not view.stacks :] != first[not view.stacks :]]:
+            raise InputError(
+                f"these clips give {list(first)} and {list(different[0])}, which cannot be one "
+                "batch; give clips of one length and size"
+            )
+        return (len(units), *first) if view.stacks else (sum(s[0] for s in shapes), *first[1:])
 
     @eager
     def geometry(
@@ -268,19 +374,28 @@ class Kernel:
         box: Box | None = None,
         *,
         batch_shape: Sequence[int] | None = None,
+        item: int = 0,
+        frames: int = 1,
     ) -> Geometry:
-        """Return the maps between an image of this size and its tensor.
+        """Return the maps between an image of this size and its tensor, or one `item` of that.
 
         `batch_shape` is the (height, width) of its batch, which tells whether that gave up `rect`.
         """
         if self._gave_up_rect(batch_shape):
             return self._without_rect.geometry(width, height, box)
         image, maps = self._image_of_size(width, height), Maps()
-        library = self._queries.library
-        while status := library.geometry(library.numbers, packed(image, box), maps):
-            library = self._queries.recover(status, [(image, box)])
+        trace, library = self._trace(width, height, box), self._queries.library
+        if item or self._queries.view:
+            count = item_count(self.program.pipeline, trace.frame, box, self._checked(frames))
+            if item not in range(count):
+                raise InputError(f"a {trace.frame} image has items 0 to {count - 1}, not {item!r}")
+            maps[:] = list(self._queries.item((image, box), int(item), frames)[2:])
+            trace = replace(trace, item=int(item), frames=frames)
+        else:
+            while status := library.geometry(library.numbers, packed(image, box), maps):
+                library = self._queries.recover(status, [(image, box)])
         to_source, from_source = np.array(maps).reshape(2, 2, 3)
-        return Geometry(to_source, from_source, self._trace(width, height, box))
+        return Geometry(to_source, from_source, trace)
 
     @eager
     def metainfo(
@@ -303,12 +418,92 @@ class Kernel:
         sides = width, height
         if not all(isinstance(n, int | np.integer) and abs(int(n)) < 1 << 31 for n in sides):
             raise InputError(f"{width!r} by {height!r} is not the size of an image")
-        format = pixel_format(None, (height, width, self.program.pipeline.channels))
+        format = pixel_format(None, (height, width, self.program.pipeline.color.channels))
         return Image((0, 0, 0), ImageLayout(0, 0, width, height, format.value))
 
     def _trace(self, width: int, height: int, box: Box | None) -> Trace:
         corners = None if box is None else checked_box(box)
         return Trace(self.program.pipeline, Size(int(width), int(height)), corners)
+
+    def _checked(self, frames: int) -> int:
+        if not isinstance(frames, int | np.integer) or not 1 <= frames <= 1 << 20:
+            raise InputError(f"a clip has from 1 to {1 << 20:,} frames, not {frames!r}")
+        if frames > 1 and not self._takes_clips:
+            raise InputError("this model takes images, not clips; leave `frames` out")
+        return int(frames)
+
+    def _viewed(self, units: Sequence[Unit], is_batch: bool) -> tuple[tuple[int, ...], int]:
+        items = [
+            item
+            for size, box, frames in units
+            for item in [(self._image_of_size(*size), box)] * self._checked(frames)
+        ]
+        return self._queries.viewed(b"".join(starmap(packed, items)), lambda: items, is_batch)
+
+    def _gathered(self, given: Frame, rotate: bool | None) -> Loaded:
+        """Files stay encoded."""
+        if type(given.pixels) is not list and is_on_cuda(given.pixels):
+            return Loaded([self._loader.stacked(given, rotate)], axes=1)
+        return Loaded(gathered(self._loader, given, rotate))
+
+    def _decoded(self, loaded: Loaded) -> Loaded:
+        frames = decoded(self._loader, loaded.frames, self._settings[0], lambda _, frame: frame)
+        return loaded._replace(frames=frames)
+
+    def _clip(self, given: Frame, rotate: bool | None) -> Loaded:
+        if is_file(given.pixels) or is_one_image(given.pixels, given.format):
+            raise InputError(
+                "this model takes clips: an array [T, H, W, C] or a list of frames, which you have "
+                "decoded and sampled. A batch is a list of those"
+            )
+        return self._decoded(self._gathered(given, rotate))
+
+    def _clips(
+        self, given: Frame, boxes: Any, rotate: bool | None
+    ) -> tuple[list[Loaded], list[Unit]]:
+        if is_file(given.pixels) or not isinstance(given.pixels, Iterable):
+            raise InputError("a batch is a list of clips; give [clip]")
+        # An iterator may fill one array again and again.
+        held: Any = (
+            given.pixels if hasattr(given.pixels, "shape") else listed(given.pixels, "clips")
+        )
+        clips = each_item(lambda clip: self._clip(given._replace(pixels=clip), rotate), held)
+        boxes = [None] * len(clips) if boxes is None else boxes
+        if not clips or len(boxes) != len(clips):
+            raise InputError("a batch needs at least one clip, and with boxes one for each")
+        sizes = [clip.sizes for clip in clips]
+        return clips, [
+            Unit(each[0], box, len(each)) for each, box in zip(sizes, boxes, strict=True)
+        ]
+
+    def _run_clips(
+        self, clips: Sequence[Loaded], units: Sequence[Unit], out: Any, stream: Any
+    ) -> Any:
+        """A call of the C interface takes one clip."""
+        shape, dtype, view = self.batch_shape(units), self.program.dtype, self._queries.view
+        size = math.prod(shape) * self._queries.dtype.itemsize
+        self._loader.limits.check("result_bytes", size, f"a {dtype} result of {list(shape)}")
+        if out is None:
+            out = clips[0].empty(shape, dtype)
+        elif tuple(getattr(out, "shape", ())) != shape:
+            raise InputError(f"out must be {dtype} {list(shape)}")
+        assert view
+        start = 0
+        for clip, unit in zip(clips, units, strict=True):
+            rows = 1 if view.stacks else self._viewed([unit], False)[0][0]
+            part = out if len(clips) == 1 else out[start : start + rows]
+            self._run_loaded(clip, [unit.box] * unit.frames, part, stream)
+            start += rows
+        return out
+
+    def _run_loaded(self, loaded: Loaded, boxes: Any, out: Any, stream: Any) -> Any:
+        frames = loaded.frames
+        if loaded.axes:
+            return self.cuda.stacked(frames[0], boxes, out, stream)
+        if frames and _is_on_cuda(frames[0].pixels):
+            return self.cuda.listed(frames, boxes, out, stream)
+        batch = paired(each_item(lambda frame: host_image(*frame), frames), boxes)
+        return self._run(batch, (len(batch.items),), out, stream)
 
     def _single(self, frame: Frame, box: Box | None, out: Any, stream: Any) -> Any:
         pixels, format, matrix, full_range = frame
@@ -328,12 +523,13 @@ class Kernel:
 
     @cached_property
     def _has_one_shape(self) -> bool:
-        return all(self._queries.shape([], b""))
+        is_plain = not self._queries.view and self.program.dtype != "bfloat16"
+        return is_plain and all(self._queries.shape([], b""))
 
     def _one_by_one(self, frames: Sequence[Frame], out: Any) -> Any:
         """Each thread decodes a file and runs the kernel on it, and then reuses its memory."""
         shape = len(frames), *self._queries.shape([], b"")
-        target = None if out is None else host.checked_out(out, self.dtype, shape)
+        target = None if out is None else host.checked_out(out, self.program.dtype, shape)
         # A bad file must leave `out` as it was.
         size = math.prod(shape) * self.dtype.itemsize
         self._loader.limits.check("result_bytes", size, f"a {self.dtype} result of {list(shape)}")
@@ -348,7 +544,8 @@ class Kernel:
         target[...] = result
         return out
 
-    def _variant(self, frames: Sequence[Frame], boxes: Any, axes: int = 0) -> "Kernel":
+    def _variant(self, loaded: Loaded, boxes: Any) -> "Kernel":
+        frames, axes = loaded
         if self._keeps_gray and frames and all(is_gray(frame, axes) for frame in frames):
             return self._with_one_plane
         if self._is_rect and rect.are_mixed(self.program.pipeline, frames, boxes, axes):
@@ -362,20 +559,26 @@ class Kernel:
 
     @cached_property
     def _without_rect(self) -> "Kernel":
-        program = rect.without_rect(self.program)
+        return self._with_numbers_of(
+            rect.without_rect(self.program), Loader(limits=self._loader.limits)
+        )
+
+    def _with_numbers_of(self, program: Program, loader: Loader) -> "Kernel":
         numbers = packed_numbers(self._queries.plan), packed_numbers(plan(program))
-        return self._sibling(program, self._saved and self._saved.with_numbers(*numbers))
+        saved = self._saved and self._saved.with_numbers(*numbers, program)
+        return self._sibling(program, saved, loader)
 
     @cached_property
     def _with_one_plane(self) -> "Kernel":
         pipeline = with_one_plane(self.program.pipeline)
-        return self._sibling(replace(self.program, pipeline=pipeline), None)
+        return self._sibling(
+            replace(self.program, pipeline=pipeline), None, Loader(limits=self._loader.limits)
+        )
 
-    def _sibling(self, program: Program, saved: SavedKernel | None) -> "Kernel":
-        """It is given only frames that this kernel has loaded."""
+    def _sibling(self, program: Program, saved: SavedKernel | None, loader: Loader) -> "Kernel":
         why = SourceError("the saved kernel's library does not take this input")
         with compiling_because(why) if self._saved else nullcontext():
-            return Kernel(program, *self._settings, saved, Loader(limits=self._loader.limits))
+            return Kernel(program, *self._settings, saved, loader)
 
 
 def recipe(program: Program, cuda: bool, format: str | None = None) -> Recipe:

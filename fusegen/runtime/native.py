@@ -11,7 +11,7 @@ import struct
 import weakref
 from collections.abc import Callable, Mapping
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +33,10 @@ STRUCTS = {"image": IMAGE, "tensor": TENSOR, "options": OPTIONS}
 
 Shape = ctypes.c_int32 * 3
 Maps = ctypes.c_double * 12
+# bytes, items, rank, shape
+RESULT = struct.Struct("NNi8q")
+# width, height, geometry
+ITEM = struct.Struct("ii12d")
 
 
 class Status(IntEnum):
@@ -49,6 +53,8 @@ class Status(IntEnum):
 
 
 _BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
+# The threads of the first kernel that wanted any serve all the others. No library is unloaded.
+_shared: dict[str, int] = {}
 _RUN = _BYTES, IMAGE, _COUNT, TENSOR, OPTIONS
 
 
@@ -134,7 +140,22 @@ class CpuLibrary(Library):
         self.instruction_set: str = self.function("instruction_set", result=_BYTES)().decode()
         # The fusegen_plan, which keeps the tables of recent sizes.
         tables: int = self.function("plan_create", result=_POINTER)() or 0
-        self.options = OPTIONS.pack(0, 0, threads, bool(portable), 0, 0, 0, tables)
+        pool = 0
+        if threads > 1 and hasattr(self.handle, f"{LOADABLE_NAME}_pool"):
+            pool = _shared.setdefault("pool", self.function("pool", result=_POINTER)())
+        self.options = OPTIONS.pack(0, 0, threads, bool(portable), pool, 0, 0, tables)
         destroy = self.function("plan_destroy", _POINTER, result=None)
         # At exit a daemon thread may still be in a call.
         weakref.finalize(self, destroy, tables).atexit = False
+
+    @cached_property
+    def result(self) -> Callable[..., int]:
+        return self.function("result", _BYTES, IMAGE, _COUNT, TENSOR, _POINTER)
+
+    @cached_property
+    def item(self) -> Callable[..., int]:
+        return self.function("item", _BYTES, IMAGE, ctypes.c_int32, ctypes.c_int32, _POINTER)
+
+    @cached_property
+    def measures(self) -> Callable[..., int]:
+        return self.function("measures", _BYTES, IMAGE, ctypes.c_int32, _POINTER)

@@ -4,7 +4,6 @@ The program is the kernel, and the libraries only spare compiling it. Reading a 
 library need nothing but the standard library and NumPy.
 """
 
-import ctypes
 import hashlib
 import io
 import json
@@ -13,13 +12,11 @@ import platform
 import stat
 import struct
 import sys
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard, TypeVar
@@ -29,7 +26,7 @@ from fusegen.emit.render import headers_of
 from fusegen.errors import FusegenError, InputError, SourceError, ToolError, blaming
 from fusegen.ir.serialization import from_json, to_json
 from fusegen.runtime import processor
-from fusegen.runtime.compiler import library_bytes
+from fusegen.runtime.compiler import library_bytes, load_bytes
 from fusegen.runtime.cuda import driver
 from fusegen.runtime.native import Prebuilt
 
@@ -122,12 +119,13 @@ class SavedKernel:
     def with_format(self, format: str | None) -> "SavedKernel":
         return replace(self, manifest={**self.manifest, "format": format}) if format else self
 
-    def with_numbers(self, own: bytes, others: bytes) -> "SavedKernel | None":
+    def with_numbers(self, own: bytes, others: bytes, program: object) -> "SavedKernel | None":
         """Return these libraries for a program that differs only in its numbers, if they serve."""
         with suppress(SourceError):
             numbers, sizes = self._interface(own)
             if numbers == own and len(others) == len(own):
                 changes = {"version": VERSION, "numbers": others.hex(), "structs": sizes}
+                changes["program"] = to_json(program)
                 return replace(self, manifest={**self.manifest, **changes})
         return None
 
@@ -163,7 +161,7 @@ class SavedKernel:
             raise SourceError(reason)
         numbers, sizes = self._interface(own)
         changed = {kind: sizes[name] for name, kind in structs.items() if sizes[name] != kind.size}
-        return Prebuilt(_load(self.libraries[device]), numbers, changed)
+        return Prebuilt(load_bytes(self.libraries[device]), numbers, changed)
 
     def _interface(self, own: bytes) -> tuple[bytes, Mapping[str, int]]:
         """Return the numbers that the libraries read, and the sizes of their structs."""
@@ -241,13 +239,7 @@ def _compile(source: str, device: str) -> bytes:
     if device == "cuda":
         with suppress(ToolError):
             architectures = driver.architectures()
-    flags = [f"-gencode=arch=compute_{n},code=[sm_{n},compute_{n}]" for n in architectures]
-    try:
-        return library_bytes(source, device, flags)
-    except ToolError as error:
-        if "Unsupported gpu architecture" not in error.cause:
-            raise
-    return library_bytes(source, device)
+    return driver.compile_for(architectures, lambda flags: library_bytes(source, device, flags))
 
 
 def read(name: str | PathLike[str]) -> SavedKernel:
@@ -304,17 +296,3 @@ def _check_keys(manifest: Any) -> None:
 
 def _platform() -> str:
     return "-".join(filter(None, (sys.platform, platform.machine(), platform.libc_ver()[0])))
-
-
-@cache
-def _load(content: bytes) -> ctypes.CDLL:
-    """The system loads only files, and keeps one mapped after its removal."""
-    try:
-        with tempfile.TemporaryDirectory(prefix="fusegen-", ignore_cleanup_errors=True) as folder:
-            (path := Path(folder, "kernel.so")).write_bytes(content)
-            return ctypes.CDLL(str(path))
-    except OSError as error:
-        raise ToolError(
-            f"its library does not load ({error}); TMPDIR must be writable and not mounted noexec, "
-            "and the C and C++ libraries no older than where it was saved"
-        ) from None

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusegen.errors import InputError
 from fusegen.ir.geometry import Placement, Size, output_size, place
-from fusegen.ir.pipeline import Crop, Pad, Pipeline, Resize, Warp
+from fusegen.ir.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,12 @@ class Trace:
     pipeline: Pipeline
     frame: Size
     box: Sequence[float] | None
+    item: int = 0
+    frames: int = 1
 
     @cached_property
     def placements(self) -> tuple[Placement, ...]:
-        return place(self.pipeline, self.frame, self.box)
+        return place(self.pipeline, self.frame, self.box, self.item, self.frames)
 
     @property
     def source(self) -> Size:
@@ -34,22 +36,18 @@ class Trace:
 
     @property
     def warps(self) -> bool:
-        return any(isinstance(step, Warp) for step in self.pipeline.steps)
+        return any(each.matrix for each in self.placements)
 
     def picture(self, axis: int) -> tuple[float, float]:
         """Return the stretch of the tensor along x (0) or y (1) that is not padding."""
         start, stop = 0.0, float(self.source[axis])
         for each in self.placements:
-            before, after, corner = each.before[axis], each.after[axis], each.corner[axis]
-            match each.step:
-                case Resize():
-                    start, stop = start * after / before, stop * after / before
-                case Crop():
-                    start, stop = max(start - corner, 0), min(stop - corner, after)
-                case Pad():
-                    start, stop = start + corner, stop + corner
-                case Warp():
-                    start, stop = 0, after
+            if each.matrix:
+                start, stop = 0, each.after[axis]
+                continue
+            scale, shift = each.moves[4 * axis], each.moves[2 + 3 * axis]
+            start, stop = sorted((start * scale + shift, stop * scale + shift))
+            start, stop = max(start, 0), min(stop, each.after[axis])
         return start, stop
 
     def batch_size(self, shape: Sequence[int] | None) -> Size:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from fusegen.discover.identity import Generation
-from fusegen.errors import UnsupportedError, assert_never
+from fusegen.errors import UnsupportedError
 from fusegen.frontends.sdk import lower
 from fusegen.ir import pipeline as ir
 from fusegen.sdk.tags import TRACED, tag_of
@@ -79,10 +79,7 @@ def _ops(pipeline: ir.Pipeline) -> Iterator[str]:
                 yield "CenterCrop"
             case ir.Pad():
                 yield _PADS[step.border]
-            case ir.Warp() | ir.Scale():
-                name = type(step).__name__.lower()
-                raise UnsupportedError(f"the SDK's hook has no arguments for a {name}")
             case _:
-                assert_never(step)
+                raise UnsupportedError(f"the SDK's hook has no arguments for a {step.words[0]}")
     if pipeline.layout is ir.Layout.CHW:
         yield "HWC2CHW"

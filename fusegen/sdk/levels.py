@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fusegen.discover.identity import Generation
-from fusegen.frontends.nesting import inner_steps
+from fusegen.discover.nesting import inner_steps
 from fusegen.frontends.sdk.stock import COLOR_TYPES
 from fusegen.frontends.settings import is_number
 from fusegen.ir import pipeline as ir

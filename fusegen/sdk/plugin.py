@@ -1,17 +1,14 @@
 """Build Transforms into a library that the prebuilt mmdeploy-runtime wheel can load."""
 
 import importlib.util
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from fusegen.emit.render import INCLUDE_DIR
 from fusegen.emit.transform import TransformKernel
 from fusegen.errors import ToolError
-from fusegen.runtime.compiler import find_compiler, run_compiler
+from fusegen.runtime.compiler import link_with_rows
 from fusegen.sdk.emit import transform_source
 
-_FLAGS = ("-std=c++17", "-O3", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread")
 # Model(const std::string&), with the old std::string of libstdc++ that the wheels are built with.
 _OLD_STRING_SYMBOL = b"_ZN8mmdeploy9framework5ModelC1ERKSs"
 # For each header that the SDK's own need: where a checkout has it, and where an installed SDK does.
@@ -24,14 +21,10 @@ _HEADERS = {
 
 def build_plugin(kernels: Iterable[TransformKernel], headers: Path, library: Path) -> bytes:
     """Return the plug-in for `library`, an SDK whose source or installation is at `headers`."""
-    command = [*find_compiler("cpu"), *_FLAGS, f"-I{INCLUDE_DIR}", *sdk_flags(headers, library)]
     sources = {kernel.tag: transform_source(kernel, "cpu") for kernel in kernels}
-    with tempfile.TemporaryDirectory() as work:
-        source, plugin = Path(work, "plugin.cpp"), Path(work, "plugin.so")
-        source.write_text("".join(sources[tag] for tag in sorted(sources)), encoding="utf-8")
-        # With no run path, the plug-in joins whichever copy of the SDK the program has loaded.
-        run_compiler([*command, source, library, "-o", plugin])
-        return plugin.read_bytes()
+    source = "".join(sources[tag] for tag in sorted(sources))
+    # With no run path, the plug-in joins whichever copy of the SDK the program has loaded.
+    return link_with_rows(source, ["-DNDEBUG", *sdk_flags(headers, library)], [library])
 
 
 def sdk_flags(headers: Path, library: Path) -> list[str]:

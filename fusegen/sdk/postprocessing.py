@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.exported import Deployment
 from fusegen.discover.identity import identify
-from fusegen.errors import InputError, UnsupportedError, assert_never
+from fusegen.errors import InputError, UnsupportedError
 from fusegen.frontends import datasets
 from fusegen.ir import pipeline as ir
 from fusegen.ir.geometry import Placement, output_size, place
@@ -143,7 +143,7 @@ def _effects(pipeline: ir.Pipeline) -> Iterator[tuple[_Effect, str]]:
 
 def _effects_of(placement: Placement) -> Iterator[tuple[_Effect, str]]:
     match step := placement.step:
-        case ir.ToFloat() | ir.SwapChannels() | ir.Normalize() | ir.Scale():
+        case ir.Pointwise():
             return
         case ir.Resize():
             effect = _Effect.RESIZE
@@ -151,9 +151,7 @@ def _effects_of(placement: Placement) -> Iterator[tuple[_Effect, str]]:
             effect = _Effect.SHIFT if any(placement.corner) else _Effect.MARGIN
         case ir.Crop():
             effect = _Effect.CROP
-        case ir.Warp():
+        case _:  # Only the pose decoders undo any other map.
             effect = _Effect.WARP
-        case _:
-            assert_never(step)
     if effect is _Effect.WARP or placement.after != placement.before:
-        yield effect, f"{type(step).__name__.lower()} to {step.size.words}"
+        yield effect, " ".join(step.words).partition(", with")[0]

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from fusegen.errors import assert_never
 from fusegen.ir import pipeline as ir
 from fusegen.sdk.hook import HookKernel
 from fusegen.sdk.routes import Kernel
@@ -54,32 +53,12 @@ def _steps(kernel: Kernel) -> Iterator[str]:
 
 
 def _step(step: ir.Step) -> str:
-    match step:
-        case ir.ToFloat():
-            return "to float"
-        case ir.SwapChannels():
-            return "swap channels"
-        case ir.Normalize():
-            return "normalize"
-        case ir.Scale():
-            return "scale"
-        case ir.Resize():
-            return _sized("resize", step.size, step.filter.value)
-        case ir.Crop():
-            return _sized("crop", step.size)
-        case ir.Pad():
-            is_plain = step.border is ir.Border.CONSTANT
-            return _sized("pad", step.size, "" if is_plain else step.border.value)
-        case ir.Warp():
-            is_udp = isinstance(step.mapping, ir.Matrix)
-            return _sized("warp", step.size, "SciPy" if step.scipy else "UDP" if is_udp else "")
-    assert_never(step)
-
-
-def _sized(verb: str, size: ir.SizeRule, variant: str = "") -> str:
     """Models that share a tag differ in their numbers, so the rule is given without them."""
-    rule = _NUMBER.sub("N", size.words).replace("NxN", "WxH")
-    return f"{verb} ({'; '.join(filter(None, (rule, variant)))})"
+    verb = step.words[0]
+    if not hasattr(step, "size"):
+        return {"cast": "to float", "swap": "swap channels"}.get(verb, verb)
+    rule = _NUMBER.sub("N", step.size.words).replace("NxN", "WxH")
+    return f"{verb} ({'; '.join(filter(None, (rule, step.variant)))})"
 
 
 def _route(kernel: Kernel, alike: list[Kernel]) -> str:

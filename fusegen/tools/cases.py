@@ -122,8 +122,8 @@ def _noise(seed: int, count: int) -> Pixels:
 
 def formats_of(pipeline: Pipeline) -> list[PixelFormat]:
     """Return the formats that a pipeline takes. The first is the default."""
-    is_strict = pipeline.keeps_channels or pipeline.channels == 4
-    return [each for each in PixelFormat if not is_strict or each.bands == pipeline.channels]
+    is_strict = pipeline.keeps_channels or pipeline.color.channels == 4
+    return [each for each in PixelFormat if not is_strict or each.bands == pipeline.color.channels]
 
 
 def fits(pipeline: Pipeline, case: Case, limit: int = MAX_PIXELS) -> bool:
@@ -175,7 +175,7 @@ def _varied(pipeline: Pipeline, case: Case, turn: int, rng: random.Random) -> Ca
     view = rng.choice([view for view in View if view.suits(format)][1:] or [View.PACKED])
     if format.is_yuv:
         return replace(case, view=view, yuv=rng.choice(_CODINGS[1:]))
-    is_deep = pipeline.keeps_depth and (pipeline.channels > 1 or format.info.channels == 1)
+    is_deep = pipeline.keeps_depth and (pipeline.color.channels > 1 or format.info.channels == 1)
     return replace(case, view=view, depth=DEPTHS[turn % len(DEPTHS) if is_deep else 0])
 
 
@@ -195,7 +195,7 @@ def of_photo(pipeline: Pipeline, photo: Pixels, seed: int) -> list[Case]:
     # For a kernel that takes no BGR, green stands in for gray and for the fourth band.
     format = formats_of(pipeline)[0]
     if format is not PixelFormat.BGR:
-        photo = photo.take([1] if pipeline.channels == 1 else [0, 1, 2, 1], axis=2)
+        photo = photo.take([1] if pipeline.color.channels == 1 else [0, 1, 2, 1], axis=2)
     return [Case(size, format, box, photo=photo) for box in boxes]
 
 

@@ -25,33 +25,17 @@ from fusegen.ir.pipeline import (
     Crop,
     Filter,
     Layout,
-    Normalize,
     Pad,
-    Pipeline,
     PixelFormat,
+    Pointwise,
     Resize,
-    Scale,
     SwapChannels,
     ToFloat,
-    Warp,
 )
 from fusegen.reference.opencv_taps import centres
 
 _Indices = NDArray[np.intp]
 _YUV_OPERATIONS, _GRAY_OPERATIONS = 12, 5  # a pixel
-_RADII = {
-    Filter.BILINEAR: 1,
-    Filter.BICUBIC: 2,
-    Filter.LANCZOS: 4,
-    Filter.PILLOW_BOX: 0.5,
-    Filter.PILLOW_BILINEAR: 1,
-    Filter.PILLOW_HAMMING: 1,
-    Filter.PILLOW_BICUBIC: 2,
-    Filter.PILLOW_LANCZOS: 3,
-    **dict.fromkeys((Filter.TORCH_BILINEAR, Filter.TORCH_FLOAT_BILINEAR), 1),
-    **dict.fromkeys((Filter.TORCH_BICUBIC, Filter.TORCH_FLOAT_BICUBIC), 2),
-    Filter.TORCH_LANCZOS: 3,
-}
 
 
 @dataclass(frozen=True)
@@ -118,7 +102,7 @@ def count(
     # The bytes of a pixel after loading, and after each step.
     depths = [channels * item]
     for step in pipeline.steps:
-        depths.append(4 * channels if isinstance(step, ToFloat | Normalize) else depths[-1])
+        depths.append(4 * channels if step.makes_float else depths[-1])
 
     output = output_size(pipeline, source, box)
     needed = _whole(output)
@@ -165,14 +149,14 @@ def _load(size: Size, needed: _Region, format: PixelFormat, color: Color, item: 
         return Work(rows * region.span, region.pixels * depth, region.pixels * operations)
 
     converts = format.name != color.name
-    unfused = work(_whole(size), item * Pipeline(color, ()).channels) if converts else Work()
+    unfused = work(_whole(size), item * color.channels) if converts else Work()
     return StepCount("Load", size, unfused, work(needed, 0))
 
 
 def _store(program: Program, size: Size, depth: int) -> StepCount:
     pipeline, pixels = program.pipeline, size.width * size.height
     values = pixels * pipeline.channels
-    written = values * np.dtype(program.dtype).itemsize
+    written = values * program.storage.itemsize
     operations = 2 * values if program.quantization else 0
     transposes = pipeline.layout is Layout.CHW and pipeline.channels > 1
     is_a_pass = transposes or operations or written != pixels * depth
@@ -203,12 +187,8 @@ def _trace(placement: Placement, wanted: _Region, *, skips_zeros: bool) -> tuple
     if not wanted.pixels:
         return wanted, 0
     match step := placement.step:
-        case Normalize():
-            return wanted, 2 * wanted.pixels
-        case Scale():
-            return wanted, wanted.pixels
-        case Crop():
-            return _Region(*(indices + start for indices, start, _ in axes)), 0
+        case Pointwise():
+            return wanted, step.operations * wanted.pixels
         case Pad(border=border):
             return _Region(*(_unpadded(i - start, n, border) for i, start, n in axes)), 0
         case Resize(filter=filter) if before != after:
@@ -222,12 +202,18 @@ def _trace(placement: Placement, wanted: _Region, *, skips_zeros: bool) -> tuple
             return _Region(columns, rows), 2 * (
                 horizontal * len(rows) + vertical * len(wanted.columns)
             )
-        case Warp():
+        case _ if placement.matrix:
             return _unwarped(placement, wanted), 2 * 4 * wanted.pixels
-        case ToFloat() | SwapChannels() | Resize():
-            return wanted, 0
         case _:
-            assert_never(step)
+            return _unmoved(placement, wanted), 0
+
+
+def _unmoved(placement: Placement, wanted: _Region) -> _Region:
+    """For a step that only rearranges whole pixels."""
+    back = inverse(placement.moves)
+    assert back
+    centres = back.a * (wanted.columns + 0.5) + back.c, back.e * (wanted.rows + 0.5) + back.f
+    return _Region(*(np.unique(centre.astype(np.intp)) for centre in centres))
 
 
 def _unpadded(indices: _Indices, length: int, border: Border) -> _Indices:
@@ -243,12 +229,12 @@ def _taps(
 ) -> tuple[_Indices, int]:
     """Return the inputs that some outputs of one axis read, and how many products they sum."""
     step = length / target
-    if filter.name.endswith("NEAREST") or (filter.stretches and step == 1):
+    if not filter.radius or (filter.stretches and step == 1):
         return np.unique(((wanted + 0.5 * filter.stretches) * step).astype(np.intp)), 0
     if filter is Filter.AREA:
         first, end = wanted * length // target, -(-(wanted + 1) * length // target)
     else:
-        radius = _RADII[filter] * (max(step, 1) if filter.stretches else 1)
+        radius = filter.radius * (max(step, 1) if filter.stretches else 1)
         first, end = (np.floor((wanted + 0.5) * step + r + 0.5) for r in (-radius, radius))
         if skips_zeros and not filter.stretches:
             # A sample that falls on a pixel, as all do at an odd whole ratio, weighs no other.

@@ -86,7 +86,8 @@ def test_the_cmake_list_has_the_sources_and_every_input(tmp_path):
     config, listing = detector_config(tmp_path / "configs"), tmp_path / "sources.cmake"
     deploy = tmp_path / "deploy.py"
     deploy.write_text("onnx_config = dict(input_shape=(64, 32))")
-    fusegen("build", config, "-o", tmp_path, "--deploy-cfg", deploy, "--cmake-list", listing)
+    options = "--deploy-cfg", deploy, "--cmake-list", listing
+    assert len(fusegen("build", config, "-o", tmp_path, *options).stdout.splitlines()) <= 2
     for name in "detector.cpp", "detector_cuda.cu", "configs/base.py", "deploy.py":
         assert f'{name}"' in listing.read_text()
 

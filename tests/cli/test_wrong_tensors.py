@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 import fusegen as api
-from fusegen.errors import UnsupportedError
+from fusegen.errors import SourceError, UnsupportedError
 from fusegen.resolve import Options, resolve
 from fusegen.sdk import stamp
 from tests.cli.helpers import fusegen
@@ -37,7 +37,8 @@ def test_a_preprocessor_made_in_code_is_refused_until_it_is_given(tmp_path, mode
     assert advice in fusegen(*listing).json["models"][0]["reason"]
 
     options = shlex.split(advice.replace("M,M,M", "100,100,100").replace("S,S,S", "50,50,50"))
-    assert fusegen(*listing, *options).json["models"][0]["tag"]
+    (given,) = fusegen(*listing, *options).json["models"]
+    assert given["tag"] and not given["warnings"]
     fusegen("enable", model, "--config", config, *options)
 
 
@@ -154,6 +155,15 @@ def test_no_refusal_suggests_dropping_a_wrapper(tmp_path, inner):
     assert "OurAug=" not in str(refusal.value)
     with pytest.raises(UnsupportedError, match="holds Resize"):
         resolve(config, Options(aliases={"OurAug": "Collect"}))
+    with pytest.raises(SourceError, match="wraps Resize"):
+        resolve(config, Options(aliases={"OurAug": None}))
+    assert resolve(config, Options(aliases={"OurAug": None, "Resize": None})).pipeline.steps == ()
+
+
+def test_a_step_with_a_typed_setting_is_no_wrapper(tmp_path):
+    caption = part("AddCaption", tokenizer=part("Bert"))
+    config = write_config(tmp_path / "a.py", legacy("mmdet", [LOAD, caption]))
+    assert resolve(config, Options(aliases={"AddCaption": None})).pipeline.steps == ()
 
 
 def test_extract_reports_what_load_warns_of(tmp_path):

@@ -3,6 +3,7 @@ import pytest
 from fusegen.discover.identity import identify
 from fusegen.discover.sources import read_source
 from fusegen.errors import UnsupportedError
+from fusegen.resolve import resolve
 from tests.discover.zoo import CASES
 
 
@@ -85,3 +86,9 @@ def test_marks(values, expected):
 def test_unknown_configs(values, message):
     with pytest.raises(UnsupportedError, match=message):
         identify(values)
+
+
+def test_the_legacy_mmdet3d_gets_the_current_ones_reason():
+    for values in legacy(), {"default_scope": "mmdet3d"}:
+        with pytest.raises(UnsupportedError, match="the model takes several cameras' views"):
+            resolve(values | {"test_pipeline": steps("LoadMultiViewImageFromFiles")})

@@ -44,13 +44,13 @@ def struct_of(program, device):
     return source[source.index("struct Pipeline") : source.index("}  // namespace")]
 
 
-def driver_source(names, device):
+def driver_source(programs, device):
     """One source for all, since most of the time goes on the headers that they share."""
     structs = [
-        struct_of(PROGRAMS[name]((8, 8), 1), device).replace("Pipeline", f"Pipeline_{name}")
-        for name in names
+        struct_of(program, device).replace("Pipeline", f"Pipeline_{name}")
+        for name, program in programs.items()
     ]
-    types = ", ".join(f"fusegen::Pipeline_{name}" for name in names)
+    types = ", ".join(f"fusegen::Pipeline_{name}" for name in programs)
     return "\n".join(
         [
             f'#define DEVICE {device}\n#include "fusegen/{device}/library.h"',
@@ -117,9 +117,11 @@ def kernel_name(mangled):
 
 
 class Library:
-    def __init__(self, backend, folder, names=tuple(PROGRAMS)):
-        self.names, self.device = names, backend.device
-        self.driver = backend.build(folder, driver_source(names, backend.device))
+    def __init__(self, backend, folder, names=tuple(PROGRAMS), others=None):
+        """`others` has an example of each further program, by its name."""
+        programs = {name: PROGRAMS[name]((8, 8), 1) for name in names} | (others or {})
+        self.names, self.device = list(programs), backend.device
+        self.driver = backend.build(folder, driver_source(programs, backend.device))
         self.pool_tasks, self.kernels = 0, []
 
     def run(
@@ -148,11 +150,14 @@ class Library:
             *(part for item in items for part in _parts(item)),
         ]
         answer, data, launches = self.driver.ask(parts, 3)
-        status, self.pool_tasks, self.bytes_uploaded, channels, *size = struct.unpack("6i", answer)
+        status, self.pool_tasks, self.bytes_uploaded, channels, *size = struct.unpack_from(
+            "6i", answer
+        )
+        _, self.items, rank, *lengths = struct.unpack_from("NNi8q", answer, 24)
         self.kernels = [kernel_name(line) for line in launches.decode().splitlines()]
         shape = (channels, *size) if program.pipeline.layout is Layout.CHW else (*size, channels)
-        return (
-            Status(status)
-            if status
-            else np.frombuffer(data, program.dtype).reshape(len(items), *shape)
-        )
+        if status:
+            return Status(status)
+        shape = tuple(lengths[:rank]) if program.pipeline.view else (len(items), *shape)
+        assert not items or shape == tuple(lengths[:rank])
+        return np.frombuffer(data, program.storage).reshape(shape)

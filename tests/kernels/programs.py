@@ -19,6 +19,8 @@ from fusegen.ir.pipeline import (
     Border,
     Color,
     Filter,
+    Flip,
+    Luma,
     Matrix,
     Normalize,
     Pad,
@@ -29,6 +31,7 @@ from fusegen.ir.pipeline import (
     SizeRule,
     SwapChannels,
     ToFloat,
+    ToGray,
     Triangles,
     Warp,
 )
@@ -141,6 +144,33 @@ def _scipy_warp(target, n):
     return encode(Pipeline(Color.RGB, (warp, Scale(0.0078 + n / 9999, in_float64=True))))
 
 
+def _flipped(target, n):
+    """Flips of bytes and of floats, on each side of a resize, a crop and a pad."""
+    first, second, third = (Flip(formula(n >> bit & 1)) for bit in (2, 0, 1))
+    resize, corner = (
+        Resize(sizes.fixed(*target), Filter.BILINEAR),
+        Point(formula(n % 5), formula(0)),
+    )
+    pad = Pad(SizeRule(WIDTH + n, HEIGHT, "a margin"), corner, (7, 8, 9))
+    crop = sizes.centre_crop(9 + 3 * n, 50, round_half_even)
+    steps = (
+        first,
+        resize,
+        pad,
+        second,
+        crop,
+        Normalize((100.5, 3, 0), (1.7**n, 3e-5, 58.395)),
+        third,
+    )
+    return encode(Pipeline(Color.RGB, steps), "bfloat16")
+
+
+def _grays(target, n):
+    steps = ToGray(Luma.TORCH, 3), _margin(n, (n, 200, 7)), Scale(1 / 255)
+    steps += _margin(2, (0.1, 0.7, n)), ToGray(Luma.TORCH_FUSED)
+    return encode(Pipeline(Color.RGB, steps))
+
+
 # In the programs below.
 _CHAINED = Filter.BILINEAR, Filter.AREA_OR_BILINEAR, Filter.TORCH_FLOAT_BILINEAR
 # These differ from torch's bicubic only in the kernel, which they share with Pillow's filters.
@@ -161,6 +191,8 @@ PROGRAMS = {
     "quantized": _quantized,
     "gray_quantized": _gray_quantized,
     "box_warp": _box_warp,
+    "flipped": _flipped,
+    "grays": _grays,
     "turned": _turned,
     "scaled_first": _scaled_first,
     "scipy_warp": _scipy_warp,

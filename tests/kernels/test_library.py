@@ -6,7 +6,9 @@ from hypothesis import given, settings, strategies as st
 
 from fusegen.ir.formats import DEPTHS, PixelFormat
 from fusegen.ir.pipeline import Layout
-from fusegen.reference.encoding import store_batch
+from fusegen.reference import OPERATIONS
+from fusegen.reference.encoding import store_batch, store_units
+from fusegen.reference.walker import walk_items
 from fusegen.runtime.native import Status
 from fusegen.tools.cases import formats_of
 from tests.effort import examples
@@ -14,13 +16,18 @@ from tests.kernels.backends import THREAD_SANITIZED, each_backend
 from tests.kernels.inputs import CODINGS, assert_same_bits, noise, oracle, resizes, seeds, sides
 from tests.kernels.library import Item, Library, Strides
 from tests.kernels.programs import PROGRAMS
+from tests.kernels.views import VIEWED, Case, cases
 
 BGR = PixelFormat.BGR
 
 
 @pytest.fixture(scope="module", params=each_backend("library"))
 def library(request, tmp_path_factory):
-    library = Library(request.param, tmp_path_factory.mktemp("library"))
+    library = Library(
+        request.param,
+        tmp_path_factory.mktemp("library"),
+        others={name: make(Case()) for name, make in VIEWED.items()},
+    )
     yield library
     assert library.driver.close() == (0, "")
 
@@ -71,6 +78,32 @@ def test_equals_the_libraries(library, name, data):
     options = {"skew": offset // 2 % 4, "uploads": threads == 3, "keeps_tables": offset % 3 > 0}
     got = library.run(name, program, batch, threads, workspace, offset, **options)
     assert_same_bits(got, expected(program, batch))
+
+
+@pytest.mark.parametrize("name", VIEWED)
+@settings(max_examples=examples(30))
+@given(case=cases(), data=st.data())
+def test_items_go_where_the_view_says(library, name, case, data):
+    program = VIEWED[name](case)
+    pipeline, size = program.pipeline, st.tuples(st.integers(8, 90), st.integers(2, 40))
+    sizes = data.draw(st.lists(size, min_size=1, max_size=3))
+    format = data.draw(st.sampled_from([BGR, PixelFormat.RGBA, PixelFormat.NV12]))
+    sizes = sizes[:1] * len(sizes) if pipeline.takes_clips else sizes
+    batch = [Item(noise(each, format, seed), format) for seed, each in enumerate(sizes)]
+    frames = len(batch) if pipeline.takes_clips else 1
+    walked = [walk_items(OPERATIONS, pipeline, *each[:3], frames=frames) for each in batch]
+    units = [walked] if pipeline.takes_clips else [[items] for items in walked]
+
+    threads, offset = data.draw(st.tuples(st.integers(1, 3), st.integers(0, 3)))
+    workspace = library.device == "cuda" or offset < 2
+    got = library.run(name, program, batch, threads, workspace, offset, uploads=threads == 3)
+    assert_same_bits(got, store_units(program, units))
+    assert library.items == sum(len(unit[0]) for unit in units)
+
+
+def test_a_clip_has_frames_of_one_size(library):
+    batch = [Item(noise(size, BGR, 0)) for size in ((20, 10), (20, 11))]
+    assert library.run("clip", VIEWED["clip"](Case()), batch) is Status.BAD_IMAGE
 
 
 STRIDES = [

@@ -18,6 +18,7 @@ struct Request {
 struct Answer {
   int32_t status, pool_tasks, bytes_uploaded;
   fusegen_shape shape;
+  fusegen_result result;
 };
 
 // Exactly `size` bytes up to the end of an allocation, after `skew` bytes that are not the
@@ -68,6 +69,7 @@ void serve() {
     options.pool = &answer.pool_tasks;
   }
   answer.status = fusegen::query_shape(pipeline, images, &answer.shape);
+  if (!answer.status) fusegen::query_result(pipeline, images, nullptr, &answer.result);
   if (request.uses_workspace) {
     device::query_workspace(pipeline, images, nullptr, &options, &options.workspace_bytes);
   }
@@ -76,9 +78,9 @@ void serve() {
 
   const size_t element = sizeof(typename fusegen::StageOf<Pipeline>::Value);
   const size_t skipped = element * request.output_offset;
-  const size_t bytes =
-      element * batch.size() * answer.shape.channels * answer.shape.height * answer.shape.width;
+  const size_t bytes = answer.result.bytes;
   const Buffer output(skipped + bytes);
+  std::memset(output.bytes.get(), 0xa5, output.size);
   const fusegen_tensor tensor = {output.bytes.get() + skipped, bytes, 0, 0};
   std::string kernels;
 #ifdef TESTS_CUDA_RUNTIME_H_

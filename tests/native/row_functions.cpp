@@ -199,6 +199,10 @@ void test_float16_row(Trial& t) {
   CALL(float16_row(t.input<float>(t.n, -600000, 600000).first, t.output<uint16_t>(t.n), t.n));
 }
 
+void test_bfloat16_row(Trial& t) {
+  CALL(bfloat16_row(t.input<float>(t.n, -600000, 600000).first, t.output<uint16_t>(t.n), t.n));
+}
+
 void test_quantize_row(Trial& t) {
   const Quantization q = {0.25f * (t.variant + 1), t.between(0, 127), t.variant % 2 * -128};
   CALL(quantize_row(t.input<float>(t.n, -900, 900).first, q, t.scratch<uint8_t>().first, t.n));
@@ -337,6 +341,7 @@ const std::map<std::string, std::vector<Test>> kTests = {
       test_normalize_row<Scaling::kDivide, float>}},
     {"fill_runs", {test_fill_runs}},
     {"float16_row", {test_float16_row}},
+    {"bfloat16_row", {test_bfloat16_row}},
     {"quantize_row", {test_quantize_row}},
     {"interleave", {test_interleave<uint8_t>, test_interleave<uint16_t>, test_interleave<float>}},
     {"Horizontal<LinearSum>", {test_horizontal<LinearSum, 2, 0, 2048>}},

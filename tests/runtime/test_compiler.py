@@ -1,12 +1,17 @@
+import os
 import platform
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 import fusegen
 from fusegen import ToolError
-from fusegen.runtime import compiler, processor
+from fusegen.ir.formula import formula
+from fusegen.ir.pipeline import Flip, Scale
+from fusegen.runtime import compiler, file_cache, processor
+from fusegen.runtime.file_cache import FileCache
 from tests.prerequisites import require
 from tests.reference.helpers import noise
 from tests.runtime.helpers import assert_same, expected, small
@@ -52,6 +57,50 @@ def test_a_damaged_cache_is_rebuilt(cache, suffix):
     path.write_bytes(whole[: len(whole) // 2])
     load_in_processes()
     assert len(path.read_bytes()) == len(whole)
+
+
+def test_a_second_pipeline_compiles_only_what_is_its_own(kernel, monkeypatch):
+    pipeline, compiled = kernel.program.pipeline, []
+    steps = (*pipeline.steps, Scale(0.5, in_float64=True), Flip(formula(1)))
+    program, run = (
+        replace(kernel.program, pipeline=replace(pipeline, steps=steps)),
+        compiler.run_compiler,
+    )
+    monkeypatch.setattr(compiler, "run_compiler", lambda c: (compiled.append("-c" in c), run(c)))
+    monkeypatch.setattr(FileCache, "put", lambda *_: None)
+    other, image = fusegen.Kernel(program), noise(33, 22)
+    assert compiled == [True, False]
+    assert_same(other(image), expected(other, image))
+
+
+def test_the_cache_may_be_deleted_during_a_compile(cache, tmp_path, monkeypatch):
+    (tmp_path / "cxx.sh").write_text(f'rm -r "{tmp_path}/cache"; exec c++ "$@"')
+    monkeypatch.setenv("CXX", f'sh "{tmp_path}/cxx.sh"')
+    load_in_processes()
+    assert len(list(cache.glob("*.so"))) == 1
+
+
+def test_a_killed_compile_leaves_only_its_lock(cache, tmp_path, monkeypatch):
+    (tmp_path / "cxx.sh").write_text(f'[ -e "{tmp_path}/spare" ] || kill -9 $PPID; exec c++ "$@"')
+    monkeypatch.setenv("CXX", f'sh "{tmp_path}/cxx.sh"')
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    assert subprocess.run([sys.executable, "-c", LOAD]).returncode == -9
+    assert {path.suffix for path in cache.iterdir()} <= {".lock"}
+    (tmp_path / "spare").touch()
+    load_in_processes()
+
+
+def test_the_files_used_least_recently_make_room(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_cache, "MAX_BYTES", 3 * (10_000 + 4096))
+    files, paths = FileCache(tmp_path), [tmp_path / f"{name}.so" for name in "abcd"]
+    (tmp_path / "tmp-of-a-killed-compile").mkdir()
+    for path in paths[:3]:
+        files.put(path, bytes(10_000))
+        for each in tmp_path.iterdir():
+            os.utime(each, (0, each.stat().st_mtime - 100_000))
+    assert files.get(paths[0]) == bytes(10_000)
+    files.put(paths[3], bytes(10_000))
+    assert sorted(path.stem for path in tmp_path.iterdir()) == [*"aaccdd"]
 
 
 def test_a_cached_library_needs_no_compiler(cache, monkeypatch):

@@ -76,11 +76,15 @@ def command(*, check: bool, verbose: bool, cmake_list: Path | None, **arguments:
             terminal.warn(warning)
 
     terminal.say(str(result.job), bold=True)
-    for note in result.job.notes:
+    is_brief = bool(cmake_list) and not verbose  # for a build's log
+    for note in result.job.assumptions if is_brief else result.job.notes:
         terminal.say(f"  Note: {note}")
     output, changes = result.output, result.changes
     if check:
         output_report.require_up_to_date(output, changes, verbose=verbose)
+        return
+    if is_brief:
+        output_report.warn_of_edits(output, changes)
         return
     # Only a dropped device leaves a stale file, so there is no --keep to offer.
     output_report.show(output, dataclasses.replace(changes, removed=[]), verbose=verbose)

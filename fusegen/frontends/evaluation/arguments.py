@@ -1,6 +1,6 @@
 """A transform's settings, read as the arguments of a Python constructor."""
 
-from fusegen.frontends.nesting import inner_steps
+from fusegen.discover.nesting import inner_steps
 from fusegen.frontends.settings import Settings
 
 

@@ -74,7 +74,7 @@ class Chain:
 
     @property
     def is_float(self) -> bool:
-        return any(map(ir.makes_float, self.steps))
+        return any(step.makes_float for step in self.steps)
 
     def assume(self, text: str) -> None:
         self.notes.append(text)
@@ -83,7 +83,7 @@ class Chain:
     def resize(self, size: Resized, filter: Filter) -> None:
         at = len(self.steps)
         # Nearest only picks pixels, so it can pick them before they are scaled.
-        while filter is Filter.TORCH_NEAREST and at and ir.makes_float(self.steps[at - 1]):
+        while filter is Filter.TORCH_NEAREST and at and self.steps[at - 1].makes_float:
             at -= 1
         self.steps.insert(at, ir.Resize(size.rule, filter))
         self._least = size.least

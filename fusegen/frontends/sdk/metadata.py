@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fusegen.discover.identity import Generation
 from fusegen.emit.transform import TransformKernel, transform_kernel
-from fusegen.errors import assert_never
+from fusegen.errors import UnsupportedError
 from fusegen.frontends.sdk.pose import SCALE_UNIT
 from fusegen.frontends.sdk.state import State
 from fusegen.ir import pipeline as ir, sizes
@@ -41,11 +41,11 @@ def _annotate(pipeline: ir.Pipeline) -> Annotated:
                 state.record("scale", float, region.x / SCALE_UNIT, region.y / SCALE_UNIT)
             case ir.Resize() | ir.Crop():
                 pass
-            case ir.Pad() | ir.ToFloat() | ir.SwapChannels() | ir.Normalize() | ir.Scale():
+            case ir.Pad() | ir.Pointwise():
                 state.add(step)  # `img_shape` leaves out padding on the right and below
                 continue
             case _:
-                assert_never(step)
+                raise UnsupportedError(f"the SDK has no metadata for a {step.words[0]}")
         state.add(step)
         state.record("img_shape", int, *state.shape)
         if not isinstance(step, ir.Pad):

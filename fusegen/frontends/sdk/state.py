@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from fusegen.discover.identity import Generation
-from fusegen.errors import UnsupportedError, assert_never
+from fusegen.errors import UnsupportedError
 from fusegen.frontends.settings import Settings
 from fusegen.ir import pipeline as ir
 from fusegen.ir.formula import (
@@ -59,13 +59,8 @@ class State:
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
-        match step:
-            case ir.Resize() | ir.Crop() | ir.Pad() | ir.Warp():
-                self.width, self.height = size_after(len(self.steps))
-            case ir.ToFloat() | ir.SwapChannels() | ir.Normalize() | ir.Scale():
-                pass
-            case _:
-                assert_never(step)
+        if isinstance(step, ir.Geometric):
+            self.width, self.height = size_after(len(self.steps))
 
     def record(self, key: str, kind: type[int | float], *values: Operand) -> None:
         self.metadata[key] = Metadatum(tuple(map(self.bind, values)), kind)

@@ -67,6 +67,8 @@ class CudaCalls:
     def from_host(self, batch: Batch, axis: tuple[int, ...], out: Any, stream: Any) -> Any:
         """Images on the CPU, and `out` on a GPU. `axis` is the result's batch axis, if any."""
         shape = axis + self._queries.shape(*batch)
+        if self._queries.view:
+            shape, _ = self._queries.viewed(batch.packed, lambda: batch.items, bool(axis))
         try:
             with Queue(self.library, (out,), stream) as queue:
                 return self._from_host(queue, out, batch, shape)
@@ -80,6 +82,8 @@ class CudaCalls:
         try:
             with Queue(self.library, arrays if out is None else (*arrays, out), stream) as queue:
                 structs, shape, borrowed, items = describe(queue, frames, boxes)
+                if self._queries.view:
+                    shape, _ = self._queries.viewed(structs, items, bool(shape))
                 result = queue.result(shape, self._dtype) if out is None else out
                 address, size = self._borrow_out(queue, result, shape, borrowed)
                 if structs:
@@ -114,7 +118,7 @@ class CudaCalls:
 
     def _single(self, queue: _Queue, frame: Frame, box: Any) -> _Inputs:
         pixels, format, matrix, full_range = frame
-        is_plain = box is None and matrix is None and full_range is None
+        is_plain = box is None and matrix is None and full_range is None and not self._queries.view
         # A video repeats all but the address.
         if is_plain and (format is None or type(format) is str) and not isinstance(pixels, tuple):
             address, form = array = queue.borrow(pixels, "an image")

@@ -76,6 +76,8 @@ class Queue(Generic[_Runtime]):
     def result(self, shape: tuple[int, ...], dtype: str) -> Any:
         """Return a new array for the caller. Only torch sets memory aside for its graphs."""
         library = self.library
+        if dtype == "bfloat16" and library is not foreign.TORCH:
+            raise InputError("only torch has bfloat16, so give its tensors, or one as `out`")
         if library and (library is not foreign.TORCH or self.stream != self._stream_of(library)):
             self.runtime.refuse_capture(self.stream)
         return self.empty(shape, dtype)

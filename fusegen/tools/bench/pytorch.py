@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fusegen.errors import assert_never
 from fusegen.ir.affine import inverse
 from fusegen.ir.encoding import Program
 from fusegen.ir.formats import OPENCV_YUV
@@ -22,11 +21,10 @@ from fusegen.ir.pipeline import (
     Layout,
     Normalize,
     Pad,
+    Pointwise,
     Resize,
-    Scale,
     SwapChannels,
     ToFloat,
-    Warp,
 )
 from fusegen.reference.colors import coefficients
 from fusegen.tools.cases import Case
@@ -96,8 +94,6 @@ def _step(torch: Any, placement: Placement, device: str) -> _Operator:
         case Normalize():
             mean, std = by_channel(step.mean), by_channel(step.std)
             return lambda batch: (batch - mean).div_(std)
-        case Scale(factor):
-            return lambda batch: batch * factor
         case Crop():
             return lambda batch: batch[..., y : y + after.height, x : x + after.width]
         case Resize(filter=filter) if before != after:
@@ -120,21 +116,29 @@ def _step(torch: Any, placement: Placement, device: str) -> _Operator:
                 for n, m, at in zip(before, after, (x, y), strict=True)
             )
             return lambda batch: batch[..., rows[:, None], columns]
-        case Warp():
+        case ToFloat() | Resize() | Pad():
+            return lambda batch: batch
+        case Pointwise():
+            # Near enough, it is an affine map of the channels.
+            probes = step(np.eye(4, 3, dtype=np.float32) * np.float32(255))
+            gains = torch.from_numpy((probes[:3] - probes[3]) / 255).to(device)
+            offset = by_channel(tuple(probes[3].tolist()))
+            if np.count_nonzero(probes[:3] - probes[3]) == 3 == probes.shape[1]:
+                return lambda batch: batch * gains[0, 0] + offset[:, : batch.shape[1]]
+            return lambda batch: torch.einsum("nchw,cd->ndhw", batch, gains) + offset
+        case _:
             grid = torch.from_numpy(_grid(placement)).to(device)
             return lambda batch: functional.grid_sample(
                 batch, grid.expand(len(batch), -1, -1, -1), align_corners=False
             )
-        case ToFloat() | Resize() | Pad():
-            return lambda batch: batch
-        case _:
-            assert_never(step)
 
 
 def _grid(placement: Placement) -> Any:
     """Where each output samples, from -1 to 1 across the source."""
-    back = placement.matrix and inverse(placement.matrix)
+    back = inverse(placement.moves)
     assert back
-    x, y = np.meshgrid(*map(np.arange, placement.after))
+    # A warp's whole numbers are the centres of pixels, and any other step's their corners.
+    half = 0 if placement.matrix else 0.5
+    x, y = np.meshgrid(*(np.arange(n) + half for n in placement.after))
     positions = np.stack([x, y, np.ones_like(x)], axis=-1) @ np.reshape(back, (2, 3)).T
-    return ((2 * positions + 1) / placement.before - 1).astype(np.float32)[None]
+    return ((2 * (positions - half) + 1) / placement.before - 1).astype(np.float32)[None]

@@ -41,7 +41,7 @@ class Sample:
             if size.width * size.height > MAX_PIXELS:
                 raise InputError(f"{size} pixels are too many to measure; give a smaller image")
         image, format = self.image, PixelFormat.BGR
-        if pipeline.channels == 4:  # The second band stands in for the fourth.
+        if pipeline.color.channels == 4:  # The second band stands in for the fourth.
             image, format = image[..., [0, 1, 2, 1]], PixelFormat.BGRA
         pipeline = replace(pipeline, keeps_channels=False)
         return reference.run(pipeline, image, format, self._box_for(pipeline))

@@ -11,24 +11,24 @@ from functools import partial
 import numpy as np
 
 from fusegen.errors import InputError
+from fusegen.ir.affine import IDENTITY
 from fusegen.ir.geometry import Placement
 from fusegen.ir.pipeline import (
     Border,
     Crop,
+    Geometric,
     Normalize,
     Pad,
     Pipeline,
     Resize,
     Step,
     ToFloat,
-    Warp,
+    numbers_in_words as numbers,
 )
 from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample
-from fusegen.tools.explain.steps import details, filling, filter_name, numbers, verb
 
-Geometric = Resize | Crop | Pad | Warp
-_Indexed = tuple[int, Geometric]
+_Indexed = tuple[int, Step]
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ def variants(evaluated: Pipeline, sdk: Pipeline, samples: Sequence[Sample]) -> I
     yield from pair.normalizing()
 
 
+def _rule(step: Step) -> str:
+    return step.size.words if hasattr(step, "size") else step.words[1]
+
+
 def _active(pipeline: Pipeline, samples: Sequence[Sample]) -> list[_Indexed]:
     placements: list[tuple[int, Placement]] = []
     for sample in samples:
@@ -72,7 +76,7 @@ def _active(pipeline: Pipeline, samples: Sequence[Sample]) -> list[_Indexed]:
             placements += enumerate(sample.place(pipeline))
         except InputError:
             continue
-    moving = {i for i, p in placements if p.before != p.after or p.matrix}
+    moving = {i for i, p in placements if p.before != p.after or p.moves != IDENTITY}
     steps = enumerate(pipeline.steps)
     return [(i, step) for i, step in steps if i in moving and isinstance(step, Geometric)]
 
@@ -107,7 +111,7 @@ class _Pair:
 
     def _other_steps(self, at: int, ours: list[_Indexed], theirs: list[_Indexed]) -> Variant:
         def listed(steps: list[_Indexed]) -> str:
-            return ", then ".join(f"a {verb(step)} {details(step)}" for _, step in steps)
+            return ", then ".join(" ".join(("a", *step.words)) for _, step in steps)
 
         if not theirs:
             words = f"The SDK leaves out {listed(ours)}."
@@ -123,7 +127,7 @@ class _Pair:
         ]
         return Variant(words, replace(self.evaluated, steps=(*steps[:at], *added, *later)))
 
-    def _same_kind(self, i: int, ours: Geometric, j: int, theirs: Geometric) -> Iterator[Variant]:
+    def _same_kind(self, i: int, ours: Step, j: int, theirs: Step) -> Iterator[Variant]:
         def with_step(step: Step) -> Pipeline:
             steps = self.evaluated.steps
             return replace(self.evaluated, steps=(*steps[:i], step, *steps[i + 1 :]))
@@ -131,8 +135,8 @@ class _Pair:
         if isinstance(ours, Resize) and isinstance(theirs, Resize):
             if ours.filter is not theirs.filter:
                 yield Variant(
-                    f"The SDK resizes with {filter_name(theirs.filter)}; evaluation used "
-                    f"{filter_name(ours.filter)}.",
+                    f"The SDK resizes with {theirs.filter.words}; evaluation used "
+                    f"{ours.filter.words}.",
                     with_step(replace(ours, filter=theirs.filter)),
                 )
             yield from self._resized_type(i, j)
@@ -144,8 +148,8 @@ class _Pair:
                 ours.border is Border.CONSTANT and not np.allclose(fill, ours.value, atol=1e-4)
             ):
                 yield Variant(
-                    f"The SDK pads with what amounts to {filling(filled)}; evaluation used "
-                    f"{filling(ours)}.",
+                    f"The SDK pads with what amounts to {filled.filling}; evaluation used "
+                    f"{ours.filling}.",
                     with_step(filled),
                 )
             moved = with_step(replace(ours, size=theirs.size, corner=theirs.corner))
@@ -156,14 +160,12 @@ class _Pair:
 
     def _describe_placement(self, moved: Pipeline, i: int, sample: Sample) -> str:
         def outcome(placement: Placement) -> str:
-            assert isinstance(placement.step, Geometric)
             placed = isinstance(placement.step, Crop | Pad)
             corner = f" at {numbers(placement.corner, collapse=False)}" if placed else ""
             return f"{placement.after}{corner}"
 
         ours, theirs = sample.place(self.evaluated)[i], sample.place(moved)[i]
-        assert isinstance(ours.step, Geometric) and isinstance(theirs.step, Geometric)
-        action, our_rule, their_rule = verb(ours.step), ours.step.size.words, theirs.step.size.words
+        action, our_rule, their_rule = ours.step.words[0], _rule(ours.step), _rule(theirs.step)
         if our_rule == their_rule:
             return (
                 f"The SDK rounds the {action} to {our_rule} differently: {outcome(theirs)}, where "

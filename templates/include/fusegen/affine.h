@@ -8,7 +8,7 @@
 #include "arithmetic.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 struct Point {
   double x, y;
@@ -106,7 +106,7 @@ FUSEGEN_SHARED uint8_t warp_blend_rows(int r0, int r1, int fraction) {
   return static_cast<uint8_t>((warp_blend(r0, r1, fraction) + 512) >> (2 * kWarpBits));
 }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

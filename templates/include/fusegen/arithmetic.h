@@ -40,12 +40,14 @@
 #define FUSEGEN_KEEP_LOOP
 #endif
 
-// For code with several callers that runs once a row or less. Inlined, it would only make a kernel
-// slower to compile.
+// For code with several callers that runs once a row or less. Inlined or unrolled, it would only
+// make a kernel slower to compile.
 #if defined(__GNUC__) && !defined(__CUDACC__)
 #define FUSEGEN_NOINLINE inline __attribute__((noinline))
+#define FUSEGEN_SHORT_CODE _Pragma("GCC unroll 1")
 #else
 #define FUSEGEN_NOINLINE inline
+#define FUSEGEN_SHORT_CODE
 #endif
 
 // Between these, a switch that misses an enumerator is an error under any warning flags.
@@ -58,8 +60,19 @@
 #define FUSEGEN_END_EXHAUSTIVE
 #endif
 
+// An unnamed namespace, unless the row sources are linked in: see cpu/factories.h.
+#ifdef FUSEGEN_PREBUILT
+#define FUSEGEN_PRIVATE prebuilt
 namespace fusegen {
-namespace {
+namespace prebuilt {}
+using namespace prebuilt;
+}  // namespace fusegen
+#else
+#define FUSEGEN_PRIVATE
+#endif
+
+namespace fusegen {
+namespace FUSEGEN_PRIVATE {
 
 // An optimisation barrier: stops the compiler from contracting a product and a sum into an FMA.
 // Pragmas cannot promise that: GCC ignores the standard one, and Clang's yields to -ffp-contract.
@@ -138,7 +151,7 @@ FUSEGEN_SHARED uint8_t stored_as<uint8_t>(float x) {
   return static_cast<uint8_t>(nearest_int(clamped(x, 0.f, 255.f)));
 }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -5,7 +5,7 @@
 #include "arithmetic.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 struct TapRange {
   int first, count;
@@ -120,7 +120,7 @@ FUSEGEN_SHARED bool adds_in_pairs(const Block& block, int channels, int x, int w
          (channels == 4 || (channels == 1 && x < vector_body(width, kFloatLanes)));
 }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -5,7 +5,7 @@
 #include "arithmetic.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 enum class Color { kBgr, kRgb, kGray, kBgra };
 
@@ -66,7 +66,7 @@ struct Loaded<Color::kGray> {
   }
 };
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -7,7 +7,7 @@
 #include "arithmetic.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 // The SDK multiplies by a rounded reciprocal of std. The codebases divide.
 enum class Scaling { kMultiply, kDivide };
@@ -44,6 +44,14 @@ FUSEGEN_SHARED uint16_t float16_bits(float x) {
 #endif
 }
 
+// The upper half of a float32, rounded half to even, with torch's one NaN.
+FUSEGEN_SHARED uint16_t bfloat16_bits(float x) {
+  uint32_t bits;
+  memcpy(&bits, &x, sizeof bits);
+  const uint32_t rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+  return static_cast<uint16_t>((bits & 0x7fffffff) > 0x7f800000 ? 0x7fc0 : rounded);
+}
+
 // ONNX's QuantizeLinear: round(x / scale) + zero_point, kept from `lowest` to `lowest` + 255.
 struct Quantization {
   float scale;
@@ -61,7 +69,7 @@ struct Quantization {
   }
 };
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

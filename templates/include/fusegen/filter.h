@@ -6,7 +6,7 @@
 #include "opencv_taps.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 enum class Filter {
   kNearest,
@@ -185,7 +185,7 @@ inline Method method_for(Filter filter, const Axis& x, const Axis& y, bool is_fl
 
 FUSEGEN_END_EXHAUSTIVE
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -6,7 +6,7 @@
 #include "types.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 // Formats that differ only in the order of their channels. Code dispatches on this.
 enum class Family {
@@ -62,7 +62,7 @@ inline bool is_yuv(Family family) { return subsampling_of(family).columns > 1; }
 // Of a fusegen_depth.
 inline int bytes_of(int depth) { return 1 << depth; }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

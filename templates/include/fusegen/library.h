@@ -1,49 +1,20 @@
 // The checks and queries of the C interface, which are the same on every device.
-//
-// A generated Pipeline has kLayout, `describe(image)`, which gives the stages up to the result, and
-// `finish(stage, canvas)`, which pads that to the size of the batch and encodes it.
 #ifndef FUSEGEN_LIBRARY_H_
 #define FUSEGEN_LIBRARY_H_
 
-#include "formula.h"
-#include "geometry.h"
+#include "call.h"
+#include "items.h"
 
 namespace fusegen {
-namespace {
-
-inline fusegen_box box_of(const fusegen_image& image) {
-  const Extent whole = extent_of(image);
-  return image.has_box ? image.box : fusegen_box{0, 0, whole.width, whole.height};
-}
-
-template <class Pipeline>
-FUSEGEN_NOINLINE fusegen_status result_size(const Pipeline& pipeline, const fusegen_image& image,
-                                            Size* size) {
-  const auto stage = pipeline.describe(image);
-  if (!first_stage(stage).is_accepted) return FUSEGEN_BAD_IMAGE;
-  const fusegen_box box = box_of(image);
-  const auto is_length = [](double length) { return length > 0 && length <= DBL_MAX; };
-  if (!is_length(box.x1 - box.x0) || !is_length(box.y1 - box.y0)) return FUSEGEN_BAD_BOX;
-  if (first_stage(stage).size.is_empty()) return FUSEGEN_BAD_BOX;
-  *size = stage.size;
-  return size->is_empty() ? FUSEGEN_BAD_GEOMETRY : FUSEGEN_OK;
-}
-
-// The images of one call.
-struct Images {
-  const fusegen_image* first;
-  size_t count;
-
-  const fusegen_image* begin() const { return first; }
-  const fusegen_image* end() const { return first + count; }
-};
+namespace FUSEGEN_PRIVATE {
 
 // The size of an item of an empty batch: each side that very different images agree on, else 0.
 // Formulas cannot tell. A centre crop after a resize names the input's size, but is constant.
 template <class Pipeline>
 Size constant_size(const Pipeline& pipeline) {
   const Size probes[] = {{640, 480}, {481, 643}, {97, 61}, {2003, 41}, {43, 1999}, {20011, 19997}};
-  constexpr int kChannels = decltype(pipeline.describe({}))::kChannels;
+  constexpr int kChannels =
+      std::decay_t<decltype(first_stage(pipeline.describe({}, {})))>::kChannels;
   Size common = {-1, -1};
   const auto agree = [](int& known, int side) { known = known < 0 || known == side ? side : 0; };
   for (const Size probe : probes) {
@@ -52,7 +23,8 @@ Size constant_size(const Pipeline& pipeline) {
     image.height = probe.height;
     image.format = kChannels == 1 ? FUSEGEN_GRAY : kChannels == 3 ? FUSEGEN_BGR : FUSEGEN_BGRA;
     Size size = {};
-    if (result_size(pipeline, image, &size)) continue;
+    int items = 0;
+    if (measure_item(pipeline, image, {0, 1}, &size, &items)) continue;
     agree(common.width, size.width);
     agree(common.height, size.height);
   }
@@ -60,91 +32,102 @@ Size constant_size(const Pipeline& pipeline) {
 }
 
 template <class Pipeline>
-fusegen_status largest_size(const Pipeline& pipeline, Images images, Size* largest) {
+fusegen_status query_shape(const Pipeline& pipeline, Images images, fusegen_shape* shape) {
+  if (!shape) return FUSEGEN_BAD_ARGUMENT;
+  Size size = {};
   if (images.count == 0) {
-    *largest = constant_size(pipeline);
-    return FUSEGEN_OK;
+    size = constant_size(pipeline);
+  } else {
+    const CallLayout<Pipeline> call(pipeline, images, nullptr);
+    if (call.status) return call.status;
+    size = call.canvas;
   }
-  if (!images.first || images.count > INT32_MAX) return FUSEGEN_BAD_ARGUMENT;
-  *largest = {0, 0};
-  for (const fusegen_image& image : images) {
-    Size size = {};
-    if (const fusegen_status status = result_size(pipeline, image, &size)) return status;
-    *largest = {maximum(largest->width, size.width), maximum(largest->height, size.height)};
-  }
+  *shape = {StageOf<Pipeline>::kChannels, size.height, size.width};
   return FUSEGEN_OK;
 }
 
 template <class Pipeline>
-auto output_stage(const Pipeline& pipeline, const fusegen_image& image, Size canvas) {
-  return pipeline.finish(pipeline.describe(image), extent_of(canvas));
+fusegen_status query_result(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
+                            fusegen_result* result) {
+  if (!result || images.count == 0) return FUSEGEN_BAD_ARGUMENT;
+  const CallLayout<Pipeline> call(pipeline, images, tensor);
+  if (call.status) return call.status;
+  *result = {call.values() * sizeof(typename StageOf<Pipeline>::Value), call.items, 0, {}};
+  const auto add = [&](double length) {
+    result->shape[result->rank++] = static_cast<int64_t>(length);
+  };
+  if (Pipeline::kStacks) add(static_cast<double>(call.units()));
+  add(static_cast<double>(Pipeline::kStacks ? call.unit_rows : call.rows));
+  for (int i = 0; i < kMaxRowRank && call.row_shape[i] != 0; ++i) add(call.row_shape[i]);
+  return FUSEGEN_OK;
 }
 
+// `frames` is 1 but for a clip.
 template <class Pipeline>
-using StageOf = decltype(output_stage(std::declval<Pipeline>(), {}, {}));
-
-template <class Pipeline>
-size_t values_in(Size canvas) {
-  return static_cast<size_t>(canvas.width) * canvas.height * StageOf<Pipeline>::kChannels;
-}
-
-template <class Pipeline>
-fusegen_status query_shape(const Pipeline& pipeline, Images images, fusegen_shape* shape) {
+fusegen_status query_item(const Pipeline& pipeline, const fusegen_image* image, int frames,
+                          int index, fusegen_item* item) {
+  // Only the libraries of `fusegen build` and Python have this query.
+  static_assert(Pipeline::kInterfaceVersion == FUSEGEN_INTERFACE_VERSION,
+                "another fusegen generated this kernel: run `fusegen build` for it again");
   Size size = {};
-  if (!shape) return FUSEGEN_BAD_ARGUMENT;
-  if (const fusegen_status status = largest_size(pipeline, images, &size)) return status;
-  *shape = {StageOf<Pipeline>::kChannels, size.height, size.width};
+  int items = 0;
+  if (!image || !item || frames < 1 || index < 0) return FUSEGEN_BAD_ARGUMENT;
+  if (const fusegen_status status = measure_item(pipeline, *image, {0, frames}, &size, &items))
+    return status;
+  if (index >= items) return FUSEGEN_BAD_ARGUMENT;
+  if (index > 0) {
+    if (const fusegen_status status =
+            measure_item(pipeline, *image, {index, frames}, &size, &items))
+      return status;
+  }
+  const Affine m = from_source(pipeline.describe(*image, {index, frames})), back = inverse(m);
+  *item = {size.width,
+           size.height,
+           {{back.a, back.b, back.c, back.d, back.e, back.f}, {m.a, m.b, m.c, m.d, m.e, m.f}}};
   return FUSEGEN_OK;
 }
 
 template <class Pipeline>
 fusegen_status query_geometry(const Pipeline& pipeline, const fusegen_image* image,
                               fusegen_geometry* geometry) {
-  // Only the libraries of `fusegen build` and Python have this query.
-  static_assert(Pipeline::kInterfaceVersion == FUSEGEN_INTERFACE_VERSION,
-                "another fusegen generated this kernel: run `fusegen build` for it again");
-  Size size = {};
-  if (!image || !geometry) return FUSEGEN_BAD_ARGUMENT;
-  if (const fusegen_status status = result_size(pipeline, *image, &size)) return status;
-  *geometry = geometry_of(pipeline.describe(*image));
+  fusegen_item item;
+  if (!geometry) return FUSEGEN_BAD_ARGUMENT;
+  if (const fusegen_status status = query_item(pipeline, image, 1, 0, &item)) return status;
+  *geometry = item.geometry;
   return FUSEGEN_OK;
 }
 
-// The size of each item of the output. `tensor` may be null.
+// The Pipeline's `measure(source, at, values)` writes whole numbers, such as a grid of patches.
 template <class Pipeline>
-fusegen_status canvas_for(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
-                          Size* canvas) {
-  Size needed = {};
-  if (images.count == 0) return FUSEGEN_OK;
-  if (const fusegen_status status = largest_size(pipeline, images, &needed)) return status;
-  *canvas = checked(extent_of(Size{tensor && tensor->width ? tensor->width : needed.width,
-                                   tensor && tensor->height ? tensor->height : needed.height}));
-  if (canvas->is_empty()) return FUSEGEN_BAD_ARGUMENT;
-  const bool fits = needed.width <= canvas->width && needed.height <= canvas->height;
-  return fits ? FUSEGEN_OK : FUSEGEN_SMALL_OUTPUT;
+fusegen_status query_measures(const Pipeline& pipeline, const fusegen_image* image, int frames,
+                              int64_t* values) {
+  Size size = {};
+  int items = 0;
+  if (!image || !values || frames < 1) return FUSEGEN_BAD_ARGUMENT;
+  const ItemIndex at = {0, frames};
+  if (const fusegen_status status = measure_item(pipeline, *image, at, &size, &items))
+    return status;
+  pipeline.measure(extent_of(first_stage(pipeline.describe(*image, at)).size), at, values);
+  return FUSEGEN_OK;
 }
 
 // Validates a whole call, so that it fails before anything is written.
 template <class Pipeline>
-fusegen_status check_call(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
-                          Size* canvas) {
-  if (images.count == 0) return FUSEGEN_OK;
+fusegen_status check_call(const CallLayout<Pipeline>& call, Images images,
+                          const fusegen_tensor* tensor) {
   const size_t element = sizeof(typename StageOf<Pipeline>::Value);
   if (!tensor || !tensor->data || reinterpret_cast<uintptr_t>(tensor->data) % element != 0) {
     return FUSEGEN_BAD_ARGUMENT;
   }
-  if (const fusegen_status status = canvas_for(pipeline, images, tensor, canvas)) return status;
+  if (call.status) return call.status;
   for (const fusegen_image& image : images) {
     const uintptr_t address = reinterpret_cast<uintptr_t>(image.planes[0]);
     if (!address || address % bytes_of(image.depth) != 0) return FUSEGEN_BAD_ARGUMENT;
   }
-  // Divisions cannot overflow.
-  const size_t rows = tensor->bytes / element / images.count / StageOf<Pipeline>::kChannels /
-                      static_cast<size_t>(canvas->width);
-  return rows < static_cast<size_t>(canvas->height) ? FUSEGEN_SMALL_OUTPUT : FUSEGEN_OK;
+  return tensor->bytes / element < call.values() ? FUSEGEN_SMALL_OUTPUT : FUSEGEN_OK;
 }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

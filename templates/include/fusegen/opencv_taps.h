@@ -6,7 +6,7 @@
 #include "trigonometry.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 // One axis of a resize: its source and target lengths.
 struct Axis {
@@ -146,7 +146,7 @@ FUSEGEN_SHARED AreaTaps area_taps(const Axis& axis, int i) {
   return taps;
 }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

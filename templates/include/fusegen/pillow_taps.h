@@ -8,7 +8,7 @@
 #include "trigonometry.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 FUSEGEN_SHARED double sinc(double x) {
   const double angle = product(x, pi());
@@ -133,7 +133,7 @@ class PillowTaps {
   int next_, bits_;
 };
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

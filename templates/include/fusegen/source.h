@@ -9,7 +9,7 @@
 #include "formats.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 enum : int { kMaxSide = 1 << 20 };
 
@@ -204,7 +204,7 @@ FUSEGEN_NOINLINE bool is_valid(const fusegen_image& image) {
   return has_valid_levels && has_valid_strides(image);
 }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -1,6 +1,9 @@
 // The stages of a pipeline, with their sizes for one image. A generated kernel nests them into one
 // value, which says what to compute; cpu/ and cuda/ each compute it their own way.
 //
+// A stage is pointwise or geometric. `moved(m)` extends the affine map m, from the source to the
+// stage's input, to the stage's result.
+//
 // A stage that cannot be computed has an empty size, and so has every stage after it.
 #ifndef FUSEGEN_STAGES_H_
 #define FUSEGEN_STAGES_H_
@@ -14,7 +17,7 @@
 #include "torch_taps.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 struct Size {
   int width, height;
@@ -137,9 +140,38 @@ const auto& first_stage(const StageBase<In, T>& stage) {
   return first_stage(stage.in);
 }
 
+template <Color C>
+Affine from_source(const Load<C>& stage) {
+  return {1, 0, static_cast<double>(-stage.left), 0, 1, static_cast<double>(-stage.top)};
+}
+
+template <class Stage, class = decltype(Stage::in)>
+Affine from_source(const Stage& stage) {
+  return stage.moved(from_source(stage.in));
+}
+
+inline Affine shifted(const Affine& m, int x, int y) {
+  return {m.a, m.b, m.c + x, m.d, m.e, m.f + y};
+}
+
+// `m` is only the shift of a region.
+inline Affine warped(const Affine& m, Affine to_source) {
+  to_source.c -= m.c;
+  to_source.f -= m.f;
+  return inverse(to_source);
+}
+
+// The base of the stages that move no pixel.
+template <class In, class T = typename In::Value>
+struct PointwiseStage : StageBase<In, T> {
+  explicit PointwiseStage(const In& input) : StageBase<In, T>(input) {}
+
+  Affine moved(const Affine& m) const { return m; }
+};
+
 template <class In>
-struct ToFloat : StageBase<In, float> {
-  using StageBase<In, float>::StageBase;
+struct ToFloat : PointwiseStage<In, float> {
+  using PointwiseStage<In, float>::PointwiseStage;
 };
 
 template <class In>
@@ -148,8 +180,8 @@ ToFloat<In> to_float(const In& in) {
 }
 
 template <class In>
-struct Swap : StageBase<In> {
-  using StageBase<In>::StageBase;
+struct Swap : PointwiseStage<In> {
+  using PointwiseStage<In>::PointwiseStage;
 };
 
 template <class In>
@@ -162,6 +194,13 @@ struct Resize : StageBase<In> {
   using StageBase<In>::StageBase;
   static constexpr bool kIsFloat = std::is_same<typename In::Value, float>::value;
   Resampling resampling = {};
+
+  // The codebases scale coordinates by the ratio of the sizes, with no half-pixel shift.
+  Affine moved(const Affine& m) const {
+    const double x = static_cast<double>(this->size.width) / this->in.size.width;
+    const double y = static_cast<double>(this->size.height) / this->in.size.height;
+    return {m.a * x, m.b * x, product(m.c, x), m.d * y, m.e * y, product(m.f, y)};
+  }
 };
 
 template <Filter F, class In>
@@ -185,6 +224,8 @@ template <class In>
 struct Crop : StageBase<In> {
   using StageBase<In>::StageBase;
   int left = 0, top = 0;
+
+  Affine moved(const Affine& m) const { return shifted(m, -left, -top); }
 };
 
 template <class In>
@@ -193,6 +234,39 @@ Crop<In> crop(const In& in, Extent extent, Point corner) {
   if (stage.size.is_empty()) return stage;
   stage.left = static_cast<int>(corner.x);
   stage.top = static_cast<int>(corner.y);
+  return stage;
+}
+
+// Left and right change places.
+template <class In>
+struct Flip : StageBase<In> {
+  using StageBase<In>::StageBase;
+  bool is_on = false;
+
+  Affine moved(const Affine& m) const {
+    return is_on ? Affine{-m.a, -m.b, this->size.width - m.c, m.d, m.e, m.f} : m;
+  }
+};
+
+template <class In>
+Flip<In> flip(const In& in, double when) {
+  Flip<In> stage(in);
+  stage.is_on = when != 0;
+  return stage;
+}
+
+// Changes nothing. It tells the CPU where to cut the image into the patches that the view stores:
+// after the last stage that moves pixels, while they are still bytes.
+template <class In>
+struct Patches : PointwiseStage<In> {
+  using PointwiseStage<In>::PointwiseStage;
+  Size patch = {};
+};
+
+template <class In>
+Patches<In> patches(const In& in, Extent patch) {
+  Patches<In> stage(in);
+  stage.patch = checked(patch);
   return stage;
 }
 
@@ -221,6 +295,8 @@ struct Pad : StageBase<In> {
   int left = 0, top = 0;
   Pixel<typename In::Value, In::kChannels> fill = {};
 
+  Affine moved(const Affine& m) const { return shifted(m, left, top); }
+
   bool is_identity() const {
     const Size inner = this->in.size;
     return left == 0 && top == 0 && this->size.width <= inner.width &&
@@ -248,8 +324,8 @@ Pad<B, In> pad(const In& in, Extent canvas, Point corner, const Channels& fill) 
 }
 
 template <Scaling S, class In>
-struct Normalize : StageBase<In, float> {
-  using StageBase<In, float>::StageBase;
+struct Normalize : PointwiseStage<In, float> {
+  using PointwiseStage<In, float>::PointwiseStage;
   Norm norm[In::kChannels] = {};
 };
 
@@ -264,12 +340,21 @@ Normalize<S, In> normalize(const In& in, const Channels& mean, const Channels& d
   return stage;
 }
 
+template <class In>
+Normalize<Scaling::kMultiply, In> scale(const In& in, double factor) {
+  Normalize<Scaling::kMultiply, In> stage(in);
+  for (Norm& norm : stage.norm) norm = {0, static_cast<float>(factor)};
+  return stage;
+}
+
 // A warp needs random access, so its input is always the loaded image.
 template <Color C>
 struct Warp : StageBase<Load<C>> {
   using StageBase<Load<C>>::StageBase;
   Affine to_source = {};
   Pixel<uint8_t, Load<C>::kChannels> fill = {};
+
+  Affine moved(const Affine& m) const { return warped(m, to_source); }
 };
 
 template <Color C>
@@ -303,18 +388,8 @@ FUSEGEN_SHARED Pixel<uint8_t, N> warp_pixel(WarpTerm row, WarpTerm column, Size 
 }
 
 template <class In>
-struct ToHalf : StageBase<In, uint16_t> {
-  using StageBase<In, uint16_t>::StageBase;
-};
-
-template <class In>
-ToHalf<In> to_half(const In& in) {
-  return ToHalf<In>(in);
-}
-
-template <class In>
-struct Quantize : StageBase<In, uint8_t> {
-  using StageBase<In, uint8_t>::StageBase;
+struct Quantize : PointwiseStage<In, uint8_t> {
+  using PointwiseStage<In, uint8_t>::PointwiseStage;
   Quantization quantization = {};
 };
 
@@ -325,9 +400,7 @@ Quantize<In> quantize(const In& in, double scale, double zero_point, int lowest)
   return stage;
 }
 
-enum class Layout { kChw, kHwc };
-
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

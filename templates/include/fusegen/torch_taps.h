@@ -7,7 +7,7 @@
 #include "pillow_taps.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 
 // The most fraction bits, up to Pillow's, that leave a weight within 16 bits.
 inline int bits_for(double weight) {
@@ -65,7 +65,7 @@ FUSEGEN_SHARED TapRange torch_float_taps(const Axis& axis, int i, const Set& set
   return {first, count};
 }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

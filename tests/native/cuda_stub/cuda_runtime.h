@@ -243,6 +243,11 @@ inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cud
   return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
 }
 
+inline cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t stream) {
+  return cuda_stub::call(
+      [&] { return cuda_stub::enqueue(stream, [=] { std::memset(to, byte, bytes); }); });
+}
+
 // Streams
 
 enum : unsigned { cudaStreamDefault = 0, cudaStreamNonBlocking = 1 };

@@ -2,6 +2,7 @@
 #ifndef FUSEGEN_CPU_ARENA_H_
 #define FUSEGEN_CPU_ARENA_H_
 
+#include <exception>
 #include <new>
 #include <type_traits>
 #include <utility>
@@ -17,8 +18,23 @@
 #endif
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
+
+// Returns false if `action` threw, which here means that memory or threads ran out.
+template <class Action>
+bool try_catch(Action&& action) {
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+  try {
+    action();
+  } catch (const std::exception&) {
+    return false;
+  }
+#else
+  action();
+#endif
+  return true;
+}
 
 class Arena {
  public:
@@ -101,7 +117,7 @@ class Arena {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

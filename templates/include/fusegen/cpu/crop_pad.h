@@ -1,14 +1,13 @@
-// Row sources for crops, channel swaps and pads.
+// Row sources that move pixels and keep their values: crops, channel swaps, flips and pads.
 #ifndef FUSEGEN_CPU_CROP_PAD_H_
 #define FUSEGEN_CPU_CROP_PAD_H_
 
 #include <cstring>
 
-#include "../stages.h"
-#include "dispatch.h"
+#include "factories.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // A crop or a channel swap. Cropped columns are never requested, so only the top offset is left.
@@ -52,6 +51,14 @@ class View final : public Rows<T> {
 };
 
 template <class T>
+Rows<T>& viewed(Rows<T>& rows, int top, bool swaps, const Context& context) {
+  if (top == 0 && !swaps) return rows;
+  Rows<T>& view = context.arena.make<View<T>>(rows, top, swaps);
+  if (rows.reversed) view.reversed = &context.arena.make<View<T>>(*rows.reversed, top, swaps);
+  return view;
+}
+
+template <class T>
 class PlanarRows final : public ComputedRows<T> {
  public:
   PlanarRows(Rows<T>& source, const Context& context)
@@ -67,6 +74,26 @@ class PlanarRows final : public ComputedRows<T> {
 template <class T>
 Rows<T>& planar(Rows<T>& rows, const Context& context) {
   return rows.step == 1 ? rows : context.arena.make<PlanarRows<T>>(rows, context);
+}
+
+class MirroredFloats final : public ComputedRows<float> {
+ public:
+  MirroredFloats(Rows<float>& source, const Context& context)
+      : ComputedRows(source.width, source.channels, context), source_(source) {}
+
+  void write(int y, Row<float> to) override {
+    const Row<const float> from = source_.read(y);
+    for (int c = 0; c < channels; ++c) {
+      for (int x = 0; x < width; ++x) to.plane(c)[x] = from.plane(c)[width - 1 - x];
+    }
+  }
+
+ private:
+  Rows<float>& source_;
+};
+
+inline Rows<float>& mirrored_rows(Rows<float>& source, const Context& context) {
+  return context.arena.make<MirroredFloats>(source, context);
 }
 
 template <class T, int N>
@@ -115,7 +142,7 @@ class ConstantPadRows final : public ComputedRows<T> {
     for (int c = 0; c < N; ++c) {
       T* const first = to.top.plane(c) + begin;
       if constexpr (std::is_same_v<T, float>) {
-        FUSEGEN_CALL(this->isa_, fill_runs(fill_.channel[c], first, to.pitch, runs, length));
+        fill_floats(this->isa_, fill_.channel[c], first, to.pitch, runs, length);
       } else {
         for (int i = 0; i < runs; ++i) std::memset(first + i * to.pitch, fill_.channel[c], length);
       }
@@ -165,7 +192,7 @@ class RepeatingPadRows final : public ComputedRows<T> {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

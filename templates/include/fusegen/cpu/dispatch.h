@@ -16,7 +16,7 @@
                          : portable::__VA_ARGS__)
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // An instruction set that is not compiled is never chosen, but FUSEGEN_CALL still names it.
@@ -26,13 +26,6 @@ namespace simd = portable;
 #if !FUSEGEN_AVX512
 namespace avx512 = simd;
 #endif
-
-inline Isa best_isa() {
-  if (FUSEGEN_AVX512 && avx512::is_available()) return Isa::kAvx512;
-  return FUSEGEN_SIMD && simd::is_available() ? Isa::kSimd : Isa::kPortable;
-}
-
-inline const char* name_of(Isa isa) { return FUSEGEN_CALL(isa, kName); }
 
 // One instruction set's version of an object, in the arena.
 template <class Portable, class Simd, class Avx512>
@@ -63,7 +56,7 @@ class IsaVariant {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -3,44 +3,28 @@
 #ifndef FUSEGEN_CPU_INSTANTIATE_H_
 #define FUSEGEN_CPU_INSTANTIATE_H_
 
+#include "../alpha.h"
 #include "convert.h"
-#include "library_rows.h"
-#include "load.h"
-#include "load_yuv.h"
-#include "resize_fixed.h"
-#include "resize_float.h"
-#include "resize_pillow.h"
-#include "resize_torch.h"
-#include "warp.h"
+#include "deep_load.h"
+#include "patches.h"
+#include "scipy_warp.h"
+
+#ifndef FUSEGEN_PREBUILT
+#include "common_rows.h"
+#include "resamplers.h"
+#endif
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 template <class Stage>
 using RowsOf = Rows<typename Stage::Value>;
 
-template <class T>
-Rows<T>& viewed(Rows<T>& rows, int top, bool swaps, const Context& context) {
-  if (top == 0 && !swaps) return rows;
-  Rows<T>& view = context.arena.make<View<T>>(rows, top, swaps);
-  if (rows.reversed) view.reversed = &context.arena.make<View<T>>(*rows.reversed, top, swaps);
-  return view;
-}
-
 template <Color C>
 Rows<uint8_t>& instantiate(const Load<C>& stage, Span columns, const Context& context) {
-  Arena& arena = context.arena;
-  const Source& source = stage.source;
-  if constexpr (C == Color::kGray) {
-    Rows<uint8_t>& rows = stored_rows(source, stage.size, columns, source.is_rgb ? 3 : 1, context);
-    return source.is_rgb ? arena.make<GrayRows>(rows, stage.size.width, context) : rows;
-  } else {
-    static_assert(C == Color::kBgr || C == Color::kRgb, "unhandled colour");
-    Rows<uint8_t>& bgr = source.is_yuv ? arena.make<YuvRows>(source, stage.size, columns, context)
-                                       : stored_rows(source, stage.size, columns, 3, context);
-    return C == Color::kBgr ? bgr : viewed(bgr, 0, true, context);
-  }
+  static_assert(C != Color::kBgra, "four bands are deep");
+  return loaded_rows(stage.source, stage.size, columns, C, context);
 }
 
 template <class In>
@@ -52,6 +36,19 @@ template <class In>
 RowsOf<In>& instantiate(const Crop<In>& stage, Span columns, const Context& context) {
   const Span kept = {columns.begin + stage.left, columns.size};
   return viewed(instantiate(stage.in, kept, context), stage.top, false, context);
+}
+
+template <class In>
+RowsOf<In>& instantiate(const Flip<In>& stage, Span columns, const Context& context) {
+  if (stage.is_on) columns.begin = stage.size.width - columns.end();
+  RowsOf<In>& rows = instantiate(stage.in, columns, context);
+  return stage.is_on ? mirrored_rows(rows, context) : rows;
+}
+
+template <class In>
+RowsOf<In>& instantiate(const Patches<In>& stage, Span columns, const Context& context) {
+  RowsOf<In>& image = instantiate(stage.in, columns, context);
+  return context.arena.make<PatchRows<typename In::Value>>(image, stage.patch, context);
 }
 
 // Returns use(rows), where the rows are the stage's, or if it is only a cast to float, the bytes
@@ -128,7 +125,7 @@ struct Normalizer {
   template <class Stage>
   Rows<float>& operator()(const Stage& stage, Span columns) const {
     return with_uncast(stage, columns, context, [&](auto& rows) -> Rows<float>& {
-      return normalized_rows<S>(rows, norm, context);
+      return normalized_rows(S, rows, norm, context);
     });
   }
 
@@ -167,95 +164,46 @@ Rows<float>& instantiate(const Normalize<S, In>& stage, Span columns, const Cont
   return Normalizer<S>{stage.norm, context}(stage.in, columns);
 }
 
-template <Filter F>
-Rows<uint8_t>& resized_bytes(Rows<uint8_t>& rows, const ResizeJob& job, const Context& context) {
-  Arena& arena = context.arena;
-  if constexpr (is_torch_float(F)) {
-    Rows<float>& exact = arena.make<TorchFloatRows<F>>(float_rows(rows, context), job, context);
-    return converted<uint8_t>(exact, context,
-                              [isa = context.isa](int, const float* from, uint8_t* to, int n) {
-                                FUSEGEN_CALL(isa, round_row(from, to, n));
-                              });
-  } else if constexpr (is_pillow(F)) {
-    // Each pair of taps would sort the channels again. Sorting them once is quicker where a lane of
-    // a plane holds the taps of eight columns.
-    const bool sorts_first = context.isa == Isa::kSimd && job.resampling.x.scale <= 1.85;
-    return arena.make<PillowRows<F>>(sorts_first ? planar(rows, context) : rows, job, context);
-  } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
-    return arena.make<MultiTapRows<tap_count(F)>>(rows, job, context);
-  } else {
-    static_assert(F == Filter::kNearest || may_use(F, Method::kLinear, false), "unhandled filter");
-    if constexpr (may_use(F, Method::kArea, false)) {
-      const Method method = job.resampling.method;
-      if (method == Method::kBlock) {
-        const Block block = job.resampling.block();
-        if (block.width * block.height <= Int16Sum::kMaxWeight) {
-          return arena.make<BlockRows<Int16Sum>>(rows, job, context);
-        }
-        return arena.make<BlockRows<Int32Sum>>(rows, job, context);
-      }
-      if (method == Method::kArea) {
-        return arena.make<WeightedRows<uint8_t, uint8_t>>(rows, job, context);
-      }
-    }
-    if (F == Filter::kNearest ||
-        (F == Filter::kBilinear && NearestRows::equals_bilinear(job.resampling))) {
-      return arena.make<NearestRows>(rows, job, context);
-    }
-    return arena.make<LinearRows>(rows, job, context);
-  }
-}
-
-template <Filter F, class T>
-Rows<float>& resized_floats(Rows<T>& rows, const ResizeJob& job, const Context& context) {
-  static_assert(!is_pillow(F), "Pillow's filters take 8-bit images");
-  Arena& arena = context.arena;
-  if constexpr (is_torch_float(F)) {
-    return arena.make<TorchFloatRows<F>>(float_rows(rows, context), job, context);
-  } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
-    return arena.make<FloatMultiTapRows<tap_count(F)>>(float_rows(rows, context), job, context);
-  } else {
-    static_assert(F == Filter::kNearest || may_use(F, Method::kLinear, true), "unhandled filter");
-    if (job.resampling.method == Method::kBlock) {
-      return arena.make<FloatBlockRows>(float_rows(rows, context), job, context);
-    }
-    return arena.make<WeightedRows<T, float>>(rows, job, context);
-  }
-}
-
 template <Filter F, class In>
 RowsOf<In>& instantiate(const Resize<F, In>& stage, Span columns, const Context& context) {
   if (stage.resampling.method == Method::kCopy) return instantiate(stage.in, columns, context);
   const ResizeJob job(F, stage.resampling, columns);
   if constexpr (Resize<F, In>::kIsFloat) {
     return with_uncast(stage.in, job.source, context, [&](auto& rows) -> Rows<float>& {
-      return resized_floats<F>(rows, job, context);
+      return FloatResize<F>::rows(rows, job, context);
     });
   } else {
-    return resized_bytes<F>(instantiate(stage.in, job.source, context), job, context);
+    return ByteResize<F>::rows(instantiate(stage.in, job.source, context), job, context);
   }
 }
 
 template <Color C>
 Rows<uint8_t>& instantiate(const Warp<C>& stage, Span columns, const Context& context) {
-  Rows<uint8_t>& source = instantiate(stage.in, warp_source(stage, columns), context);
-  return context.arena.make<WarpRows<C>>(source, stage, columns, context);
+  return ByteWarp<C>::rows(stage, columns, context);
 }
 
 template <Color C>
 Rows<uint8_t>& instantiate(const OverWhite<C>& stage, Span columns, const Context& context) {
   Rows<uint8_t>& color = instantiate(stage.in, columns, context);
   if (!stage.has_alpha) return color;
-  return context.arena.make<OverWhiteRows>(color, stage.in.source, stage.size, columns, context);
+  return over_white_rows(color, stage.in.source, stage.size, columns, context);
 }
 
-template <class In>
-Rows<float>& instantiate(const WideScale<In>& stage, Span columns, const Context& context) {
-  return converted<float>(
+template <class Function, class In>
+Rows<typename Function::Result>& instantiate(const Map<Function, In>& stage, Span columns,
+                                             const Context& context) {
+  using Result = typename Function::Result;
+  return converted<Result>(
       instantiate(stage.in, columns, context), context,
-      [factor = stage.factor](int, const typename In::Value* from, float* to, int n) {
-        for (int x = 0; x < n; ++x) to[x] = static_cast<float>(from[x] * factor);
+      [function = stage.function](int, const typename In::Value* from, Result* to, int n) {
+        for (int x = 0; x < n; ++x) to[x] = function(from[x]);
       });
+}
+
+template <Luma Rule, int N, class In>
+RowsOf<In>& instantiate(const ToGray<Rule, N, In>& stage, Span columns, const Context& context) {
+  RowsOf<In>& rgb = instantiate(stage.in, columns, context);
+  return context.arena.make<LumaRows<Rule, typename In::Value>>(rgb, N, context);
 }
 
 template <class In>
@@ -265,8 +213,14 @@ Rows<uint8_t>& instantiate(const ScipyWarp<In>& stage, Span columns, const Conte
 }
 
 template <class In>
-Rows<uint16_t>& instantiate(const ToHalf<In>& stage, Span columns, const Context& context) {
+Rows<uint16_t>& instantiate(const Map<ToFloat16, In>& stage, Span columns, const Context& context) {
   return float16_rows(float_rows(instantiate(stage.in, columns, context), context), context);
+}
+
+template <class In>
+Rows<uint16_t>& instantiate(const Map<ToBfloat16, In>& stage, Span columns,
+                            const Context& context) {
+  return bfloat16_rows(float_rows(instantiate(stage.in, columns, context), context), context);
 }
 
 template <class In>
@@ -276,7 +230,7 @@ Rows<uint8_t>& instantiate(const Quantize<In>& stage, Span columns, const Contex
 }
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "horizontal_pass.h"
 #include "plane_reader.h"
-#include "resize_job.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // Brings each row of any YUV format to NV12's or NV21's form, so that one function converts them
@@ -175,7 +175,7 @@ class YuvRows final : public Rows<uint8_t> {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

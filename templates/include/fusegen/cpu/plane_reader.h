@@ -8,7 +8,7 @@
 #include "dispatch.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // Some columns of a plane whose pixels are 1 to 4 bytes apart, with kSlack readable bytes after
@@ -124,7 +124,7 @@ class ChannelReader {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

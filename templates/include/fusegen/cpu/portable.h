@@ -10,7 +10,7 @@
 #include "portable_horizontal.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace portable {
 
@@ -213,6 +213,10 @@ inline void float16_row(const float* from, uint16_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = float16_bits(from[x]);
 }
 
+inline void bfloat16_row(const float* from, uint16_t* __restrict to, int n) {
+  for (int x = 0; x < n; ++x) to[x] = bfloat16_bits(from[x]);
+}
+
 inline void quantize_row(const float* from, Quantization quantize, uint8_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = quantize(from[x]);
 }
@@ -228,7 +232,7 @@ void interleave(Row<const T> from, T* __restrict pixels, int n) {
 
 }  // namespace portable
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

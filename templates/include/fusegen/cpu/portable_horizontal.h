@@ -8,7 +8,7 @@
 #include "tap_table.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace portable {
 
@@ -146,7 +146,7 @@ class Horizontal<LinearSum> : ScalarHorizontal<LinearSum> {
 
 }  // namespace portable
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "../arithmetic.h"
+
 #ifdef _M_X64
 #include <intrin.h>
 #endif
@@ -16,7 +18,7 @@
 #endif
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // The address need not be valid. GCC would drop a call that it had not inlined.
@@ -33,7 +35,7 @@ inline void prefetch(const void*, ptrdiff_t) {}
 #endif
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -4,10 +4,10 @@
 
 #include <cstring>
 
-#include "resize_job.h"
+#include "horizontal_pass.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // Nearest, and bilinear at odd whole ratios, where it lands on the centres of pixels.
@@ -179,7 +179,7 @@ class BlockRows final : public ComputedRows<uint8_t> {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -2,10 +2,10 @@
 #ifndef FUSEGEN_CPU_RESIZE_FLOAT_H_
 #define FUSEGEN_CPU_RESIZE_FLOAT_H_
 
-#include "resize_job.h"
+#include "horizontal_pass.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // A TapTable adds and drops taps of weight zero, which would change where a NaN spreads. So this
@@ -209,7 +209,7 @@ class FloatBlockRows final : public ComputedRows<float> {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -1,12 +1,12 @@
-// What all resamplers share: the columns to compute, and the separable two-pass skeleton.
+// What all resamplers share: the columns to compute, and their taps.
 #ifndef FUSEGEN_CPU_RESIZE_JOB_H_
 #define FUSEGEN_CPU_RESIZE_JOB_H_
 
 #include "../filter.h"
-#include "horizontal_pass.h"
+#include "rows.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 struct ResizeJob {
@@ -54,34 +54,8 @@ TapRange copy_taps(const Taps<Weight, N>& taps, Weight* weights) {
   return {taps.first, N};
 }
 
-// A resampler that keeps the results of its horizontal pass for the vertical one.
-template <class Sum, class Out, class In = uint8_t>
-class TwoPassRows : public ComputedRows<Out> {
- protected:
-  using Intermediate = typename Sum::Result;
-
-  TwoPassRows(Rows<In>& source, const ResizeJob& job, int cached_rows, const Context& context)
-      : ComputedRows<Out>(job.columns.size, source.channels, context),
-        job_(job),
-        horizontal_(source),
-        cache_(cached_rows, job.columns.size, source.channels, context) {}
-  ~TwoPassRows() = default;
-
-  // Returns the horizontal pass of source row y, and prefetches row y + `lookahead`.
-  Row<const Intermediate> row(int y, int lookahead = 2) {
-    y = job_.resampling.y.clamp_index(y);
-    return cache_.get(y, [&](Row<Intermediate> to) { horizontal_(y, lookahead, to); });
-  }
-
-  const ResizeJob job_;
-  HorizontalPass<Sum, In> horizontal_;
-
- private:
-  RowCache<Intermediate> cache_;
-};
-
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -3,10 +3,10 @@
 #define FUSEGEN_CPU_RESIZE_PILLOW_H_
 
 #include "../pillow_taps.h"
-#include "resize_job.h"
+#include "horizontal_pass.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 template <Filter F>
@@ -151,7 +151,7 @@ class PillowRows final : public ComputedRows<uint8_t> {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -3,10 +3,10 @@
 #define FUSEGEN_CPU_RESIZE_TORCH_H_
 
 #include "../torch_taps.h"
-#include "resize_job.h"
+#include "horizontal_pass.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // Each column has its own order of operations, so a vector holds one pixel's channels.
@@ -66,7 +66,7 @@ class TorchFloatRows final : public ComputedRows<float> {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

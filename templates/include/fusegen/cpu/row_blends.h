@@ -7,7 +7,7 @@
 #include "sums.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // The weights of two rows in a vertical pass. `high` is there twice, to fill 32 bits.
@@ -87,7 +87,7 @@ struct DirectBand {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

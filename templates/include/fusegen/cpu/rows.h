@@ -8,7 +8,7 @@
 #include "table_cache.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // Row functions work in whole vectors. So this many values past the end of any row may be read,
@@ -194,7 +194,7 @@ class RowCache {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

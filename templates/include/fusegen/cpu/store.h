@@ -1,63 +1,132 @@
-// Computes a stage into the caller's tensor.
+// Computes a stage into the caller's tensor, through the strides of a view.
 #ifndef FUSEGEN_CPU_STORE_H_
 #define FUSEGEN_CPU_STORE_H_
 
+#include "../call.h"
 #include "instantiate.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
-// Making a Store takes all the scratch memory; running it takes none.
-template <Layout L, class T>
-class Store {
- public:
-  template <class Stage>
-  Store(const Stage& stage, const Context& context)
-      : rows_(planar(instantiate(stage, Span{0, stage.size.width}, context), context)),
-        size_(stage.size),
-        isa_(context.isa) {}
+// Empty unless the stage's rows are patches.
+template <Color C>
+Size patch_of(const Load<C>&) {
+  return {};
+}
 
-  void operator()(T* tensor, Span rows) const {
-    const ptrdiff_t width = size_.width, plane = width * size_.height;
-    const Band<T> planes = {rows, planes_from(tensor + width * rows.begin, plane, rows_.channels),
-                            width};
-    if (sizeof(T) > 1 && (L == Layout::kChw || rows_.channels == 1))
-      return rows_.write_band(planes);
-    for (int y = rows.begin; y < rows.end(); ++y) {
-      if (L == Layout::kHwc && rows_.channels == 3) {
-        FUSEGEN_CALL(isa_, interleave(rows_.read(y), tensor + 3 * width * y, size_.width));
-        continue;
+template <class In>
+Size patch_of(const Patches<In>& stage) {
+  return stage.patch;
+}
+
+template <class In, class T>
+Size patch_of(const StageBase<In, T>& stage) {
+  return patch_of(stage.in);
+}
+
+template <class T>
+class Store final : public Writer {
+ public:
+  Store(Rows<T>& rows, Size size, Size patch, const Destination& place, void* tensor,
+        const Context& context)
+      : Writer(patch.is_empty() ? size.height : size.height / patch.height),
+        rows_(planar(rows, context)),
+        cell_(patch.is_empty() ? Size{size.width, 1} : patch),
+        across_(size.width / cell_.width),
+        place_(place),
+        tensor_(static_cast<T*>(tensor)),
+        isa_(context.isa) {
+    const Strides& to = place.strides;
+    const bool is_one_run = to.x.fine == cell_.width;
+    is_planar_ = is_one_run && to.x.strides[0] == 1;
+    is_interleaved_ = is_one_run && rows.channels == 3 && to.x.strides[0] == 3 && to.channel == 1;
+    // Rows of bytes overrun their end, so they are copied.
+    writes_bands_ = sizeof(T) > 1 && is_planar_ && patch.is_empty() && to.y.fine == size.height &&
+                    to.copies == 1;
+  }
+
+  void write(Span which) const override {
+    const Strides& to = place_.strides;
+    T* const first = tensor_ + place_.offset;
+    if (writes_bands_) {
+      const ptrdiff_t pitch = to.y.strides[0];
+      return rows_.write_band({which, planes_at(first + pitch * which.begin), pitch});
+    }
+    for (int strip = which.begin; strip < which.end(); ++strip) {
+      T* const left = first + to.y.offset(strip * cell_.height);
+      for (int i = 0; i < across_; ++i) {
+        T* const corner = left + to.x.offset(i * cell_.width);
+        for (int k = 0; k < to.copies; ++k) write_row(strip * across_ + i, corner + k * to.copy);
       }
-      if (L == Layout::kHwc && rows_.channels == 4) {
-        const Row<const T> from = rows_.read(y);
-        T* const pixels = tensor + 4 * width * y;
-        for (ptrdiff_t i = 0; i < 4 * width; ++i) pixels[i] = from.plane(i & 3)[i >> 2];
-        continue;
-      }
-      const Row<const T> from = rows_.read(y);
-      for (int c = 0; c < rows_.channels; ++c)
-        std::memcpy(planes.row(y).plane(c), from.plane(c), width);
     }
   }
 
  private:
+  Row<T> planes_at(T* first) const {
+    return planes_from(first, place_.strides.channel, rows_.channels);
+  }
+
+  void write_row(int y, T* first) const {
+    const Row<T> to = planes_at(first);
+    if (is_planar_ && sizeof(T) > 1) return rows_.write(y, to);
+    const Row<const T> from = rows_.read(y);
+    const int width = rows_.width;
+    if (is_interleaved_) return interleave_row(isa_, from, first, width);
+    const Split& columns = place_.strides.x;
+    for (int c = 0; c < rows_.channels; ++c) {
+      if (is_planar_) {
+        std::memcpy(to.plane(c), from.plane(c), width);
+        continue;
+      }
+      // A patch is one run.
+      const int run = cell_.height > 1 ? width : columns.fine;
+      for (int x = 0; x < width; x += run) {
+        T* const values = to.plane(c) + columns.offset(x);
+        for (ptrdiff_t i = 0, step = columns.strides[0]; i < run; ++i)
+          values[i * step] = from.plane(c)[x + i];
+      }
+    }
+  }
+
   Rows<T>& rows_;
-  const Size size_;
+  const Size cell_;   // what one of those rows covers
+  const int across_;  // how many of them a strip has
+  const Destination place_;
+  T* const tensor_;
   const Isa isa_;
+  bool is_planar_, is_interleaved_, writes_bands_;
 };
+
+template <class Work>
+Pieces pieces_of(const Work& work) {
+  const auto writer_of = [](const void* erased, size_t piece,
+                            const Context& context) -> const Writer& {
+    const Work& own = *static_cast<const Work*>(erased);
+    const size_t frame = piece / own.items;
+    const int item = static_cast<int>(piece % own.items);
+    const auto stage = own.describe(own.images.first[frame], item);
+    auto& rows = instantiate(stage, Span{0, stage.size.width}, context);
+    return context.arena.make<Store<typename decltype(stage)::Value>>(
+        rows, stage.size, patch_of(stage), own.locate(frame, item, stage.size), own.output,
+        context);
+  };
+  return {work.images.count * work.items, &work, writer_of};
+}
 
 // The whole of one stage, on this thread, with scratch from the heap.
 template <Layout L, class Stage>
 void store(const Stage& stage, typename Stage::Value* tensor) {
+  const fusegen_image unused = {};
+  const auto work = work_of<L>(unused, stage, tensor);
   Arena arena(nullptr, 0);
   const Plan::Lease lease(plan_of(static_plan()), 0);
-  const Store<L, typename Stage::Value> store_rows(stage, {arena, best_isa(), lease.cache()});
-  store_rows(tensor, {0, stage.size.height});
+  const Writer& writer = pieces_of(work).writer_of(&work, 0, {arena, best_isa(), lease.cache()});
+  writer.write({0, writer.strips});
 }
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -5,7 +5,7 @@
 #include "../blend.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // At most two weights, from 0 to 2048 and together at most 2049.
@@ -93,7 +93,7 @@ struct FloatSum {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -11,7 +11,7 @@
 #include "arena.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // The bytes of everything that a table is computed from. The parts must have no padding.
@@ -50,6 +50,7 @@ class TableCache {
   // Until this is called, every table that was returned stays valid.
   FUSEGEN_NOINLINE void finish_item() {
     ++item_;
+    FUSEGEN_SHORT_CODE
     for (Entry& entry : entries_) {
       if (entry.arena.needed() > kMaxTableBytes) entry.clear();
     }
@@ -72,6 +73,7 @@ class TableCache {
   // Null if this item uses every entry.
   FUSEGEN_NOINLINE Entry* find(const void* kind, const char* key) {
     Entry* oldest = entries_;
+    FUSEGEN_SHORT_CODE
     for (Entry& entry : entries_) {
       if (entry.kind == kind && entry.table && !std::memcmp(entry.key, key, sizeof entry.key)) {
         entry.last_item = item_;
@@ -146,7 +148,7 @@ inline fusegen_plan* static_plan() {
 }
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -6,7 +6,7 @@
 #include "rows.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // For each output column, `count` weights for the source columns from `first` on, which all lie
@@ -87,7 +87,7 @@ class TapTable {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -4,7 +4,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <exception>
+
+#include "arena.h"
 
 #if defined(__GLIBCXX__) && !defined(_GLIBCXX_HAS_GTHREADS) && !defined(FUSEGEN_NO_THREADS)
 #define FUSEGEN_NO_THREADS
@@ -22,23 +23,8 @@
 #endif
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
-
-// Returns false if `action` threw, which here means that memory or threads ran out.
-template <class Action>
-bool try_catch(Action&& action) {
-#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
-  try {
-    action();
-  } catch (const std::exception&) {
-    return false;
-  }
-#else
-  action();
-#endif
-  return true;
-}
 
 using Task = void (*)(void* argument, int32_t i);
 
@@ -63,7 +49,8 @@ class Pool {
 #endif
   }
 
-  ~Pool() {
+  // Calls that are running, or that come later, do their own tasks.
+  void stop() {
     {
       const std::lock_guard<std::mutex> lock(mutex_);
       stopping_ = true;
@@ -77,7 +64,7 @@ class Pool {
     Job job = {task, argument, count, 0, {count}, nullptr};
     std::unique_lock<std::mutex> lock(mutex_);
     try_catch([&] {
-      while (workers_.size() + 1 < static_cast<size_t>(count))
+      while (!stopping_ && workers_.size() + 1 < static_cast<size_t>(count))
         workers_.emplace_back([this] { work(); });
     });
     job.older = newest_.exchange(&job);
@@ -133,35 +120,33 @@ class Pool {
   bool stopping_ = false;
 };
 
-// Joins the threads before their code is unloaded. A parent's pool is left alone in a child.
-struct PoolOwner {
-  std::atomic<Pool*> pool{nullptr};
-
-  ~PoolOwner() {
-    Pool* last = pool.load();
-    if (last && last->process == Pool::this_process()) delete last;
-  }
-
-  Pool& get() {
-    Pool* current = pool.load();
-    while (!current || current->process != Pool::this_process()) {
-      Pool* fresh = new Pool;
-      if (pool.compare_exchange_strong(current, fresh)) return *fresh;
-      delete fresh;
+// Joins the threads before their code is unloaded. The pool is never freed, since at exit another
+// thread may still be in a call. A parent's pool is left alone in a child.
+inline Pool& current_pool() {
+  static std::atomic<Pool*> pool{nullptr};
+  static const struct Stopper {
+    ~Stopper() {
+      Pool* const last = pool.load();
+      if (last && last->process == Pool::this_process()) last->stop();
     }
-    return *current;
+  } stopper;
+  Pool* current = pool.load();
+  while (!current || current->process != Pool::this_process()) {
+    Pool* const fresh = new Pool;
+    if (pool.compare_exchange_strong(current, fresh)) return *fresh;
+    delete fresh;
   }
-};
+  return *current;
+}
 
 inline void builtin_parallel_for(void*, int32_t count, Task task, void* argument) {
-  static PoolOwner owner;
-  owner.get().run(count, task, argument);
+  current_pool().run(count, task, argument);
 }
 
 #endif
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -7,7 +7,7 @@
 #include "horizontal_pass.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // The columns of the source that some columns of a warp read; at least one.
@@ -156,7 +156,7 @@ class WarpRows final : public ComputedRows<uint8_t> {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

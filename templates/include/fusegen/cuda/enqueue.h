@@ -1,4 +1,4 @@
-// Chooses each item's kernel, and queues a batch: Pillow's tables first, then one launch for each
+// Chooses each item's kernel, and queues the work: Pillow's tables first, then one launch for each
 // kernel that is used, or more if its parameters overflow.
 #ifndef FUSEGEN_CUDA_ENQUEUE_H_
 #define FUSEGEN_CUDA_ENQUEUE_H_
@@ -20,7 +20,7 @@ namespace cuda {
 // In the order of Scheme.
 using Resamplers = std::tuple<Bilinear, BlockMean, Area, Pillow, AffineWarp>;
 
-// A scheme with a reading is one kernel, and has a number.
+// kernel id = scheme * kReadings + reading
 enum : int {
   kReadings = static_cast<int>(Reading::kNone),
   kSamplerKernel = static_cast<int>(Scheme::kSampler) * kReadings
@@ -65,35 +65,61 @@ inline bool have_same_layout(const fusegen_image& a, const fusegen_image& b) {
          box.x1 == other.x1 && box.y1 == other.y1;
 }
 
-inline bool starts_group(Images images, const fusegen_image& image) {
-  return &image == images.first || !have_same_layout(image, (&image)[-1]);
+// Pieces go by item, then by image, so that the frames of a clip share their stages.
+template <class Work>
+const fusegen_image& image_of(const Work& work, size_t piece) {
+  return work.images.first[piece % work.images.count];
+}
+
+template <class Work>
+int item_of(const Work& work, size_t piece) {
+  return static_cast<int>(piece / work.images.count);
+}
+
+template <class Work>
+auto stage_of(const Work& work, size_t piece) {
+  return work.describe(image_of(work, piece), item_of(work, piece));
+}
+
+template <class Work>
+Destination destination_of(const Work& work, size_t piece, Size size) {
+  return work.locate(piece % work.images.count, item_of(work, piece), size);
+}
+
+template <class Work>
+bool starts_group(const Work& work, size_t piece) {
+  const fusegen_image& image = image_of(work, piece);
+  return &image == work.images.first || !have_same_layout(image, (&image)[-1]);
 }
 
 // Tables are read as vectors, but a workspace need only be aligned for int32_t.
 enum : size_t { kTableAlignment = sizeof(PillowTable::Four) };
 
-// `describe(image)` gives an image's stage. All have the size of the canvas.
-template <class Describe>
-size_t workspace_bytes(Images images, const Describe& describe) {
+template <class Work>
+size_t workspace_bytes(const Work& work) {
   size_t words = 0;
-  for (const fusegen_image& image : images) {
-    if (starts_group(images, image)) words += table_words(describe(image));
+  for (size_t piece = 0; piece < work.images.count * work.items; ++piece) {
+    if (starts_group(work, piece)) words += table_words(stage_of(work, piece));
   }
   return words ? words * sizeof(int32_t) + kTableAlignment : 0;
 }
 
-template <Layout L, class Describe>
+// The pieces from `begin` to `end`, which have one size and one set of strides.
+template <class Work>
 class Call {
-  using Stage = decltype(std::declval<Describe>()(fusegen_image{}));
+  using Stage = decltype(stage_of(std::declval<Work>(), 0));
   using Value = typename Stage::Value;
+  static constexpr Layout L = Work::kLayout;
 
  public:
-  Call(Images images, const Describe& describe, Value* output, void* workspace, cudaStream_t stream)
-      : images_(images),
-        describe_(describe),
-        output_(output),
+  Call(const Work& work, size_t begin, size_t end, void* workspace, cudaStream_t stream)
+      : work_(work),
+        begin_(begin),
+        end_(end),
+        output_(static_cast<Value*>(work.output)),
         stream_(stream),
-        first_(describe(*images.first)) {
+        first_(stage_of(work, begin)),
+        place_(destination_of(work, begin, first_.size)) {
     const uintptr_t address =
         divide_up<uintptr_t>(reinterpret_cast<uintptr_t>(workspace), kTableAlignment);
     tables_ = reinterpret_cast<int32_t*>(address * kTableAlignment);
@@ -124,7 +150,7 @@ class Call {
   // Walks the items. With nowhere to keep them, each launch walks them again.
   struct Cursor {
     const Call& call;
-    uint32_t index = UINT32_MAX, group = 0;  // A group is named by its first item.
+    size_t index, group;  // A group is named by its first item.
     Stage stage;
     int32_t* tables;
     Plan plan;
@@ -132,15 +158,20 @@ class Call {
     int kernel = kSamplerKernel;
 
     explicit Cursor(const Call& of)
-        : call(of), stage(of.first_), tables(of.tables_), plan(plan_of(stage, tables)) {}
+        : call(of),
+          index(of.begin_ - 1),
+          group(of.begin_),
+          stage(of.first_),
+          tables(of.tables_),
+          plan(plan_of(stage, tables)) {}
 
     bool advance() {
-      if (++index == call.images_.count) return false;
-      const fusegen_image& image = call.images_.first[index];
-      if (index > 0 && starts_group(call.images_, image)) {
+      if (++index == call.end_) return false;
+      const fusegen_image& image = image_of(call.work_, index);
+      if (index > call.begin_ && starts_group(call.work_, index)) {
         group = index;
         tables += table_words(stage);
-        stage = call.describe_(image);
+        stage = stage_of(call.work_, index);
         plan = plan_of(stage, tables);
       }
       kernel = kSamplerKernel;
@@ -157,7 +188,13 @@ class Call {
 
     template <int Planes>
     Item<Planes> entry() const {
-      Item<Planes> item = {{}, index, 0};
+      const size_t values =
+          static_cast<size_t>(stage.size.width) * stage.size.height * Stage::kChannels;
+      const uint64_t offset = L == Layout::kStrided
+                                  ? destination_of(call.work_, index, stage.size).offset
+                                  : index * values;
+      Item<Planes> item = {
+          {}, static_cast<uint32_t>(offset), static_cast<uint16_t>(offset >> 32), 0};
       for (int i = 0; i < Planes; ++i) item.planes[i] = source.planes[i].first;
       return item;
     }
@@ -194,7 +231,7 @@ class Call {
 
   cudaError_t launch_from(Number<kSamplerKernel>, unsigned kernels) const {
     if (!(kernels >> kSamplerKernel & 1)) return cudaSuccess;
-    return launch(kSamplerKernel, SamplerJob<L, Stage>{output_, 0});
+    return launch(kSamplerKernel, SamplerJob<L, Stage>{output_, place_.strides, 0});
   }
 
   template <int K>
@@ -207,23 +244,38 @@ class Call {
     using Reader = ReaderFor<static_cast<Reading>(K % kReadings), Stage::kChannels>;
     using Job =
         BlockJob<std::tuple_element_t<K / kReadings, Resamplers>, Reader, L, Value, ToneOf<Stage>>;
-    return launch(K, Job(output_, first_.size, tone_of(first_)));
+    return launch(K, Job(output_, first_.size, place_.strides, tone_of(first_)));
   }
 
-  Images images_;
-  const Describe& describe_;
+  const Work& work_;
+  size_t begin_, end_;
   Value* output_;
   cudaStream_t stream_;
   Stage first_;
+  Destination place_;
   int32_t* tables_;
   bool allows_blocks_;
 };
 
-// There is at least one image, all are valid, and the workspace has workspace_bytes.
-template <Layout L, class Describe, class Value>
-cudaError_t enqueue(Images images, const Describe& describe, Value* output, void* workspace,
-                    cudaStream_t stream) {
-  return Call<L, Describe>(images, describe, output, workspace, stream).enqueue();
+// The work has an image, all its images are valid, and the workspace has workspace_bytes. Each Call
+// uses the workspace from its start, since the stream runs them in order.
+template <class Work>
+cudaError_t enqueue(const Work& work, void* workspace, cudaStream_t stream) {
+  const size_t count = work.images.count * work.items;
+  const auto kind_of = [&](size_t piece) {
+    const Size size = stage_of(work, piece).size;
+    return std::make_tuple(size.width, size.height,
+                           destination_of(work, piece, size).strides.copies);
+  };
+  for (size_t begin = 0, end = count; begin < count; begin = end) {
+    if (Work::kLayout == Layout::kStrided) {
+      const auto kind = kind_of(begin);
+      for (end = begin + 1; end < count && kind_of(end) == kind;) ++end;
+    }
+    if (const cudaError_t error = Call<Work>(work, begin, end, workspace, stream).enqueue())
+      return error;
+  }
+  return cudaSuccess;
 }
 
 }  // namespace cuda

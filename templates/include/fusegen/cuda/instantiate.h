@@ -4,6 +4,7 @@
 #ifndef FUSEGEN_CUDA_INSTANTIATE_H_
 #define FUSEGEN_CUDA_INSTANTIATE_H_
 
+#include "../pointwise.h"
 #include "library_samplers.h"
 #include "resamplers.h"
 
@@ -33,7 +34,8 @@ template <class Stage, class Use, class Function>
 FUSEGEN_DEVICE void instantiate_map(const Stage& stage, const Inputs& inputs, const Use& use,
                                     const Function& function) {
   instantiate(stage.in, inputs, [&](const auto& in) {
-    use(MapSampler<typename Stage::Value, Decay<decltype(in)>, Function>(in, function));
+    use(MapSampler<typename Stage::Value, Stage::kChannels, Decay<decltype(in)>, Function>(
+        in, function));
   });
 }
 
@@ -90,10 +92,27 @@ FUSEGEN_DEVICE void instantiate(const Normalize<S, In>& stage, const Inputs& inp
   });
 }
 
-template <class In, class Use>
-FUSEGEN_DEVICE void instantiate(const ToHalf<In>& stage, const Inputs& inputs, const Use& use) {
+template <class Function, class In, class Use>
+FUSEGEN_DEVICE void instantiate(const Map<Function, In>& stage, const Inputs& inputs,
+                                const Use& use) {
   instantiate_map(stage, inputs, use,
-                  [](const auto& pixel, int c) { return float16_bits(pixel.channel[c]); });
+                  [&](const auto& pixel, int c) { return stage.function(pixel.channel[c]); });
+}
+
+template <Luma Rule, int N, class In, class Use>
+FUSEGEN_DEVICE void instantiate(const ToGray<Rule, N, In>& stage, const Inputs& inputs,
+                                const Use& use) {
+  instantiate_map(stage, inputs, use, [](const auto& pixel, int) { return luma_of<Rule>(pixel); });
+}
+
+template <class In, class Use>
+FUSEGEN_DEVICE void instantiate(const Patches<In>& stage, const Inputs& inputs, const Use& use) {
+  instantiate(stage.in, inputs, use);
+}
+
+template <class In, class Use>
+FUSEGEN_DEVICE void instantiate(const Flip<In>& stage, const Inputs& inputs, const Use& use) {
+  instantiate_remap(stage, inputs, use, MirroredIndex{stage.is_on ? stage.size.width - 1 : -1});
 }
 
 template <class In, class Use>
@@ -131,13 +150,6 @@ template <Color C, class Use>
 FUSEGEN_DEVICE void instantiate(const OverWhite<C>& stage, const Inputs& inputs, const Use& use) {
   instantiate(stage.in, inputs, [&](const auto& in) {
     use(OverWhiteSampler<Decay<decltype(in)>>(in, stage.has_alpha));
-  });
-}
-
-template <class In, class Use>
-FUSEGEN_DEVICE void instantiate(const WideScale<In>& stage, const Inputs& inputs, const Use& use) {
-  instantiate_map(stage, inputs, use, [&](const auto& pixel, int c) {
-    return static_cast<float>(product(static_cast<double>(pixel.channel[c]), stage.factor));
   });
 }
 

@@ -25,8 +25,10 @@ enum : int { kWarpThreads = 32, kMaxSharedBytes = 48 * 1024, kMaxGridRows = 6553
 template <int Planes>
 struct Item {
   const uint8_t* planes[Planes];
-  uint32_t index;  // in the output
-  uint32_t shape;
+  uint32_t offset_low;  // of its first value in the output
+  uint16_t offset_high, shape;
+
+  FUSEGEN_DEVICE size_t offset() const { return size_t{offset_high} << 32 | offset_low; }
 };
 
 struct Grid {
@@ -87,7 +89,7 @@ class Launcher {
     const bool is_new = group != group_ || batch_.shapes == 0;
     group_ = group;
     batch_.shapes += is_new;
-    item.shape = batch_.shapes - 1;
+    item.shape = static_cast<uint16_t>(batch_.shapes - 1);
     new (batch_.bytes + (Batch<Job>::kSlots - ++batch_.items) * sizeof(Entry)) Entry(item);
     return is_new ? batch_.bytes + item.shape * sizeof(Shape) : nullptr;
   }

@@ -1,8 +1,9 @@
-// The samplers of library_stages.h, and of torch's float resize.
+// The samplers of alpha.h and scipy_warp.h, and of torch's float resize.
 #ifndef FUSEGEN_CUDA_LIBRARY_SAMPLERS_H_
 #define FUSEGEN_CUDA_LIBRARY_SAMPLERS_H_
 
-#include "../library_stages.h"
+#include "../alpha.h"
+#include "../scipy_warp.h"
 #include "pillow_tables.h"
 
 namespace fusegen {

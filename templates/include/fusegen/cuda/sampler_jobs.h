@@ -41,6 +41,7 @@ struct SamplerJob {
   enum : int { kPlanes = 3, kWarps = 4, kThreads = kWarps * kWarpThreads, kMinBlocks = 3 };
 
   Value* output;
+  Strides strides;
   int rows_per_thread;
 
   template <class Cursor>
@@ -66,8 +67,8 @@ struct SamplerJob {
 
     const Tile tile = {static_cast<int>(blockIdx.x * kTileWidth), static_cast<int>(threadIdx.x),
                        top, minimum(top + rows_per_thread, size.height)};
-    const size_t values = static_cast<size_t>(size.width) * size.height * Stage::kChannels;
-    const Tensor<L, Value, Stage::kChannels> tensor = {output + item.index * values, size};
+    const Output<L, Value, Stage::kChannels, ptrdiff_t> tensor(output + item.offset(), size,
+                                                               strides);
     instantiate(shape.stage, Inputs{{item.planes[0], item.planes[1], item.planes[2]}, shape.tables},
                 [&](const auto& sampler) { compute_tile(sampler, tensor, tile); });
   }

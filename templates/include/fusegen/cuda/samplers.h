@@ -27,6 +27,16 @@ struct Sampler {
 template <class In, int ExtraCost = 0, class T = typename In::Value>
 using SamplerBase = Sampler<T, In::kChannels, In::kRegisterCost + ExtraCost>;
 
+// Keeps a pointer in registers. Otherwise nvcc works it out again at each use.
+template <class T>
+FUSEGEN_DEVICE T* held(T* pointer) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
 // The pixel whose channel c is value_of(c).
 template <class Result, class ValueOf>
 FUSEGEN_DEVICE Result each_channel(const ValueOf& value_of) {
@@ -75,8 +85,8 @@ struct DeepSampler : Sampler<float, Load<C>::kChannels, 0> {
 };
 
 // An element-wise stage. `function(pixel, c)` gives channel c of the new pixel.
-template <class T, class In, class Function>
-struct MapSampler : SamplerBase<In, 0, T> {
+template <class T, int N, class In, class Function>
+struct MapSampler : Sampler<T, N, In::kRegisterCost> {
   using Column = typename In::Column;
   using Row = typename In::Row;
   In in;
@@ -85,9 +95,9 @@ struct MapSampler : SamplerBase<In, 0, T> {
   FUSEGEN_DEVICE MapSampler(const In& input, const Function& how) : in(input), function(how) {}
   FUSEGEN_DEVICE Column column(int x) const { return in.column(x); }
   FUSEGEN_DEVICE Row row(int y) const { return in.row(y); }
-  FUSEGEN_DEVICE Pixel<T, In::kChannels> at(const Row& y, const Column& x) const {
+  FUSEGEN_DEVICE Pixel<T, N> at(const Row& y, const Column& x) const {
     const auto pixel = in.at(y, x);
-    return each_channel<Pixel<T, In::kChannels>>([&](int c) { return function(pixel, c); });
+    return each_channel<Pixel<T, N>>([&](int c) { return function(pixel, c); });
   }
 };
 
@@ -119,6 +129,13 @@ struct BorderIndex {
 
   FUSEGEN_DEVICE int x(int i) const { return border_pixel(B, i - left, inner.width); }
   FUSEGEN_DEVICE int y(int i) const { return border_pixel(B, i - top, inner.height); }
+};
+
+struct MirroredIndex {
+  int last;  // below 0 if nothing is mirrored
+
+  FUSEGEN_DEVICE int x(int i) const { return last < 0 ? i : last - i; }
+  FUSEGEN_DEVICE int y(int i) const { return i; }
 };
 
 struct NearestIndex {

@@ -21,7 +21,7 @@ struct Footprint {
 
 // The part of `plan.region` that the content is resampled from, with a margin for rounding.
 inline Rect sampled_rect(const Plan& plan) {
-  const Rect shown = plan.content.moved(plan.left, plan.top);
+  const Rect shown = plan.shown();
   const Axis &x = plan.resampling.x, &y = plan.resampling.y;
   const bool is_warp = plan.scheme == Scheme::kWarp;
   const Affine map = is_warp ? plan.to_source : Affine{x.scale, 0, 0, 0, y.scale, 0};
@@ -39,11 +39,14 @@ inline Rect sampled_rect(const Plan& plan) {
       {0, 0, plan.region.width, plan.region.height});
 }
 
-template <class Stage>
-Footprint footprint_of(const Stage& stage) {
+// Between them, an image's items read all of it.
+template <class Pipeline>
+Footprint footprint_of(const Pipeline& pipeline, const fusegen_image& image) {
+  const auto stage = pipeline.describe(image, {0, 1});
   const Plan plan = plan_of(stage, nullptr);
   const auto& load = first_stage(stage);
-  if (plan.scheme == Scheme::kSampler) return {rect_of(load.size).moved(load.left, load.top), 1, 1};
+  if (Pipeline::kLayout == Layout::kStrided || plan.scheme == Scheme::kSampler)
+    return {rect_of(load.size).moved(load.left, load.top), 1, 1};
   if (plan.content.is_empty()) return {{}, 1, 1};
   Footprint footprint = {sampled_rect(plan), 1, 1};
   // At a whole ratio, bilinear weighs only the middle row of each block, or the middle two.
@@ -65,9 +68,9 @@ class Upload {
   // The images are valid, and differ only in their boxes.
   template <class Pipeline>
   Upload(const Pipeline& pipeline, Images images)
-      : host_(*images.first), footprint_(footprint_of(pipeline.describe(host_))) {
+      : host_(*images.first), footprint_(footprint_of(pipeline, host_)) {
     for (const fusegen_image& image : Images{images.first + 1, images.count - 1}) {
-      const Rect a = footprint_.rect, b = footprint_of(pipeline.describe(image)).rect;
+      const Rect a = footprint_.rect, b = footprint_of(pipeline, image).rect;
       const Rect both = {minimum(a.left, b.left), minimum(a.top, b.top), maximum(a.right, b.right),
                          maximum(a.bottom, b.bottom)};
       footprint_ = {a.is_empty() ? b : b.is_empty() ? a : both, 1, 1};

@@ -14,9 +14,8 @@ namespace sdk {
 template <Layout L, class Stage>
 const char* run(const Stage& stage, const fusegen_image& image, float* tensor, void* stream) {
   // The SDK has no filter that needs a workspace.
-  const auto describe = [&](const fusegen_image&) { return stage; };
   const cudaError_t error =
-      cuda::enqueue<L>({&image, 1}, describe, tensor, nullptr, static_cast<cudaStream_t>(stream));
+      cuda::enqueue(work_of<L>(image, stage, tensor), nullptr, static_cast<cudaStream_t>(stream));
   if (error == cudaSuccess) return nullptr;
   thread_local std::string message;
   message = launch_error(error);

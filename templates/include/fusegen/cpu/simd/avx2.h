@@ -21,7 +21,7 @@
 #endif
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace simd {
 
@@ -229,7 +229,7 @@ OP Floats multiply(Floats a, Floats b) {
 
 }  // namespace simd
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

@@ -9,7 +9,7 @@
 #include "avx2.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace avx512 {
 
@@ -168,7 +168,7 @@ OP Floats multiply(Floats a, Floats b) {
 
 }  // namespace avx512
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

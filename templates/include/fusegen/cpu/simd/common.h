@@ -2,7 +2,7 @@
 // It is included once for each instruction set, by vectors.h and by rows.h.
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
@@ -44,5 +44,5 @@ FUSEGEN_SIMD_INLINE Planes<3> transpose_to_planes(const Ints (&v)[4]) {
 
 }  // namespace FUSEGEN_ISA
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen

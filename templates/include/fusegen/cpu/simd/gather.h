@@ -9,7 +9,7 @@
 #include "vectors.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace simd {
 
@@ -219,7 +219,7 @@ class GatherTable {
 
 }  // namespace simd
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

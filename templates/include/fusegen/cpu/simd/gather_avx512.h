@@ -7,7 +7,7 @@
 #include "avx512.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace avx512 {
 
@@ -260,7 +260,7 @@ class GatherTable {
 
 }  // namespace avx512
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

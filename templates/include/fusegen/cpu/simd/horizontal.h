@@ -2,7 +2,7 @@
 // rows.h includes this once for each instruction set.
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
@@ -184,5 +184,5 @@ class Horizontal {
 
 }  // namespace FUSEGEN_ISA
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen

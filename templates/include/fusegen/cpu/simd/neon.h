@@ -12,7 +12,7 @@
 #define FUSEGEN_SIMD_INLINE inline __attribute__((always_inline))
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace simd {
 
@@ -157,7 +157,7 @@ OP Floats multiply(Floats a, Floats b) { return opaque(vmulq_f32(a, b)); }
 
 }  // namespace simd
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

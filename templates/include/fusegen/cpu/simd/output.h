@@ -3,7 +3,7 @@
 // rows.h includes this once for each instruction set.
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
@@ -86,8 +86,8 @@ FUSEGEN_SIMD_INLINE void write_levels(Row<uint8_t> to, int c, int n, const Level
   }
 }
 
-// Levels wait in a run of this length between the pass that makes them and their normalisation. Two
-// short chains of dependent instructions overlap better than one long one.
+// Resampled pixels are buffered 512 at a time, then normalised in a second loop. Two short chains
+// of dependent instructions overlap better than one long one.
 constexpr ptrdiff_t kLevelRun = 512;
 
 // kWords levels. They are read as float16, so that one conversion from memory also widens them.
@@ -147,6 +147,18 @@ struct CopyOp {
 FUSEGEN_SIMD_FUNCTION void float16_row(const float* from, uint16_t* to, int n) {
   if (n < kFloats) return portable::float16_row(from, to, n);
   write_row(to, n, CopyOp{from});
+}
+
+// Runs of a constant length, which compilers vectorise for this instruction set.
+FUSEGEN_SIMD_FUNCTION void bfloat16_row(const float* __restrict from, uint16_t* __restrict to,
+                                        int n) {
+  constexpr int kRun = 32;
+  if (n < kRun) return portable::bfloat16_row(from, to, n);
+  for (int next = 0; next < n; next += kRun) {
+    const ptrdiff_t x = minimum(next, n - kRun);
+    prefetch(to + x, kWriteAhead);
+    for (ptrdiff_t i = 0; i < kRun; ++i) to[x + i] = bfloat16_bits(from[x + i]);
+  }
 }
 
 // Like every 8-bit row, this one goes to scratch.
@@ -209,5 +221,5 @@ FUSEGEN_SIMD_FUNCTION void interleave(Row<const T> from, T* pixels, int n) {
 
 }  // namespace FUSEGEN_ISA
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen

@@ -2,7 +2,7 @@
 // rows.h includes this once for each instruction set.
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
@@ -208,5 +208,5 @@ struct Sums<FloatSum> {
 
 }  // namespace FUSEGEN_ISA
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen

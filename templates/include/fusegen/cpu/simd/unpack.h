@@ -2,7 +2,7 @@
 // rows.h includes this once for each instruction set.
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
@@ -167,5 +167,5 @@ FUSEGEN_SIMD_FUNCTION void bgr_from_yuv444(const uint16_t* luma, const uint16_t*
 
 }  // namespace FUSEGEN_ISA
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen

@@ -2,7 +2,7 @@
 // rows.h includes this once for each instruction set.
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
 namespace FUSEGEN_ISA {
 
@@ -215,5 +215,5 @@ FUSEGEN_SIMD_FUNCTION void round_row(const float* row, uint8_t* to, int n) {
 
 }  // namespace FUSEGEN_ISA
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen

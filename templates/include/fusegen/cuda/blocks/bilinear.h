@@ -90,7 +90,7 @@ struct Bilinear : SharesRows<BilinearRow, 4, 4> {
         for (int i = 0; i < 2; ++i)
           pixels[i] = writer.values([&](int c) { return (sums[u][i][c] + 2) >> 2; });
         if (is_pair) {
-          writer.store_pair(y, x, pixels);
+          writer.store_vectors(y, x, pixels);
         } else {
           if (has_left) writer.store(y, x, pixels[0]);
           if (has_right) writer.store(y, x + 1, pixels[1]);

@@ -10,6 +10,7 @@
 #define FUSEGEN_CUDA_BLOCKS_JOB_H_
 
 #include "../launch.h"
+#include "../output.h"
 #include "readers.h"
 #include "tone.h"
 
@@ -31,10 +32,12 @@ FUSEGEN_DEVICE int warp_index() { return static_cast<int>(threadIdx.y); }
 // A tile's content.
 struct Part : Rect {
   int tile_left, tile_top;
-  int to_column, to_row;  // from the output to the resampled image
+  int to_column, to_row, direction;  // from the output to the resampled image
 
   // Positions outside the part repeat its edge, so that whatever is read for them exists.
-  FUSEGEN_DEVICE int column(int x) const { return clamped(x, left, right - 1) + to_column; }
+  FUSEGEN_DEVICE int column(int x) const {
+    return direction * clamped(x, left, right - 1) + to_column;
+  }
   FUSEGEN_DEVICE int row(int y) const { return clamped(y, top, bottom - 1) + to_row; }
 };
 
@@ -57,62 +60,19 @@ struct SharesRows {
   }
 };
 
-// One item's tensor.
 template <Layout L, class T, int N>
-class Output {
- public:
-  using Values = Pixel<T, N>;
-
-  FUSEGEN_DEVICE Output(T* batch, uint32_t index, Size size) : width_(size.width) {
-    const uint32_t pixels = size.width * size.height;
-    FUSEGEN_UNROLL
-    for (int c = 0; c < (L == Layout::kChw ? N : 1); ++c) {
-      planes_[c] = held(batch + (size_t{index} * N + c) * pixels);
-    }
-  }
-
-  FUSEGEN_DEVICE void store(int y, int x, const Values& pixel) const {
-    FUSEGEN_UNROLL
-    for (int c = 0; c < N; ++c) *at(c, y, x) = pixel.channel[c];
-  }
-
-  // As N vectors. Needs an even x, an even width and an aligned tensor.
-  FUSEGEN_DEVICE void store_pair(int y, int x, const Values (&pixels)[2]) const {
-    struct alignas(2 * sizeof(T)) Vector {
-      T value[2];
-    };
-    FUSEGEN_UNROLL
-    for (int v = 0; v < N; ++v) {
-      Vector vector;
-      FUSEGEN_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        const int n = 2 * v + i;
-        vector.value[i] = L == Layout::kChw ? pixels[i].channel[v] : pixels[n / N].channel[n % N];
-      }
-      *reinterpret_cast<Vector*>(L == Layout::kChw ? at(v, y, x) : at(0, y, x) + 2 * v) = vector;
-    }
-  }
-
- private:
-  FUSEGEN_DEVICE T* at(int c, int y, int x) const {
-    const uint32_t pixel = y * width_ + x;
-    return L == Layout::kChw ? planes_[c] + pixel : planes_[0] + pixel * N + c;
-  }
-
-  T* planes_[N];
-  int width_;
-};
+using BlockOutput = Output<L, T, N, uint32_t>;
 
 // Takes a pixel's levels in the reader's order to the output's values.
 template <Layout L, class T, int N, class Tone>
-struct Writer : Output<L, T, N> {
+struct Writer : BlockOutput<L, T, N> {
   using Values = Pixel<T, N>;
   const Tone& tone;
   bool reverses, stores_pairs;
 
-  FUSEGEN_DEVICE Writer(const Output<L, T, N>& output, const Tone& how, bool reversed,
+  FUSEGEN_DEVICE Writer(const BlockOutput<L, T, N>& output, const Tone& how, bool reversed,
                         bool in_pairs)
-      : Output<L, T, N>(output), tone(how), reverses(reversed), stores_pairs(in_pairs) {}
+      : BlockOutput<L, T, N>(output), tone(how), reverses(reversed), stores_pairs(in_pairs) {}
 
   // level_of(c) is a whole number from 0 to 255, of any type.
   template <class LevelOf>
@@ -141,32 +101,34 @@ struct BlockJob {
     Resampler resampler;
     typename Reader::Strides strides;
     Rect content, padded[kPads];
-    int left, top;
+    int left, top, direction;
   };
 
   template <class Cursor>
   static Shape shape_of(const Cursor& item) {
     const Plan& plan = item.plan;
-    Shape shape = {Resampler(plan), Reader::strides_of(item.source), plan.content, {}, plan.left,
-                   plan.top};
+    Shape shape = {
+        Resampler(plan), Reader::strides_of(item.source), plan.content, {}, plan.left, plan.top,
+        plan.direction};
     for (int k = 0; k < plan.pads; ++k) shape.padded[k] = plan.padded[k];
     return shape;
   }
 
   T* output;
   Size size;
+  Strides strides;
   Tone tone;
   Pixel<T, kChannels> fills[kPads];
   int tile_height, stores_pairs;
 
-  BlockJob(T* tensor, Size canvas, const Tone& how)
-      : output(tensor), size(canvas), tone(how), fills(), tile_height() {
+  BlockJob(T* tensor, Size canvas, const Strides& view, const Tone& how)
+      : output(tensor), size(canvas), strides(view), tone(how), fills(), tile_height() {
     for (int i = 0; i < kPads * kChannels; ++i) {
       const int pad = i / kChannels, c = i % kChannels;
       fills[pad].channel[c] = static_cast<T>(tone.template at<true>(0, c, pad));
     }
-    stores_pairs =
-        size.width % 2 == 0 && reinterpret_cast<uintptr_t>(output) % (2 * sizeof(T)) == 0;
+    stores_pairs = L != Layout::kStrided && size.width % 2 == 0 &&
+                   reinterpret_cast<uintptr_t>(output) % (2 * sizeof(T)) == 0;
   }
 
   Grid configure(const Batch<BlockJob>& batch) {
@@ -194,8 +156,9 @@ struct BlockJob {
     part.tile_top = top;
     part.to_column = shape.left;
     part.to_row = shape.top;
+    part.direction = Tone::kFlips ? shape.direction : 1;
 
-    const Output<L, T, kChannels> tensor(output, item.index, size);
+    const BlockOutput<L, T, kChannels> tensor(output + item.offset(), size, strides);
     if (!part.equals(tile)) write_padding(shape, tile, tensor);
     if (part.is_empty()) return;
     const Reader reader(shape.strides, item.planes);
@@ -205,7 +168,7 @@ struct BlockJob {
   }
 
   FUSEGEN_DEVICE void write_padding(const Shape& shape, const Rect& tile,
-                                    const Output<L, T, kChannels>& tensor) const {
+                                    const BlockOutput<L, T, kChannels>& tensor) const {
     FUSEGEN_KEEP_LOOP
     for (int x = tile.left + lane(); x < tile.right; x += kWarpThreads) {
       FUSEGEN_KEEP_LOOP

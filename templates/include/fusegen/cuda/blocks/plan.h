@@ -4,7 +4,8 @@
 #ifndef FUSEGEN_CUDA_BLOCKS_PLAN_H_
 #define FUSEGEN_CUDA_BLOCKS_PLAN_H_
 
-#include "../../library_stages.h"
+#include "../../alpha.h"
+#include "../../pointwise.h"
 #include "../pillow_tables.h"
 
 namespace fusegen {
@@ -24,6 +25,7 @@ struct Rect {
     return {maximum(left, other.left), maximum(top, other.top), minimum(right, other.right),
             minimum(bottom, other.bottom)};
   }
+  Rect mirrored(int width) const { return {width - right, top, width - left, bottom}; }
   Rect moved(int x, int y) const { return {left + x, top + y, right + x, bottom + y}; }
 };
 
@@ -51,6 +53,10 @@ struct Schemes<Load<C>> : std::integral_constant<unsigned, 0> {};
 
 template <Color C>
 struct Schemes<DeepLoad<C>> : std::integral_constant<unsigned, 0> {};
+
+// A tone maps one channel at a time.
+template <Luma Rule, int N, class In>
+struct Schemes<ToGray<Rule, N, In>> : std::integral_constant<unsigned, 0> {};
 
 template <Color C>
 struct Schemes<Warp<C>> : std::integral_constant<unsigned, bit_of(Scheme::kWarp)> {};
@@ -81,23 +87,34 @@ struct Plan {
   Affine to_source;
   uint8_t warp_fill[3];  // in BGR order
 
-  // The part of the output that is not padding. Its (x, y) is the resampled (x + left, y + top).
+  // The part of the output that is not padding. Its (x, y) is the resampled
+  // (direction x + left, y + top).
   Rect content;
-  int left, top;
+  int left, top, direction;
   // Where the input of each pad lies in the output.
   int pads;
   Rect padded[kMaxPads];
 
   void reframe(Size canvas, int x, int y) {
     content = content.moved(x, y).within(rect_of(canvas));
-    left -= x;
+    left -= direction * x;
     top -= y;
     for (int k = 0; k < pads; ++k) padded[k] = padded[k].moved(x, y);
   }
 
+  void mirror(int width) {
+    content = content.mirrored(width);
+    left += direction * (width - 1);
+    direction = -direction;
+    for (int k = 0; k < pads; ++k) padded[k] = padded[k].mirrored(width);
+  }
+
+  // The content, in the resampled image.
+  Rect shown() const { return (direction < 0 ? content.mirrored(1) : content).moved(left, top); }
+
   // Crops that came before become the region.
   void resample(Scheme how, Size from, Size to) {
-    if (is_resampled || !content.equals(rect_of(from))) scheme = Scheme::kSampler;
+    if (is_resampled || direction < 0 || !content.equals(rect_of(from))) scheme = Scheme::kSampler;
     if (scheme == Scheme::kSampler) return;
     scheme = how;
     is_resampled = true;
@@ -121,6 +138,7 @@ void trace(const Load<C>& stage, int32_t*, Plan& plan) {
                      kFixedBits,
                      kFixedBits};
   plan.content = rect_of(size);
+  plan.direction = 1;
 }
 
 // A stage with no overload below is left to the sampler.
@@ -158,7 +176,18 @@ void trace(const Normalize<S, In>& stage, int32_t* tables, Plan& plan) {
 }
 
 template <class In>
-void trace(const ToHalf<In>& stage, int32_t* tables, Plan& plan) {
+void trace(const Patches<In>& stage, int32_t* tables, Plan& plan) {
+  trace(stage.in, tables, plan);
+}
+
+template <class In>
+void trace(const Flip<In>& stage, int32_t* tables, Plan& plan) {
+  trace(stage.in, tables, plan);
+  if (stage.is_on) plan.mirror(stage.size.width);
+}
+
+template <class Function, class In>
+void trace(const Map<Function, In>& stage, int32_t* tables, Plan& plan) {
   trace(stage.in, tables, plan);
 }
 

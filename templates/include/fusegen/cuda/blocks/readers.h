@@ -44,16 +44,6 @@ FUSEGEN_DEVICE uint32_t dot(uint32_t a, uint32_t b, uint32_t sum) {
 
 FUSEGEN_DEVICE uint32_t byte_of(uint32_t word, int i) { return __byte_perm(word, 0, 0x4440 + i); }
 
-// Keeps a pointer in registers. Otherwise nvcc works it out again at each use.
-template <class T>
-FUSEGEN_DEVICE T* held(T* pointer) {
-#ifdef __CUDA_ARCH__
-  asm volatile("" : "+l"(pointer));
-  __builtin_assume(__isGlobal(pointer));
-#endif
-  return pointer;
-}
-
 // Four pixels of three bytes:  word 0 = a0 a1 a2 b0,  word 1 = b1 b2 c0 c1,  word 2 = c2 d0 d1 d2.
 struct PackedQuad {
   uint32_t word[3];

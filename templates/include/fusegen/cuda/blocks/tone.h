@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "../../pointwise.h"
 #include "../samplers.h"
 
 namespace fusegen {
@@ -31,10 +32,10 @@ struct Divisor {
 };
 
 // kReverses says whether the output's channels are the reverse of BGR. Tones are compared by their
-// bytes, so they have no padding, and this one is not empty.
+// bytes, so this one is not empty. Padding that differs only costs another proof.
 template <bool Reverses>
 struct LevelTone {
-  enum : int { kPads = 0, kReverses = Reverses };
+  enum : int { kPads = 0, kReverses = Reverses, kFlips = false };
   int unused;
 
   template <bool Exact>
@@ -45,7 +46,7 @@ struct LevelTone {
 
 template <class In, int N>
 struct SwapTone {
-  enum : int { kPads = In::kPads, kReverses = !In::kReverses };
+  enum : int { kPads = In::kPads, kReverses = !In::kReverses, kFlips = In::kFlips };
   In in;
 
   template <bool Exact>
@@ -56,7 +57,7 @@ struct SwapTone {
 
 template <class In, int N>
 struct PadTone {
-  enum : int { kPads = In::kPads + 1, kReverses = In::kReverses };
+  enum : int { kPads = In::kPads + 1, kReverses = In::kReverses, kFlips = In::kFlips };
   In in;
   float fill[N];
 
@@ -68,7 +69,7 @@ struct PadTone {
 
 template <class In, int N, Scaling S>
 struct NormalizeTone {
-  enum : int { kPads = In::kPads, kReverses = In::kReverses };
+  enum : int { kPads = In::kPads, kReverses = In::kReverses, kFlips = In::kFlips };
   In in;
   Norm norm[N];
   float inverse[N];
@@ -81,20 +82,29 @@ struct NormalizeTone {
   }
 };
 
-template <class In>
-struct HalfTone {
-  enum : int { kPads = In::kPads, kReverses = In::kReverses };
+template <class In, class Function>
+struct MapTone {
+  enum : int { kPads = In::kPads, kReverses = In::kReverses, kFlips = In::kFlips };
   In in;
+  Function function;
 
   template <bool Exact>
-  FUSEGEN_SHARED uint16_t at(float level, int c, int pad) const {
-    return float16_bits(in.template at<Exact>(level, c, pad));
+  FUSEGEN_SHARED typename Function::Result at(float level, int c, int pad) const {
+    return function(in.template at<Exact>(level, c, pad));
   }
+};
+
+// Only a stage that may flip pays for a direction.
+template <class In>
+struct FlipTone : In {
+  enum : int { kFlips = true };
+  FlipTone() = default;
+  explicit FlipTone(const In& tone) : In(tone) {}
 };
 
 template <class In>
 struct QuantizeTone {
-  enum : int { kPads = In::kPads, kReverses = In::kReverses };
+  enum : int { kPads = In::kPads, kReverses = In::kReverses, kFlips = In::kFlips };
   In in;
   Quantization quantization;
   float inverse;
@@ -145,9 +155,14 @@ auto tone_of(const Normalize<S, In>& stage, Tones tones = {}) {
   return tone;
 }
 
+template <class Function, class In>
+auto tone_of(const Map<Function, In>& stage, Tones tones = {}) {
+  return MapTone<ToneOf<In>, Function>{tone_of(stage.in, tones), stage.function};
+}
+
 template <class In>
-auto tone_of(const ToHalf<In>& stage, Tones tones = {}) {
-  return HalfTone<ToneOf<In>>{tone_of(stage.in, tones)};
+auto tone_of(const Flip<In>& stage, Tones tones = {}) {
+  return FlipTone<ToneOf<In>>(tone_of(stage.in, tones));
 }
 
 template <class In>

@@ -1,58 +1,19 @@
-// Stages that only transformers' pipelines have.
-#ifndef FUSEGEN_LIBRARY_STAGES_H_
-#define FUSEGEN_LIBRARY_STAGES_H_
+// SciPy's warp, which transformers' pose models use.
+#ifndef FUSEGEN_SCIPY_WARP_H_
+#define FUSEGEN_SCIPY_WARP_H_
 
 #include "stages.h"
 
 namespace fusegen {
-namespace {
-
-// The loaded image as it looks on white, if it has alpha.
-template <Color C>
-struct OverWhite : StageBase<Load<C>> {
-  using StageBase<Load<C>>::StageBase;
-  bool has_alpha = false;
-};
-
-template <Color C>
-OverWhite<C> over_white(const Load<C>& in, const fusegen_image& image) {
-  OverWhite<C> stage(in);
-  stage.has_alpha = in.is_accepted && in.source.is_rgb && kFormats[image.format].channels == 4;
-  return stage;
-}
-
-// Pillow's alpha_composite: (level alpha + 255 (255 - alpha)) / 255, rounded. It fits 16 bits.
-FUSEGEN_SHARED uint8_t level_over_white(uint8_t level, uint8_t alpha) {
-  const uint16_t ink = static_cast<uint16_t>((255 - level) * alpha + 128);
-  return static_cast<uint8_t>(255 - (static_cast<uint16_t>(ink + (ink >> 8)) >> 8));
-}
-
-template <class In>
-Normalize<Scaling::kMultiply, In> scale(const In& in, double factor) {
-  Normalize<Scaling::kMultiply, In> stage(in);
-  for (Norm& norm : stage.norm) norm = {0, static_cast<float>(factor)};
-  return stage;
-}
-
-// A product in float64, rounded to float32.
-template <class In>
-struct WideScale : StageBase<In, float> {
-  using StageBase<In, float>::StageBase;
-  double factor = 1;
-};
-
-template <class In>
-WideScale<In> wide_scale(const In& in, double factor) {
-  WideScale<In> stage(in);
-  stage.factor = factor;
-  return stage;
-}
+namespace FUSEGEN_PRIVATE {
 
 // SciPy's affine_transform of order 1, for a scale and a shift. Outside the image it gives 0.
 template <class In>
 struct ScipyWarp : StageBase<In> {
   using StageBase<In>::StageBase;
   Affine to_source = {};
+
+  Affine moved(const Affine& m) const { return warped(m, to_source); }
 };
 
 template <class In>
@@ -90,7 +51,7 @@ FUSEGEN_SHARED uint8_t scipy_blend(const ScipyTaps& y, const ScipyTaps& x, const
   return saturated(static_cast<int>(sum + 0.5));
 }
 
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

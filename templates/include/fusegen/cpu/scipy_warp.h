@@ -1,40 +1,13 @@
-// The row sources of library_stages.h.
-#ifndef FUSEGEN_CPU_LIBRARY_ROWS_H_
-#define FUSEGEN_CPU_LIBRARY_ROWS_H_
+// The row source of ../scipy_warp.h.
+#ifndef FUSEGEN_CPU_SCIPY_WARP_H_
+#define FUSEGEN_CPU_SCIPY_WARP_H_
 
-#include "../library_stages.h"
-#include "convert.h"
-#include "plane_reader.h"
+#include "../scipy_warp.h"
+#include "rows.h"
 
 namespace fusegen {
-namespace {
+namespace FUSEGEN_PRIVATE {
 namespace cpu {
-
-class OverWhiteRows final : public ComputedRows<uint8_t> {
- public:
-  OverWhiteRows(Rows<uint8_t>& color, const Source& source, Size size, Span columns,
-                const Context& context)
-      : ComputedRows(columns.size, color.channels, context),
-        color_(planar(color, context)),
-        alpha_(source.planes[0].offset_by(source.channel_offset(3)), size, columns, context) {}
-
-  void write(int y, Row<uint8_t> to) override {
-    const Row<const uint8_t> from = color_.read(y);
-    const uint8_t* const alpha = alpha_.read(y);
-    for (int c = 0; c < channels; ++c) blend(from.plane(c), alpha, to.plane(c), width);
-  }
-
- private:
-  // Runs of a constant length, which compilers vectorise. They overrun into the slack.
-  static void blend(const uint8_t* levels, const uint8_t* alpha, uint8_t* __restrict to, int n) {
-    for (ptrdiff_t x = 0; x < n; x += 32) {
-      for (ptrdiff_t i = 0; i < 32; ++i) to[x + i] = level_over_white(levels[x + i], alpha[x + i]);
-    }
-  }
-
-  Rows<uint8_t>& color_;
-  const ChannelReader alpha_;
-};
 
 template <class In>
 class ScipyWarpRows final : public ComputedRows<uint8_t> {
@@ -78,7 +51,7 @@ class ScipyWarpRows final : public ComputedRows<uint8_t> {
 };
 
 }  // namespace cpu
-}  // namespace
+}  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 
 #endif

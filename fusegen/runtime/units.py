@@ -1,0 +1,47 @@
+"""The images or the clips of a call, once they are loaded."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fusegen.errors import InputError
+from fusegen.ir.geometry import Size
+from fusegen.runtime import frames, host
+from fusegen.runtime.arrays import is_on_cuda, planes_of
+from fusegen.runtime.batches import Box
+from fusegen.runtime.frames import Frame
+
+
+class Unit(NamedTuple):
+    """What decides the tensor of one image or one clip."""
+
+    size: Size
+    box: Box | None = None
+    frames: int = 1
+
+
+class Loaded(NamedTuple):
+    """A batch of images, or the frames of a clip."""
+
+    frames: Sequence[Frame]
+    axes: int = 0
+    """1 if the only frame is an array on a GPU, whose first axis runs over the images."""
+
+    @property
+    def sizes(self) -> list[Size]:
+        if not self.frames:
+            raise InputError("a batch needs at least one image")
+        sizes = [frames.size_of(frame, self.axes) for frame in self.frames]
+        return sizes * (frames.shape_of(self.frames[0].pixels)[0] if self.axes else 1)
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
+        """Return a new array beside these images."""
+        like = planes_of(self.frames[0].pixels)[0]
+        if not is_on_cuda(like):
+            return host.empty(shape, dtype)
+        if hasattr(like, "new_empty"):
+            return like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))
+        if type(like).__module__.startswith("cupy"):
+            with like.device:
+                return sys.modules["cupy"].empty(shape, dtype)
+        raise InputError("a batch of clips on a GPU needs `out`, or arrays of torch or CuPy")
