@@ -53,7 +53,7 @@ def native_part(kernel: fusegen.Kernel, call: Call) -> Call:
 
         return note
 
-    cpu, cuda = kernel._queries.library, kernel.cuda.library
+    cpu, cuda = kernel._queries.library, kernel.cuda.binary
     with (
         patch.object(cpu, "run", noted(cpu.run)),
         patch.object(cpu, "shape", noted(cpu.shape)),

@@ -37,7 +37,7 @@ class Row(NamedTuple):
 def measure(job: Job, items: int, has_peer: bool) -> Row:
     load = job.workload
     kernel = fusegen.load(load.path)
-    cuda, box = kernel.cuda.library, load.boxes[0] if load.boxes else None
+    cuda, box = kernel.cuda.binary, load.boxes[0] if load.boxes else None
     traffic = items * count(kernel.program, load.source, load.format, box).fused.bytes
     buffers = min(CALLS, -(-_ROTATED_BYTES // traffic))
 

@@ -12,10 +12,10 @@ import fusegen
 from benchmarks import machine
 from benchmarks.compare import memset, ours, print_table
 from benchmarks.workloads import CASES, WORKLOADS, Job, picture
-from fusegen.emit.plan import plan
+from fusegen.emit.lowering import lower_program
 from fusegen.ir.geometry import Size
 from fusegen.runtime.arrays import host_image, packed
-from fusegen.runtime.native import OPTIONS, TENSOR, CpuLibrary
+from fusegen.runtime.native import OPTIONS, TENSOR, CpuBinary
 
 _TIMER = fusegen.Timer(samples=21, sample_seconds=0.02)
 _SOURCES = (Size(1920, 1080), Size(3840, 2160), Size(7680, 4320))
@@ -35,7 +35,7 @@ def _packed(image: np.ndarray) -> bytes:
 
 
 def _scratch(kernel: fusegen.Kernel, images: list[np.ndarray]) -> str:
-    library, size = CpuLibrary(plan(kernel.program)), ctypes.c_size_t()
+    library, size = CpuBinary(lower_program(kernel.program)), ctypes.c_size_t()
     packed = b"".join(map(_packed, images))
     library.workspace(library.numbers, packed, len(images), None, None, ctypes.byref(size))
     return f"{size.value / 1024:.0f}"
@@ -79,7 +79,7 @@ def batches() -> None:
 
 def python_overhead() -> None:
     kernel, image = fusegen.load(CASES / "mmocr/configs/crnn.py"), picture(Size(32, 32))
-    library, output = CpuLibrary(plan(kernel.program)), kernel(image)
+    library, output = CpuBinary(lower_program(kernel.program)), kernel(image)
     # One C call over a long batch stands for calls with no Python in between.
     count = 500
     many = np.empty((count, *output.shape), np.float32)

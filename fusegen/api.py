@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from fusegen.discover import files
 from fusegen.discover.sources import Source, is_in_memory
-from fusegen.emit.library import library_files
-from fusegen.emit.plan import plan
+from fusegen.emit.c_api import c_api_files
+from fusegen.emit.lowering import lower_program
 from fusegen.emit.render import SUFFIXES
 from fusegen.errors import (
     FusegenWarning,
@@ -149,7 +149,7 @@ def build(
     Return what `fusegen build` prints. The keywords are that command's options.
     """
     options = Options(match, **keywords)
-    from fusegen.outputs.library import check_name, default_name, write_sets
+    from fusegen.outputs.c_api import check_name, default_name, write_sets
 
     devices, root = _devices(device or "both"), _path(output)
     if saved.is_saved(root):
@@ -170,13 +170,13 @@ def build(
     match job:
         case ImageJob():
             with blaming(job.model.path):
-                planned = plan(job.program)
-            generated, manifest = library_files(planned, name, devices), "fusegen-headers.json"
-            headers = library_files(planned, name, SUFFIXES)
+                lowered = lower_program(job.program)
+            generated, manifest = c_api_files(lowered, name, devices), "fusegen-headers.json"
+            headers = c_api_files(lowered, name, SUFFIXES)
         case CloudJob():
             from fusegen.lidar import emit as lidar_emit
 
-            generated = lidar_emit.library_files(job.program, name, devices)
+            generated = lidar_emit.c_api_files(job.program, name, devices)
             headers, manifest = lidar_emit.all_headers(), "fusegen-lidar-headers.json"
         case _:
             assert_never(job)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fusegen import locations
 from fusegen._version import __version__
-from fusegen.discover import facts
+from fusegen.discover import dependencies
 
 _FORMAT = 1
 
@@ -42,7 +42,7 @@ class Cache:
                 scratch.unlink()
 
     def _entry(self, key: str) -> Path:
-        return self._folder / facts.digest(os.fsencode(key))
+        return self._folder / dependencies.digest(os.fsencode(key))
 
     def _header(self, key: str, payload: bytes) -> bytes:
         checksum = zlib.crc32(payload, zlib.crc32(os.fsencode(key)))
@@ -52,5 +52,5 @@ class Cache:
 @cache
 def _version_of(code: tuple[Path, ...]) -> str:
     sources = sorted([*Path(__file__).parent.rglob("*.py"), *code])
-    contents = [facts.answer(facts.file_question(path)) for path in sources]
-    return facts.digest(repr([__version__, sys.version_info[:2], contents]).encode())
+    contents = [dependencies.answer(dependencies.file_question(path)) for path in sources]
+    return dependencies.digest(repr([__version__, sys.version_info[:2], contents]).encode())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import codebases, facts, files, limits
+from fusegen.discover import codebases, dependencies, files, limits
 from fusegen.discover.cache import Cache
 from fusegen.errors import SourceError, blaming
 
@@ -50,7 +50,7 @@ def is_metafile(path: Path) -> bool:
 
 def read_metafile(path: Path, cache: Cache) -> Metafile:
     data = files.read_bytes(path)
-    digest = facts.digest(data)
+    digest = dependencies.digest(data)
     stored = json.loads(cache.get(str(path)) or "{}")
     if stored.get("digest") != digest:
         with blaming(path):

@@ -5,7 +5,7 @@ import json
 import warnings
 from pathlib import Path
 
-from fusegen.discover import facts, files
+from fusegen.discover import dependencies, files
 from fusegen.discover.cache import Cache
 from fusegen.discover.configs import syntax
 from fusegen.errors import SourceError
@@ -28,7 +28,7 @@ def configs_among(names: list[str], folder: Path, is_loose: bool) -> list[str]:
             continue
         try:
             data, is_suspect = files.read_bytes(path), is_loose or is_trainer
-            question = f"{is_suspect} {facts.digest(data)}"
+            question = f"{is_suspect} {dependencies.digest(data)}"
             is_config = known.get(question)
             if is_config is None:
                 is_config = _is_config(files.decode(data, path), is_suspect)

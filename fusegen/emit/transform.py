@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 
-from fusegen.emit.plan import Block, Plan, Term, block_of, plan
+from fusegen.emit.lowering import Block, LoweredProgram, Term, block_of, lower_program
 from fusegen.ir import pipeline as ir
 from fusegen.ir.encoding import encode
 from fusegen.ir.formats import PixelFormat
@@ -21,7 +21,7 @@ from fusegen.ir.metadata import Annotated, Metadatum
 
 @dataclass(frozen=True, eq=False)
 class TransformKernel:
-    plan: Plan
+    lowered: LoweredProgram
     metadata: dict[str, Metadatum]
     metadata_block: Block
     """The terms of all the metadata, in order."""
@@ -32,14 +32,14 @@ class TransformKernel:
 
     @cached_property
     def ops(self) -> tuple[str, ...]:
-        pipeline = self.plan.program.pipeline
+        pipeline = self.lowered.program.pipeline
         steps = map(_op, pipeline.steps)
         return f"Load({pipeline.color.value})", *steps, pipeline.layout.name
 
     @cached_property
     def tag(self) -> str:
         """A digest of the ops and the formula trees, without their constants."""
-        blocks = [*(step.block for step in self.plan.steps), self.metadata_block]
+        blocks = [*(step.block for step in self.lowered.steps), self.metadata_block]
         entries = [
             (key, entry.kind.__name__, entry.is_list, len(entry.values))
             for key, entry in self.metadata.items()
@@ -63,29 +63,29 @@ class TransformKernel:
 
         So `channel_order` has no effect there. The evaluated tensor keeps its own order.
         """
-        is_unswapped = self.plan.program.pipeline.color is ir.Color.RGB and not self.is_evaluated
+        is_unswapped = self.lowered.program.pipeline.color is ir.Color.RGB and not self.is_evaluated
         return PixelFormat.RGB if is_unswapped else PixelFormat.BGR
 
     @cached_property
-    def tensor_plan(self) -> Plan:
-        """The plan for a Tensor. `to_float32` is skipped too, so the cast waits for Normalize."""
-        steps = self.plan.steps
+    def for_tensor(self) -> LoweredProgram:
+        """The program for a Tensor. `to_float32` is skipped, so the cast waits for Normalize."""
+        steps = self.lowered.steps
         if self.is_evaluated or not steps or not isinstance(steps[0].step, ir.ToFloat):
-            return self.plan
+            return self.lowered
         cast, *rest = steps
         before = list(takewhile(lambda each: not isinstance(each.step, ir.Normalize), rest))
         if not any(isinstance(each.step, ir.Resize | ir.Pad) for each in before):
-            return self.plan
+            return self.lowered
         # A cast has no numbers, so the other steps keep their slots.
-        return replace(self.plan, steps=(*before, cast, *rest[len(before) :]))
+        return replace(self.lowered, steps=(*before, cast, *rest[len(before) :]))
 
 
 def transform_kernel(annotated: Annotated, *, is_evaluated: bool = False) -> TransformKernel:
-    planned = plan(encode(annotated.pipeline))
-    numbers = list(planned.numbers)
+    lowered = lower_program(encode(annotated.pipeline))
+    numbers = list(lowered.numbers)
     formulas = (value for entry in annotated.metadata.values() for value in entry.values)
     block = block_of(formulas, numbers)
-    return TransformKernel(planned, annotated.metadata, block, tuple(numbers), is_evaluated)
+    return TransformKernel(lowered, annotated.metadata, block, tuple(numbers), is_evaluated)
 
 
 def _op(step: ir.Step) -> str:

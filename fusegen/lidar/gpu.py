@@ -11,11 +11,11 @@ from fusegen.emit.render import render
 from fusegen.errors import InputError
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import VoxelProgram
+from fusegen.lidar.lowering import lower_program
 from fusegen.lidar.native import Device
-from fusegen.lidar.plan import plan
 from fusegen.runtime.arrays import is_on_cuda
+from fusegen.runtime.cuda.binary import CudaRuntime, load_for_gpus
 from fusegen.runtime.cuda.device_array import DeviceArray
-from fusegen.runtime.cuda.library import CudaRuntime, load_for_gpus
 from fusegen.runtime.cuda.queue import Queue
 
 _R = TypeVar("_R")
@@ -34,7 +34,7 @@ class Borrowed(NamedTuple):
 
 
 def voxel_runtime(program: VoxelProgram) -> CudaRuntime:
-    return _runtime(loadable_source("voxels", Gpu.name, plan(program)))
+    return _runtime(loadable_source("voxels", Gpu.name, lower_program(program)))
 
 
 @cache

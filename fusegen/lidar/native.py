@@ -11,7 +11,7 @@ import numpy as np
 
 from fusegen.errors import InputError, ToolError
 from fusegen.lidar.emit import loadable_source
-from fusegen.runtime.compiler import load_library
+from fusegen.runtime.compiler import load_binary
 from fusegen.runtime.native import OPTIONS, SharedObject, Status
 
 # A last "0P" adds the tail padding that C gives the struct.
@@ -53,7 +53,7 @@ class Device:
     name: ClassVar[str] = "cpu"
 
     def load(self, source: str) -> SharedObject:
-        return SharedObject(load_library(source))
+        return SharedObject(load_binary(source))
 
     @cache  # noqa: B019 - Devices are few, and equal by value.
     def library(self, part: str) -> SharedObject:

@@ -8,7 +8,7 @@ from fusegen.errors import InputError, ToolError
 from fusegen.lidar.ir import one_of
 from fusegen.lidar.native import Device
 from fusegen.lidar.pooling import CONVENTIONS, MODES, RoiCells, checked_cells
-from fusegen.runtime.cuda.library import load_for_gpus
+from fusegen.runtime.cuda.binary import load_for_gpus
 from fusegen.runtime.native import SharedObject
 
 try:

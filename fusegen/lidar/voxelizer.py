@@ -14,6 +14,7 @@ from fusegen.errors import InputError, SourceError
 from fusegen.lidar.clouds import Sweep, as_points, checked_matrix
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import MAX_ROWS, Rows, Sweeps, VoxelProgram
+from fusegen.lidar.lowering import lower_program
 from fusegen.lidar.native import (
     CLOUD,
     CPU,
@@ -25,7 +26,6 @@ from fusegen.lidar.native import (
     as_int,
     checked_rows,
 )
-from fusegen.lidar.plan import plan
 from fusegen.runtime.arrays import is_on_cuda
 from fusegen.runtime.native import OPTIONS, OutgrownError, Prebuilt, SharedObject
 from fusegen.runtime.saved import (
@@ -79,19 +79,19 @@ class Voxelizer:
     ) -> None:
         self.program = program
         self._device, self._saved = device, saved
-        self._plan, self._row_shape = plan(program), program.row_shape
+        self._lowered, self._row_shape = lower_program(program), program.row_shape
         if saved:
-            saved.load_or_compile("cpu", _STRUCTS, self._plan.packed(), self._load)
+            saved.load_or_compile("cpu", _STRUCTS, self._lowered.packed(), self._load)
         else:
             self._load(None)
 
     def _load(self, built: Prebuilt | None) -> None:
         self._is_saved = built is not None
-        self._settings = built.numbers if built else self._plan.packed()
+        self._settings = built.numbers if built else self._lowered.packed()
         if built:
             self._library = SharedObject(built.handle, built.sizes)
         else:
-            source = loadable_source("voxels", self._device.name, self._plan)
+            source = loadable_source("voxels", self._device.name, self._lowered)
             self._library = self._device.load(source)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -132,7 +132,7 @@ class Voxelizer:
             from fusegen.lidar.gpu import Gpu
 
             scans = points, *(sweep.points for sweep in sweeps if isinstance(sweep, Sweep))
-            library = self._gpu_runtime, self._plan.packed()
+            library = self._gpu_runtime, self._lowered.packed()
             arrays = list(filter(is_on_cuda, scans))
             return Gpu.run(
                 library[0], arrays, stream, lambda on: self._voxelize(on, *library, *cloud)
@@ -241,9 +241,9 @@ def _scan_on(device: Device, points: Any, rows: Rows, sweeps: Sweeps | None, nam
 
 def recipe(program: VoxelProgram) -> Recipe:
     """Return what a saved voxelizer is made from."""
-    planned = plan(program)
-    sources = {"cpu": loadable_source("voxels", "cpu", planned)}
-    return Recipe(program, planned.packed(), _STRUCTS, sources)
+    lowered = lower_program(program)
+    sources = {"cpu": loadable_source("voxels", "cpu", lowered)}
+    return Recipe(program, lowered.packed(), _STRUCTS, sources)
 
 
 def unpickle(manifest: dict[str, Any], libraries: dict[str, bytes], portable: bool) -> Voxelizer:

@@ -36,7 +36,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FolderUpdate:
     changes: Changes
     during: Manifest
     """True at every moment of the update."""
@@ -50,7 +50,7 @@ def plan_update(
     *,
     keep: Callable[[str], bool],
     force: bool,
-) -> Plan:
+) -> FolderUpdate:
     """Compare the files under `root` with the `wanted` digests."""
     changes = Changes()
     known = before.names()
@@ -80,7 +80,7 @@ def plan_update(
     after = Manifest({**{name: ours[name] for name in changes.kept}, **wanted})
     changes.manifest_differs = after != before
     pending = {name: wanted[name] for name in changes.written}
-    return Plan(changes, Manifest(ours, pending, before.release, before.users), after)
+    return FolderUpdate(changes, Manifest(ours, pending, before.release, before.users), after)
 
 
 def _digest_of(path: Path) -> str | None:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from fusegen.errors import OutputError
 from fusegen.outputs.atomic import stage, writing
-from fusegen.outputs.changes import Changes, Plan, plan_update
+from fusegen.outputs.changes import Changes, FolderUpdate, plan_update
 from fusegen.outputs.manifest import Manifest, digest, is_plain_name, read_manifest
 
 LOCK = ".fusegen.lock"
@@ -57,7 +57,7 @@ class OutputFolder:
             self._apply(plan, files)
         return plan.changes
 
-    def _plan(self, files: Mapping[str, str | bytes]) -> Plan:
+    def _plan(self, files: Mapping[str, str | bytes]) -> FolderUpdate:
         for name in files:
             if not is_plain_name(name):
                 raise OutputError(f"{name!r} is not a plain path inside this folder", self.root)
@@ -109,7 +109,7 @@ class OutputFolder:
                     ) from None
             yield
 
-    def _apply(self, plan: Plan, files: Mapping[str, str | bytes]) -> None:
+    def _apply(self, plan: FolderUpdate, files: Mapping[str, str | bytes]) -> None:
         """Stage everything before the first rename, so that a full disk changes nothing."""
         staging = self.root / STAGING
         shutil.rmtree(staging, ignore_errors=True)  # a killed run leaves it

@@ -6,7 +6,7 @@ from ctypes import c_int64, create_string_buffer
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from fusegen.emit.plan import Plan
+from fusegen.emit.lowering import LoweredProgram
 from fusegen.errors import InputError, SourceError
 from fusegen.ir.formats import DEPTHS, PixelFormat
 from fusegen.ir.geometry import Size, check_pixels, item_count, output_size
@@ -19,7 +19,7 @@ from fusegen.runtime.native import (
     ITEM,
     RESULT,
     STRUCTS,
-    CpuLibrary,
+    CpuBinary,
     Prebuilt,
     Shape,
     Status,
@@ -93,22 +93,27 @@ def check_out(wanted: _Kind, given: _Kind, is_usable: bool) -> None:
 
 class Queries:
     def __init__(
-        self, plan: Plan, saved: SavedKernel | None, threads: int, portable: bool, limits: Limits
+        self,
+        lowered: LoweredProgram,
+        saved: SavedKernel | None,
+        threads: int,
+        portable: bool,
+        limits: Limits,
     ) -> None:
-        self.plan, self.dtype, self._limits = plan, plan.program.storage, limits
-        self.view = plan.program.pipeline.view
+        self.lowered, self.dtype, self._limits = lowered, lowered.program.storage, limits
+        self.view = lowered.program.pipeline.view
         self._most_values = limits.result_bytes // self.dtype.itemsize
-        self._load = load = partial(CpuLibrary, plan, threads=threads, portable=portable)
+        self._load = load = partial(CpuBinary, lowered, threads=threads, portable=portable)
         self._saved = saved
-        self.library = self.load("cpu", load)
-        self._is_planar = plan.program.pipeline.layout is Layout.CHW
+        self.binary = self.load("cpu", load)
+        self._is_planar = lowered.program.pipeline.layout is Layout.CHW
         self._shapes: dict[ImageLayout, tuple[int, ...]] = {}
 
     def load(self, device: str, load: Callable[[Prebuilt | None], _T]) -> _T:
         """Return `load` of a saved kernel's library, or else `load(None)`, which compiles one."""
         if self._saved is None:
             return load(None)
-        return self._saved.load_or_compile(device, STRUCTS, packed_numbers(self.plan), load)
+        return self._saved.load_or_compile(device, STRUCTS, packed_numbers(self.lowered), load)
 
     def shape(self, items: Sequence[Item], packed: bytes) -> tuple[int, ...]:
         """Return the shape of each image's tensor. With a view only the whole has one."""
@@ -132,12 +137,12 @@ class Queries:
         if self.view:
             return ()
         while (shape := self.shape_or_none(packed, count)) is None:
-            self.recover(self.library.shape(self.library.numbers, packed, count, Shape()), items())
+            self.recover(self.binary.shape(self.binary.numbers, packed, count, Shape()), items())
         return shape
 
     def shape_or_none(self, packed: bytes, count: int) -> tuple[int, ...] | None:
-        answer, library = Shape(), self.library
-        if library.shape(library.numbers, packed, count, answer):
+        answer, binary = Shape(), self.binary
+        if binary.shape(binary.numbers, packed, count, answer):
             return None
         channels, height, width = answer[:]
         if count * channels * height * width > self._most_values:
@@ -149,11 +154,11 @@ class Queries:
         self, packed: bytes, items: Callable[[], Sequence[Item]], is_batch: bool
     ) -> tuple[tuple[int, ...], int]:
         """Return the shape of a call through a view, and how many items it has."""
-        answer, library = create_string_buffer(RESULT.size), self.library
+        answer, binary = create_string_buffer(RESULT.size), self.binary
         if not (count := len(packed) // IMAGE.size):
             raise InputError("the shape of this model's batch follows from its images, so give one")
-        while status := library.result(library.numbers, packed, count, None, answer):
-            library = self.recover(status, items())
+        while status := binary.result(binary.numbers, packed, count, None, answer):
+            binary = self.recover(status, items())
         size, total, rank, *lengths = RESULT.unpack(answer)
         self._limits.check("result_bytes", size, f"a result of {lengths[:rank]}")
         assert self.view
@@ -162,31 +167,31 @@ class Queries:
 
     def item(self, item: Item, index: int, frames: int) -> tuple[Any, ...]:
         """Return the width, the height and the twelve numbers of the maps of an image's item."""
-        answer, library = create_string_buffer(ITEM.size), self.library
-        while status := library.item(library.numbers, packed(*item), frames, index, answer):
-            library = self.recover(status, [item] * frames)
+        answer, binary = create_string_buffer(ITEM.size), self.binary
+        while status := binary.item(binary.numbers, packed(*item), frames, index, answer):
+            binary = self.recover(status, [item] * frames)
         return ITEM.unpack(answer)
 
     def measures(self, item: Item, frames: int) -> dict[str, int]:
-        names = [measure.name for measure in self.plan.program.pipeline.measures]
-        answer, library, image = (c_int64 * len(names))(), self.library, packed(*item)
-        while names and (status := library.measures(library.numbers, image, frames, answer)):
-            library = self.recover(status, [item] * frames)
+        names = [measure.name for measure in self.lowered.program.pipeline.measures]
+        answer, binary, image = (c_int64 * len(names))(), self.binary, packed(*item)
+        while names and (status := binary.measures(binary.numbers, image, frames, answer)):
+            binary = self.recover(status, [item] * frames)
         return dict(zip(names, answer, strict=True))
 
     def run(self, items: Sequence[Item], packed: bytes, tensor: bytes) -> None:
-        library = self.library
-        while status := library.run(library.numbers, packed, len(items), tensor, library.options):
-            library = self.recover(status, items)
+        binary = self.binary
+        while status := binary.run(binary.numbers, packed, len(items), tensor, binary.options):
+            binary = self.recover(status, items)
 
-    def recover(self, status: int, items: Sequence[Item]) -> CpuLibrary:
+    def recover(self, status: int, items: Sequence[Item]) -> CpuBinary:
         """Raise, unless a saved library refused good input. Then return a compiled one."""
-        if not self.library.is_saved or status == Status.NO_MEMORY:
+        if not self.binary.is_saved or status == Status.NO_MEMORY:
             self.fail(status, items)
         self._check(items)
         with compiling_because(SourceError("the saved kernel's library does not take this input")):
-            self.library = self._load(None)
-        return self.library
+            self.binary = self._load(None)
+        return self.binary
 
     def fail(self, status: int, items: Sequence[Item]) -> NoReturn:
         if status == Status.NO_MEMORY:
@@ -197,7 +202,7 @@ class Queries:
         raise InputError(f"the kernel cannot take this input ({words}): it is too extreme")
 
     def _check(self, items: Sequence[Item]) -> None:
-        program, view = self.plan.program, self.view
+        program, view = self.lowered.program, self.view
         pipeline, frames = program.pipeline, len(items) if view and view.takes_clips else 1
 
         def sizes_of(item: Item) -> set[Size]:

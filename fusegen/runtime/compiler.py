@@ -71,7 +71,7 @@ def run_compiler(command: Sequence[str | Path]) -> None:
         raise ToolError("\n".join([f"{command[0]} could not compile the kernel:", *lines]))
 
 
-def load_library(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> ctypes.CDLL:
+def load_binary(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> ctypes.CDLL:
     """Return the library of a source that includes fusegen's headers.
 
     A cached library needs no compiler, so a container can be built with one and run without.
@@ -79,8 +79,8 @@ def load_library(source: str, device: str = "cpu", flags: Sequence[str] = ()) ->
     return _load(_job(source, device, flags))
 
 
-def library_bytes(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> bytes:
-    """Return the content of the library that `load_library` would load."""
+def binary_bytes(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> bytes:
+    """Return the content of the library that `load_binary` would load."""
     return _find_or_compile(_job(source, device, flags))[1]
 
 

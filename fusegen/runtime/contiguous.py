@@ -36,7 +36,7 @@ class ContiguousCalls:
             self._formats |= {(None, 3): _FORMATS[order, 3], (None, 4): _FORMATS[f"{order}A", 4]}
         if loader.blends_arrays:
             self._formats = {key: value for key, value in self._formats.items() if key[1] == 3}
-        if queries.view or queries.plan.program.dtype == "bfloat16":
+        if queries.view or queries.lowered.program.dtype == "bfloat16":
             self._formats = {}
         # A video has the same size in every call.
         self._last: tuple[Any, Any] = None, None
@@ -76,6 +76,6 @@ class ContiguousCalls:
             return None
         if source - size < target < source + height * width * channels:
             return None
-        library = self._queries.library
+        binary = self._queries.binary
         tensor = TENSOR.pack(target, size, 0, 0)
-        return None if library.run(library.numbers, packed, 1, tensor, library.options) else out
+        return None if binary.run(binary.numbers, packed, 1, tensor, binary.options) else out

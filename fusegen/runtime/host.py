@@ -16,7 +16,7 @@ from fusegen.runtime.native import TENSOR
 def run(queries: Queries, batch: Batch, axes: tuple[int, ...], out: Any) -> Any:
     """Return the result, whose shape is `axes` and then that of one tensor."""
     items, structs = batch
-    shape, dtype = axes + queries.shape(items, structs), queries.plan.program.dtype
+    shape, dtype = axes + queries.shape(items, structs), queries.lowered.program.dtype
     if queries.view:
         shape, _ = queries.viewed(structs, lambda: items, bool(axes))
     array: Any

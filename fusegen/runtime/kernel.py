@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from fusegen.emit.library import loadable_source
-from fusegen.emit.plan import plan
+from fusegen.emit.c_api import loadable_source
+from fusegen.emit.lowering import lower_program
 from fusegen.errors import InputError, SourceError
 from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Size, checked_box, item_count
@@ -68,7 +68,7 @@ class Kernel:
         self.dtype: np.dtype[Any] = host.element_type(program.dtype)
         self._settings, self._saved = (threads, portable), saved
         self._loader = loader = loader or Loader()
-        self._queries = Queries(plan(program), saved, threads, portable, loader.limits)
+        self._queries = Queries(lower_program(program), saved, threads, portable, loader.limits)
         self._contiguous = ContiguousCalls(self._queries, loader).call
         self._keeps_gray = bool(loader.origin and loader.origin.keeps_gray)
         self._is_rect = loader.origin is not None and rect.is_rect(program.pipeline)
@@ -94,7 +94,7 @@ class Kernel:
         target = checked_path(path)
         saved = self._saved
         if not (
-            saved and self._queries.library.is_saved and ("cuda" in saved.libraries or not cuda)
+            saved and self._queries.binary.is_saved and ("cuda" in saved.libraries or not cuda)
         ):
             with needing_dependencies():
                 saved = recipe(self.program, cuda).compile()
@@ -103,7 +103,7 @@ class Kernel:
     @property
     def instruction_set(self) -> str:
         """The instruction set in use: AVX-512, AVX2, NEON or portable."""
-        return "portable" if self._settings[1] else self._queries.library.instruction_set
+        return "portable" if self._settings[1] else self._queries.binary.instruction_set
 
     @cached_property
     def cuda(self) -> "CudaCalls":
@@ -384,7 +384,7 @@ class Kernel:
         if self._gave_up_rect(batch_shape):
             return self._without_rect.geometry(width, height, box)
         image, maps = self._image_of_size(width, height), Maps()
-        trace, library = self._trace(width, height, box), self._queries.library
+        trace, binary = self._trace(width, height, box), self._queries.binary
         if item or self._queries.view:
             count = item_count(self.program.pipeline, trace.frame, box, self._checked(frames))
             if item not in range(count):
@@ -392,8 +392,8 @@ class Kernel:
             maps[:] = list(self._queries.item((image, box), int(item), frames)[2:])
             trace = replace(trace, item=int(item), frames=frames)
         else:
-            while status := library.geometry(library.numbers, packed(image, box), maps):
-                library = self._queries.recover(status, [(image, box)])
+            while status := binary.geometry(binary.numbers, packed(image, box), maps):
+                binary = self._queries.recover(status, [(image, box)])
         to_source, from_source = np.array(maps).reshape(2, 2, 3)
         return Geometry(to_source, from_source, trace)
 
@@ -564,7 +564,7 @@ class Kernel:
         )
 
     def _with_numbers_of(self, program: Program, loader: Loader) -> "Kernel":
-        numbers = packed_numbers(self._queries.plan), packed_numbers(plan(program))
+        numbers = packed_numbers(self._queries.lowered), packed_numbers(lower_program(program))
         saved = self._saved and self._saved.with_numbers(*numbers, program)
         return self._sibling(program, saved, loader)
 
@@ -583,13 +583,13 @@ class Kernel:
 
 def recipe(program: Program, cuda: bool, format: str | None = None) -> Recipe:
     """Return what a saved kernel of this program is made from."""
-    from fusegen.runtime.cuda.library import source_for
+    from fusegen.runtime.cuda.binary import source_for
 
-    planned = plan(program)
-    sources = {"cpu": loadable_source(planned, "cpu")}
+    lowered = lower_program(program)
+    sources = {"cpu": loadable_source(lowered, "cpu")}
     if cuda:
-        sources["cuda"] = source_for(planned)
-    return Recipe(program, packed_numbers(planned), STRUCTS, sources, format)
+        sources["cuda"] = source_for(lowered)
+    return Recipe(program, packed_numbers(lowered), STRUCTS, sources, format)
 
 
 def unpickle(manifest: dict[str, Any], libraries: dict[str, bytes], *settings: Any) -> Kernel:

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fusegen.emit import render
-from fusegen.emit.library import LOADABLE_NAME, loadable_source
-from fusegen.emit.plan import Plan
-from fusegen.runtime.compiler import load_library
+from fusegen.emit.c_api import LOADABLE_NAME, loadable_source
+from fusegen.emit.lowering import LoweredProgram
+from fusegen.runtime.compiler import load_binary
 
 # planes, strides, width, height, format, has_box, box,
 # third_plane, third_stride, pixel_strides, channel_stride, matrix, full_range, depth
@@ -112,11 +112,11 @@ class OutgrownError(Exception):
     """A call sets a field that a saved kernel's shared object does not know."""
 
 
-def packed_numbers(plan: Plan) -> bytes:
-    return struct.pack(f"{len(plan.numbers)}d", *plan.numbers)
+def packed_numbers(lowered: LoweredProgram) -> bytes:
+    return struct.pack(f"{len(lowered.numbers)}d", *lowered.numbers)
 
 
-class Library(SharedObject):
+class Binary(SharedObject):
     """A program's functions on one device. Each takes `numbers` first."""
 
     def __init__(self, built: Prebuilt, suffix: str = "") -> None:
@@ -126,14 +126,16 @@ class Library(SharedObject):
         self.workspace = self.function(f"workspace{suffix}", *_RUN, _POINTER)
 
 
-class CpuLibrary(Library):
+class CpuBinary(Binary):
     """The CPU's library also answers the queries, for every device."""
 
-    def __init__(self, plan: Plan, built: Prebuilt | None, threads: int, portable: bool) -> None:
+    def __init__(
+        self, lowered: LoweredProgram, built: Prebuilt | None, threads: int, portable: bool
+    ) -> None:
         self.is_saved = built is not None
         if built is None:
-            handle = load_library(loadable_source(plan, "cpu", _templates()))
-            built = Prebuilt(handle, packed_numbers(plan), {})
+            handle = load_binary(loadable_source(lowered, "cpu", _templates()))
+            built = Prebuilt(handle, packed_numbers(lowered), {})
         super().__init__(built)
         self.shape = self.function("shape", _BYTES, IMAGE, _COUNT, _POINTER)
         self.geometry = self.function("geometry", _BYTES, IMAGE, _POINTER)

@@ -26,7 +26,7 @@ from fusegen.emit.render import headers_of
 from fusegen.errors import FusegenError, InputError, SourceError, ToolError, blaming
 from fusegen.ir.serialization import from_json, to_json
 from fusegen.runtime import processor
-from fusegen.runtime.compiler import library_bytes, load_bytes
+from fusegen.runtime.compiler import binary_bytes, load_bytes
 from fusegen.runtime.cuda import driver
 from fusegen.runtime.native import Prebuilt
 
@@ -239,7 +239,7 @@ def _compile(source: str, device: str) -> bytes:
     if device == "cuda":
         with suppress(ToolError):
             architectures = driver.architectures()
-    return driver.compile_for(architectures, lambda flags: library_bytes(source, device, flags))
+    return driver.compile_for(architectures, lambda flags: binary_bytes(source, device, flags))
 
 
 def read(name: str | PathLike[str]) -> SavedKernel:

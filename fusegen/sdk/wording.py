@@ -46,7 +46,7 @@ def _steps(kernel: Kernel) -> Iterator[str]:
         yield from (_HOOK_OPS[op] for op in kernel.ops if op != "HWC2CHW")
         yield "CHW" if "HWC2CHW" in kernel.ops else "HWC"
     else:
-        pipeline = kernel.plan.program.pipeline
+        pipeline = kernel.lowered.program.pipeline
         yield f"load {pipeline.color.value}"
         yield from map(_step, pipeline.steps)
         yield pipeline.layout.name

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import facts
+from fusegen.discover import dependencies
 from fusegen.discover.configs import isolation
 from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.configs.reader import ConfigReader, config_pool
@@ -108,7 +108,7 @@ def survey(
     entries = filters.by_name(catalogue.entries)
     kinds = {entry.path: entry.kind for entry in entries if entry.path}
 
-    snapshot = facts.Snapshot()
+    snapshot = dependencies.Snapshot()
     exporter = Exporter(options, overrides, snapshot)
     outcomes: dict[Path | None, Outcome] = {}
     with closing(_read_all(kinds, exporter, snapshot, jobs or isolation.default_jobs())) as results:
@@ -142,7 +142,7 @@ def survey(
 
 
 def _read_all(
-    kinds: dict[Path, SourceKind], exporter: Exporter, snapshot: facts.Snapshot, jobs: int
+    kinds: dict[Path, SourceKind], exporter: Exporter, snapshot: dependencies.Snapshot, jobs: int
 ) -> Generator[tuple[Path, Outcome], None, None]:
     with closing(config_pool(jobs)) as pool:
         reader = ConfigReader(pool, snapshot)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import facts
+from fusegen.discover import dependencies
 from fusegen.discover.cache import Cache
 from fusegen.discover.configs.mmdeploy import run_exporter
 from fusegen.discover.configs.model import ModelConfig
@@ -42,7 +42,7 @@ class Exporter:
     """
 
     def __init__(
-        self, options: ExportOptions, overrides: Overrides, snapshot: facts.Snapshot
+        self, options: ExportOptions, overrides: Overrides, snapshot: dependencies.Snapshot
     ) -> None:
         self._options, self._overrides = options, overrides
         self._snapshot = snapshot
@@ -53,11 +53,11 @@ class Exporter:
 
     def recall(self, path: Path) -> Outcome | None:
         record = self._records(self._key(path)).get(path.name)
-        if record is None or not self._snapshot.confirms(record["facts"]):
+        if record is None or not self._snapshot.confirms(record["dependencies"]):
             return None
         codebase, generation, task = record["identity"]
         identity = Identity(codebase, Generation(generation), task)
-        inputs = facts.files_read(record["facts"])
+        inputs = dependencies.files_read(record["dependencies"])
         return Outcome(inputs, identity, identity.generation, *record["result"])
 
     def export(self, config: ModelConfig) -> Outcome:
@@ -68,11 +68,11 @@ class Exporter:
             transforms = export(config, self._options, run_exporter, identity)
         except (SourceError, UnsupportedError) as error:
             reason = str(error)
-        # What an installed MMDeploy makes of a config depends on more than the config's facts.
-        if identity and config.facts and self._options.frontend == "builtin":
+        # What an installed MMDeploy makes of a config depends on more than the config's files.
+        if identity and config.dependencies and self._options.frontend == "builtin":
             key = self._key(config.path)
             self._records(key)[config.path.name] = {
-                "facts": config.facts,
+                "dependencies": config.dependencies,
                 "identity": [identity.codebase, identity.generation.value, identity.task],
                 "result": [transforms, reason],
             }

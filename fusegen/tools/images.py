@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from fusegen.discover.libraries.model import LibraryModel
-from fusegen.emit.library import library_files
-from fusegen.emit.plan import plan
+from fusegen.emit.c_api import c_api_files
+from fusegen.emit.lowering import lower_program
 from fusegen.emit.render import SUFFIXES, headers_of, render
 from fusegen.errors import InputError, blaming
 from fusegen.ir.formats import PixelFormat
@@ -127,7 +127,7 @@ class ImageSubject:
         kernel_with = partial(Kernel, self._program, saved=self._job.saved)
         kernel = kernel_with(threads)
         if device == "cuda":
-            cuda = kernel.cuda.library
+            cuda = kernel.cuda.binary
             yield BackEnd(f"CUDA on {cuda.device_name()}", partial(_on_cuda, kernel), cuda)
             return
         name = kernel.instruction_set + (f", {threads} threads" if threads > 1 else "")
@@ -190,7 +190,7 @@ class ImageSubject:
             reference=reference.name,
             build_lines=BUILD_LINES.values(),
         )
-        library = library_files(plan(self._program), "kernel", SUFFIXES)
+        library = c_api_files(lower_program(self._program), "kernel", SUFFIXES)
         return {"harness.cpp": main} | headers_of(main) | library
 
     def cost(self) -> dict[str, Any]:
@@ -238,7 +238,7 @@ def _on_cpu(kernel: Kernel, trial: Trial) -> Call:
 
 def _on_cuda(kernel: Kernel, trial: Trial) -> Call:
     arrays = *(case.memory() for case in trial.cases), _unwritten(kernel, trial)
-    *uploaded, out = (DeviceArray.upload(kernel.cuda.library, array) for array in arrays)
+    *uploaded, out = (DeviceArray.upload(kernel.cuda.binary, array) for array in arrays)
     images = [
         tuple(_device_view(plane, host, device) for plane in case.planes(host))
         for case, host, device in zip(trial.cases, arrays, uploaded, strict=False)

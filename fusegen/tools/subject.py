@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from fusegen.ir.geometry import Box, Size
+from fusegen.runtime.cuda.binary import CudaRuntime
 from fusegen.runtime.cuda.device_array import DeviceArray
-from fusegen.runtime.cuda.library import CudaRuntime
 from fusegen.tools.bench.timer import Action
 from fusegen.tools.counts import Work
 from fusegen.tools.explain import Explanation

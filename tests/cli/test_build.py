@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from hypothesis import given, strategies as st
 
-from fusegen.outputs.library import default_name
+from fusegen.outputs.c_api import default_name
 from tests.cli.helpers import CASES, detector_config, fusegen
 from tests.prerequisites import require
 from tests.runtime.helpers import DETECTOR, POSE

@@ -3,8 +3,8 @@
 import os
 import subprocess
 
-from fusegen.emit.library import library_files
-from fusegen.emit.plan import plan
+from fusegen.emit.c_api import c_api_files
+from fusegen.emit.lowering import lower_program
 from fusegen.ir.encoding import encode
 from fusegen.resolve import Options, resolve_image
 from tests.cli.helpers import CASES
@@ -33,7 +33,9 @@ def test_no_call_crashes_or_leaves_its_arrays(tmp_path):
 
     for name, (config, match, shape, encoding) in LIBRARIES.items():
         pipeline = resolve_image(CASES / config, Options(match, input_shape=shape)).pipeline
-        for path, text in library_files(plan(encode(pipeline, **encoding)), name, ["cpu"]).items():
+        for path, text in c_api_files(
+            lower_program(encode(pipeline, **encoding)), name, ["cpu"]
+        ).items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
     lines = [f'#include "{name}.h"' for name in LIBRARIES]

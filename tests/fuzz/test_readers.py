@@ -20,7 +20,7 @@ import yaml
 from hypothesis import given, settings, strategies as st
 
 from fusegen.discover.entries import list_entries
-from fusegen.emit.plan import plan
+from fusegen.emit.lowering import lower_program
 from fusegen.errors import FusegenError, InputError
 from fusegen.frontends.libraries.transformers.classes import PROCESSORS
 from fusegen.ir.geometry import output_size
@@ -193,7 +193,7 @@ def job_of(name, content, **options):
         except FusegenError as error:
             assert name in str(error)
             return None
-    plan(job.program)
+    lower_program(job.program)
     assert from_json(type(job.pipeline), to_json(job.pipeline))
     with contextlib.suppress(InputError):
         output_size(job.pipeline, (64, 48))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import given, strategies as st
 
-from fusegen.emit.plan import plan
+from fusegen.emit.lowering import lower_program
 from fusegen.errors import SourceError
 from fusegen.ir import formula
 from fusegen.ir.encoding import Program, encode
@@ -29,7 +29,7 @@ STORED = """{"version": 1, "type": "Pipeline", "color": "RGB", "steps": [
 def test_a_round_trip_gives_the_same_plan(config, shape):
     program = encode(resolve(config, Options(input_shape=shape)).pipeline, "int8", scale=0.5)
     copy = from_json(Program, json.loads(json.dumps(to_json(program))))
-    assert plan(copy) == plan(program)
+    assert lower_program(copy) == lower_program(program)
     assert copy.pipeline.notes == program.pipeline.notes
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from fusegen.emit.library import loadable_source
-from fusegen.emit.plan import plan
+from fusegen.emit.c_api import loadable_source
+from fusegen.emit.lowering import lower_program
 from fusegen.ir.formats import DEPTHS, OPENCV_YUV, Family, PixelFormat, YuvCoding
 from fusegen.ir.geometry import source_size
 from fusegen.ir.pipeline import Layout
@@ -40,7 +40,7 @@ class Item(NamedTuple):
 
 
 def struct_of(program, device):
-    source = loadable_source(plan(program), device)
+    source = loadable_source(lower_program(program), device)
     return source[source.index("struct Pipeline") : source.index("}  // namespace")]
 
 
@@ -53,7 +53,7 @@ def driver_source(programs, device):
     types = ", ".join(f"fusegen::Pipeline_{name}" for name in programs)
     return "\n".join(
         [
-            f'#define DEVICE {device}\n#include "fusegen/{device}/library.h"',
+            f'#define DEVICE {device}\n#include "fusegen/{device}/c_api.h"',
             '#include "library_driver.h"\nnamespace fusegen { namespace {',
             *structs,
             f"}} }}\nint main() {{ serve_all<{types}>(); }}",
@@ -141,7 +141,7 @@ class Library:
 
         `skew` misaligns what is read. With `uploads`, CUDA gets only what it asks of each image.
         """
-        numbers = plan(program).numbers
+        numbers = lower_program(program).numbers
         options = threads, workspace, offset, own_pool, skew, uploads, keeps_tables
         parts = [
             struct.pack("i", self.names.index(name)),

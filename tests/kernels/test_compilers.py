@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks.workloads import GPU_WORKLOADS
 from fusegen import reference
-from fusegen.emit.library import library_files, loadable_source
-from fusegen.emit.plan import plan
+from fusegen.emit.c_api import c_api_files, loadable_source
+from fusegen.emit.lowering import lower_program
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.ir.encoding import encode
 from fusegen.ir.formats import PixelFormat
@@ -42,7 +42,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("libraries")
     for name, config in MODELS.items():
         program = encode(resolve_image(CASES / config).pipeline)
-        for path, text in library_files(plan(program), name, ["cpu", "cuda"]).items():
+        for path, text in c_api_files(lower_program(program), name, ["cpu", "cuda"]).items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_text(text)
     return folder
@@ -184,7 +184,7 @@ def test_nvcc_takes_the_other_libraries_arithmetic(tmp_path):
     """One pipeline has all of it but torch's 8-bit resize, which runs in Pillow's kernels."""
     warped, scaled = (PROGRAMS[name]((9, 5), 1).pipeline for name in ("scipy_warp", "scaled_first"))
     program = encode(replace(scaled, steps=(*warped.steps, *scaled.steps[1:2])))
-    (tmp_path / "kernel.cu").write_text(loadable_source(plan(program), "cuda"))
+    (tmp_path / "kernel.cu").write_text(loadable_source(lower_program(program), "cuda"))
     flags = "-std=c++14", "-arch=sm_90", "-Werror", "all-warnings", f"-I{INCLUDE_DIR}"
     result = run("nvcc", *flags, "-ptx", "kernel.cu", cwd=tmp_path, text=True)
     assert result.returncode == 0, result.stderr
@@ -193,16 +193,16 @@ def test_nvcc_takes_the_other_libraries_arithmetic(tmp_path):
 def test_the_other_benchmarked_cuda_kernels_are_lean(tmp_path):
     """Only their bilinear kernels are compiled, since the sampler's take far longer."""
     configs = {load.config for load in GPU_WORKLOADS} - set(MODELS.values())
-    lines = ['#include "fusegen/cuda/library.h"', "using namespace fusegen;"]
+    lines = ['#include "fusegen/cuda/c_api.h"', "using namespace fusegen;"]
     for index, config in enumerate(sorted(configs)):
         struct = struct_of(encode(resolve_image(CASES / config).pipeline), "cuda")
         lines.append(f"namespace model{index} {{ {struct}")
         for reading in "kWords", "kYuvPairs":
-            reader, tone = (
+            reader, epilogue = (
                 f"cuda::ReaderFor<cuda::Reading::{reading}, 3>",
-                "cuda::ToneOf<StageOf<Pipeline>>",
+                "cuda::EpilogueOf<StageOf<Pipeline>>",
             )
-            job = f"cuda::BlockJob<cuda::Bilinear, {reader}, Pipeline::kLayout, float, {tone}>"
+            job = f"cuda::BlockJob<cuda::Bilinear, {reader}, Pipeline::kLayout, float, {epilogue}>"
             lines.append(f"void* {reading} = reinterpret_cast<void*>(cuda::compute<{job}>);")
         lines.append("}")
     (tmp_path / "kernels.cu").write_text("\n".join(lines))

@@ -4,12 +4,12 @@ import ctypes
 
 import pytest
 
-from fusegen.emit.plan import plan
+from fusegen.emit.lowering import lower_program
 from fusegen.ir.encoding import encode
 from fusegen.resolve import resolve_image
 from fusegen.runtime.arrays import Image, packed
 from fusegen.runtime.layouts import ImageLayout
-from fusegen.runtime.native import CpuLibrary
+from fusegen.runtime.native import CpuBinary
 from tests.cli.helpers import CASES
 from tests.prerequisites import require
 
@@ -19,7 +19,7 @@ from tests.prerequisites import require
 )
 def test_an_8k_batch_needs_what_a_few_source_rows_hold(config):
     require("c++")
-    library = CpuLibrary(plan(encode(resolve_image(CASES / config).pipeline)))
+    library = CpuBinary(lower_program(encode(resolve_image(CASES / config).pipeline)))
     image, size = (
         packed(Image((0, 0, 0), ImageLayout(0, 0, 7680, 4320, 0)), None),
         ctypes.c_size_t(),

@@ -12,7 +12,7 @@ import pytest
 from fusegen.lidar.clouds import read_points
 from fusegen.lidar.ir import Grid, PointPipeline, Range, Rows
 from fusegen.lidar.native import Device
-from fusegen.runtime.compiler import load_library
+from fusegen.runtime.compiler import load_binary
 from fusegen.runtime.native import SharedObject
 from tests.cli.helpers import CASES
 from tests.kernels.backends import NATIVE
@@ -28,7 +28,7 @@ class CudaOnHost(Device):
     name: ClassVar[str] = "cuda"
 
     def load(self, source):
-        return SharedObject(load_library(source, "cpu", ("-O1", f"-I{NATIVE / 'cuda_stub'}")))
+        return SharedObject(load_binary(source, "cpu", ("-O1", f"-I{NATIVE / 'cuda_stub'}")))
 
 
 on_each_device = pytest.mark.parametrize("device", [Device(), CudaOnHost()], ids=["cpu", "cuda"])

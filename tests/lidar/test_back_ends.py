@@ -8,7 +8,7 @@ import pytest
 
 from fusegen.lidar import reference
 from fusegen.lidar.clouds import Sweep
-from fusegen.lidar.emit import library_files
+from fusegen.lidar.emit import c_api_files
 from fusegen.lidar.ir import Caps, Grid, Pillars, PointPipeline, Range, Rows, Sweeps, encode
 from fusegen.lidar.pooling import RoiCells
 from fusegen.lidar.sparse import BatchNorm, NeighbourMap, SubmanifoldConv
@@ -29,7 +29,7 @@ PIPELINE = PointPipeline(
 
 
 def build(backend, folder, program):
-    files = library_files(program, "k", ["cuda"])
+    files = c_api_files(program, "k", ["cuda"])
     (folder / "k.h").write_text(files["k.h"])
     is_cuda = backend.device == "cuda"
     (folder / "host.cpp").write_text(files["k.cpp"])

@@ -12,7 +12,7 @@ from fusegen.lidar import native, reference
 from fusegen.lidar.clouds import Sweep
 from fusegen.lidar.emit import loadable_source
 from fusegen.lidar.ir import Caps, Pillars, Rows, Sweeps, encode
-from fusegen.lidar.plan import plan
+from fusegen.lidar.lowering import lower_program
 from fusegen.lidar.tools.samples import edge_case_cloud
 from tests.lidar.helpers import (
     CONFIGS,
@@ -136,10 +136,12 @@ def test_an_empty_cloud(device):
 @on_each_device
 def test_memory_follows_the_points_and_never_the_grid(device):
     def workspace(size, count):
-        planned = plan(encode(pipeline([0, 0, 0, 200, 200, 200], [size] * 3, Caps(5, 10**8))))
-        library = device.load(loadable_source("voxels", device.name, planned))
+        lowered = lower_program(
+            encode(pipeline([0, 0, 0, 200, 200, 200], [size] * 3, Caps(5, 10**8)))
+        )
+        library = device.load(loadable_source("voxels", device.name, lowered))
         cloud = native.CLOUD.pack(0, count, 0, 0, 0)
-        return len(device.workspace(library, "workspace", planned.packed(), cloud))
+        return len(device.workspace(library, "workspace", lowered.packed(), cloud))
 
     assert workspace(100, 3_000_000) == workspace(1e-4, 3_000_000) < 100 * 3_000_000
     assert workspace(1e-4, 100) < 50_000

@@ -2,8 +2,8 @@
 
 import subprocess
 
+from fusegen.outputs.c_api import write_sets
 from fusegen.outputs.header_sets import ALL_NAMES, HeaderSet
-from fusegen.outputs.library import write_sets
 from tests.outputs.trees import contents
 from tests.prerequisites import require
 

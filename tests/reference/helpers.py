@@ -6,7 +6,7 @@ import pytest
 from fusegen import reference
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.pipeline import Color, Layout, Pipeline
-from fusegen.reference import libraries
+from fusegen.reference import opencv_pillow
 from tests.prerequisites import missing
 
 
@@ -26,9 +26,9 @@ def require_libraries():
 
 def assert_equals_libraries(pipeline, image, format=None, box=None):
     require_libraries()
-    if caveats := libraries.caveats(pipeline):
+    if caveats := opencv_pillow.caveats(pipeline):
         pytest.skip(caveats[0])
     format = format or (PixelFormat.BGR if image.shape[2] == 3 else PixelFormat.GRAY)
     ours = reference.run(pipeline, image, format, box)
-    theirs = libraries.run(pipeline, image, format, box)
+    theirs = opencv_pillow.run(pipeline, image, format, box)
     np.testing.assert_array_equal(ours, theirs, strict=True)

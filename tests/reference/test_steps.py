@@ -32,7 +32,7 @@ from fusegen.ir.pipeline import (
     Warp,
 )
 from fusegen.ir.sizes import fixed
-from fusegen.reference import libraries
+from fusegen.reference import opencv_pillow
 from tests.reference.helpers import (
     assert_equals_libraries,
     noise,
@@ -141,7 +141,7 @@ def test_warping_by_triangles(seed):
 
 
 def test_solved_matrices_have_opencvs_bits(cv2):
-    if caveats := libraries.caveats(pipeline_of(IDENTITY)):
+    if caveats := opencv_pillow.caveats(pipeline_of(IDENTITY)):
         pytest.skip(caveats[0])
     for corners in np.random.default_rng(0).uniform(0, 900, (300, 2, 3, 2)).astype(np.float32):
         expected = cv2.getAffineTransform(*corners).ravel().tolist()
@@ -186,18 +186,18 @@ def test_the_reference_imports_no_image_library():
 def test_a_missing_library_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cv2", None)
     with pytest.raises(ToolError, match="pip install opencv-python-headless=="):
-        libraries.run(pipeline_of(), noise(2, 2))
+        opencv_pillow.run(pipeline_of(), noise(2, 2))
 
 
 def test_opencv_5_is_warned_of_for_warps_only(cv2, monkeypatch):
     monkeypatch.setattr(cv2, "__version__", "5.1.0")
-    assert libraries.caveats(pipeline_of()) == []
-    with pytest.warns(libraries.LibraryWarning, match="OpenCV 5.1.0"):
-        libraries.run(pipeline_of(IDENTITY), noise(4, 4))
+    assert opencv_pillow.caveats(pipeline_of()) == []
+    with pytest.warns(opencv_pillow.LibraryWarning, match="OpenCV 5.1.0"):
+        opencv_pillow.run(pipeline_of(IDENTITY), noise(4, 4))
 
 
 def test_ipp_is_restored_after_an_error(cv2):
     before = cv2.ipp.useIPP()
     with pytest.raises(InputError):
-        libraries.run(pipeline_of(Resize(fixed(0, 1), Filter.NEAREST)), noise(2, 2))
+        opencv_pillow.run(pipeline_of(Resize(fixed(0, 1), Filter.NEAREST)), noise(2, 2))
     assert cv2.ipp.useIPP() == before

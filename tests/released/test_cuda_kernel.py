@@ -30,7 +30,7 @@ def test_it_serves_torch_and_cupy_and_their_graphs(kernel, monkeypatch, library)
         result.numpy().fill(0)  # at once, so only the replays can fill it
         kernel(on_gpu(IMAGE), out=result, stream=stream)
 
-    kernel.cuda.library.time_graph(enqueue, 2, 1)
+    kernel.cuda.binary.time_graph(enqueue, 2, 1)
     assert_same(result.numpy(), wanted)
 
 
@@ -48,13 +48,13 @@ def test_it_serves_other_arrays_and_host_frames(kernel):
 def test_a_call_that_it_cannot_serve_names_the_step(kernel):
     out = ByDLPack(np.zeros(kernel.shape(30, 20), np.float32))
     with pytest.raises(fusegen.FusegenError, match=r"cannot serve.*cannot be compiled"):
-        kernel.cuda.library.time_graph(lambda on: kernel(ByDLPack(IMAGE), out=out, stream=on), 1, 1)
+        kernel.cuda.binary.time_graph(lambda on: kernel(ByDLPack(IMAGE), out=out, stream=on), 1, 1)
 
 
 def test_its_program_is_compiled_for_a_gpu_that_it_has_no_code_for(monkeypatch):
     run_cuda_on_the_host(monkeypatch)
     kernel = fusegen.load(FILES / "cuda-stand-in.fusegen")
-    saved = kernel.cuda.library
+    saved = kernel.cuda.binary
     monkeypatch.setattr(saved, "launch", lambda *_: -209)
     assert_same(kernel(ByDLPack(IMAGE)).numpy(), expected(kernel, IMAGE))
-    assert kernel.cuda.library is not saved
+    assert kernel.cuda.binary is not saved

@@ -17,7 +17,7 @@ from tests.reference.helpers import noise
 from tests.runtime.helpers import assert_same, expected, small
 
 SOURCE = 'extern "C" __attribute__((visibility("default"))) int answer() { return 42; }'
-LOAD = f"from fusegen.runtime.compiler import *; print(load_library({SOURCE!r}).answer())"
+LOAD = f"from fusegen.runtime.compiler import *; print(load_binary({SOURCE!r}).answer())"
 
 
 @pytest.fixture
@@ -106,12 +106,12 @@ def test_the_files_used_least_recently_make_room(tmp_path, monkeypatch):
 def test_a_cached_library_needs_no_compiler(cache, monkeypatch):
     load_in_processes()
     monkeypatch.setenv("PATH", "")
-    assert compiler.load_library(SOURCE).answer() == 42
+    assert compiler.load_binary(SOURCE).answer() == 42
 
 
 def test_a_read_only_cache_falls_back_to_a_temporary_folder(cache, tmp_path):
     (tmp_path / "cache").write_text("a file, which stops even the superuser")
-    assert compiler.load_library(SOURCE).answer() == 42
+    assert compiler.load_binary(SOURCE).answer() == 42
 
 
 def test_a_missing_compiler_gets_advice(cache, monkeypatch):
@@ -125,17 +125,17 @@ def test_a_missing_compiler_gets_advice(cache, monkeypatch):
 
 def test_a_failing_compiler_is_quoted_and_leaves_no_library(cache):
     with pytest.raises(ToolError, match=r"(?s)could not compile.*on purpose"):
-        compiler.load_library("#error on purpose")
+        compiler.load_binary("#error on purpose")
     assert not list(cache.glob("*.so"))
 
 
 def test_a_compiler_that_cannot_start_or_writes_nothing_is_an_error(cache, monkeypatch):
     monkeypatch.setenv("CXX", require("true"))
     with pytest.raises(ToolError, match="cannot compile"):
-        compiler.load_library(SOURCE)
+        compiler.load_binary(SOURCE)
     monkeypatch.setenv("CXX", 'c++ "-O2')
     with pytest.raises(ToolError, match="CXX"):
-        compiler.load_library(SOURCE)
+        compiler.load_binary(SOURCE)
 
 
 @pytest.fixture
@@ -146,7 +146,7 @@ def load(cache, monkeypatch):
         compiler._load.cache_clear()
         monkeypatch.setenv("CXX", setting)
         monkeypatch.setenv("FUSEGEN_NO_COMPILE", forbidden)
-        library = compiler.load_library(SOURCE)
+        library = compiler.load_binary(SOURCE)
         assert library.answer() == 42
         return library._name
 

@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 
 from fusegen import InputError, ToolError
-from fusegen.emit.plan import plan
+from fusegen.emit.lowering import lower_program
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.runtime.arrays import host_image, packed
 from fusegen.runtime.compiler import run_compiler
 from fusegen.runtime.cuda import driver
+from fusegen.runtime.cuda.binary import load_for_gpus, source_for
 from fusegen.runtime.cuda.device_array import DeviceArray
-from fusegen.runtime.cuda.library import load_for_gpus, source_for
 from fusegen.runtime.native import OPTIONS
 from tests.prerequisites import require
 from tests.reference.helpers import noise
@@ -44,14 +44,14 @@ def kernel(kernel, monkeypatch):
     """No stream does its work until something waits for it."""
     run_cuda_on_the_host(monkeypatch)
     monkeypatch.setenv("CUDA_STUB_DEFER_DEFAULT", "1")
-    monkeypatch.setattr(driver, "library", lambda: kernel.cuda.library.handle)
+    monkeypatch.setattr(driver, "library", lambda: kernel.cuda.binary.handle)
     monkeypatch.setattr(driver, "device_of", DEVICE_OF)
     return kernel
 
 
 @pytest.fixture
 def program(kernel):
-    return Program(kernel.cuda.library)
+    return Program(kernel.cuda.binary)
 
 
 @pytest.fixture
@@ -61,14 +61,14 @@ def unrun(monkeypatch):
 
 
 def finished(kernel, out, stream=1):
-    kernel.cuda.library.synchronize(stream)
+    kernel.cuda.binary.synchronize(stream)
     return out.array
 
 
 @pytest.fixture
 def queued(kernel, monkeypatch):
     """What the kernel asks of the streams, in order."""
-    library, log = kernel.cuda.library, []
+    library, log = kernel.cuda.binary, []
     run, order = library.launch, library.order
 
     def logged_run(*arguments):
@@ -145,14 +145,14 @@ def test_a_consumer_keeps_the_result_alive(kernel, max_version):
     gc.collect()
     other = 255 - IMAGE
     others = [kernel(ByDLPack(other)) for _ in range(8)]
-    kernel.cuda.library.synchronize(1)
+    kernel.cuda.binary.synchronize(1)
     assert_same(array, expected(kernel, IMAGE))
     assert array.ctypes.data not in [other.memory.address for other in others]
 
 
 @pytest.mark.parametrize("stream", [None, SimpleNamespace(ptr=64)])
 def test_results_on_one_stream_are_freed_with_no_wait(kernel, unrun, monkeypatch, stream):
-    library, freed = kernel.cuda.library, []
+    library, freed = kernel.cuda.binary, []
     kernel(ByDLPack(IMAGE), stream=stream)
     count, free = counters(library), library.free
     monkeypatch.setattr(library, "free", lambda *block: freed.append(free(*block)))
@@ -162,7 +162,7 @@ def test_results_on_one_stream_are_freed_with_no_wait(kernel, unrun, monkeypatch
 
 
 def test_a_handle_that_comes_back_is_another_stream(kernel, program):
-    library, seen, images = kernel.cuda.library, [], [IMAGE, 255 - IMAGE]
+    library, seen, images = kernel.cuda.binary, [], [IMAGE, 255 - IMAGE]
     for image in images:
         stream = program.new_stream()
         result = kernel(ByDLPack(image), stream=stream)
@@ -188,7 +188,7 @@ def test_a_consumer_may_outlive_the_stream(kernel, program):
 
 
 def test_a_result_is_not_reused_while_another_stream_may_use_it(kernel):
-    library, other, seen = kernel.cuda.library, 255 - IMAGE, []
+    library, other, seen = kernel.cuda.binary, 255 - IMAGE, []
     count = counters(library)
     for _ in range(150):
         result = kernel(ByDLPack(IMAGE), stream=64)
@@ -221,7 +221,7 @@ def test_a_result_keeps_its_stream(kernel, unrun):
 @pytest.mark.parametrize("wrap", [lambda image: ByDLPack(image, device=1), ByInterface])
 @pytest.mark.parametrize("has_context", [False, True])
 def test_a_call_on_another_device_leaves_the_thread_as_it_was(kernel, has_context, wrap):
-    library, image = kernel.cuda.library, IMAGE.copy()
+    library, image = kernel.cuda.binary, IMAGE.copy()
 
     def call():
         if has_context:
@@ -257,7 +257,7 @@ def test_a_library_gets_its_own_array_on_its_current_stream(
     result = kernel(image, stream=stream)
     assert type(result) is type(image)
     assert queued[-3:] == ([(32, 64), ("run", 64), (64, 32)] if stream else [("run", 32)])
-    kernel.cuda.library.synchronize(32)
+    kernel.cuda.binary.synchronize(32)
     assert_same(result.numpy(), expected(kernel, IMAGE[2:]))
     assert kernel.batch([image], boxes=[]).numpy().shape == (0, 3, 0, 0)
 
@@ -294,7 +294,7 @@ def test_a_host_frame_moves_the_fewer_bytes(kernel, image, boxes, launches, move
     frames = [image, (255 - image[:, ::-1])[:, ::-1] if image.strides[1] < 0 else 255 - image]
     wanted = [kernel.batch([frame], boxes=boxes) for frame in frames]
     outs = [ByDLPack(np.zeros_like(each)) for each in wanted]
-    count = counters(kernel.cuda.library)
+    count = counters(kernel.cuda.binary)
     for frame, out in zip(frames, outs, strict=True):
         assert kernel.batch([frame], boxes=boxes, out=out, stream=64) is out
     assert (count.launches, count.bytes_uploaded) == (2 * launches, 2 * moved)
@@ -302,7 +302,7 @@ def test_a_host_frame_moves_the_fewer_bytes(kernel, image, boxes, launches, move
 
 
 def test_an_empty_array_has_no_address_in_its_interface(kernel):
-    empty = DeviceArray(kernel.cuda.library, (0, 4), np.dtype("float32"), 64)
+    empty = DeviceArray(kernel.cuda.binary, (0, 4), np.dtype("float32"), 64)
     assert empty.__cuda_array_interface__["data"] == (0, False)
 
 
@@ -310,7 +310,7 @@ def test_the_result_has_the_array_interface(kernel):
     result = kernel(ByDLPack(IMAGE), stream=64)
     interface = result.__cuda_array_interface__
     assert interface["stream"] == 64
-    kernel.cuda.library.synchronize(64)
+    kernel.cuda.binary.synchronize(64)
     assert_same(np.asarray(SimpleNamespace(__array_interface__=interface)), expected(kernel, IMAGE))
 
 
@@ -348,7 +348,7 @@ def test_a_graph_captures_a_call(kernel, queued):
         out.fill(0)  # at once, so only the replays can fill it
         kernel(ByDLPack(IMAGE), out=ByDLPack(out), stream=stream)
 
-    assert len(kernel.cuda.library.time_graph(enqueue, 3, 5)) == 5
+    assert len(kernel.cuda.binary.time_graph(enqueue, 3, 5)) == 5
     assert len(queued) == 1 + 3
     assert_same(out, expected(kernel, IMAGE))
 
@@ -379,7 +379,7 @@ def test_a_graph_outlives_the_thread_that_captured_it(kernel, program):
         graph, out = pool.submit(captured, kernel, program, IMAGE, 64).result()
     gc.collect()
     # Make any memory that was given up serve again, for arrays of a workspace's sizes.
-    library, size = kernel.cuda.library, ctypes.c_size_t()
+    library, size = kernel.cuda.binary, ctypes.c_size_t()
     library.workspace(
         library.numbers, packed(host_image(IMAGE, None), None), 1, None, None, ctypes.byref(size)
     )
@@ -394,7 +394,7 @@ def test_a_graph_outlives_the_thread_that_captured_it(kernel, program):
 
 @pytest.mark.parametrize("producer", ["interface", "dlpack", "ours", "torch", "pyav"])
 def test_a_capture_waits_for_no_stream_outside_it(kernel, program, monkeypatch, producer):
-    library = kernel.cuda.library
+    library = kernel.cuda.binary
 
     class Ordering(ByDLPack):
         def __dlpack__(self, stream, max_version=None):
@@ -433,7 +433,7 @@ def test_a_capture_on_torchs_stream_may_allocate_and_fork(kernel, program, monke
 def test_a_graph_refuses_what_it_could_not_replay(kernel, unrun, image):
     out = ByDLPack(np.zeros(kernel.shape(30, 20), np.float32)) if image is IMAGE else None
     with pytest.raises(InputError, match="a graph"):
-        kernel.cuda.library.time_graph(lambda stream: kernel(image, out=out, stream=stream), 1, 1)
+        kernel.cuda.binary.time_graph(lambda stream: kernel(image, out=out, stream=stream), 1, 1)
 
 
 def test_bad_arrays_are_refused(kernel):
@@ -484,7 +484,7 @@ def test_a_gpu_that_is_too_new_for_nvcc_gets_ptx(tmp_path):
 
 def test_nvcc_compiles_the_library_with_no_warning(tmp_path):
     source, library = tmp_path / "kernel.cu", tmp_path / "kernel.so"
-    source.write_text(source_for(plan(small())))
+    source.write_text(source_for(lower_program(small())))
     flags = "-std=c++17 -shared -Werror all-warnings -Xcompiler -fPIC,-Wall,-Wextra,-Werror"
     run_compiler([require("nvcc"), *flags.split(), "-I", INCLUDE_DIR, source, "-o", library])
     assert ctypes.CDLL(str(library)).fusegen_kernel_time_graph

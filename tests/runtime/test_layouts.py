@@ -19,7 +19,7 @@ import fusegen
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.ir.formats import PixelFormat
 from fusegen.lidar.ir import Caps, encode
-from fusegen.lidar.plan import plan
+from fusegen.lidar.lowering import lower_program
 from fusegen.lidar.voxelizer import Dropped
 from fusegen.runtime.native import Status
 from tests.kernels.backends import NATIVE
@@ -160,16 +160,16 @@ class TestAgainstTheCompiler:
 
     def test_voxel_settings(self, compiled):
         # Whole numbers, which must still be packed as floats where C has floats.
-        planned = plan(encode(pipeline((0, 0, 0, 4, 6, 8), (1, 2, 4), Caps(5, 7))))
-        assert list(planned.settings) == STRUCTS[SETTINGS]
+        lowered = lower_program(encode(pipeline((0, 0, 0, 4, 6, 8), (1, 2, 4), Caps(5, 7))))
+        assert list(lowered.settings) == STRUCTS[SETTINGS]
         values = [
             number
-            for value in planned.settings.values()
+            for value in lowered.settings.values()
             for number in (value if isinstance(value, tuple) else [value])
         ]
         layout = struct.Struct("".join("f" if type(n) is float else "i" for n in values))
         assert_layout(compiled, SETTINGS, layout)
-        assert planned.packed() == layout.pack(*values)
+        assert lowered.packed() == layout.pack(*values)
 
     def test_voxel_counts(self, compiled):
         names = ["rows", *Dropped._fields]

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from fusegen import build, load, reference
-from fusegen.emit.plan import plan
+from fusegen.emit.lowering import lower_program
 from fusegen.errors import FusegenWarning, UnsupportedError
 from fusegen.frontends.sdk.metadata import evaluated_kernel
 from fusegen.frontends.sdk.stamped import step_for
@@ -201,7 +201,7 @@ def test_edited_numbers_reach_every_kind_of_step(tmp_path, name):
     with editing(model) as task:
         step = task["transforms"][0]
         step["numbers"] = [2 * number for number in step["numbers"]]
-    numbers = plan(resolve(model).program).numbers
+    numbers = lower_program(resolve(model).program).numbers
     assert list(numbers) == step["numbers"][: len(numbers)]
 
 

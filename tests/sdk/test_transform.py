@@ -62,7 +62,11 @@ def apply(tmp_path_factory):
         tensor, where, entry, counters = driver.ask(list(map(bytes, parts)), 4)
         apply.counters = Counters.from_buffer_copy(counters)
         assert where.decode() == device
-        return kernel.plan.program.pipeline, np.frombuffer(tensor, np.float32), np.frombuffer(entry)
+        return (
+            kernel.lowered.program.pipeline,
+            np.frombuffer(tensor, np.float32),
+            np.frombuffer(entry),
+        )
 
     apply.restart = driver.close
     yield apply

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import facts, files
+from fusegen.discover import dependencies, files
 from fusegen.discover.configs.syntax import imported_modules
 
 _SUSPECT = re.compile(r"import\b|open\b(?!-mmlab)|eval|exec|globals|vars|__\w+__")
@@ -43,7 +43,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 @contextmanager
-def contained(found: facts.Facts) -> Iterator[None]:
+def contained(found: dependencies.Dependencies) -> Iterator[None]:
     """Restore the process afterwards. `found` gains the files read, for a build system to watch."""
     modules, environment, builtin_names = set(sys.modules), dict(os.environ), dict(vars(builtins))
     _watch_opens()
@@ -69,7 +69,7 @@ def contained(found: facts.Facts) -> Iterator[None]:
             sys.path_importer_cache.clear()
             for path in map(files.absolute, read):
                 if not str(path).startswith(_LIBRARIES):
-                    facts.record(found, facts.file_question(path))
+                    dependencies.record(found, dependencies.file_question(path))
 
 
 @cache

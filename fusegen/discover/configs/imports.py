@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from fusegen.discover import facts
+from fusegen.discover import dependencies
 from fusegen.discover.configs.values import ConfigDict
 
 # The parts of mmengine that belong to the language of configs.
@@ -33,7 +33,7 @@ class LazyName:
         return self.__dotted__.rpartition(".")[2]
 
 
-def builtins_for(found: facts.Facts, *, lazy: bool) -> dict[str, Any]:
+def builtins_for(found: dependencies.Dependencies, *, lazy: bool) -> dict[str, Any]:
     """Return the `__builtins__` to run a config with."""
 
     def import_(
@@ -43,7 +43,7 @@ def builtins_for(found: facts.Facts, *, lazy: bool) -> dict[str, Any]:
         if package == "mmengine" and fromlist and _LANGUAGE.keys() >= set(fromlist):
             return SimpleNamespace(**_LANGUAGE)
         if package and name.startswith("mmengine.config"):  # Never lazy, and it reads files.
-            found.update(facts.VOLATILE)
+            found.update(dependencies.VOLATILE)
         elif lazy and package not in sys.stdlib_module_names:
             return LazyName("." * level + name if fromlist else package)
         return builtins.__import__(name, globals, locals, fromlist, level)

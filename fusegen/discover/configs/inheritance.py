@@ -18,7 +18,7 @@ from typing import Any
 
 import yaml
 
-from fusegen.discover import codebases, facts, files, limits
+from fusegen.discover import codebases, dependencies, files, limits
 from fusegen.discover.configs import effects, imports, syntax, templates
 from fusegen.discover.configs.syntax import BASE
 from fusegen.discover.configs.values import ConfigDict, copied, merged, scoped
@@ -46,7 +46,7 @@ _YamlLoader.add_constructor("tag:yaml.org,2002:python/tuple", _YamlLoader.constr
 @dataclass(frozen=True)
 class _Loaded:
     values: _Values
-    facts: facts.Facts
+    dependencies: dependencies.Dependencies
 
 
 class Loader:
@@ -55,11 +55,11 @@ class Loader:
     def __init__(self) -> None:
         self._loaded: OrderedDict[Path, _Loaded] = OrderedDict()
 
-    def load(self, path: Path, found: facts.Facts, stack: _Stack = ()) -> _Values:
-        """Return values that must not be changed. `found` gains their facts, even on failure."""
+    def load(self, path: Path, found: dependencies.Dependencies, stack: _Stack = ()) -> _Values:
+        """Return values that must not be changed. `found` gains what they depend on, always."""
         _check_depth(path, stack)
         if path not in self._loaded:
-            own: facts.Facts = {}
+            own: dependencies.Dependencies = {}
             try:
                 with _reporting_errors(path):
                     self._loaded[path] = _Loaded(self._evaluate(path, own, stack), own)
@@ -68,10 +68,10 @@ class Loader:
             if len(self._loaded) > _FILES_KEPT:
                 self._loaded.popitem(last=False)
         self._loaded.move_to_end(path)
-        found.update(self._loaded[path].facts)
+        found.update(self._loaded[path].dependencies)
         return self._loaded[path].values
 
-    def _evaluate(self, path: Path, found: facts.Facts, stack: _Stack) -> _Values:
+    def _evaluate(self, path: Path, found: dependencies.Dependencies, stack: _Stack) -> _Values:
         suffix = path.suffix.lower()
         if suffix not in codebases.CONFIG_SUFFIXES:
             raise SourceError("a config's name must end in .py, .json, .yml or .yaml", path)
@@ -83,7 +83,9 @@ class Loader:
             raise SourceError("a config must be a mapping of names to values", path)
         return _completed(own, copied(self._inherit(own.get(BASE, []), path, found, stack)), text)
 
-    def _evaluate_python(self, text: str, path: Path, found: facts.Facts, stack: _Stack) -> _Values:
+    def _evaluate_python(
+        self, text: str, path: Path, found: dependencies.Dependencies, stack: _Stack
+    ) -> _Values:
         tree = ast.parse(text, str(path))
         declarations = list(filter(syntax.declares_bases, tree.body))
         uses_base = len(_BASE_WORD.findall(text)) > len(declarations)
@@ -99,7 +101,7 @@ class Loader:
         names = _base_names(declarations[0], path) if declarations else []
         base = self._inherit(names, path, found, stack)
         is_impure = effects.is_impure(text)
-        found.update(facts.VOLATILE if is_impure else {})
+        found.update(dependencies.VOLATILE if is_impure else {})
         # Most configs never look at their bases, and copying those is most of the work.
         base = copied(base, ConfigDict) if uses_base or is_impure else base
         tree.body = [node for node in tree.body if node not in declarations]
@@ -115,7 +117,9 @@ class Loader:
             raise
         return _completed(variables, base, text)
 
-    def _inherit(self, names: Any, path: Path, found: facts.Facts, stack: _Stack) -> _Values:
+    def _inherit(
+        self, names: Any, path: Path, found: dependencies.Dependencies, stack: _Stack
+    ) -> _Values:
         """Return the values of all the bases together. They are shared with other configs."""
         base: _Values = {}
         for name in names if isinstance(names, (list, tuple)) else [names]:
@@ -123,7 +127,9 @@ class Loader:
                 raise SourceError("`_base_` must be a path or a list of paths", path)
             scope, separator, _ = name.partition("::")
             if separator:
-                facts.record(found, facts.lookup_question("config", name, path.parent))
+                dependencies.record(
+                    found, dependencies.lookup_question("config", name, path.parent)
+                )
                 base_path = codebases.find_config(name, path.parent)
             else:
                 base_path = files.absolute(path.parent / name.replace("\\", "/"))
@@ -142,17 +148,17 @@ def _check_depth(path: Path, stack: _Stack) -> None:
         raise SourceError(f"bases go more than {limits.INHERITANCE_DEPTH} deep", path)
 
 
-def _read(path: Path, found: facts.Facts) -> str:
-    question = facts.file_question(path)
+def _read(path: Path, found: dependencies.Dependencies) -> str:
+    question = dependencies.file_question(path)
     try:
         data = files.read_bytes(path)
     except SourceError as error:
-        facts.record(found, question)
+        dependencies.record(found, question)
         nearest = next(filter(files.is_folder, path.parents))
         if nearest != path.parent and not files.children(nearest):
             error.cause += f"; {nearest} is empty, so try git submodule update --init"
         raise
-    found[question] = facts.digest(data)
+    found[question] = dependencies.digest(data)
     return files.decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -192,19 +198,21 @@ def _imports_framework(node: ast.AST) -> bool:
     )
 
 
-def _load_lazy(path: Path, found: facts.Facts, stack: _Stack) -> _Values:
+def _load_lazy(path: Path, found: dependencies.Dependencies, stack: _Stack) -> _Values:
     imported: set[str] = set()
     with effects.contained(found):
         variables = _run_lazy(path, found, stack, imported)
     return {name: value for name, value in variables.items() if name not in imported}
 
 
-def _run_lazy(path: Path, found: facts.Facts, stack: _Stack, imported: set[str]) -> Any:
+def _run_lazy(
+    path: Path, found: dependencies.Dependencies, stack: _Stack, imported: set[str]
+) -> Any:
     """Return a lazy config's variables. `imported` gains those that are imports, not settings."""
     _check_depth(path, stack)
     with _reporting_errors(path):
         text = _read(path, found)
-        found.update(facts.VOLATILE if effects.is_impure(text, lazy=True) else {})
+        found.update(dependencies.VOLATILE if effects.is_impure(text, lazy=True) else {})
         tree = ast.parse(text, str(path))
         if any(map(syntax.declares_bases, tree.body)):
             raise SourceError("it has `_base_`, so a config with `read_base` cannot use it", path)
@@ -234,14 +242,14 @@ def _run_lazy(path: Path, found: facts.Facts, stack: _Stack, imported: set[str])
         return copied({k: v for k, v in variables.items() if not k.startswith("__")}, ConfigDict)
 
 
-def _lazy_base(module: str, level: int, path: Path, found: facts.Facts) -> Path:
+def _lazy_base(module: str, level: int, path: Path, found: dependencies.Dependencies) -> Path:
     parts = module.split(".")
     if level:
         return files.absolute(f"{path.joinpath(*['..'] * level, *parts)}.py")
     package, *inside = parts
     if not inside:
         raise SourceError(f"a base cannot be a whole package; for a file, write .{package}")
-    facts.record(found, facts.lookup_question("package", package, path.parent))
+    dependencies.record(found, dependencies.lookup_question("package", package, path.parent))
     folder = codebases.find_package(package, path.parent)
     if folder is None:
         raise SourceError(

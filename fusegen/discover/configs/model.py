@@ -27,8 +27,8 @@ class ModelConfig:
     """The config with its bases merged in, as JSON would hold it: tuples are lists."""
     inputs: tuple[Path, ...]
     """Every file that was read."""
-    facts: dict[str, str | None] = field(default_factory=dict, compare=False, repr=False)
-    """Everything that `values` depend on: see discover/facts.py."""
+    dependencies: dict[str, str | None] = field(default_factory=dict, compare=False, repr=False)
+    """Everything that `values` depend on: see discover/dependencies.py."""
     referenced: "Mapping[str, ModelConfig | SourceError]" = field(default_factory=dict, repr=False)
     """The config that each `cfg_path` in the model names, or why it cannot be loaded."""
     registered: Mapping[str, Registration] = field(default_factory=dict, repr=False)

@@ -9,7 +9,7 @@ from fusegen.discover import limits
 from fusegen.discover.cache import Cache
 from fusegen.discover.configs import isolation
 from fusegen.discover.configs.model import ModelConfig
-from fusegen.discover.facts import VOLATILE, Snapshot, files_read
+from fusegen.discover.dependencies import VOLATILE, Snapshot, files_read
 from fusegen.errors import SourceError
 
 _HANDLER = "fusegen.discover.configs.handler"
@@ -28,7 +28,7 @@ class ConfigReader:
     def cached(self, path: Path) -> ModelConfig | None:
         payload = self._cache.get(str(path))
         reply = json.loads(payload) if payload else None
-        if reply is None or not self._snapshot.confirms(reply["facts"]):
+        if reply is None or not self._snapshot.confirms(reply["dependencies"]):
             return None
         return self._unpack(path, reply)
 
@@ -38,15 +38,15 @@ class ConfigReader:
         except SourceError as error:
             raise SourceError(error.cause, path, (path,)) from None
         reply = json.loads(payload)
-        if reply["is_cacheable"] and not VOLATILE.items() <= reply["facts"].items():
+        if reply["is_cacheable"] and not VOLATILE.items() <= reply["dependencies"].items():
             self._cache.put(str(path), payload)
         return self._unpack(path, reply)
 
     def _unpack(self, path: Path, reply: dict[str, Any]) -> ModelConfig:
-        inputs = files_read(reply["facts"])
+        inputs = files_read(reply["dependencies"])
         if "error" in reply:
             raise SourceError(reply["error"], path, inputs)
-        return ModelConfig(path, reply["values"], inputs, reply["facts"])
+        return ModelConfig(path, reply["values"], inputs, reply["dependencies"])
 
 
 def config_pool(size: int) -> isolation.Pool:

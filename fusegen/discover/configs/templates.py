@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from fusegen.discover import facts
+from fusegen.discover import dependencies
 from fusegen.errors import SourceError
 
 _FILE = re.compile(r"\{\{\s*file(Dirname|Basename|BasenameNoExtension|Extname)\s*\}\}")
@@ -13,7 +13,7 @@ _VARIABLE = re.compile(r"""\{\{['"]?\s*\$(\w+)\s*:\s*(\S*?)\s*['"]?\}\}""")
 _INHERITED = re.compile(r"\{\{\s*_base_\.([\w.]+)\s*\}\}")
 
 
-def expand(text: str, path: Path, found: facts.Facts) -> str:
+def expand(text: str, path: Path, found: dependencies.Dependencies) -> str:
     """Fill in the file's name and environment variables. `{{_base_.x}}` only becomes a string."""
     if "{{" not in text:
         return text
@@ -26,7 +26,7 @@ def expand(text: str, path: Path, found: facts.Facts) -> str:
 
     def variable(match: re.Match[str]) -> str:
         name, default = match.groups()
-        facts.record(found, f"env:{name}")
+        dependencies.record(found, f"env:{name}")
         if value := os.environ.get(name, default):
             return value
         raise SourceError(f"it needs a value for the environment variable {name}; set one", path)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from fusegen.discover.stamps import TYPE_PREFIX, Stamp, StampCheck, Step, numbers_of
-from fusegen.emit.plan import plan
+from fusegen.emit.lowering import lower_program
 from fusegen.emit.transform import TransformKernel
 from fusegen.errors import SourceError
 from fusegen.ir.encoding import encode
@@ -29,7 +29,7 @@ def stored_pipeline(stamp: Stamp) -> Pipeline:
 
 def follow(stamp: Stamp, kernel: TransformKernel, check: StampCheck) -> tuple[Pipeline, StampCheck]:
     """Return what the SDK runs, given the kernel that the stamp's options lead to."""
-    step, pipeline = stamp.own_step or {}, kernel.plan.program.pipeline
+    step, pipeline = stamp.own_step or {}, kernel.lowered.program.pipeline
     if added := stamp.hand_added_steps:
         steps = ", ".join(
             str(each.get("type") if isinstance(each, dict) else each) for each in added
@@ -62,7 +62,7 @@ def _with_numbers(pipeline: Pipeline, numbers: list[float]) -> Pipeline:
 
     # The round trip turns whole numbers into floats.
     indexed = _map_floats(to_json(from_json(Pipeline, to_json(pipeline))), index)
-    slots = plan(encode(from_json(Pipeline, indexed))).numbers
+    slots = lower_program(encode(from_json(Pipeline, indexed))).numbers
     stamped = dict(zip(slots, numbers, strict=False))
     return from_json(
         Pipeline, _map_floats(indexed, lambda i: stamped.get(i, constants[int(i) - 1]))

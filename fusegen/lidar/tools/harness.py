@@ -9,7 +9,7 @@ import numpy as np
 
 from fusegen.emit.render import SUFFIXES, headers_of, render
 from fusegen.lidar.clouds import checked_matrix
-from fusegen.lidar.emit import library_files
+from fusegen.lidar.emit import c_api_files
 from fusegen.lidar.ir import VoxelProgram
 from fusegen.lidar.voxelizer import Voxels
 from fusegen.tools.subject import BUILD_LINES, Trial, Workload
@@ -50,7 +50,7 @@ def harness_files(
         is_dynamic=not program.pipeline.caps,
         build_lines=BUILD_LINES.values(),
     )
-    library = library_files(program, "kernel", SUFFIXES)
+    library = c_api_files(program, "kernel", SUFFIXES)
     return {"harness.cpp": main, "points.bin": bytes(points), **headers_of(main), **library}
 
 

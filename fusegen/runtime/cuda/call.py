@@ -16,22 +16,22 @@ from fusegen.errors import InputError, SourceError, ToolError
 from fusegen.runtime import native
 from fusegen.runtime.arrays import Image, packed, planes_of
 from fusegen.runtime.batches import Batch, Item, Queries, check_out, each_item, paired
+from fusegen.runtime.cuda.binary import CudaBinary, load_for_gpus, source_for
 from fusegen.runtime.cuda.device_array import DeviceArray
-from fusegen.runtime.cuda.dlpack import Form
+from fusegen.runtime.cuda.dlpack import ArrayLayout
 from fusegen.runtime.cuda.host_frames import HostKernel, frames_to_upload
-from fusegen.runtime.cuda.library import CudaLibrary, load_for_gpus, source_for
-from fusegen.runtime.cuda.pooled import PooledLibrary
+from fusegen.runtime.cuda.pooled import PooledBinary
 from fusegen.runtime.cuda.queue import Queue
 from fusegen.runtime.frames import Frame, require_batch
 from fusegen.runtime.layouts import ImageLayout, Strided, layout_of
 from fusegen.runtime.native import BOX_OFFSET, IMAGE, OPTIONS, TENSOR, OutgrownError, Status
 from fusegen.runtime.saved import compiling_because
 
-_Borrowed = tuple[int, Form]
+_Borrowed = tuple[int, ArrayLayout]
 _Items = Callable[[], Sequence[Item]]  # Only an error needs them.
 # A call's fusegen_images, the shape of its result, the arrays that it reads, and its items.
 _Inputs = tuple[bytes, tuple[int, ...], Sequence[_Borrowed], _Items]
-_Queue = Queue[CudaLibrary]
+_Queue = Queue[CudaBinary]
 _Describe = Callable[[_Queue, Any, Any], _Inputs]
 _ADDRESS = Struct("P")  # with which a fusegen_image starts
 _NO_CODE = 209, 222  # cudaErrorNoKernelImageForDevice, cudaErrorUnsupportedPtxVersion
@@ -39,18 +39,18 @@ _NO_CODE = 209, 222  # cudaErrorNoKernelImageForDevice, cudaErrorUnsupportedPtxV
 
 class CudaCalls:
     def __init__(self, queries: Queries, built: native.Prebuilt | None) -> None:
-        self._queries, self._dtype = queries, queries.plan.program.dtype
+        self._queries, self._dtype = queries, queries.lowered.program.dtype
         self._host_kernel = HostKernel(queries)
         self._whole = lru_cache(maxsize=256)(partial(_whole_image, queries))
         self._load(built)
 
     def _load(self, saved: native.Prebuilt | None) -> None:
-        plan = self._queries.plan
-        numbers = native.packed_numbers(plan)
-        built = saved or native.Prebuilt(load_for_gpus(source_for(plan)), numbers, {})
+        lowered = self._queries.lowered
+        numbers = native.packed_numbers(lowered)
+        built = saved or native.Prebuilt(load_for_gpus(source_for(lowered)), numbers, {})
         is_pooled = hasattr(built.handle, "fusegen_kernel_take")
-        self.library = (PooledLibrary if is_pooled else CudaLibrary)(built, "_cuda")
-        self._saved = self.library if saved else None
+        self.binary = (PooledBinary if is_pooled else CudaBinary)(built, "_cuda")
+        self._saved = self.binary if saved else None
 
     def single(self, frame: Frame, box: Any, out: Any, stream: Any) -> Any:
         """One image, and a result with no batch axis."""
@@ -70,7 +70,7 @@ class CudaCalls:
         if self._queries.view:
             shape, _ = self._queries.viewed(batch.packed, lambda: batch.items, bool(axis))
         try:
-            with Queue(self.library, (out,), stream) as queue:
+            with Queue(self.binary, (out,), stream) as queue:
                 return self._from_host(queue, out, batch, shape)
         except OutgrownError:
             self._compile()
@@ -80,7 +80,7 @@ class CudaCalls:
         self, describe: _Describe, arrays: Any, frames: Any, boxes: Any, out: Any, stream: Any
     ) -> Any:
         try:
-            with Queue(self.library, arrays if out is None else (*arrays, out), stream) as queue:
+            with Queue(self.binary, arrays if out is None else (*arrays, out), stream) as queue:
                 structs, shape, borrowed, items = describe(queue, frames, boxes)
                 if self._queries.view:
                     shape, _ = self._queries.viewed(structs, items, bool(shape))
@@ -98,21 +98,21 @@ class CudaCalls:
             self._load(None)
 
     def _from_host(self, queue: _Queue, out: Any, batch: Batch, shape: tuple[int, ...]) -> Any:
-        library, stream = queue.runtime, queue.stream
-        if library.is_capturing(stream):
+        binary, stream = queue.runtime, queue.stream
+        if binary.is_capturing(stream):
             raise InputError("a graph cannot capture a call on images that are on the CPU")
         address, size = self._borrow_out(queue, out, shape, ())
         if not batch.items:
             return out
-        if not (frames := frames_to_upload(library, batch, size)):
-            self._host_kernel.run(library, batch, address, size, stream)
+        if not (frames := frames_to_upload(binary, batch, size)):
+            self._host_kernel.run(binary, batch, address, size, stream)
             return out
         with ExitStack() as allocated:
             structs = b""
             for images, frame_size in frames:
-                memory = library.allocate(frame_size, stream)
-                allocated.callback(library.free, memory, stream)
-                structs += library.upload(images, memory, stream)
+                memory = binary.allocate(frame_size, stream)
+                allocated.callback(binary.free, memory, stream)
+                structs += binary.upload(images, memory, stream)
             self._launch(queue, structs, address, size, lambda: batch.items)
         return out
 
@@ -199,20 +199,20 @@ class CudaCalls:
     def _launch(
         self, queue: _Queue, structs: bytes, address: int, size: int, items: _Items
     ) -> None:
-        library, tensor = queue.runtime, TENSOR.pack(address, size, 0, 0)
+        binary, tensor = queue.runtime, TENSOR.pack(address, size, 0, 0)
         count, options = len(structs) // IMAGE.size, _options_for(queue.stream)
-        if not (status := library.launch(library.numbers, structs, count, tensor, options)):
+        if not (status := binary.launch(binary.numbers, structs, count, tensor, options)):
             return
-        if status == Status.SMALL_WORKSPACE and isinstance(library, PooledLibrary):
-            status = library.launch_with_workspace(queue, structs, tensor)
-        error = library.last_error() if status == Status.CUDA_ERROR else max(-status, 0)
+        if status == Status.SMALL_WORKSPACE and isinstance(binary, PooledBinary):
+            status = binary.launch_with_workspace(queue, structs, tensor)
+        error = binary.last_error() if status == Status.CUDA_ERROR else max(-status, 0)
         is_refused = status > 0 and status != Status.CUDA_ERROR
         # The shape query has accepted the images, so a saved library that refuses them is outgrown.
-        if library is self._saved and (is_refused or error in _NO_CODE):
+        if binary is self._saved and (is_refused or error in _NO_CODE):
             raise OutgrownError
         if is_refused:
             self._queries.fail(status, items())
-        library.check(error)
+        binary.check(error)
         if status:
             raise ToolError("CUDA refused to launch the kernel")
 
@@ -229,7 +229,7 @@ def _stack(image: bytes, count: int, step: int) -> bytes:
     return bytes(table)
 
 
-def _whole_image(queries: Queries, form: Form, format: Any) -> tuple[bytes, tuple[int, ...]]:
+def _whole_image(queries: Queries, form: ArrayLayout, format: Any) -> tuple[bytes, tuple[int, ...]]:
     """Return a fusegen_image without its address, and its result's shape."""
     image = Image((0, 0, 0), _layout((form[:3],), Frame(None, format, None, None)))
     structs = packed(image, None)
@@ -255,7 +255,7 @@ def _layout(planes: tuple[Strided, ...], frame: Frame) -> ImageLayout:
     )
 
 
-def _aligned(image: Image, form: Form) -> Image:
+def _aligned(image: Image, form: ArrayLayout) -> Image:
     if form.item > 1 and math.gcd(image.addresses[0], form.item, *form.strides) != form.item:
         raise InputError(f"an image of {form.dtype} on a GPU must be aligned to {form.item} bytes")
     return image

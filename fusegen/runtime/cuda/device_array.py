@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusegen.runtime.cuda import dlpack
-from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime
+from fusegen.runtime.cuda.binary import DEFAULT_STREAM, CudaRuntime
 from fusegen.runtime.cuda.memory import Memory
 
 NO_STREAM = -1
@@ -18,28 +18,28 @@ class DeviceArray:
 
     def __init__(
         self,
-        library: CudaRuntime,
+        binary: CudaRuntime,
         shape: tuple[int, ...],
         dtype: Any,
         stream: int,
         stream_owner: object = None,
     ) -> None:
         """It is allocated on the current device."""
-        self.shape, self.dtype, self._library = shape, np.dtype(dtype), library
+        self.shape, self.dtype, self._binary = shape, np.dtype(dtype), binary
         self.stream = stream
         """The stream that writes the values, or NO_STREAM if they are there."""
         self.stream_owner = stream_owner
         """Held, since the stream may be destroyed with it."""
-        self.memory = Memory(library, math.prod(shape) * self.dtype.itemsize, stream, stream_owner)
+        self.memory = Memory(binary, math.prod(shape) * self.dtype.itemsize, stream, stream_owner)
         self.device = self.memory.device
 
     @classmethod
-    def upload(cls, library: CudaRuntime, array: NDArray[Any]) -> "DeviceArray":
+    def upload(cls, binary: CudaRuntime, array: NDArray[Any]) -> "DeviceArray":
         """Return a copy on the current device, once it is there."""
         array = np.ascontiguousarray(array)
-        uploaded = cls(library, array.shape, array.dtype, DEFAULT_STREAM)
-        library.copy(uploaded.memory.address, array.ctypes.data, array.nbytes, DEFAULT_STREAM)
-        library.synchronize(DEFAULT_STREAM)
+        uploaded = cls(binary, array.shape, array.dtype, DEFAULT_STREAM)
+        binary.copy(uploaded.memory.address, array.ctypes.data, array.nbytes, DEFAULT_STREAM)
+        binary.synchronize(DEFAULT_STREAM)
         uploaded.stream = NO_STREAM
         return uploaded
 
@@ -48,22 +48,22 @@ class DeviceArray:
 
     def numpy(self) -> NDArray[Any]:
         """Wait for the values, and return a copy of them on the host."""
-        array, library = np.empty(self.shape, self.dtype), self._library
+        array, binary = np.empty(self.shape, self.dtype), self._binary
         stream = max(self.stream, DEFAULT_STREAM)
-        library.on_device(self.device, library.download, array, self.memory.address, stream)
+        binary.on_device(self.device, binary.download, array, self.memory.address, stream)
         return array
 
     @property
-    def form(self) -> dlpack.Form:
+    def form(self) -> dlpack.ArrayLayout:
         return dlpack.form_of(self.shape, None, *dlpack.kind_of(self.dtype.str), True)
 
     def use_on(self, stream: int) -> int:
         """Make what is queued on a stream from now on wait for the values. Return the address."""
         # A graph may be replayed on any stream.
-        if stream != self.memory.stream or self._library.is_capturing(stream):
+        if stream != self.memory.stream or self._binary.is_capturing(stream):
             self.memory.only_on = None
         if stream != self.stream and NO_STREAM not in (stream, self.stream):
-            self._library.on_device(self.device, self._library.wait, stream, self.stream)
+            self._binary.on_device(self.device, self._binary.wait, stream, self.stream)
         return self.memory.address
 
     @property

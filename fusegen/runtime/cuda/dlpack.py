@@ -22,7 +22,7 @@ _name_of = PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", pythonapi))
 _content_of = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
 
 
-class Form(NamedTuple):
+class ArrayLayout(NamedTuple):
     """All about an array but its address. Strides are in bytes."""
 
     shape: tuple[int, ...]
@@ -48,7 +48,7 @@ def _packed_strides(shape: tuple[int, ...], item: int) -> tuple[int, ...]:
 @lru_cache(maxsize=256)
 def form_of(
     shape: tuple[int, ...], strides: tuple[int, ...] | None, dtype: str, item: int, writable: bool
-) -> Form:
+) -> ArrayLayout:
     packed = _packed_strides(shape, item)
     axes = list(zip(shape, strides or packed, packed, strict=True))
     is_packed = all(length <= 1 or given == usual for length, given, usual in axes)
@@ -56,7 +56,7 @@ def form_of(
     low, high = sum(min(n, 0) for n in reaches), sum(max(n, 0) for n in reaches) + item
     if 0 in shape:
         is_packed, low, high = True, 0, 0
-    return Form(shape, strides or packed, dtype, writable, is_packed, item, low, high)
+    return ArrayLayout(shape, strides or packed, dtype, writable, is_packed, item, low, high)
 
 
 @lru_cache
@@ -64,7 +64,7 @@ def kind_of(typestr: str) -> tuple[str, int]:
     return str(np.dtype(typestr)), np.dtype(typestr).itemsize
 
 
-def read(capsule: object) -> tuple[int, Form]:
+def read(capsule: object) -> tuple[int, ArrayLayout]:
     """Return the address and the form of a capsule's array. The capsule stays its owner."""
     at, flags = _content_of(capsule, name := _name_of(capsule)), 0
     if name != b"dltensor":
@@ -78,7 +78,7 @@ def read(capsule: object) -> tuple[int, Form]:
 
 
 @lru_cache(maxsize=256)
-def _form_in(shape: bytes, steps: bytes, kind: bytes, flags: int) -> Form:
+def _form_in(shape: bytes, steps: bytes, kind: bytes, flags: int) -> ArrayLayout:
     code, bits, lanes = struct.unpack("BBH", kind)
     dtype, item = f"DLPack's type {code} of {bits} bits", max(bits // 8, 1)
     if code < len(_KINDS) and lanes == 1 and bits in (8, 16, 32, 64):

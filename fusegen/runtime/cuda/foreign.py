@@ -9,9 +9,9 @@ from typing import Any
 from fusegen.errors import InputError
 from fusegen.runtime.arrays import DLPACK_CUDA_DEVICES
 from fusegen.runtime.cuda import dlpack, driver
+from fusegen.runtime.cuda.binary import DEFAULT_STREAM, CudaRuntime
 from fusegen.runtime.cuda.device_array import NO_STREAM, DeviceArray
-from fusegen.runtime.cuda.dlpack import Form
-from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime
+from fusegen.runtime.cuda.dlpack import ArrayLayout
 
 _before_versions: set[type] = set()
 
@@ -76,7 +76,7 @@ def capsule_of(runtime: CudaRuntime, array: Any, stream: int) -> tuple[object, i
         return array.__dlpack__(stream=None), DEFAULT_STREAM
 
 
-def read_interface(array: Any) -> tuple[int, Form, int | None]:
+def read_interface(array: Any) -> tuple[int, ArrayLayout, int | None]:
     """Return an array's address, its form, and the stream that it names."""
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
@@ -88,7 +88,7 @@ def read_interface(array: Any) -> tuple[int, Form, int | None]:
     return address, form, interface.get("stream")
 
 
-def _read_tensor(tensor: Any) -> tuple[int, Form]:
+def _read_tensor(tensor: Any) -> tuple[int, ArrayLayout]:
     """torch's DLPack export takes longer than all the rest of a call."""
     if tensor.is_neg():
         raise BufferError("its negative bit is set; call resolve_neg()")
@@ -97,7 +97,9 @@ def _read_tensor(tensor: Any) -> tuple[int, Form]:
 
 
 @lru_cache(maxsize=256)
-def _torch_form(shape: Any, strides: tuple[int, ...], dtype: Any, requires_grad: bool) -> Form:
+def _torch_form(
+    shape: Any, strides: tuple[int, ...], dtype: Any, requires_grad: bool
+) -> ArrayLayout:
     name, item = str(dtype).removeprefix("torch."), dtype.itemsize
     strides = tuple(item * stride for stride in strides)
     return dlpack.form_of(tuple(shape), strides, name, item, not requires_grad)
@@ -109,7 +111,7 @@ class ArrayLibrary:
 
     current_stream: Callable[[int], int]
     """On a device."""
-    read: Callable[[Any], tuple[int, Form]]
+    read: Callable[[Any], tuple[int, ArrayLayout]]
     empty: Callable[[Any, tuple[int, ...], str], Any]
     """On the device of an array, which is the current one."""
 

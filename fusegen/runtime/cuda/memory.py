@@ -5,7 +5,7 @@ import weakref
 from collections import deque
 from contextlib import suppress
 
-from fusegen.runtime.cuda.library import DEFAULT_STREAM, PER_THREAD_STREAM, CudaRuntime
+from fusegen.runtime.cuda.binary import DEFAULT_STREAM, PER_THREAD_STREAM, CudaRuntime
 
 _MOST_DROPPED, _MOST_DROPPED_BYTES = 64, 256 << 20
 # An address, a size and `only_on`, by library and device.

@@ -3,14 +3,14 @@
 from ctypes import byref, c_int64, c_size_t, c_void_p
 from typing import Any
 
-from fusegen.runtime.cuda.library import CudaLibrary, bound
+from fusegen.runtime.cuda.binary import CudaBinary, bound
 from fusegen.runtime.cuda.queue import Queue
 from fusegen.runtime.native import IMAGE, OPTIONS, OutgrownError, Prebuilt
 
 _in_graphs: list[object] = []  # Nothing tells when a graph is destroyed.
 
 
-class PooledLibrary(CudaLibrary):
+class PooledBinary(CudaBinary):
     _take = bound("take", c_size_t, c_void_p, result=c_int64)
     _release = bound("release", c_void_p, result=None)
 
@@ -29,7 +29,7 @@ class PooledLibrary(CudaLibrary):
         self.synchronize(stream)  # The frame may be in pageable memory.
         return uploaded
 
-    def launch_with_workspace(self, queue: Queue[CudaLibrary], images: bytes, tensor: bytes) -> Any:
+    def launch_with_workspace(self, queue: Queue[CudaBinary], images: bytes, tensor: bytes) -> Any:
         size, call = c_size_t(), (self.numbers, images, len(images) // IMAGE.size, tensor)
         self.workspace(*call, None, byref(size))
         if (is_captured := self.is_capturing(queue.stream)) and not queue.library:

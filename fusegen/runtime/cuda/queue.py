@@ -5,10 +5,10 @@ from typing import Any, Generic, TypeVar
 
 from fusegen.errors import InputError
 from fusegen.runtime.cuda import dlpack, driver, foreign
+from fusegen.runtime.cuda.binary import DEFAULT_STREAM, CudaRuntime
 from fusegen.runtime.cuda.device_array import DeviceArray
-from fusegen.runtime.cuda.dlpack import Form
+from fusegen.runtime.cuda.dlpack import ArrayLayout
 from fusegen.runtime.cuda.foreign import LIBRARIES
-from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime
 
 _Runtime = TypeVar("_Runtime", bound=CudaRuntime)
 _UNREADABLE = BufferError, RuntimeError, TypeError, KeyError, ValueError
@@ -53,7 +53,7 @@ class Queue(Generic[_Runtime]):
             if self._context is not None:
                 driver.set_context(self._context)
 
-    def borrow(self, array: Any, role: str) -> tuple[int, Form]:
+    def borrow(self, array: Any, role: str) -> tuple[int, ArrayLayout]:
         """Return an array's address and form."""
         producer: int | None = None
         try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fusegen.errors import WrongResultError
-from fusegen.runtime.cuda.library import DEFAULT_STREAM, CudaRuntime
+from fusegen.runtime.cuda.binary import DEFAULT_STREAM, CudaRuntime
 from fusegen.runtime.cuda.memory import Memory, PinnedMemory
 from fusegen.tools.bench.timer import Timer, Timing
 from fusegen.tools.subject import BackEnd, Call, Peer, Subject, Workload

@@ -11,7 +11,7 @@ from fusegen.ir.encoding import Program
 from fusegen.ir.formats import OPENCV_YUV
 from fusegen.ir.geometry import Placement, output_size, place, region_of
 from fusegen.ir.pipeline import Layout, Normalize, SwapChannels
-from fusegen.reference import libraries, walker
+from fusegen.reference import opencv_pillow, walker
 from fusegen.reference.encoding import store
 from fusegen.reference.pixels import Pixels
 from fusegen.tools.cases import Case
@@ -27,10 +27,10 @@ def unfused_path(program: Program) -> Iterator[tuple[str, Callable[[Case], Chain
     try:
         name = libraries_in(program.pipeline)
     except ToolError:
-        name = f"the NumPy reference, which is not built for speed: {libraries.INSTALL}"
+        name = f"the NumPy reference, which is not built for speed: {opencv_pillow.INSTALL}"
         yield name, partial(_numpy_chain, program)
         return
-    cv2 = libraries.import_opencv()
+    cv2 = opencv_pillow.import_opencv()
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     name += ", which is not built for speed" if name.endswith("in NumPy") else " with NumPy"
@@ -48,10 +48,10 @@ def _numpy_chain(program: Program, case: Case) -> Chain:
 
 def _library_chain(program: Program, case: Case) -> Chain:
     """Sizes are computed beforehand, so that only the passes over pixels are timed."""
-    pipeline, cv2 = program.pipeline, libraries.import_opencv()
+    pipeline, cv2 = program.pipeline, opencv_pillow.import_opencv()
     placements = place(pipeline, case.size, case.box)
     steps = [_step(placement, pipeline.channels) for placement in placements]
-    load, region = libraries.OPERATIONS.load, region_of(pipeline, case.size, case.box).slices
+    load, region = opencv_pillow.OPERATIONS.load, region_of(pipeline, case.size, case.box).slices
     width, height = output_size(pipeline, case.size, case.box)
     planes = np.empty((pipeline.channels, height, width), "f4" if pipeline.is_float else "u1")
 
@@ -78,10 +78,10 @@ def _step(placement: Placement, channels: int) -> Callable[[Pixels], Pixels]:
     """The reference's swap and normalisation loop over three channels, and would flatter us."""
     step, (width, height) = placement.step, placement.after
     if isinstance(step, SwapChannels) and channels == 3:
-        cv2 = libraries.import_opencv()
+        cv2 = opencv_pillow.import_opencv()
         return partial(cv2.cvtColor, code=cv2.COLOR_BGR2RGB)
     if not isinstance(step, Normalize):
-        return partial(walker.apply_step, libraries.OPERATIONS, placement)
+        return partial(walker.apply_step, opencv_pillow.OPERATIONS, placement)
     mean, std = (np.tile(np.array(values, np.float32), width) for values in (step.mean, step.std))
     scale, factor = (np.multiply, 1 / std) if step.reciprocal else (np.divide, std)
     rows = np.empty((height, width * channels), np.float32)

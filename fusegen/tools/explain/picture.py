@@ -9,7 +9,7 @@ from fusegen.discover import files
 from fusegen.errors import SourceError
 from fusegen.ir.pipeline import Color, Pipeline
 from fusegen.options import Match
-from fusegen.reference.libraries import import_opencv
+from fusegen.reference.opencv_pillow import import_opencv
 from fusegen.reference.pixels import Pixels, saturate
 from fusegen.tools.explain import normalization
 from fusegen.tools.explain.comparison import level_differences, tensor

@@ -25,7 +25,7 @@ from fusegen.frontends.evaluation.codebases import Registry
 from fusegen.ir.formats import PixelFormat, YuvCoding
 from fusegen.ir.geometry import Box, checked_box
 from fusegen.ir.pipeline import Color, Layout, Pipeline
-from fusegen.reference import libraries, padding
+from fusegen.reference import opencv_pillow, padding
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Operations, walk
 from fusegen.resolve import ImageJob
@@ -56,7 +56,7 @@ def in_mmcv(job: ImageJob) -> Reference:
     # The codebases log to stdout, which may be taken by --json.
     with redirect_stdout(sys.stderr):
         chain = _Chain(config, identity.codebase, pipeline)
-    return Reference(words, chain.run, (*chain.caveats, *libraries.caveats(pipeline)))
+    return Reference(words, chain.run, (*chain.caveats, *opencv_pillow.caveats(pipeline)))
 
 
 class _Chain:
@@ -141,10 +141,10 @@ class _Chain:
         stored = Color.BGR if color is Color.RGB else color
         loading = replace(self._pipeline, color=stored, steps=(), layout=Layout.HWC)
         region = None if self._pipeline.uses_box else box
-        decoded = libraries.run(loading, image, format, region, yuv)
+        decoded = opencv_pillow.run(loading, image, format, region, yuv)
         corners = checked_box((None if region else box) or (0, 0, *decoded.shape[1::-1]))
         results = {"bbox": np.array([corners], np.float32), "bbox_score": np.ones(1, np.float32)}
-        with tempfile.TemporaryDirectory() as folder, libraries.without_ipp():
+        with tempfile.TemporaryDirectory() as folder, opencv_pillow.without_ipp():
             path = _write_losslessly(decoded, Path(folder))
             sample: dict[str, Any] = {"img_path": str(path), **results}
             if not datasets.type_of(self._dataset.transforms[0]).startswith("Load"):
@@ -160,7 +160,7 @@ class _Chain:
 
 
 def _write_losslessly(image: Pixels, folder: Path) -> Path:
-    cv2 = libraries.import_opencv()
+    cv2 = opencv_pillow.import_opencv()
     if image.dtype == np.float32:  # By default OpenCV compresses these with loss.
         suffix, settings = ".tiff", [cv2.IMWRITE_TIFF_COMPRESSION, 1]
     else:

@@ -21,7 +21,7 @@ from fusegen.frontends.libraries.ultralytics import PILLOW_CROP, release_of, tak
 from fusegen.ir.formats import PixelFormat, YuvCoding
 from fusegen.ir.geometry import Box, place, source_size
 from fusegen.ir.pipeline import Color, Layout, Pipeline, Resize
-from fusegen.reference import libraries
+from fusegen.reference import opencv_pillow
 from fusegen.reference.pixels import Pixels
 from fusegen.resolve import ImageJob, Options
 from fusegen.tools.subject import Reference
@@ -51,7 +51,7 @@ def in_original(job: ImageJob) -> Reference:
         pixels = reference.run(load, image, format, region, yuv)
         picture = _import("PIL.Image").fromarray(pixels[..., 0] if color is Color.GRAY else pixels)
         try:
-            with libraries.without_ipp():
+            with opencv_pillow.without_ipp():
                 tensor = np.asarray(original(picture, box))
         except (ValueError, RuntimeError) as error:
             raise InputError(f"{name} refuses it: {error}") from None
@@ -59,7 +59,7 @@ def in_original(job: ImageJob) -> Reference:
 
     # A live object's pipeline follows the installed releases.
     caveats = () if model.original else tuple(_caveats(name, version, pipeline))
-    caveats += tuple(libraries.caveats(pipeline))
+    caveats += tuple(opencv_pillow.caveats(pipeline))
     return Reference(f"{name} {version}", run, caveats)
 
 

@@ -10,7 +10,7 @@ from fusegen.errors import ToolError
 from fusegen.ir.formats import PixelFormat, YuvCoding
 from fusegen.ir.geometry import Box
 from fusegen.ir.pipeline import Pipeline, Resize, Warp
-from fusegen.reference import libraries
+from fusegen.reference import opencv_pillow
 from fusegen.reference.pixels import Pixels
 from fusegen.tools.subject import Reference
 
@@ -22,17 +22,17 @@ def in_numpy(pipeline: Pipeline) -> Reference:
 def in_libraries(pipeline: Pipeline) -> Reference:
     def run(image: Pixels, format: PixelFormat, box: Box | None, yuv: YuvCoding) -> Pixels:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", libraries.LibraryWarning)  # They are the caveats.
-            return libraries.run(pipeline, image, format, box, yuv)
+            warnings.simplefilter("ignore", opencv_pillow.LibraryWarning)  # They are the caveats.
+            return opencv_pillow.run(pipeline, image, format, box, yuv)
 
-    return Reference(libraries_in(pipeline), run, tuple(libraries.caveats(pipeline)))
+    return Reference(libraries_in(pipeline), run, tuple(opencv_pillow.caveats(pipeline)))
 
 
 def libraries_in(pipeline: Pipeline) -> str:
     """Name the releases that run this pipeline. A missing one is a ToolError."""
-    words = f"OpenCV {libraries.import_opencv().__version__}"
+    words = f"OpenCV {opencv_pillow.import_opencv().__version__}"
     if any(isinstance(step, Resize) and step.filter.is_pillow for step in pipeline.steps):
-        words += f" and Pillow {import_extra('PIL', libraries.INSTALL).__version__}"
+        words += f" and Pillow {import_extra('PIL', opencv_pillow.INSTALL).__version__}"
     if any(isinstance(step, Resize) and step.filter.is_torch for step in pipeline.steps):
         words += ", with torch's resize in NumPy"
     if any(isinstance(step, Warp) and step.scipy for step in pipeline.steps):

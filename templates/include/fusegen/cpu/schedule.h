@@ -71,7 +71,7 @@ class Schedule {
     const size_t piece = band / bands_;
     const size_t share = options_.workspace ? options_.workspace_bytes / threads_ : 0;
     Arena arena(static_cast<char*>(options_.workspace) + share * thread, share);
-    const Plan::Lease lease(plan_of(options_.plan), thread);
+    const TableCachePool::Lease lease(plan_of(options_.plan), thread);
     const Context context = {arena, isa_, lease.cache()};
     const Writer* writer = nullptr;
     if (!try_catch([&] { writer = &pieces_.writer_of(pieces_.work, piece, context); })) {

@@ -120,7 +120,7 @@ void store(const Stage& stage, typename Stage::Value* tensor) {
   const fusegen_image unused = {};
   const auto work = work_of<L>(unused, stage, tensor);
   Arena arena(nullptr, 0);
-  const Plan::Lease lease(plan_of(static_plan()), 0);
+  const TableCachePool::Lease lease(plan_of(static_plan()), 0);
   const Writer& writer = pieces_of(work).writer_of(&work, 0, {arena, best_isa(), lease.cache()});
   writer.write({0, writer.strips});
 }

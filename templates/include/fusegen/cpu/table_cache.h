@@ -94,7 +94,7 @@ class TableCache {
 };
 
 // What a fusegen_plan is: a cache for each thread that uses it at one time.
-class Plan {
+class TableCachePool {
   struct alignas(64) Slot {
     std::atomic<bool> is_taken{false};
     TableCache* cache = nullptr;
@@ -105,7 +105,7 @@ class Plan {
   class Lease {
    public:
     // `plan` may be null. A thread of a call starts at its own cache, which its core has seen.
-    Lease(Plan* plan, int thread) {
+    Lease(TableCachePool* plan, int thread) {
       for (int i = 0; plan && !slot_ && i < kSlots; ++i) {
         Slot& slot = plan->slots_[(thread + i) % kSlots];
         if (!slot.is_taken.exchange(true, std::memory_order_acquire)) slot_ = &slot;
@@ -125,7 +125,7 @@ class Plan {
     Slot* slot_ = nullptr;
   };
 
-  ~Plan() {
+  ~TableCachePool() {
     for (Slot& slot : slots_) delete slot.cache;
   }
 
@@ -135,9 +135,11 @@ class Plan {
 };
 
 inline fusegen_plan* create_plan() {
-  return reinterpret_cast<fusegen_plan*>(new (std::nothrow) Plan);
+  return reinterpret_cast<fusegen_plan*>(new (std::nothrow) TableCachePool);
 }
-inline Plan* plan_of(fusegen_plan* handle) { return reinterpret_cast<Plan*>(handle); }
+inline TableCachePool* plan_of(fusegen_plan* handle) {
+  return reinterpret_cast<TableCachePool*>(handle);
+}
 inline void destroy_plan(fusegen_plan* handle) { delete plan_of(handle); }
 
 // For callers with nowhere to keep a handle, such as the SDK's hook. It is never destroyed, because

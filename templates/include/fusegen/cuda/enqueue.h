@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "../library.h"
+#include "../c_api.h"
 #include "blocks/area.h"
 #include "blocks/bilinear.h"
 #include "blocks/pillow.h"
@@ -30,23 +30,24 @@ enum : int {
 template <class Stage>
 constexpr bool is_compiled(Scheme scheme, Reading reading) {
   return scheme != Scheme::kSampler && reading != Reading::kNone &&
-         (Schemes<Stage>::value & bit_of(scheme)) != 0 && ToneOf<Stage>::kPads <= int{kMaxPads} &&
+         (Schemes<Stage>::value & bit_of(scheme)) != 0 &&
+         EpilogueOf<Stage>::kPads <= int{kMaxPads} &&
          (Stage::kChannels == 3 || reading == Reading::kBytes) &&
          (reading != Reading::kYuvPairs || scheme == Scheme::kBilinear);
 }
 
 FUSEGEN_BEGIN_EXHAUSTIVE
-inline bool has_block_kernel(const Plan& plan) {
-  switch (plan.scheme) {
+inline bool has_block_kernel(const FlatGeometry& flat) {
+  switch (flat.scheme) {
     case Scheme::kBilinear:
-      return Bilinear::takes(plan);
+      return Bilinear::takes(flat);
     case Scheme::kBlockMean:
     case Scheme::kArea:
       return true;
     case Scheme::kPillow:
-      return Pillow::takes(plan);
+      return Pillow::takes(flat);
     case Scheme::kWarp:
-      return AffineWarp::takes(plan);
+      return AffineWarp::takes(flat);
     case Scheme::kSampler:
       break;
   }
@@ -128,7 +129,7 @@ class Call {
     allows_blocks_ = (Schemes<Stage>::value & ~bit_of(Scheme::kSampler)) != 0 &&
                      size.height <= kMaxGridRows &&
                      int64_t{size.width} * size.height * Stage::kChannels <= INT32_MAX &&
-                     is_proven<Stage::kChannels>(tone_of(first_));
+                     fast_division_is_exact<Stage::kChannels>(epilogue_of(first_));
   }
 
   cudaError_t enqueue() const {
@@ -153,7 +154,7 @@ class Call {
     size_t index, group;  // A group is named by its first item.
     Stage stage;
     int32_t* tables;
-    Plan plan;
+    FlatGeometry flat;
     Source source = {};  // of what the kernel reads
     int kernel = kSamplerKernel;
 
@@ -163,7 +164,7 @@ class Call {
           group(of.begin_),
           stage(of.first_),
           tables(of.tables_),
-          plan(plan_of(stage, tables)) {}
+          flat(flattened(stage, tables)) {}
 
     bool advance() {
       if (++index == call.end_) return false;
@@ -172,12 +173,12 @@ class Call {
         group = index;
         tables += table_words(stage);
         stage = stage_of(call.work_, index);
-        plan = plan_of(stage, tables);
+        flat = flattened(stage, tables);
       }
       kernel = kSamplerKernel;
-      if (call.allows_blocks_ && has_block_kernel(plan)) {
-        source = source_of(image, plan.region);
-        kernel = kernel_for(plan.scheme, reading_of(image, source, plan.region, Stage::kChannels));
+      if (call.allows_blocks_ && has_block_kernel(flat)) {
+        source = source_of(image, flat.region);
+        kernel = kernel_for(flat.scheme, reading_of(image, source, flat.region, Stage::kChannels));
       }
       if (kernel == kSamplerKernel) {
         const auto& load = first_stage(stage);
@@ -242,9 +243,9 @@ class Call {
   template <int K>
   cudaError_t launch_blocks(std::true_type) const {
     using Reader = ReaderFor<static_cast<Reading>(K % kReadings), Stage::kChannels>;
-    using Job =
-        BlockJob<std::tuple_element_t<K / kReadings, Resamplers>, Reader, L, Value, ToneOf<Stage>>;
-    return launch(K, Job(output_, first_.size, place_.strides, tone_of(first_)));
+    using Job = BlockJob<std::tuple_element_t<K / kReadings, Resamplers>, Reader, L, Value,
+                         EpilogueOf<Stage>>;
+    return launch(K, Job(output_, first_.size, place_.strides, epilogue_of(first_)));
   }
 
   const Work& work_;

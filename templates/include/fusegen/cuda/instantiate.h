@@ -5,7 +5,7 @@
 #define FUSEGEN_CUDA_INSTANTIATE_H_
 
 #include "../pointwise.h"
-#include "library_samplers.h"
+#include "float_samplers.h"
 #include "resamplers.h"
 
 namespace fusegen {

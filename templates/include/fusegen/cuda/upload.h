@@ -6,8 +6,8 @@
 
 #include <climits>
 
-#include "../library.h"
-#include "blocks/plan.h"
+#include "../c_api.h"
+#include "blocks/flatten.h"
 
 namespace fusegen {
 namespace {
@@ -19,46 +19,46 @@ struct Footprint {
   int period, run;
 };
 
-// The part of `plan.region` that the content is resampled from, with a margin for rounding.
-inline Rect sampled_rect(const Plan& plan) {
-  const Rect shown = plan.shown();
-  const Axis &x = plan.resampling.x, &y = plan.resampling.y;
-  const bool is_warp = plan.scheme == Scheme::kWarp;
-  const Affine map = is_warp ? plan.to_source : Affine{x.scale, 0, 0, 0, y.scale, 0};
+// The part of `flat.region` that the content is resampled from, with a margin for rounding.
+inline Rect sampled_rect(const FlatGeometry& flat) {
+  const Rect shown = flat.shown();
+  const Axis &x = flat.resampling.x, &y = flat.resampling.y;
+  const bool is_warp = flat.scheme == Scheme::kWarp;
+  const Affine map = is_warp ? flat.to_source : Affine{x.scale, 0, 0, 0, y.scale, 0};
   const auto span = [&](double by_x, double by_y, double shift, double scale) {
     const double xs[] = {by_x * shown.left, by_x * shown.right},
                  ys[] = {by_y * shown.top, by_y * shown.bottom};
     const double margin =
-        2 + (plan.scheme == Scheme::kPillow ? plan.radius * maximum(scale, 1.) : 0);
+        2 + (flat.scheme == Scheme::kPillow ? flat.radius * maximum(scale, 1.) : 0);
     return std::make_pair(floor_int(minimum(xs[0], xs[1]) + minimum(ys[0], ys[1]) + shift - margin),
                           ceil_int(maximum(xs[0], xs[1]) + maximum(ys[0], ys[1]) + shift + margin));
   };
   const auto columns = span(map.a, map.b, map.c, x.scale),
              rows = span(map.d, map.e, map.f, y.scale);
   return Rect{columns.first, rows.first, columns.second, rows.second}.within(
-      {0, 0, plan.region.width, plan.region.height});
+      {0, 0, flat.region.width, flat.region.height});
 }
 
 // Between them, an image's items read all of it.
 template <class Pipeline>
 Footprint footprint_of(const Pipeline& pipeline, const fusegen_image& image) {
   const auto stage = pipeline.describe(image, {0, 1});
-  const Plan plan = plan_of(stage, nullptr);
+  const FlatGeometry flat = flattened(stage, nullptr);
   const auto& load = first_stage(stage);
-  if (Pipeline::kLayout == Layout::kStrided || plan.scheme == Scheme::kSampler)
+  if (Pipeline::kLayout == Layout::kStrided || flat.scheme == Scheme::kSampler)
     return {rect_of(load.size).moved(load.left, load.top), 1, 1};
-  if (plan.content.is_empty()) return {{}, 1, 1};
-  Footprint footprint = {sampled_rect(plan), 1, 1};
+  if (flat.content.is_empty()) return {{}, 1, 1};
+  Footprint footprint = {sampled_rect(flat), 1, 1};
   // At a whole ratio, bilinear weighs only the middle row of each block, or the middle two.
-  const Axis& y = plan.resampling.y;
-  if (plan.scheme == Scheme::kBilinear && !plan.resampling.is_area_upscale && is_whole(y) &&
+  const Axis& y = flat.resampling.y;
+  if (flat.scheme == Scheme::kBilinear && !flat.resampling.is_area_upscale && is_whole(y) &&
       y.scale >= 3) {
     const int ratio = static_cast<int>(y.scale);
     footprint = {footprint.rect, ratio, 2 - ratio % 2};
-    footprint.rect.top = (plan.content.top + plan.top) * ratio + (ratio - 1) / 2;
-    footprint.rect.bottom = (plan.content.bottom + plan.top) * ratio;
+    footprint.rect.top = (flat.content.top + flat.top) * ratio + (ratio - 1) / 2;
+    footprint.rect.bottom = (flat.content.bottom + flat.top) * ratio;
   }
-  footprint.rect = footprint.rect.moved(plan.region.left, plan.region.top);
+  footprint.rect = footprint.rect.moved(flat.region.left, flat.region.top);
   return footprint;
 }
 

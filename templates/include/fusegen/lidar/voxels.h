@@ -23,7 +23,7 @@ struct Form {
   using Element = T;
 };
 
-// A config's numbers, in the order of fusegen/lidar/plan.py.
+// A config's numbers, in the order of fusegen/lidar/lowering.py.
 struct Settings {
   int32_t key_width, key_columns[16], sweep_width, sweep_columns[16];
   int32_t max_sweeps, pads_sweeps, removes_close, time_column;

@@ -1,6 +1,6 @@
 // A Transform for the MMDeploy SDK that runs a whole pipeline and sets its metadata.
 //
-// Besides what library.h requires, its Pipeline has kNumbers, kUsesBox, `tag` and `annotate`.
+// Besides what c_api.h requires, its Pipeline has kNumbers, kUsesBox, `tag` and `annotate`.
 #ifndef FUSEGEN_SDK_TRANSFORM_H_
 #define FUSEGEN_SDK_TRANSFORM_H_
 
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "../cpu/library.h"
+#include "../cpu/c_api.h"
 #include "devices.h"
 #include "formats.h"
 #include "mmdeploy.h"

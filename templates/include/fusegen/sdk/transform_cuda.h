@@ -2,7 +2,7 @@
 #ifndef FUSEGEN_SDK_TRANSFORM_CUDA_H_
 #define FUSEGEN_SDK_TRANSFORM_CUDA_H_
 
-#include "../cuda/library.h"
+#include "../cuda/c_api.h"
 #include "../cuda/upload.h"
 #include "cuda_error.h"
 #include "devices.h"

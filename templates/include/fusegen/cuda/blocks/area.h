@@ -21,8 +21,8 @@ struct BlockMean {
   Block block;
   float bias;  // Halving rounds half up.
 
-  explicit BlockMean(const Plan& plan)
-      : block(plan.resampling.block()), bias(block.is_halving() ? 0.125f : 0.f) {}
+  explicit BlockMean(const FlatGeometry& flat)
+      : block(flat.resampling.block()), bias(block.is_halving() ? 0.125f : 0.f) {}
 
   static int tile_height(int64_t) { return kTileHeight; }
   static size_t shared_bytes(int) { return 0; }
@@ -64,7 +64,7 @@ struct Area : SharesRows<AreaTaps, 4, 4> {
   enum : int { kTileWidth = kWarpThreads };
   Axis columns, rows;
 
-  explicit Area(const Plan& plan) : columns(plan.resampling.x), rows(plan.resampling.y) {}
+  explicit Area(const FlatGeometry& flat) : columns(flat.resampling.x), rows(flat.resampling.y) {}
 
   template <class Reader, class Writer>
   FUSEGEN_DEVICE void run(const Reader& reader, const Part& part, const Writer& writer) const {

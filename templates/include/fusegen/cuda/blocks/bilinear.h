@@ -18,10 +18,10 @@ struct Bilinear : SharesRows<BilinearRow, 4, 4> {
   enum : int { kTileWidth = 2 * kWarpThreads };
   Resampling resampling;
 
-  explicit Bilinear(const Plan& plan) : resampling(plan.resampling) {}
+  explicit Bilinear(const FlatGeometry& flat) : resampling(flat.resampling) {}
 
   // Pixels are read in pairs.
-  static bool takes(const Plan& plan) { return plan.region.width > 1; }
+  static bool takes(const FlatGeometry& flat) { return flat.region.width > 1; }
 
   struct Column {
     int first;

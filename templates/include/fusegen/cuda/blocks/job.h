@@ -1,6 +1,6 @@
 // What the block kernels share. A block owns a tile of the output. A Resampler computes the part of
-// it that is content, as 8-bit levels, and this writes the rest. A Resampler is made from a Plan,
-// and has:
+// it that is content, as 8-bit levels, and this writes the rest. A Resampler is made from a
+// FlatGeometry, and has:
 //
 //   kWarps, kTileWidth       the block, and its tile
 //   tile_height(blocks)      its choice, given how many blocks the tallest tile would make
@@ -11,8 +11,8 @@
 
 #include "../launch.h"
 #include "../output.h"
+#include "epilogue.h"
 #include "readers.h"
-#include "tone.h"
 
 // Its size is given at the launch.
 extern __shared__ int4 fusegen_shared_memory[];
@@ -64,15 +64,15 @@ template <Layout L, class T, int N>
 using BlockOutput = Output<L, T, N, uint32_t>;
 
 // Takes a pixel's levels in the reader's order to the output's values.
-template <Layout L, class T, int N, class Tone>
+template <Layout L, class T, int N, class Epilogue>
 struct Writer : BlockOutput<L, T, N> {
   using Values = Pixel<T, N>;
-  const Tone& tone;
+  const Epilogue& epilogue;
   bool reverses, stores_pairs;
 
-  FUSEGEN_DEVICE Writer(const BlockOutput<L, T, N>& output, const Tone& how, bool reversed,
+  FUSEGEN_DEVICE Writer(const BlockOutput<L, T, N>& output, const Epilogue& how, bool reversed,
                         bool in_pairs)
-      : BlockOutput<L, T, N>(output), tone(how), reverses(reversed), stores_pairs(in_pairs) {}
+      : BlockOutput<L, T, N>(output), epilogue(how), reverses(reversed), stores_pairs(in_pairs) {}
 
   // level_of(c) is a whole number from 0 to 255, of any type.
   template <class LevelOf>
@@ -82,19 +82,19 @@ struct Writer : BlockOutput<L, T, N> {
     for (int c = 0; c < N; ++c) level[c] = static_cast<float>(level_of(c));
     return each_channel<Values>([&](int c) {
       return static_cast<T>(
-          tone.template at<false>(reverses ? level[N - 1 - c] : level[c], c, kNoPad));
+          epilogue.template at<false>(reverses ? level[N - 1 - c] : level[c], c, kNoPad));
     });
   }
 };
 
-template <class Resampler, class Reader, Layout L, class T, class Tone>
+template <class Resampler, class Reader, Layout L, class T, class Epilogue>
 struct BlockJob {
   enum : int {
     kPlanes = Reader::kPlanes,
     kThreads = Resampler::kWarps * kWarpThreads,
     kMinBlocks = 0,  // None. Given one, ptxas takes all the registers that it allows.
     kChannels = Reader::kChannels,
-    kPads = Tone::kPads > 0 ? int{Tone::kPads} : 1
+    kPads = Epilogue::kPads > 0 ? int{Epilogue::kPads} : 1
   };
 
   struct Shape {
@@ -106,26 +106,26 @@ struct BlockJob {
 
   template <class Cursor>
   static Shape shape_of(const Cursor& item) {
-    const Plan& plan = item.plan;
+    const FlatGeometry& flat = item.flat;
     Shape shape = {
-        Resampler(plan), Reader::strides_of(item.source), plan.content, {}, plan.left, plan.top,
-        plan.direction};
-    for (int k = 0; k < plan.pads; ++k) shape.padded[k] = plan.padded[k];
+        Resampler(flat), Reader::strides_of(item.source), flat.content, {}, flat.left, flat.top,
+        flat.direction};
+    for (int k = 0; k < flat.pads; ++k) shape.padded[k] = flat.padded[k];
     return shape;
   }
 
   T* output;
   Size size;
   Strides strides;
-  Tone tone;
+  Epilogue epilogue;
   Pixel<T, kChannels> fills[kPads];
   int tile_height, stores_pairs;
 
-  BlockJob(T* tensor, Size canvas, const Strides& view, const Tone& how)
-      : output(tensor), size(canvas), strides(view), tone(how), fills(), tile_height() {
+  BlockJob(T* tensor, Size canvas, const Strides& view, const Epilogue& how)
+      : output(tensor), size(canvas), strides(view), epilogue(how), fills(), tile_height() {
     for (int i = 0; i < kPads * kChannels; ++i) {
       const int pad = i / kChannels, c = i % kChannels;
-      fills[pad].channel[c] = static_cast<T>(tone.template at<true>(0, c, pad));
+      fills[pad].channel[c] = static_cast<T>(epilogue.template at<true>(0, c, pad));
     }
     stores_pairs = L != Layout::kStrided && size.width % 2 == 0 &&
                    reinterpret_cast<uintptr_t>(output) % (2 * sizeof(T)) == 0;
@@ -156,15 +156,15 @@ struct BlockJob {
     part.tile_top = top;
     part.to_column = shape.left;
     part.to_row = shape.top;
-    part.direction = Tone::kFlips ? shape.direction : 1;
+    part.direction = Epilogue::kFlips ? shape.direction : 1;
 
     const BlockOutput<L, T, kChannels> tensor(output + item.offset(), size, strides);
     if (!part.equals(tile)) write_padding(shape, tile, tensor);
     if (part.is_empty()) return;
     const Reader reader(shape.strides, item.planes);
-    const bool reverses = reader.is_reversed() != bool{Tone::kReverses};
-    shape.resampler.run(reader, part,
-                        Writer<L, T, kChannels, Tone>(tensor, tone, reverses, stores_pairs));
+    const bool reverses = reader.is_reversed() != bool{Epilogue::kReverses};
+    shape.resampler.run(
+        reader, part, Writer<L, T, kChannels, Epilogue>(tensor, epilogue, reverses, stores_pairs));
   }
 
   FUSEGEN_DEVICE void write_padding(const Shape& shape, const Rect& tile,

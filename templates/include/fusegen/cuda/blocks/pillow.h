@@ -14,9 +14,12 @@ struct Pillow {
   PillowTables tables;
   double row_scale;
 
-  explicit Pillow(const Plan& plan) : tables(plan.tables), row_scale(plan.resampling.y.scale) {}
+  explicit Pillow(const FlatGeometry& flat)
+      : tables(flat.tables), row_scale(flat.resampling.y.scale) {}
 
-  static bool takes(const Plan& plan) { return Pillow(plan).shared_bytes(1) <= kMaxSharedBytes; }
+  static bool takes(const FlatGeometry& flat) {
+    return Pillow(flat).shared_bytes(1) <= kMaxSharedBytes;
+  }
 
   // Tall tiles share more source rows. Short ones keep a GPU busy on a small batch.
   static int tile_height(int64_t blocks) { return blocks < 512 ? int{kWarps} : kTileHeight; }

@@ -13,7 +13,7 @@
 
 #include <cstdlib>
 
-#include "plan.h"
+#include "flatten.h"
 
 namespace fusegen {
 namespace {

@@ -14,13 +14,15 @@ struct AffineWarp : SharesRows<WarpTerm, 4, 2> {
   Size source;
   uint32_t fill[3];
 
-  explicit AffineWarp(const Plan& plan)
-      : to_source(plan.to_source),
-        source{plan.region.width, plan.region.height},
-        fill{plan.warp_fill[0], plan.warp_fill[1], plan.warp_fill[2]} {}
+  explicit AffineWarp(const FlatGeometry& flat)
+      : to_source(flat.to_source),
+        source{flat.region.width, flat.region.height},
+        fill{flat.warp_fill[0], flat.warp_fill[1], flat.warp_fill[2]} {}
 
   // Pixels are read two by two.
-  static bool takes(const Plan& plan) { return plan.region.width > 1 && plan.region.height > 1; }
+  static bool takes(const FlatGeometry& flat) {
+    return flat.region.width > 1 && flat.region.height > 1;
+  }
 
   // Two neighbours inside the image, and their weights in 16 bits each.
   struct Window {

@@ -1,12 +1,13 @@
-// A tone is all of a stage's element-wise work, as a function from an 8-bit level to an output
+// An epilogue is all of a stage's element-wise work, as a function from an 8-bit level to an output
 // value:
 //
 //   template <bool Exact> at(float level, int c, int pad)
 //
 // `c` is the output's channel. With `pad` from 0 on, it gives that pad's fill instead. Unless
-// Exact, a division is a multiplication and a correction; is_proven checks that for all 256 levels.
-#ifndef FUSEGEN_CUDA_BLOCKS_TONE_H_
-#define FUSEGEN_CUDA_BLOCKS_TONE_H_
+// Exact, a division is a multiplication and a correction; fast_division_is_exact checks that for
+// all 256 levels.
+#ifndef FUSEGEN_CUDA_BLOCKS_EPILOGUE_H_
+#define FUSEGEN_CUDA_BLOCKS_EPILOGUE_H_
 
 #include <cmath>
 #include <cstring>
@@ -31,10 +32,10 @@ struct Divisor {
   }
 };
 
-// kReverses says whether the output's channels are the reverse of BGR. Tones are compared by their
-// bytes, so this one is not empty. Padding that differs only costs another proof.
+// kReverses says whether the output's channels are the reverse of BGR. Epilogues are compared by
+// their bytes, so this one is not empty. Padding that differs only costs another proof.
 template <bool Reverses>
-struct LevelTone {
+struct LevelEpilogue {
   enum : int { kPads = 0, kReverses = Reverses, kFlips = false };
   int unused;
 
@@ -45,7 +46,7 @@ struct LevelTone {
 };
 
 template <class In, int N>
-struct SwapTone {
+struct SwapEpilogue {
   enum : int { kPads = In::kPads, kReverses = !In::kReverses, kFlips = In::kFlips };
   In in;
 
@@ -56,7 +57,7 @@ struct SwapTone {
 };
 
 template <class In, int N>
-struct PadTone {
+struct PadEpilogue {
   enum : int { kPads = In::kPads + 1, kReverses = In::kReverses, kFlips = In::kFlips };
   In in;
   float fill[N];
@@ -68,7 +69,7 @@ struct PadTone {
 };
 
 template <class In, int N, Scaling S>
-struct NormalizeTone {
+struct NormalizeEpilogue {
   enum : int { kPads = In::kPads, kReverses = In::kReverses, kFlips = In::kFlips };
   In in;
   Norm norm[N];
@@ -83,7 +84,7 @@ struct NormalizeTone {
 };
 
 template <class In, class Function>
-struct MapTone {
+struct MapEpilogue {
   enum : int { kPads = In::kPads, kReverses = In::kReverses, kFlips = In::kFlips };
   In in;
   Function function;
@@ -96,14 +97,14 @@ struct MapTone {
 
 // Only a stage that may flip pays for a direction.
 template <class In>
-struct FlipTone : In {
+struct FlipEpilogue : In {
   enum : int { kFlips = true };
-  FlipTone() = default;
-  explicit FlipTone(const In& tone) : In(tone) {}
+  FlipEpilogue() = default;
+  explicit FlipEpilogue(const In& epilogue) : In(epilogue) {}
 };
 
 template <class In>
-struct QuantizeTone {
+struct QuantizeEpilogue {
   enum : int { kPads = In::kPads, kReverses = In::kReverses, kFlips = In::kFlips };
   In in;
   Quantization quantization;
@@ -117,81 +118,83 @@ struct QuantizeTone {
 };
 
 // Brings the overloads below into each other's reach, by argument-dependent lookup.
-struct Tones {};
+struct Epilogues {};
 
 template <Color C>
-LevelTone<C == Color::kRgb> tone_of(const Load<C>&, Tones = {}) {
+LevelEpilogue<C == Color::kRgb> epilogue_of(const Load<C>&, Epilogues = {}) {
   return {};
 }
 
-// Stages that change no value. plan.h refuses those that it does not know.
+// Stages that change no value. flatten.h refuses those that it does not know.
 template <class In, class T>
-auto tone_of(const StageBase<In, T>& stage, Tones tones = {}) {
-  return tone_of(stage.in, tones);
+auto epilogue_of(const StageBase<In, T>& stage, Epilogues epilogues = {}) {
+  return epilogue_of(stage.in, epilogues);
 }
 
 template <class Stage>
-using ToneOf = decltype(tone_of(std::declval<Stage>(), std::declval<Tones>()));
+using EpilogueOf = decltype(epilogue_of(std::declval<Stage>(), std::declval<Epilogues>()));
 
 template <class In>
-auto tone_of(const Swap<In>& stage, Tones tones = {}) {
-  return SwapTone<ToneOf<In>, In::kChannels>{tone_of(stage.in, tones)};
+auto epilogue_of(const Swap<In>& stage, Epilogues epilogues = {}) {
+  return SwapEpilogue<EpilogueOf<In>, In::kChannels>{epilogue_of(stage.in, epilogues)};
 }
 
 template <class In>
-auto tone_of(const Pad<Border::kConstant, In>& stage, Tones tones = {}) {
-  PadTone<ToneOf<In>, In::kChannels> tone = {tone_of(stage.in, tones), {}};
-  for (int c = 0; c < In::kChannels; ++c) tone.fill[c] = stage.fill.channel[c];
-  return tone;
+auto epilogue_of(const Pad<Border::kConstant, In>& stage, Epilogues epilogues = {}) {
+  PadEpilogue<EpilogueOf<In>, In::kChannels> epilogue = {epilogue_of(stage.in, epilogues), {}};
+  for (int c = 0; c < In::kChannels; ++c) epilogue.fill[c] = stage.fill.channel[c];
+  return epilogue;
 }
 
 template <Scaling S, class In>
-auto tone_of(const Normalize<S, In>& stage, Tones tones = {}) {
-  NormalizeTone<ToneOf<In>, In::kChannels, S> tone = {tone_of(stage.in, tones), {}, {}};
+auto epilogue_of(const Normalize<S, In>& stage, Epilogues epilogues = {}) {
+  NormalizeEpilogue<EpilogueOf<In>, In::kChannels, S> epilogue = {
+      epilogue_of(stage.in, epilogues), {}, {}};
   for (int c = 0; c < In::kChannels; ++c) {
-    tone.norm[c] = stage.norm[c];
-    tone.inverse[c] = quotient(1.f, stage.norm[c].factor);
+    epilogue.norm[c] = stage.norm[c];
+    epilogue.inverse[c] = quotient(1.f, stage.norm[c].factor);
   }
-  return tone;
+  return epilogue;
 }
 
 template <class Function, class In>
-auto tone_of(const Map<Function, In>& stage, Tones tones = {}) {
-  return MapTone<ToneOf<In>, Function>{tone_of(stage.in, tones), stage.function};
+auto epilogue_of(const Map<Function, In>& stage, Epilogues epilogues = {}) {
+  return MapEpilogue<EpilogueOf<In>, Function>{epilogue_of(stage.in, epilogues), stage.function};
 }
 
 template <class In>
-auto tone_of(const Flip<In>& stage, Tones tones = {}) {
-  return FlipTone<ToneOf<In>>(tone_of(stage.in, tones));
+auto epilogue_of(const Flip<In>& stage, Epilogues epilogues = {}) {
+  return FlipEpilogue<EpilogueOf<In>>(epilogue_of(stage.in, epilogues));
 }
 
 template <class In>
-auto tone_of(const Quantize<In>& stage, Tones tones = {}) {
+auto epilogue_of(const Quantize<In>& stage, Epilogues epilogues = {}) {
   const Quantization& how = stage.quantization;
-  return QuantizeTone<ToneOf<In>>{tone_of(stage.in, tones), how, quotient(1.f, how.scale)};
+  return QuantizeEpilogue<EpilogueOf<In>>{epilogue_of(stage.in, epilogues), how,
+                                          quotient(1.f, how.scale)};
 }
 
 // The proof takes longer than a launch, so each thread remembers its last few.
-template <int N, class Tone>
-bool is_proven(const Tone& tone) {
+template <int N, class Epilogue>
+bool fast_division_is_exact(const Epilogue& epilogue) {
   struct Proof {
-    Tone tone;
+    Epilogue epilogue;
     bool holds;
   };
   enum : unsigned { kRemembered = 4 };
   static thread_local Proof proofs[kRemembered];
   static thread_local size_t count = 0;
   for (size_t i = 0; i < minimum<size_t>(count, kRemembered); ++i) {
-    if (std::memcmp(&proofs[i].tone, &tone, sizeof tone) == 0) return proofs[i].holds;
+    if (std::memcmp(&proofs[i].epilogue, &epilogue, sizeof epilogue) == 0) return proofs[i].holds;
   }
   bool holds = true;
   for (int i = 0; i < 256 * N && holds; ++i) {
     const float level = static_cast<float>(i / N);
-    const auto exact = tone.template at<true>(level, i % N, kNoPad);
-    const auto quick = tone.template at<false>(level, i % N, kNoPad);
+    const auto exact = epilogue.template at<true>(level, i % N, kNoPad);
+    const auto quick = epilogue.template at<false>(level, i % N, kNoPad);
     holds = std::memcmp(&exact, &quick, sizeof exact) == 0;
   }
-  proofs[count++ % kRemembered] = {tone, holds};
+  proofs[count++ % kRemembered] = {epilogue, holds};
   return holds;
 }
 

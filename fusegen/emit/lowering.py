@@ -1,4 +1,4 @@
-"""The plan: a program as straight-line code, ready for a template to write.
+"""Lowering: a program as straight-line code, ready for a template to write.
 
 Each constant gets a slot. Code that reads its constants from the slots serves every program that
 differs from this one only in its numbers.
@@ -53,15 +53,15 @@ class Block:
 
 
 @dataclass(frozen=True)
-class PlannedStep:
+class LoweredStep:
     step: Step
     block: Block
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoweredProgram:
     program: Program
-    steps: tuple[PlannedStep, ...]
+    steps: tuple[LoweredStep, ...]
     ending: Block
     """The batch's fill, then the quantisation's scale and zero point."""
     numbers: tuple[float, ...]
@@ -107,13 +107,13 @@ def enumerator(member: Enum) -> str:
     return "k" + member.name.title().replace("_", "")
 
 
-def plan(program: Program) -> Plan:
+def lower_program(program: Program) -> LoweredProgram:
     pipeline = program.pipeline
     _check(pipeline)
     numbers: list[float] = []
     tables: list[Term] = []
     block = partial(block_of, numbers=numbers, tables=tables)
-    steps = tuple(PlannedStep(step, block(step.operands)) for step in pipeline.steps)
+    steps = tuple(LoweredStep(step, block(step.operands)) for step in pipeline.steps)
     fill = (program.pixel_fill * 3)[:3] if program.pixel_fill else (pipeline.batch_fill,)
     quantization = astuple(program.quantization) if program.quantization else ()
     ending = block([*fill, *quantization])
@@ -137,7 +137,7 @@ def plan(program: Program) -> Plan:
             starts[table.rows] = len(numbers)
             numbers += (number for row in table.rows for number in row)
         numbers[table.slot] = starts[table.rows]
-    return Plan(program, steps, ending, tuple(numbers), count, view, measures, patch)
+    return LoweredProgram(program, steps, ending, tuple(numbers), count, view, measures, patch)
 
 
 def _check(pipeline: ir.Pipeline) -> None:

@@ -1,8 +1,8 @@
 // The C interface on the CPU. The workspace holds a shared head first, then each thread's scratch.
-#ifndef FUSEGEN_CPU_LIBRARY_H_
-#define FUSEGEN_CPU_LIBRARY_H_
+#ifndef FUSEGEN_CPU_C_API_H_
+#define FUSEGEN_CPU_C_API_H_
 
-#include "../library.h"
+#include "../c_api.h"
 #include "store.h"
 
 namespace fusegen {

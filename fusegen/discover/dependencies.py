@@ -1,4 +1,4 @@
-"""What a config's value depends on. A cached value is valid while its facts hold."""
+"""What a config's value depends on. A cached value is valid while its dependencies hold."""
 
 import hashlib
 import json
@@ -11,10 +11,10 @@ from pathlib import Path
 from fusegen.discover import codebases, limits
 from fusegen.errors import SourceError
 
-Facts = dict[str, str | None]
+Dependencies = dict[str, str | None]
 """Answers by question. A question is `kind:subject`, such as `file:/zoo/a.py` or `env:HOME`."""
-VOLATILE: Facts = {"volatile:": "always"}
-"""A fact that never holds, for a config whose dependencies are unknown."""
+VOLATILE: Dependencies = {"volatile:": "always"}
+"""A dependency that never holds, for a config whose dependencies are unknown."""
 
 
 def digest(data: bytes) -> str:
@@ -29,10 +29,10 @@ def lookup_question(kind: str, name: str, near: Path) -> str:
     return f"{kind}:{json.dumps([name, str(near)])}"
 
 
-def files_read(facts: Facts) -> tuple[Path, ...]:
+def files_read(dependencies: Dependencies) -> tuple[Path, ...]:
     return tuple(
         _file_of(question)
-        for question, known in facts.items()
+        for question, known in dependencies.items()
         if question.startswith("file:") and known is not None
     )
 
@@ -51,21 +51,21 @@ def answer(question: str) -> str | None:
         return None
 
 
-def record(found: Facts, question: str) -> None:
+def record(found: Dependencies, question: str) -> None:
     found[question] = answer(question)
 
 
 class Snapshot:
-    """Checks facts, asking each question once however many configs share it."""
+    """Checks dependencies, asking each question once however many configs share it."""
 
     def __init__(self) -> None:
-        self._answers: Facts = {}
+        self._answers: Dependencies = {}
 
-    def confirms(self, facts: Facts) -> bool:
-        for question in facts:
+    def confirms(self, dependencies: Dependencies) -> bool:
+        for question in dependencies:
             if question not in self._answers:
                 self._answers[question] = answer(question)
-        return facts.items() <= self._answers.items()
+        return dependencies.items() <= self._answers.items()
 
 
 def _content(name: str) -> str | None:

@@ -1,6 +1,6 @@
 // The C interface on a GPU. The workspace holds the tables of taps first, then a shared head.
-#ifndef FUSEGEN_CUDA_LIBRARY_H_
-#define FUSEGEN_CUDA_LIBRARY_H_
+#ifndef FUSEGEN_CUDA_C_API_H_
+#define FUSEGEN_CUDA_C_API_H_
 
 #include "enqueue.h"
 

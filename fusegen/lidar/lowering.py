@@ -21,7 +21,7 @@ Setting = int | tuple[int, ...] | tuple[float, ...]
 
 
 @dataclass(frozen=True)
-class VoxelPlan:
+class LoweredVoxels:
     output: str
     columns: int
     width: int
@@ -40,7 +40,7 @@ class VoxelPlan:
         )
 
 
-def plan(program: VoxelProgram) -> VoxelPlan:
+def lower_program(program: VoxelProgram) -> LoweredVoxels:
     pipeline, grid = program.pipeline, program.pipeline.grid
     sweeps = pipeline.sweeps or Sweeps(0, Rows(0, ()), None)
     keep = pipeline.filter or grid.range
@@ -76,7 +76,7 @@ def plan(program: VoxelProgram) -> VoxelPlan:
     }
     element = "float" if program.dtype == "float32" else "uint16_t"
     columns = len(pipeline.key.columns)
-    return VoxelPlan(program.output, columns, program.row_shape[-1], element, settings)
+    return LoweredVoxels(program.output, columns, program.row_shape[-1], element, settings)
 
 
 def _columns(rows: Rows) -> tuple[int, ...]:

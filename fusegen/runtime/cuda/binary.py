@@ -7,13 +7,13 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from functools import cached_property
 from typing import Any, TypeVar
 
-from fusegen.emit.library import LOADABLE_NAME, loadable_source
-from fusegen.emit.plan import Plan
+from fusegen.emit.c_api import LOADABLE_NAME, loadable_source
+from fusegen.emit.lowering import LoweredProgram
 from fusegen.emit.render import render
 from fusegen.errors import InputError, ToolError
-from fusegen.runtime.compiler import load_library
+from fusegen.runtime.compiler import load_binary
 from fusegen.runtime.cuda import driver
-from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Library, SharedObject
+from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Binary, SharedObject
 
 # cudaStreamLegacy. Both protocols forbid 0 for it.
 DEFAULT_STREAM = 1
@@ -24,13 +24,13 @@ _Enqueue = ctypes.CFUNCTYPE(None, c_void_p)
 _Bound = cached_property[Callable[..., Any]]
 
 
-def source_for(plan: Plan) -> str:
-    return render("python/cuda.jinja", kernel=loadable_source(plan, "cuda"), is_for_images=True)
+def source_for(lowered: LoweredProgram) -> str:
+    return render("python/cuda.jinja", kernel=loadable_source(lowered, "cuda"), is_for_images=True)
 
 
 def load_for_gpus(source: str) -> ctypes.CDLL:
     return driver.compile_for(
-        driver.architectures(), lambda flags: load_library(source, "cuda", flags)
+        driver.architectures(), lambda flags: load_binary(source, "cuda", flags)
     )
 
 
@@ -150,7 +150,7 @@ class CudaRuntime(SharedObject):
         return list(seconds)
 
 
-class CudaLibrary(Library, CudaRuntime):
+class CudaBinary(Binary, CudaRuntime):
     """With python/images.h. Its callers pack structs at today's sizes, whatever it knows."""
 
     launch = bound("launch", c_char_p, IMAGE, c_size_t, TENSOR, OPTIONS)

@@ -1,8 +1,8 @@
 // The block kernels compute the usual pipeline: one 8-bit resize or warp of a region, then any
 // crops, constant pads and element-wise stages. This finds out whether a stage is that, and
-// flattens its geometry. tone.h has the element-wise part.
-#ifndef FUSEGEN_CUDA_BLOCKS_PLAN_H_
-#define FUSEGEN_CUDA_BLOCKS_PLAN_H_
+// flattens its geometry. epilogue.h has the element-wise part.
+#ifndef FUSEGEN_CUDA_BLOCKS_FLATTEN_H_
+#define FUSEGEN_CUDA_BLOCKS_FLATTEN_H_
 
 #include "../../alpha.h"
 #include "../../pointwise.h"
@@ -54,7 +54,7 @@ struct Schemes<Load<C>> : std::integral_constant<unsigned, 0> {};
 template <Color C>
 struct Schemes<DeepLoad<C>> : std::integral_constant<unsigned, 0> {};
 
-// A tone maps one channel at a time.
+// An epilogue maps one channel at a time.
 template <Luma Rule, int N, class In>
 struct Schemes<ToGray<Rule, N, In>> : std::integral_constant<unsigned, 0> {};
 
@@ -77,7 +77,7 @@ struct Schemes<Resize<F, In>>
 
 enum : int { kMaxPads = 6 };
 
-struct Plan {
+struct FlatGeometry {
   Scheme scheme;
   bool is_resampled;
   Region region;  // of the image: what is resampled
@@ -127,119 +127,119 @@ struct Plan {
 
 // Without a resize, bilinear at a scale of 1 is a copy.
 template <Color C>
-void trace(const Load<C>& stage, int32_t*, Plan& plan) {
+void trace(const Load<C>& stage, int32_t*, FlatGeometry& flat) {
   const Size size = stage.size;
-  plan.scheme = Scheme::kBilinear;
-  plan.region = {stage.left, stage.top, size.width, size.height};
-  plan.resampling = {{size.width, size.width, 1},
+  flat.scheme = Scheme::kBilinear;
+  flat.region = {stage.left, stage.top, size.width, size.height};
+  flat.resampling = {{size.width, size.width, 1},
                      {size.height, size.height, 1},
                      Method::kLinear,
                      false,
                      kFixedBits,
                      kFixedBits};
-  plan.content = rect_of(size);
-  plan.direction = 1;
+  flat.content = rect_of(size);
+  flat.direction = 1;
 }
 
 // A stage with no overload below is left to the sampler.
 template <class In, class T>
-void trace(const StageBase<In, T>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
-  plan.scheme = Scheme::kSampler;
+void trace(const StageBase<In, T>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
+  flat.scheme = Scheme::kSampler;
 }
 
 template <Color C>
-void trace(const OverWhite<C>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
-  if (stage.has_alpha) plan.scheme = Scheme::kSampler;
+void trace(const OverWhite<C>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
+  if (stage.has_alpha) flat.scheme = Scheme::kSampler;
 }
 
 template <class In>
-void trace(const ToFloat<In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
+void trace(const ToFloat<In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
 }
 
 template <Color C>
-void trace(const ToFloat<DeepLoad<C>>& stage, int32_t* tables, Plan& plan) {
-  trace(static_cast<const Load<C>&>(stage.in), tables, plan);
-  plan.scheme = Scheme::kSampler;
+void trace(const ToFloat<DeepLoad<C>>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(static_cast<const Load<C>&>(stage.in), tables, flat);
+  flat.scheme = Scheme::kSampler;
 }
 
 template <class In>
-void trace(const Swap<In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
+void trace(const Swap<In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
 }
 
 template <Scaling S, class In>
-void trace(const Normalize<S, In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
+void trace(const Normalize<S, In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
 }
 
 template <class In>
-void trace(const Patches<In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
+void trace(const Patches<In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
 }
 
 template <class In>
-void trace(const Flip<In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
-  if (stage.is_on) plan.mirror(stage.size.width);
+void trace(const Flip<In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
+  if (stage.is_on) flat.mirror(stage.size.width);
 }
 
 template <class Function, class In>
-void trace(const Map<Function, In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
+void trace(const Map<Function, In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
 }
 
 template <class In>
-void trace(const Quantize<In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
+void trace(const Quantize<In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
 }
 
 template <class In>
-void trace(const Crop<In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
-  plan.reframe(stage.size, -stage.left, -stage.top);
+void trace(const Crop<In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
+  flat.reframe(stage.size, -stage.left, -stage.top);
 }
 
 template <Border B, class In>
-void trace(const Pad<B, In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
-  if (B != Border::kConstant ? !stage.is_identity() : plan.pads == kMaxPads) {
-    plan.scheme = Scheme::kSampler;
+void trace(const Pad<B, In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
+  if (B != Border::kConstant ? !stage.is_identity() : flat.pads == kMaxPads) {
+    flat.scheme = Scheme::kSampler;
   } else if (B == Border::kConstant) {
-    plan.padded[plan.pads++] = rect_of(stage.in.size);
+    flat.padded[flat.pads++] = rect_of(stage.in.size);
   }
-  plan.reframe(stage.size, stage.left, stage.top);
+  flat.reframe(stage.size, stage.left, stage.top);
 }
 
 template <Filter F, class In>
-void trace(const Resize<F, In>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
+void trace(const Resize<F, In>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
   const Method method = stage.resampling.method;
   if (method == Method::kCopy) return;
-  plan.resample(stage.kIsFloat ? Scheme::kSampler : scheme_of(method), stage.in.size, stage.size);
-  plan.resampling = stage.resampling;
-  plan.radius = filter_radius(F);
-  if (method == Method::kPillow && tables) plan.tables = tables_of(stage, tables);
+  flat.resample(stage.kIsFloat ? Scheme::kSampler : scheme_of(method), stage.in.size, stage.size);
+  flat.resampling = stage.resampling;
+  flat.radius = filter_radius(F);
+  if (method == Method::kPillow && tables) flat.tables = tables_of(stage, tables);
 }
 
 template <Color C>
-void trace(const Warp<C>& stage, int32_t* tables, Plan& plan) {
-  trace(stage.in, tables, plan);
-  plan.resample(Scheme::kWarp, stage.in.size, stage.size);
-  plan.to_source = stage.to_source;
+void trace(const Warp<C>& stage, int32_t* tables, FlatGeometry& flat) {
+  trace(stage.in, tables, flat);
+  flat.resample(Scheme::kWarp, stage.in.size, stage.size);
+  flat.to_source = stage.to_source;
   for (int c = 0; c < stage.kChannels; ++c) {
-    plan.warp_fill[C == Color::kRgb ? 2 - c : c] = stage.fill.channel[c];
+    flat.warp_fill[C == Color::kRgb ? 2 - c : c] = stage.fill.channel[c];
   }
 }
 
 // `tables` is the stage's part of the workspace, or null if only the geometry is wanted.
 template <class Stage>
-Plan plan_of(const Stage& stage, int32_t* tables) {
-  Plan plan = {};
-  trace(stage, tables, plan);
-  return plan;
+FlatGeometry flattened(const Stage& stage, int32_t* tables) {
+  FlatGeometry flat = {};
+  trace(stage, tables, flat);
+  return flat;
 }
 
 }  // namespace cuda

@@ -1,6 +1,6 @@
 // The checks and queries of the C interface, which are the same on every device.
-#ifndef FUSEGEN_LIBRARY_H_
-#define FUSEGEN_LIBRARY_H_
+#ifndef FUSEGEN_C_API_H_
+#define FUSEGEN_C_API_H_
 
 #include "call.h"
 #include "items.h"

@@ -1,6 +1,6 @@
 // The samplers of alpha.h and scipy_warp.h, and of torch's float resize.
-#ifndef FUSEGEN_CUDA_LIBRARY_SAMPLERS_H_
-#define FUSEGEN_CUDA_LIBRARY_SAMPLERS_H_
+#ifndef FUSEGEN_CUDA_FLOAT_SAMPLERS_H_
+#define FUSEGEN_CUDA_FLOAT_SAMPLERS_H_
 
 #include "../alpha.h"
 #include "../scipy_warp.h"
