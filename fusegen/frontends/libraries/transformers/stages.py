@@ -183,6 +183,7 @@ def to_bgr(run: Run) -> None:
 def mobilevit_flip(run: Run) -> None:
     if run.does("flip_channel_order"):
         to_bgr(run)
+        run.needs_colour = True
 
 
 def perceiver_crop(run: Run) -> None:
