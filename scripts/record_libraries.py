@@ -72,6 +72,11 @@ def torchvision_transforms():
             yield t.Compose([t.PILToTensor(), resize, t.ConvertImageDtype(torch.float32)])
         nearest = t.Resize((50, 70), InterpolationMode.NEAREST_EXACT)
         yield t.Compose([t.Pad(3, padding_mode="reflect"), t.ToTensor(), normalize, nearest])
+    for t in v1, v2:
+        one, small = t.Normalize([0.4], [0.2]), t.Resize(40)
+        yield t.Compose([small, t.Grayscale(), t.CenterCrop(48), t.ToTensor(), one])
+        yield t.Compose([t.ToTensor(), t.Grayscale(3), small, t.Normalize(*STATISTICS.values())])
+        yield t.Compose([t.PILToTensor(), t.Grayscale(), small])
     yield v2.Compose([v2.ToImage(), v2.Resize(None, max_size=77), v2.ToDtype(torch.float32, True)])
     yield timm.data.create_transform(64, crop_mode="border", interpolation="bicubic")
 

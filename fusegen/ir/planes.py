@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
-from fusegen.ir.pipeline import Color, Normalize, Pad, Pipeline, Step, Warp
+from fusegen.ir.pipeline import Color, Normalize, Pad, Pipeline, Step, ToGray, Warp
 
 
 def with_one_plane(pipeline: Pipeline) -> Pipeline:
-    return replace(pipeline, color=Color.GRAY, steps=tuple(map(for_one_plane, pipeline.steps)))
+    """A gray image passes ToGray unchanged, or repeated if that gives three channels."""
+    steps = tuple(step for step in pipeline.steps if not isinstance(step, ToGray))
+    if any(isinstance(step, ToGray) and step.channels == 3 for step in pipeline.steps):
+        return replace(pipeline, steps=steps)
+    return replace(pipeline, color=Color.GRAY, steps=tuple(map(for_one_plane, steps)))
 
 
 def for_one_plane(step: Step) -> Step:

@@ -24,7 +24,7 @@ from fusegen.ir.formula import (
     substitute,
 )
 from fusegen.ir.geometry import Box, output_size
-from fusegen.ir.pipeline import Filter, Pipeline, Resize, SizeRule, Step
+from fusegen.ir.pipeline import Color, Filter, Pipeline, Resize, SizeRule, Step
 
 Original = Callable[[Any, Box | None], Any]
 """From a Pillow image, and a pose model's box, to the model's tensor."""
@@ -60,7 +60,7 @@ def followed(model: LibraryModel, pipeline: Pipeline, backend: str | None) -> Pi
 
     pipeline = in_pillows_order(pipeline, PIL.__version__)
     run = runner(model.original, backend)
-    format = PixelFormat.GRAY if pipeline.channels == 1 else PixelFormat.RGB
+    format = PixelFormat.GRAY if pipeline.color is Color.GRAY else PixelFormat.RGB
     _first_equal(model, run, format, [pipeline])
     if not (pipeline.alpha_over_white and pipeline.origin):
         return pipeline

@@ -6,6 +6,7 @@ runs depends on what reaches it: a Pillow image, a uint8 tensor or a float one.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from fusegen.errors import SourceError, UnsupportedError
@@ -24,6 +25,7 @@ from fusegen.ir.formula import (
     round_half_even,
 )
 from fusegen.ir.pipeline import Border, Filter, Pipeline, Point, SizeRule
+from fusegen.ir.planes import for_one_plane
 from fusegen.ir.sizes import LONG_SIDE, SHORT_SIDE
 
 _BORDERS = {border.value: border for border in Border}
@@ -53,14 +55,19 @@ def lower(transforms: Sequence[Mapping[str, Any]], backend: str | None) -> tuple
             "these transforms resize a Pillow image and a tensor differently. This kernel matches "
             'the former, as backend="pillow" does; backend="torchvision" matches the latter'
         )
-    origin = common.pillow_origin("torchvision", keeps_gray=all(map(_keeps_gray, transforms)))
+    origin = common.pillow_origin("torchvision", keeps_gray=_keeps_gray(transforms))
     return chain.pipeline(origin), next(iter(found))
 
 
-def _keeps_gray(transform: Mapping[str, Any]) -> bool:
+def _keeps_gray(transforms: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether a gray image stays one plane, to the end or up to a Grayscale."""
+    before = takewhile(lambda each: not each["type"].endswith(".Grayscale"), transforms)
+    return not any(map(_needs_colour, before))
+
+
+def _needs_colour(transform: Mapping[str, Any]) -> bool:
     settings = (transform.get(key) for key in ("mean", "std", "fill"))
-    is_converted = transform["type"].partition(".")[2] in ("RGB", "Grayscale")
-    return not (is_converted or any(map(common.is_per_colour, settings)))
+    return transform["type"] == "v2.RGB" or any(map(common.is_per_colour, settings))
 
 
 def _run(transforms: Sequence[Mapping[str, Any]], *, is_tensor: bool) -> Chain:
@@ -70,7 +77,17 @@ def _run(transforms: Sequence[Mapping[str, Any]], *, is_tensor: bool) -> Chain:
         if args.name not in _TRANSFORMS:
             known = sorted({name.partition(".")[2] for name in _TRANSFORMS})
             raise UnsupportedError(f"{args.name} is not supported; these are: {', '.join(known)}")
+        steps = state.chain.steps
+        is_gray = any(isinstance(step, ir.ToGray) and step.channels == 1 for step in steps)
+        if is_gray and _needs_colour(transform):
+            raise UnsupportedError(
+                f"{args.name} is for three channels, and Grayscale leaves one; give that "
+                "num_output_channels=3"
+            )
+        count = len(steps)
         _TRANSFORMS[args.name](args, state)
+        if is_gray:
+            steps[count:] = map(for_one_plane, steps[count:])
     if not state.is_tensor:
         raise SourceError("these transforms end with a Pillow image; add ToTensor")
     return state.chain
@@ -206,6 +223,15 @@ def _normalize(args: Settings, state: _State) -> None:
     state.chain.normalize(common.per_channel(args, "mean"), common.divisors(args, "std"))
 
 
+def _grayscale(args: Settings, state: _State) -> None:
+    if (channels := args.integer("num_output_channels", 1)) not in (1, 3):
+        raise args.invalid("num_output_channels", "1 or 3")
+    if any(isinstance(step, ir.ToGray) for step in state.chain.steps):
+        raise UnsupportedError("a second Grayscale is not supported; remove it")
+    on_tensors = ir.Luma.TORCH_FUSED if args.name.startswith("v2.") else ir.Luma.TORCH
+    state.chain.steps.append(ir.ToGray(on_tensors if state.is_tensor else ir.Luma.PILLOW, channels))
+
+
 def _preset(args: Settings, state: _State) -> None:
     if args.has("resize_size"):
         _resize(args, state, "resize_size")
@@ -225,6 +251,7 @@ def _nothing(_: Settings, __: _State) -> None:
 _IN_BOTH: dict[str, Callable[[Settings, _State], None]] = {
     "CenterCrop": _centre_crop,
     "ConvertImageDtype": _to_dtype,
+    "Grayscale": _grayscale,
     "Normalize": _normalize,
     "Pad": _pad,
     "PILToTensor": _pil_to_tensor,

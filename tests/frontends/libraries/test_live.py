@@ -1,14 +1,18 @@
 """A live object follows the installed releases. The objects here stand in for the libraries'."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from fusegen import UnsupportedError, reference
+from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.frontends.libraries.live import in_pillows_order
 from fusegen.ir import sizes
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.pipeline import Color, Filter, Layout, Pipeline, Resize
+from fusegen.ir.planes import with_one_plane
 from fusegen.resolve import resolve
 from tests.reference.helpers import noise
 
@@ -72,3 +76,17 @@ def test_each_release_of_pillow_has_its_order(version, size, height_first):
     assert np.array_equal(
         *(reference.run(each, noise(*size), PixelFormat.RGB) for each in pipelines)
     )
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_grayscale_equals_pillows_conversion(channels):
+    transforms = [
+        {"type": "v1.Grayscale", "num_output_channels": channels},
+        {"type": "v1.ToTensor"},
+    ]
+    model = LibraryModel(Path("model"), Library.TORCHVISION, {"transforms": transforms})
+    pipeline, image = resolve(model).pipeline, noise(30, 20)
+    gray = np.asarray(Image.fromarray(image).convert("L"))
+    wanted = np.stack([gray / np.float32(255)] * channels)
+    assert np.array_equal(reference.run(pipeline, image, PixelFormat.RGB), wanted)
+    assert np.array_equal(reference.run(with_one_plane(pipeline), gray, PixelFormat.GRAY), wanted)
