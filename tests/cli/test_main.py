@@ -117,3 +117,9 @@ def test_only_a_terminal_gets_colour_and_progress(tmp_path):
 def test_an_ascii_terminal_can_show_any_name(tmp_path):
     model = export(tmp_path / "modèle", CLASSIFIER)
     assert "mod\\xe8le" in on_terminal(["disable", str(model)], PYTHONIOENCODING="ascii")
+
+
+def test_the_command_says_what_a_bare_install_lacks():
+    code = "import sys; sys.modules['click'] = None; import fusegen.cli"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.returncode == 1 and result.stderr.endswith("again without --no-deps\n")
