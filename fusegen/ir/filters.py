@@ -41,6 +41,15 @@ class Filter(Enum):
     TORCH_LANCZOS = "torch lanczos", Resampler.TORCH, 3
     TORCH_FLOAT_BILINEAR = "torch float bilinear", Resampler.TORCH_FLOAT, 1
     TORCH_FLOAT_BICUBIC = "torch float bicubic", Resampler.TORCH_FLOAT, 2
+    # torch with `antialias=False`. The first two are torchvision v2's for an 8-bit tensor.
+    TORCH_ALIASED_BILINEAR = "torch aliased bilinear", Resampler.TORCH, 1
+    TORCH_ALIASED_BICUBIC = "torch aliased bicubic", Resampler.TORCH, 2
+    # For a float tensor, and in v1 for an 8-bit one too. The bilinear one is that of several
+    # threads: with `torch.get_num_threads() == 1`, as in a DataLoader's workers, torch takes the
+    # serial one, which differs in the last bits of a result with three channels.
+    TORCH_FLOAT_ALIASED_BILINEAR = "torch float aliased bilinear", Resampler.TORCH_FLOAT, 1
+    TORCH_FLOAT_ALIASED_BICUBIC = "torch float aliased bicubic", Resampler.TORCH_FLOAT, 2
+    TORCH_SERIAL_ALIASED_BILINEAR = "torch serial aliased bilinear", Resampler.TORCH_FLOAT, 1
 
     @property
     def is_pillow(self) -> bool:
@@ -51,9 +60,13 @@ class Filter(Enum):
         return self.resampler in (Resampler.TORCH, Resampler.TORCH_FLOAT)
 
     @property
+    def is_opencv(self) -> bool:
+        return self.resampler is Resampler.OPENCV
+
+    @property
     def stretches(self) -> bool:
         """Whether it widens as it shrinks, which antialiases, and drops taps outside the image."""
-        return self.resampler is not Resampler.OPENCV
+        return not self.is_opencv and "aliased" not in self.value
 
     @property
     def takes_floats(self) -> bool:
@@ -63,7 +76,9 @@ class Filter(Enum):
     def words(self) -> str:
         if self is Filter.AREA_OR_BILINEAR:
             return "OpenCV's area (bilinear to enlarge)"
-        if not self.stretches:
+        if self.is_opencv:
             return f"OpenCV's {self.value}"
         library, _, name = self.value.partition(" ")
+        if not self.stretches:
+            return f"{library}'s {name.replace('aliased ', '')} without antialiasing"
         return f"{library}'s {'antialiased ' * bool(self.radius)}{name}"

@@ -68,7 +68,7 @@ def caveats(pipeline: Pipeline) -> list[str]:
             f"evaluated with; to compare with that, run: {INSTALL}"
         )
     filters = {step.filter for step in pipeline.steps if isinstance(step, Resize)}
-    blends = warps or any(not each.stretches for each in filters - {Filter.NEAREST})
+    blends = warps or any(each.is_opencv for each in filters - {Filter.NEAREST})
     if blends and platform.machine().lower() not in ("x86_64", "amd64"):
         found.append(
             f"OpenCV's code for {platform.machine()} rounds differently from its code for x86-64, "

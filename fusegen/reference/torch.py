@@ -1,4 +1,4 @@
-"""`torch.nn.functional.interpolate` with antialiasing, as its x86-64 builds compute it."""
+"""`torch.nn.functional.interpolate`, as its x86-64 builds compute it."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from fusegen.ir.arithmetic import fused_multiply_add as _fma
 from fusegen.ir.pipeline import Filter
-from fusegen.reference import pillow
+from fusegen.reference import pillow, torch_aliased
 from fusegen.reference.pixels import X_AXIS, Y_AXIS, Pixels, saturate
 
 _PILLOW_TWINS = {
@@ -19,8 +19,10 @@ _HALF = np.float32(0.5)
 
 def resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
     """Horizontal, then vertical. A float filter rounds an 8-bit image only at the end."""
+    if not filter.stretches:
+        return torch_aliased.resize(image, width, height, filter)
     if filter in _PILLOW_TWINS:
-        return pillow.resize(image, width, height, _PILLOW_TWINS[filter], _bits_for)
+        return pillow.resize(image, width, height, _PILLOW_TWINS[filter], torch_aliased.bits_for)
     result = image
     for axis, target in (X_AXIS, width), (Y_AXIS, height):
         length = image.shape[axis]
@@ -34,11 +36,6 @@ def resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
             lines = result.swapaxes(0, axis).astype(np.float32, order="C")
             result = _filtered(lines, centre, max(scale, np.float32(1)), filter).swapaxes(0, axis)
     return saturate(result) if image.dtype == np.uint8 else result
-
-
-def _bits_for(largest_weight: float) -> int:
-    """The most fraction bits, up to Pillow's, that leave every weight within 16 bits."""
-    return max(bits for bits in range(23) if int(largest_weight * (1 << bits) + 0.5) < 1 << 15)
 
 
 def _filtered(lines: Pixels, centre: Pixels, stretch: np.float32, filter: Filter) -> Pixels:

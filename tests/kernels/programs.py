@@ -137,6 +137,16 @@ def _scaled_first(target, n):
     return encode(Pipeline(Color.RGB, steps, alpha_over_white=True))
 
 
+def _aliased(target, n):
+    """A wider result takes the float resize past the size at which it changes its arithmetic."""
+    steps = (
+        Resize(sizes.fixed(*target), Filter.TORCH_ALIASED_BILINEAR),
+        Scale(1 / 255),
+        Resize(sizes.fixed(5 + 4 * n, 3 + n % 7), Filter.TORCH_FLOAT_ALIASED_BILINEAR),
+    )
+    return encode(Pipeline(Color.RGB, steps))
+
+
 def _scipy_warp(target, n):
     x, y = target[0] / (BOX_X1 - BOX_X0), target[1] / (BOX_Y1 - BOX_Y0)
     mapping = Matrix(tuple(map(float32, (x, 0, 0 - x * BOX_X0, 0, y, 0 - y * BOX_Y0))))
@@ -173,8 +183,11 @@ def _grays(target, n):
 
 # In the programs below.
 _CHAINED = Filter.BILINEAR, Filter.AREA_OR_BILINEAR, Filter.TORCH_FLOAT_BILINEAR
+_CHAINED += Filter.TORCH_ALIASED_BILINEAR, Filter.TORCH_FLOAT_ALIASED_BILINEAR
 # These differ from torch's bicubic only in the kernel, which they share with Pillow's filters.
 _ALIKE = Filter.TORCH_BILINEAR, Filter.TORCH_LANCZOS
+# The serial filter runs a part of the other's code.
+_ALIKE += (Filter.TORCH_SERIAL_ALIASED_BILINEAR,)
 PROGRAMS = {
     "deep": _deep(Color.RGB, Filter.BILINEAR, dtype="float16"),
     "deep_gray": _deep(Color.GRAY, Filter.BICUBIC, dtype="int8", scale=9.0),
@@ -184,6 +197,7 @@ PROGRAMS = {
         for filter in Filter
         if filter not in _CHAINED + _ALIKE
     },
+    "aliased": _aliased,
     "letterbox": _letterbox,
     "reframed": _reframed,
     "twice_normalized": _twice_normalized,

@@ -183,7 +183,8 @@ def test_cuda_kernels_are_lean_and_store_vectors(folder, tmp_path, name, benchma
 def test_nvcc_takes_the_other_libraries_arithmetic(tmp_path):
     """One pipeline has all of it but torch's 8-bit resize, which runs in Pillow's kernels."""
     warped, scaled = (PROGRAMS[name]((9, 5), 1).pipeline for name in ("scipy_warp", "scaled_first"))
-    program = encode(replace(scaled, steps=(*warped.steps, *scaled.steps[1:2])))
+    aliased = PROGRAMS["aliased"]((9, 5), 1).pipeline.steps[-1]
+    program = encode(replace(scaled, steps=(*warped.steps, *scaled.steps[1:2], aliased)))
     (tmp_path / "kernel.cu").write_text(loadable_source(lower_program(program), "cuda"))
     flags = "-std=c++14", "-arch=sm_90", "-Werror", "all-warnings", f"-I{INCLUDE_DIR}"
     result = run("nvcc", *flags, "-ptx", "kernel.cu", cwd=tmp_path, text=True)

@@ -1,7 +1,6 @@
 import importlib.util
 
 import numpy as np
-import pytest
 
 from fusegen import reference
 from fusegen.ir.formats import PixelFormat
@@ -27,7 +26,7 @@ def require_libraries():
 def assert_equals_libraries(pipeline, image, format=None, box=None):
     require_libraries()
     if caveats := opencv_pillow.caveats(pipeline):
-        pytest.skip(caveats[0])
+        missing(caveats[0])
     format = format or (PixelFormat.BGR if image.shape[2] == 3 else PixelFormat.GRAY)
     ours = reference.run(pipeline, image, format, box)
     theirs = opencv_pillow.run(pipeline, image, format, box)

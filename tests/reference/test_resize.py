@@ -10,7 +10,7 @@ from fusegen.ir.pipeline import Filter, Normalize, Resize, ToFloat
 from fusegen.ir.sizes import fixed
 from tests.reference.helpers import assert_equals_libraries, noise, pipeline_of
 
-OPENCV = [filter for filter in Filter if not filter.stretches]
+OPENCV = [filter for filter in Filter if filter.is_opencv]
 every_resampler = pytest.mark.parametrize(
     ("filter", "floats"),
     [pytest.param(filter, False, id=filter.name) for filter in Filter if not filter.is_torch]

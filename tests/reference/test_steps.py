@@ -33,6 +33,7 @@ from fusegen.ir.pipeline import (
 )
 from fusegen.ir.sizes import fixed
 from fusegen.reference import opencv_pillow
+from tests.prerequisites import missing
 from tests.reference.helpers import (
     assert_equals_libraries,
     noise,
@@ -85,7 +86,7 @@ def test_other_matrices_round_the_standards_value(matrix, kr, kb, full_range):
     assert abs(found - np.clip([blue, green, red], 0, 255)).max() < 0.501
 
 
-@pytest.mark.parametrize("filter", [each for each in Filter if not each.stretches])
+@pytest.mark.parametrize("filter", [each for each in Filter if each.is_opencv])
 @pytest.mark.parametrize("color", [Color.GRAY, Color.BGR, Color.BGRA])
 def test_floats_of_any_bands_spread_nans_and_infinities_as_in_opencv(filter, color):
     format = PixelFormat[color.name]
@@ -142,7 +143,7 @@ def test_warping_by_triangles(seed):
 
 def test_solved_matrices_have_opencvs_bits(cv2):
     if caveats := opencv_pillow.caveats(pipeline_of(IDENTITY)):
-        pytest.skip(caveats[0])
+        missing(caveats[0])
     for corners in np.random.default_rng(0).uniform(0, 900, (300, 2, 3, 2)).astype(np.float32):
         expected = cv2.getAffineTransform(*corners).ravel().tolist()
         assert list(through_triangles(*corners.tolist())) == expected

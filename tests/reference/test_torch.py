@@ -10,7 +10,7 @@ from fusegen.ir.formats import PixelFormat
 from fusegen.ir.pipeline import Color, Filter, Layout, Pipeline
 from fusegen.reference.torch import resize
 from tests.kernels.inputs import assert_same_bits, noise, resizes, seeds
-from tests.prerequisites import require_module
+from tests.prerequisites import missing, require_module
 
 
 @pytest.mark.parametrize("filter", [each for each in Filter if each.is_torch], ids=str)
@@ -19,15 +19,21 @@ from tests.prerequisites import require_module
 def test_equals_torch(filter, sizes, seed):
     torch = require_module("torch")
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
-        pytest.skip("torch has other arithmetic on this processor")
+        missing("torch has other arithmetic on this processor")
     source, (width, height) = sizes
     image = noise(source, PixelFormat.RGB, seed)
     if filter.takes_floats:
-        image, width = image / np.float32(255), max(width, 2)  # docs/libraries.md says why
+        image = image / np.float32(255)
+        width = max(width, 1 + filter.stretches)  # docs/libraries.md says why
     mode = filter.value.split()[-1].replace("nearest", "nearest-exact")
     batch = torch.from_numpy(image).permute(2, 0, 1)[None].contiguous()
-    options = {"mode": mode, "antialias": filter is not Filter.TORCH_NEAREST}
-    wanted = torch.nn.functional.interpolate(batch, (height, width), **options)
+    options = {"mode": mode, "antialias": filter.stretches and filter.radius > 0}
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if filter is Filter.TORCH_SERIAL_ALIASED_BILINEAR else 2)
+    try:
+        wanted = torch.nn.functional.interpolate(batch, (height, width), **options)
+    finally:
+        torch.set_num_threads(threads)
     assert_same_bits(resize(image, width, height, filter), wanted[0].permute(1, 2, 0).numpy())
 
 

@@ -30,14 +30,9 @@ from fusegen.reference.colors import coefficients
 from fusegen.tools.cases import Case
 
 _Operator = Callable[[Any], Any]
-_MODES = {
-    Filter.NEAREST: "nearest",
-    Filter.PILLOW_NEAREST: "nearest-exact",
-    Filter.TORCH_NEAREST: "nearest-exact",
-    **dict.fromkeys((Filter.TORCH_BILINEAR, Filter.TORCH_FLOAT_BILINEAR), "bilinear"),
-    **dict.fromkeys((Filter.AREA, Filter.AREA_OR_BILINEAR, Filter.PILLOW_BOX), "area"),
-    **dict.fromkeys((Filter.BILINEAR, Filter.PILLOW_BILINEAR, Filter.PILLOW_HAMMING), "bilinear"),
-}
+# By the last word of a filter's name.
+_MODES = {"nearest": "nearest-exact", "box": "area", "hamming": "bilinear", "lanczos": "bicubic"}
+_OPENCV_MODES = {Filter.NEAREST: "nearest", Filter.AREA_OR_BILINEAR: "area"}
 
 
 def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
@@ -97,7 +92,8 @@ def _step(torch: Any, placement: Placement, device: str) -> _Operator:
         case Crop():
             return lambda batch: batch[..., y : y + after.height, x : x + after.width]
         case Resize(filter=filter) if before != after:
-            mode = _MODES.get(filter, "bicubic")
+            name = filter.value.split()[-1]
+            mode = _OPENCV_MODES.get(filter) or _MODES.get(name, name)
             antialias = filter.stretches and mode in ("bilinear", "bicubic")
             size = after.height, after.width
             return lambda batch: functional.interpolate(batch, size, mode=mode, antialias=antialias)

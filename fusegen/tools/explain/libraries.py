@@ -62,7 +62,7 @@ def _arithmetic(pipeline: Pipeline) -> set[object]:
 
 
 def _in_opencv(step: ir.Step) -> ir.Step:
-    if isinstance(step, ir.Resize) and step.filter.stretches:
+    if isinstance(step, ir.Resize) and not step.filter.is_opencv:
         name = step.filter.value.split()[-1]
         return replace(step, filter=_OPENCV_FILTERS.get(name, Filter.BILINEAR))
     return replace(step, scipy=False) if isinstance(step, ir.Warp) else step

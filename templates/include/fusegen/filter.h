@@ -26,10 +26,15 @@ enum class Filter {
   kTorchBicubic,
   kTorchLanczos,
   kTorchFloatBilinear,
-  kTorchFloatBicubic
+  kTorchFloatBicubic,
+  kTorchAliasedBilinear,
+  kTorchAliasedBicubic,
+  kTorchFloatAliasedBilinear,
+  kTorchFloatAliasedBicubic,
+  kTorchSerialAliasedBilinear
 };
 
-// kPillow is any 8-bit sum with Pillow's taps, which torch's 8-bit filters share.
+// kPillow is any 8-bit sum in Pillow's fixed point, which torch's 8-bit filters share.
 enum class Method {
   kCopy,
   kNearest,
@@ -40,6 +45,7 @@ enum class Method {
   kArea,
   kPillow,
   kTorchFloat,
+  kAliasedFloat,
   kCount
 };
 
@@ -56,8 +62,13 @@ FUSEGEN_SHARED constexpr FilterInfo info_of(Filter filter) {
     case Filter::kBilinear:
     case Filter::kArea:
     case Filter::kAreaOrBilinear:
+    case Filter::kTorchAliasedBilinear:
+    case Filter::kTorchFloatAliasedBilinear:
+    case Filter::kTorchSerialAliasedBilinear:
       return {false, 1};
     case Filter::kBicubic:
+    case Filter::kTorchAliasedBicubic:
+    case Filter::kTorchFloatAliasedBicubic:
       return {false, 2};
     case Filter::kLanczos:
       return {false, 4};
@@ -82,15 +93,27 @@ FUSEGEN_SHARED constexpr FilterInfo info_of(Filter filter) {
 }
 
 FUSEGEN_SHARED constexpr bool stretches(Filter filter) { return info_of(filter).stretches; }
+FUSEGEN_SHARED constexpr bool is_aliased_8_bit(Filter filter) {
+  return filter == Filter::kTorchAliasedBilinear || filter == Filter::kTorchAliasedBicubic;
+}
+FUSEGEN_SHARED constexpr bool is_aliased_float(Filter filter) {
+  return filter >= Filter::kTorchFloatAliasedBilinear &&
+         filter <= Filter::kTorchSerialAliasedBilinear;
+}
 FUSEGEN_SHARED constexpr bool is_torch_8_bit(Filter filter) {
-  return filter >= Filter::kTorchBilinear && filter <= Filter::kTorchLanczos;
+  return is_aliased_8_bit(filter) ||
+         (filter >= Filter::kTorchBilinear && filter <= Filter::kTorchLanczos);
 }
 FUSEGEN_SHARED constexpr bool is_torch_float(Filter filter) {
   return filter == Filter::kTorchFloatBilinear || filter == Filter::kTorchFloatBicubic;
 }
-// Whether it sums 8-bit pixels with Pillow's taps, as torch's 8-bit filters do too.
+// Whether its method is kPillow.
 FUSEGEN_SHARED constexpr bool is_pillow(Filter filter) {
-  return stretches(filter) && !is_torch_float(filter);
+  return is_aliased_8_bit(filter) || (stretches(filter) && !is_torch_float(filter));
+}
+// Whether its taps take so long to compute that a GPU keeps them in tables.
+FUSEGEN_SHARED constexpr bool has_tables(Filter filter) {
+  return is_pillow(filter) || is_torch_float(filter);
 }
 FUSEGEN_SHARED constexpr double filter_radius(Filter filter) { return info_of(filter).radius; }
 
@@ -116,6 +139,8 @@ FUSEGEN_SHARED constexpr bool may_use(Filter filter, Method method, bool is_floa
       return is_pillow(filter);
     case Method::kTorchFloat:
       return is_torch_float(filter);
+    case Method::kAliasedFloat:
+      return is_aliased_float(filter);
     case Method::kCopy:
     case Method::kCount:
       break;
@@ -143,7 +168,7 @@ struct Resampling {
 
 inline Axis axis_for(Filter filter, int from, int to) {
   const double growth = static_cast<double>(to) / from;
-  return {from, to, stretches(filter) ? static_cast<double>(from) / to : 1 / opaque(growth)};
+  return {from, to, has_tables(filter) ? static_cast<double>(from) / to : 1 / opaque(growth)};
 }
 
 // OpenCV tests its rounded scale, so a ratio such as 49 does not count as whole.
@@ -168,6 +193,12 @@ inline Method method_for(Filter filter, const Axis& x, const Axis& y, bool is_fl
     case Filter::kTorchFloatBilinear:
     case Filter::kTorchFloatBicubic:
       return Method::kTorchFloat;
+    case Filter::kTorchFloatAliasedBilinear:
+    case Filter::kTorchFloatAliasedBicubic:
+    case Filter::kTorchSerialAliasedBilinear:
+      return Method::kAliasedFloat;
+    case Filter::kTorchAliasedBilinear:
+    case Filter::kTorchAliasedBicubic:
     case Filter::kTorchNearest:
     case Filter::kTorchBilinear:
     case Filter::kTorchBicubic:

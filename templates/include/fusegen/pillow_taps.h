@@ -2,6 +2,7 @@
 #ifndef FUSEGEN_PILLOW_TAPS_H_
 #define FUSEGEN_PILLOW_TAPS_H_
 
+#include "aliased_taps.h"
 #include "blend.h"
 #include "filter.h"
 #include "opencv_taps.h"
@@ -18,7 +19,7 @@ FUSEGEN_SHARED double sinc(double x) {
 template <Filter F>
 FUSEGEN_SHARED double pillow_kernel(double offset) {
   const double x = offset < 0 ? -offset : offset;
-  static_assert(is_pillow(F) == (F >= Filter::kPillowNearest && F <= Filter::kTorchLanczos),
+  static_assert(!is_pillow(F) || !stretches(F) || F <= Filter::kTorchLanczos,
                 "a new Pillow filter needs its kernel here");
   switch (F) {
     case Filter::kPillowBox:
@@ -51,6 +52,7 @@ FUSEGEN_SHARED double pillow_radius(const Axis& axis) {
 template <Filter F>
 FUSEGEN_SHARED int pillow_tap_limit(const Axis& axis) {
   if (F == Filter::kPillowNearest || F == Filter::kTorchNearest) return 1;
+  if (is_aliased_8_bit(F)) return minimum(aliased_tap_count(F), axis.from);
   // Positions in float32 can be off by more.
   const int spare = is_torch_float(F) ? 4 : 2;
   return minimum(static_cast<int>(2 * pillow_radius<F>(axis)) + spare, axis.from);
@@ -89,6 +91,15 @@ class PillowTaps {
           axis_.clamp_index(static_cast<int>(product(static_cast<float>(next_++) + 0.5f, scale))),
           1};
     }
+    if (is_aliased_8_bit(F)) {
+      const AliasedTaps taps =
+          aliased_byte_taps<F == Filter::kTorchAliasedBicubic ? 4 : 2>(axis_, next_++);
+      FUSEGEN_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        if (k < taps.range.count) weights[k] = rounded(taps.weight[k]);
+      }
+      return taps.range;
+    }
     const double centre = product(next_++ + 0.5, axis_.scale);
     const int first = window(centre).first, count = window(centre).count;
     double sum = 0;
@@ -99,9 +110,7 @@ class PillowTaps {
     }
     if (sum == 0) sum = 1;
     for (int k = 0; k < count; ++k) {
-      const double weight = (raw ? raw[k] : unscaled(first + k, centre)) / sum;
-      weights[k] = static_cast<int32_t>(weight * (1 << bits_) + (weight < 0 ? -0.5 : 0.5)) *
-                   (1 << (kFixedBits - bits_));
+      weights[k] = rounded((raw ? raw[k] : unscaled(first + k, centre)) / sum);
     }
     return {first, count};
   }
@@ -119,6 +128,11 @@ class PillowTaps {
   }
 
  private:
+  FUSEGEN_SHARED int32_t rounded(double weight) const {
+    return static_cast<int32_t>(weight * (1 << bits_) + (weight < 0 ? -0.5 : 0.5)) *
+           (1 << (kFixedBits - bits_));
+  }
+
   FUSEGEN_SHARED TapRange window(double centre) const {
     const int first = maximum(static_cast<int>(centre - radius_ + 0.5), 0);
     return {first, minimum(static_cast<int>(centre + radius_ + 0.5), axis_.from) - first};

@@ -20,6 +20,14 @@ inline int bits_for(double weight) {
 // taps are dropped, so this goes inwards from both and stops once no other can be large enough.
 template <Filter F>
 int torch_weight_bits(const Axis& axis) {
+  if (is_aliased_8_bit(F)) {
+    // Some weight is at least a half, and none reaches 2.
+    for (int i = 0; i < axis.to; ++i) {
+      const auto taps = aliased_byte_taps<F == Filter::kTorchAliasedBicubic ? 4 : 2>(axis, i);
+      if (taps.largest * (1 << 15) + 0.5 >= 1 << 15) return 14;
+    }
+    return 15;
+  }
   const PillowTaps<F> taps(axis, 0);
   // A whole window's weights are a Riemann sum of the kernel, off by less than 0.75 / stretch.
   const double stretch = maximum(axis.scale, 1.);

@@ -3,6 +3,7 @@
 #define FUSEGEN_CPU_RESAMPLERS_H_
 
 #include "convert.h"
+#include "resize_aliased.h"
 #include "resize_fixed.h"
 #include "resize_float.h"
 #include "resize_pillow.h"
@@ -14,11 +15,14 @@ namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 template <Filter F>
+using TorchRows = std::conditional_t<is_aliased_float(F), AliasedFloatRows<F>, TorchFloatRows<F>>;
+
+template <Filter F>
 Rows<uint8_t>& ByteResize<F>::rows(Rows<uint8_t>& rows, const ResizeJob& job,
                                    const Context& context) {
   Arena& arena = context.arena;
-  if constexpr (is_torch_float(F)) {
-    Rows<float>& exact = arena.make<TorchFloatRows<F>>(float_rows(rows, context), job, context);
+  if constexpr (is_torch_float(F) || is_aliased_float(F)) {
+    Rows<float>& exact = arena.make<TorchRows<F>>(float_rows(rows, context), job, context);
     return converted<uint8_t>(exact, context,
                               [isa = context.isa](int, const float* from, uint8_t* to, int n) {
                                 FUSEGEN_CALL(isa, round_row(from, to, n));
@@ -57,8 +61,8 @@ template <Filter F, class T>
 Rows<float>& resized_floats(Rows<T>& rows, const ResizeJob& job, const Context& context) {
   static_assert(!is_pillow(F), "Pillow's filters take 8-bit images");
   Arena& arena = context.arena;
-  if constexpr (is_torch_float(F)) {
-    return arena.make<TorchFloatRows<F>>(float_rows(rows, context), job, context);
+  if constexpr (is_torch_float(F) || is_aliased_float(F)) {
+    return arena.make<TorchRows<F>>(float_rows(rows, context), job, context);
   } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
     return arena.make<FloatMultiTapRows<tap_count(F)>>(float_rows(rows, context), job, context);
   } else {

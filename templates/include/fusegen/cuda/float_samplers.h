@@ -1,4 +1,4 @@
-// The samplers of alpha.h and scipy_warp.h, and of torch's float resize.
+// The samplers of alpha.h and scipy_warp.h, and of torch's float resizes.
 #ifndef FUSEGEN_CUDA_FLOAT_SAMPLERS_H_
 #define FUSEGEN_CUDA_FLOAT_SAMPLERS_H_
 
@@ -89,6 +89,58 @@ struct TorchFloatSampler : SamplerBase<In, 2> {
       });
     }
     return sums;
+  }
+};
+
+template <Filter F, class In>
+struct AliasedFloatSampler : SamplerBase<In, 2> {
+  enum : int { kTaps = aliased_tap_count(F) };
+  using Column = Taps<float, kTaps>;
+  using Row = Taps<float, kTaps>;
+  using Sums = Pixel<float, In::kChannels>;
+  In in;
+  Resampling resampling;
+
+  FUSEGEN_DEVICE AliasedFloatSampler(const In& input, const Resampling& how)
+      : in(input), resampling(how) {}
+  FUSEGEN_DEVICE Column column(int x) const { return aliased_float_taps<kTaps>(resampling.x, x); }
+  FUSEGEN_DEVICE Row row(int y) const { return aliased_float_taps<kTaps>(resampling.y, y); }
+  FUSEGEN_DEVICE typename In::Result at(const Row& y, const Column& x) const {
+    const auto pixel = [&](int j, int k) {
+      return in.at(in.row(resampling.y.clamp_index(y.first + j)),
+                   in.column(resampling.x.clamp_index(x.first + k)));
+    };
+    Sums total = zeros();
+    if (has_one_pass(F, resampling, In::kChannels)) {
+      FUSEGEN_UNROLL
+      for (int n = 0; n < 4; ++n) {
+        const int j = summed_tap(n) / 2, k = summed_tap(n) % 2;
+        add(total, pixel(j, k), product(y.weight[j], x.weight[k]));
+      }
+    } else {
+      FUSEGEN_UNROLL
+      for (int j = 0; j < kTaps; ++j) {
+        Sums across = zeros();
+        FUSEGEN_UNROLL
+        for (int k = 0; k < kTaps; ++k)
+          add(across, pixel(summed_tap(j), summed_tap(k)), x.weight[summed_tap(k)]);
+        add(total, across, y.weight[summed_tap(j)]);
+      }
+    }
+    return each_channel<typename In::Result>(
+        [&](int c) { return stored_as<typename In::Value>(total.channel[c]); });
+  }
+
+  // Added to these, the first product is only rounded.
+  FUSEGEN_DEVICE static Sums zeros() {
+    return each_channel<Sums>([](int) { return -0.f; });
+  }
+
+  template <class Values>
+  FUSEGEN_DEVICE static void add(Sums& sums, const Values& values, float weight) {
+    FUSEGEN_UNROLL
+    for (int c = 0; c < In::kChannels; ++c)
+      sums.channel[c] = fmaf(static_cast<float>(values.channel[c]), weight, sums.channel[c]);
   }
 };
 

@@ -207,6 +207,12 @@ FUSEGEN_DEVICE auto resampler(MethodIs<Method::kTorchFloat>, const In& in, const
   return TorchFloatSampler<In>(in, tables_of(stage, inputs.tables));
 }
 
+template <class In, Filter F, class Before>
+FUSEGEN_DEVICE auto resampler(MethodIs<Method::kAliasedFloat>, const In& in,
+                              const Resize<F, Before>& stage, const Inputs&) {
+  return AliasedFloatSampler<F, In>(in, stage.resampling);
+}
+
 template <Method M, Filter F, class In, class Use>
 FUSEGEN_DEVICE void instantiate_if(std::false_type, const Resize<F, In>&, const Inputs&,
                                    const Use&) {}
@@ -229,7 +235,7 @@ FUSEGEN_DEVICE void instantiate_method(const Resize<F, In>& stage, const Inputs&
 
 template <Filter F, class In, class Use>
 FUSEGEN_DEVICE void instantiate(const Resize<F, In>& stage, const Inputs& inputs, const Use& use) {
-  static_assert(static_cast<int>(Method::kCount) == 9, "each method needs a line here");
+  static_assert(static_cast<int>(Method::kCount) == 10, "each method needs a line here");
   instantiate_method<Method::kCopy>(stage, inputs, use);
   instantiate_method<Method::kNearest>(stage, inputs, use);
   instantiate_method<Method::kLinear>(stage, inputs, use);
@@ -239,6 +245,7 @@ FUSEGEN_DEVICE void instantiate(const Resize<F, In>& stage, const Inputs& inputs
   instantiate_method<Method::kArea>(stage, inputs, use);
   instantiate_method<Method::kPillow>(stage, inputs, use);
   instantiate_method<Method::kTorchFloat>(stage, inputs, use);
+  instantiate_method<Method::kAliasedFloat>(stage, inputs, use);
 }
 
 }  // namespace cuda

@@ -78,7 +78,7 @@ FUSEGEN_SHARED size_t table_words(const StageBase<In, T>& stage);
 template <Filter F, class In>
 FUSEGEN_SHARED size_t table_words(const Resize<F, In>& stage) {
   const Resampling& r = stage.resampling;
-  if (!stretches(F) || r.method == Method::kCopy) return table_words(stage.in);
+  if (!has_tables(F) || r.method == Method::kCopy) return table_words(stage.in);
   return table_words(stage.in) + table_pitch<F>(r.x) * r.x.to + table_pitch<F>(r.y) * r.y.to;
 }
 
@@ -109,7 +109,7 @@ struct TableFiller {
   template <Filter F, class In>
   FUSEGEN_DEVICE void operator()(const Resize<F, In>& stage) const {
     (*this)(stage.in);
-    if (!stretches(F) || stage.resampling.method == Method::kCopy) return;
+    if (!has_tables(F) || stage.resampling.method == Method::kCopy) return;
     const PillowTables tables = tables_of(stage, words);
     tables.columns.fill<F>(stage.resampling.x, stage.resampling.x_bits, thread, threads);
     // From the other end, so that few threads have both a column and a row.
