@@ -84,20 +84,27 @@ def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) <= {ROOT / link for link in links(PAGES[0])}
 
 
-@each_page
-def test_command_lines_parse(page):
-    for token in tokens(page):
-        if token.type in ("fence", "code_block", "code_inline"):
-            for line in command_lines(token.content):
-                parse(line, whole=token.block)
-                for path in re.findall(r"\bcases/\S+", line):
-                    assert (ROOT / path).exists(), line
+def test_command_lines_parse():
+    code = [
+        t
+        for page in PAGES
+        for t in tokens(page)
+        if t.type in ("fence", "code_block", "code_inline")
+    ]
+    lines = [(line, token.block) for token in code for line in command_lines(token.content)]
+    paths = [path for line, _ in lines for path in re.findall(r"\bcases/\S+", line)]
+    assert len(lines) > 30 and paths
+    for line, is_whole in lines:
+        parse(line, whole=is_whole)
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 @pytest.mark.parametrize("name", ["", *COMMANDS])
 def test_the_examples_in_help_parse(name):
     command = main.get_command(None, name) if name else main
-    for line in command_lines(command.epilog):
+    lines = list(command_lines(command.epilog))
+    assert lines
+    for line in lines:
         parse(line, whole=True)
 
 

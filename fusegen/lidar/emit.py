@@ -14,7 +14,7 @@ def c_api_files(program: VoxelProgram, name: str, devices: Collection[str]) -> d
     uses = {"voxels": True, "sparse": pipeline.sparse_encoder, "pooling": pipeline.pools_rois}
     context = {
         "name": name,
-        "plan": lower_program(program),
+        "lowered": lower_program(program),
         "parts": [part for part in uses if uses[part]],
     }
     files = {f"{name}.h": render("lidar/header.jinja", program=program, devices=devices, **context)}

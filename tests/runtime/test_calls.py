@@ -185,6 +185,8 @@ def test_each_output_type_equals_the_reference_alone_and_in_a_mixed_batch(encodi
     kernel, images = fusegen.Kernel(small(**encoding)), [noise(50, 20), noise(9, 31)]
     assert kernel(images[0]).dtype == encoding["dtype"]
     assert_same(kernel(images[0]), expected(kernel, images[0]))
+    # No pixel normalises to this model's fill, so its bytes make only a batch of one size.
+    images[1] = images[1] if kernel.program.has_fill else images[0][::-1]
     tensors = [reference.run(kernel.program.pipeline, image) for image in images]
     assert_same(kernel.batch(images), store_batch(kernel.program, tensors))
 

@@ -28,12 +28,12 @@ from tests.prerequisites import require
 
 SETTINGS, COUNTS = "fusegen::lidar::Settings", "fusegen_voxel_counts"
 # Every struct of these headers is shared with Python.
-PUBLIC_HEADERS = "fusegen/types.h", "fusegen/lidar/types.h"
+PUBLIC_HEADERS = "fusegen/types.h", "fusegen/items.h", "fusegen/lidar/types.h"
 PRIVATE_STRUCTS = {SETTINGS: "fusegen/lidar/voxels.h"}
 # By default IMAGE or Image is fusegen_image.
 C_NAMES = {"Maps": "fusegen_geometry"}
-# An image's first member, and DLPack's structs, which test_cuda.py checks against NumPy's.
-UNMATCHED = {"_ADDRESS", "_TENSOR", "_VERSIONED"}
+# An image's first member, and the structs of DLPack and Arrow, whose users' tests check them.
+UNMATCHED = {"_ADDRESS", "_TENSOR", "_VERSIONED", "_ArrowArray"}
 ENUMS = [*Status, *PixelFormat]
 
 

@@ -100,7 +100,8 @@ def _read_tensor(tensor: Any) -> tuple[int, ArrayLayout]:
 def _torch_form(
     shape: Any, strides: tuple[int, ...], dtype: Any, requires_grad: bool
 ) -> ArrayLayout:
-    name, item = str(dtype).removeprefix("torch."), dtype.itemsize
+    name = str(dtype).removeprefix("torch.")
+    item = sys.modules["torch"].empty(0, dtype=dtype).element_size()  # torch 2.0 has no itemsize
     strides = tuple(item * stride for stride in strides)
     return dlpack.form_of(tuple(shape), strides, name, item, not requires_grad)
 
