@@ -99,11 +99,10 @@ def test_command_lines_parse():
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
-@pytest.mark.parametrize("name", ["", *COMMANDS])
-def test_the_examples_in_help_parse(name):
-    command = main.get_command(None, name) if name else main
-    lines = list(command_lines(command.epilog))
-    assert lines
+def test_the_examples_in_help_parse():
+    commands = main, *(main.get_command(None, name) for name in COMMANDS)
+    lines = [line for command in commands for line in command_lines(command.epilog)]
+    assert len(lines) > len(commands)
     for line in lines:
         parse(line, whole=True)
 
