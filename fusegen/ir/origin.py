@@ -8,6 +8,25 @@ from fusegen.ir.inputs import ModelInputs
 
 
 @dataclass(frozen=True)
+class Recorded:
+    """Numbers that post-processing reads about an image. ir/metadata.py has the keys."""
+
+    key: str
+    values: tuple[Formula, ...]
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The model runs on sliding windows of the tensor. Each pair is (width, height)."""
+
+    size: tuple[int, int] | None = None
+    """None if it is not known: release 0.2.0 did not store it."""
+    stride: tuple[int, int] = (1, 1)
+    align_corners: bool = False
+    """Of the bilinear resizes of its logits."""
+
+
+@dataclass(frozen=True)
 class Origin:
     """The facts that decoding a file and `Kernel.metainfo` need, besides the steps."""
 
@@ -19,16 +38,10 @@ class Origin:
     decoder: str = "cv2"
     color_type: str = "color"
 
-    pads_batch: bool = False
-    """A last pad on the right and below is the data preprocessor's, not a transform's."""
-    slides: bool = False
-    """The model runs on sliding windows of the tensor."""
+    metadata: tuple[Recorded, ...] = ()
+    windows: Windows | None = None
     letterbox: bool = False
-    half_pad_param: bool = False
-    uniform_scale_factor: bool = False
-    """`scale_factor` is the factor that was aimed at, not the ratio of the rounded sizes."""
-    center_and_scale: tuple[Formula, ...] = ()
-    """A pose model's x, y, width and height, in the units of its codebase."""
+    """Ultralytics centres the image on a canvas, which depends on the batch."""
     extra_inputs: tuple[str, ...] = ()
     """What a transformers model takes besides its pixels, such as "pixel_mask"."""
     converts_to_rgb: bool = False

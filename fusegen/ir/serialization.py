@@ -8,7 +8,7 @@ Reading runs nothing and checks every name, since names end up in generated code
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -23,7 +23,11 @@ from fusegen.ir.formula import (
     Table,
     Variable,
     is_well_formed,
+    variables_in,
 )
+from fusegen.ir.metadata import PAIRS, Conventions, marks, with_metadata
+from fusegen.ir.origin import Origin, Windows
+from fusegen.ir.pipeline import Geometric, Pipeline
 
 FORMAT_VERSION = 1
 # Far above any real pipeline, and low enough for the recursive walks over formulas.
@@ -98,7 +102,7 @@ def from_json(kind: type[T], data: Any, parameters: Mapping[str, float] = {}) ->
 
 class _Reader:
     def __init__(self, rows: list[Any], parameters: Mapping[str, float]) -> None:
-        self._parameters = parameters
+        self._parameters, self._variables = parameters, set(VARIABLES)
         self._operations: list[Operation] = []
         depths: dict[int, int] = {}
         for name, *operands in rows:
@@ -117,7 +121,7 @@ class _Reader:
         match data:
             case {"type": "Parameter", "name": str(name), "value": value}:
                 return Parameter(self.read(float, self._parameters.get(name, value)), name)
-            case str() if Variable(data) in VARIABLES:
+            case str():
                 return Variable(data)
             case [int(row)] if 0 <= row < len(self._operations):
                 return self._operations[row]
@@ -126,7 +130,9 @@ class _Reader:
     def read(self, kind: Any, data: Any) -> Any:
         origin, members = get_origin(kind), get_args(kind)
         if kind is Formula:
-            return self._formula(data)
+            if unknown := variables_in([node := self._formula(data)]) - self._variables:
+                raise ValueError(f"unexpected {unknown.pop().name!r:.40}")
+            return node
         if origin in (Union, UnionType):
             if data is None and NoneType in members:
                 return None
@@ -138,7 +144,7 @@ class _Reader:
         if origin is Mapping and isinstance(data, dict):
             return data
         if _is_instance(data, kind):
-            return self._dataclass(kind, data)
+            return self._pipeline(data) if kind is Pipeline else self._dataclass(kind, data)
         if origin is None and issubclass(kind, Enum):
             return kind(data)
         if kind is float and type(data) in (int, float) and math.isfinite(data):
@@ -149,6 +155,25 @@ class _Reader:
         if (kind in (int, bool) and type(data) is kind) or (origin is Literal and data in members):
             return data
         raise ValueError(f"unexpected {data!r:.40}")
+
+    def _pipeline(self, data: dict[str, Any]) -> Pipeline:
+        pipeline = self._dataclass(Pipeline, data | {"origin": None})
+        stored: Any = data.get("origin")
+        if not _is_instance(stored, Origin):
+            return replace(pipeline, origin=self.read(Origin | None, stored))
+        if "metadata" in stored:  # Only it may read the sizes between the steps.
+            count = sum(isinstance(step, Geometric) for step in pipeline.steps)
+            self._variables.update(*map(marks, range(count + 1)))
+            origin = self._dataclass(Origin, stored)
+            if not {(e.key, len(e.values)) for e in origin.metadata} >= {(k, 2) for k in PAIRS}:
+                raise ValueError("its metadata are incomplete")
+            return replace(pipeline, origin=origin)
+        # Up to release 0.2.0, an origin held the conventions, and a flag in place of its windows.
+        flags = {key: stored[key] for key in get_type_hints(Conventions) if key in stored}
+        gone = {*flags, "slides"} - {"letterbox"}
+        origin = self._dataclass(Origin, {key: stored[key] for key in stored.keys() - gone})
+        origin = replace(origin, windows=Windows()) if stored.get("slides") else origin
+        return with_metadata(pipeline, origin, self._dataclass(Conventions, flags))
 
     def _dataclass(self, kind: type[T], data: dict[str, Any]) -> T:
         hints = get_type_hints(kind)

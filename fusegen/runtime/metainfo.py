@@ -1,6 +1,5 @@
-"""The metadata that each codebase's post-processing reads, computed from a pipeline's steps."""
+"""The metadata that a front end recorded, in the keys and types of each codebase."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from fusegen.errors import UnsupportedError
-from fusegen.ir import formula, sizes
-from fusegen.ir.geometry import Placement, Size
-from fusegen.ir.origin import Origin
-from fusegen.ir.pipeline import Crop, Pad, Resize, Warp
+from fusegen.ir.formula import evaluate
+from fusegen.ir.geometry import Size
+from fusegen.ir.metadata import Conventions, with_metadata
 from fusegen.runtime.trace import Trace
 
 Metainfo = dict[str, Any]
+# Where a pad has moved the image, for mmyolo and for CenterNet.
+_OFFSETS = "pad_param", "border"
 
 
 @dataclass(frozen=True)
 class _Facts:
-    origin: Origin
+    recorded: dict[str, tuple[float, ...]]
     channels: int
     source: Size
     content: Size
@@ -28,106 +28,50 @@ class _Facts:
     """After the test pipeline, but before the data preprocessor."""
     tensor: Size
     batch: Size
-    scale_factor: tuple[float, float]
-    centring_pad: Placement | None
-    center_and_scale: tuple[float, ...]
 
 
 def metainfo(trace: Trace, batch_shape: Sequence[int] | None) -> Metainfo:
     """Return the keys of the pipeline's codebase and generation."""
-    origin = trace.pipeline.origin
+    pipeline = trace.pipeline
+    if (origin := pipeline.origin) and not origin.metadata:
+        origin = with_metadata(pipeline, origin, Conventions(letterbox=origin.letterbox)).origin
     if origin is None:
         raise UnsupportedError(
             "this kernel does not record its model's codebase; load it from the config again, or "
             "map the results back with `geometry`"
         )
+    values = {e.key: tuple(evaluate(v, trace.variables) for v in e.values) for e in origin.metadata}
+    content, image = (Size(*map(int, values[key])) for key in ("content", "image"))
+    batch = trace.batch_size(batch_shape)
+    facts = _Facts(values, pipeline.channels, trace.source, content, image, trace.tensor, batch)
     if origin.codebase == "transformers":
-        batch = trace.batch_size(batch_shape)
-        return {name: _extra_input(name, trace, batch) for name in origin.extra_inputs}
-    facts = _facts(trace, origin, trace.batch_size(batch_shape))
+        return {name: _extra_input(name, facts) for name in origin.extra_inputs}
     common, specific = (_legacy, _LEGACY) if origin.is_legacy else (_current, _CURRENT)
-    keys = common(facts) | specific.get(origin.codebase, lambda _: {})(facts)
-    if origin.slides and not origin.is_legacy and facts.batch == facts.content:
+    offsets = {key: np.array(values[key], np.float32) for key in _OFFSETS if key in values}
+    keys = common(facts) | offsets | specific.get(origin.codebase, lambda _: {})(facts)
+    if origin.windows and not origin.is_legacy and batch == content:
         # As in mmseg, whose Mask2FormerHead would resize each window's logits to it.
         del keys["pad_shape"]
     return keys
 
 
-def _extra_input(name: str, trace: Trace, batch: Size) -> Any:
+def _extra_input(name: str, facts: _Facts) -> Any:
     """As transformers gives it for one image of a batch."""
-    resized = [each.after for each in trace.placements if isinstance(each.step, Resize)]
     if name != "pixel_mask":
-        size = resized[-1] if resized and name == "reshaped_input_sizes" else trace.source
+        size = facts.recorded["resized"] if name == "reshaped_input_sizes" else facts.source
         return np.array(size[::-1], np.int64)
-    # A crop's pad is centred, and counts as image.
-    last = trace.placements[-1] if trace.placements else None
-    is_padded = last and isinstance(last.step, Pad) and last.step.corner == sizes.TOP_LEFT
-    width, height = last.before if last and is_padded else trace.tensor
-    mask = np.zeros(batch[::-1], np.int64)
-    mask[:height, :width] = 1
+    mask = np.zeros(facts.batch[::-1], np.int64)
+    mask[: facts.image.height, : facts.image.width] = 1
     return mask
 
 
-def _facts(trace: Trace, origin: Origin, batch: Size) -> _Facts:
-    steps = [each for each in trace.placements if isinstance(each.step, Resize | Crop | Pad | Warp)]
-    pads: list[Placement] = []
-    while steps and isinstance(steps[-1].step, Pad):
-        pads.insert(0, steps.pop())
-    content = pads[0].before if pads else trace.tensor
-    centring = [p for p in pads if isinstance(p.step, Pad) and p.step.corner != sizes.TOP_LEFT]
-    if centring and origin.is_legacy and steps and isinstance(steps[-1].step, Crop):
-        content = steps[-1].before  # RandomCenterCropPad does not count a line that it drops.
-    is_batch_pad = origin.pads_batch and pads and pads[-1] not in centring
-    return _Facts(
-        origin,
-        trace.pipeline.channels,
-        trace.source,
-        content,
-        pads[-1].before if is_batch_pad else trace.tensor,
-        trace.tensor,
-        batch,
-        _scale_factor(origin, steps, pads),
-        centring[-1] if centring else None,
-        _values(origin.center_and_scale, trace),
-    )
-
-
-def _values(formulas: Sequence[formula.Formula], trace: Trace) -> tuple[float, ...]:
-    """These belong to a first step, whose input is the source."""
-    names = (formula.BOX_X0, formula.BOX_Y0, formula.BOX_X1, formula.BOX_Y1)
-    sides = (formula.WIDTH, formula.HEIGHT, formula.SOURCE_WIDTH, formula.SOURCE_HEIGHT)
-    numbers = (*(trace.box or (0, 0, *trace.source)), *trace.source, *trace.source)
-    variables = dict(zip(names + sides, numbers, strict=True))
-    return tuple(formula.evaluate(each, variables) for each in formulas)
-
-
-def _scale_factor(
-    origin: Origin, steps: Sequence[Placement], pads: Sequence[Placement]
-) -> tuple[float, float]:
-    resizes = [each for each in steps if isinstance(each.step, Resize)]
-    if origin.uniform_scale_factor and resizes and pads:
-        canvas, image = pads[0].after, resizes[-1].before
-        factor = min(canvas.width / image.width, canvas.height / image.height)
-        return factor, factor
-    # A second Resize overwrites the first one's factor. A letterbox multiplies it, and mmseg's
-    # ResizeToMultiple leaves it alone.
-    if origin.codebase and not origin.letterbox:
-        resizes = resizes[:1] if origin.codebase == "mmseg" else resizes[-1:]
-    return (
-        math.prod((each.after.width / each.before.width for each in resizes), start=1.0),
-        math.prod((each.after.height / each.before.height for each in resizes), start=1.0),
-    )
-
-
 def _current(facts: _Facts) -> Metainfo:
-    channels = (facts.channels,) if facts.origin.letterbox and facts.channels > 1 else ()
     return {
         "ori_shape": facts.source[::-1],
-        "img_shape": (*facts.image[::-1], *channels),
+        "img_shape": (*facts.image[::-1], *map(int, facts.recorded.get("image_channels", ()))),
         "pad_shape": facts.tensor[::-1],
         "batch_input_shape": facts.batch[::-1],
-        "scale_factor": facts.scale_factor,
-        **_offsets(facts),
+        "scale_factor": facts.recorded["scale_factor"],
     }
 
 
@@ -138,24 +82,10 @@ def _legacy(facts: _Facts) -> Metainfo:
         "img_shape": (*facts.content[::-1], *channels),
         "pad_shape": (*facts.tensor[::-1], *channels),
         "batch_input_shape": facts.batch[::-1],
-        "scale_factor": np.array(facts.scale_factor * 2, np.float32),
+        "scale_factor": np.array(facts.recorded["scale_factor"] * 2, np.float32),
         "flip": False,
         "flip_direction": None,
-        **_offsets(facts),
     }
-
-
-def _offsets(facts: _Facts) -> Metainfo:
-    """Where a pad has moved the image: mmyolo's `pad_param`, or CenterNet's `border`."""
-    pad, origin = facts.centring_pad, facts.origin
-    if not pad:
-        return {"pad_param": np.zeros(4, np.float32)} if origin.letterbox else {}
-    (left, top), (width, height) = pad.corner, pad.before
-    if origin.codebase and not origin.letterbox:
-        return {"border": np.array([top, top + height, left, left + width], np.float32)}
-    across, down = pad.after.width - width, pad.after.height - height
-    y, x = (down / 2, across / 2) if origin.half_pad_param else (top, left)
-    return {"pad_param": np.array([y, down - y, x, across - x], np.float32)}
 
 
 def _padding(facts: _Facts) -> tuple[int, int]:
@@ -175,9 +105,9 @@ def _mmocr(facts: _Facts) -> Metainfo:
 
 
 def _mmpose(facts: _Facts) -> Metainfo:
-    if not facts.center_and_scale:
+    if not (numbers := facts.recorded.get("center_and_scale")):
         return {}
-    center, scale = np.array(facts.center_and_scale, np.float32).reshape(2, 2)
+    center, scale = np.array(numbers, np.float32).reshape(2, 2)
     return {"input_size": tuple(facts.image), "input_center": center, "input_scale": scale}
 
 
@@ -191,9 +121,9 @@ def _legacy_mmocr(facts: _Facts) -> Metainfo:
 
 
 def _legacy_mmpose(facts: _Facts) -> Metainfo:
-    if not facts.center_and_scale:
+    if not (numbers := facts.recorded.get("center_and_scale")):
         return {}
-    center, scale = np.array(facts.center_and_scale).reshape(2, 2)
+    center, scale = np.array(numbers).reshape(2, 2)
     return {"center": center, "scale": scale, "rotation": 0, "base_size": tuple(facts.tensor)}
 
 

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from fusegen.errors import InputError
-from fusegen.ir.geometry import Placement, Size, output_size, place
-from fusegen.ir.pipeline import Pipeline
+from fusegen.ir.formula import Variable
+from fusegen.ir.geometry import Placement, Size, output_size, place, variables_for
+from fusegen.ir.metadata import marks
+from fusegen.ir.pipeline import Geometric, Pipeline
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,15 @@ class Trace:
     @cached_property
     def placements(self) -> tuple[Placement, ...]:
         return place(self.pipeline, self.frame, self.box, self.item, self.frames)
+
+    @cached_property
+    def variables(self) -> dict[Variable, float]:
+        """What the formulas of recorded metadata read."""
+        known = variables_for(self.pipeline, self.frame, self.box, self.frames)
+        moved = [(*p.after, *p.corner) for p in self.placements if isinstance(p.step, Geometric)]
+        for count, numbers in enumerate([(*self.source, 0, 0), *moved]):
+            known.update(zip(marks(count), numbers, strict=True))
+        return known
 
     @property
     def source(self) -> Size:

@@ -10,10 +10,10 @@ from fusegen.emit.transform import TransformKernel, transform_kernel
 from fusegen.errors import SourceError, UnsupportedError, blaming
 from fusegen.frontends import sdk
 from fusegen.frontends.sdk import metadata
-from fusegen.resolve import ImageJob, resolve_config_of, resolve_image
+from fusegen.resolve import ImageJob, resolve_image
 from fusegen.sdk.emit import hook_files, transform_files
 from fusegen.sdk.hook import HookKernel, hook_obstacle
-from fusegen.sdk.postprocessing import check_job
+from fusegen.sdk.postprocessing import check_postprocessing
 
 Kernel: TypeAlias = HookKernel | TransformKernel
 """One type for each route. Each has a `tag` and `ops`; equal tags mean equal sources."""
@@ -42,11 +42,10 @@ def stamped_kernel(
         kernel, check = choose(job, stamp.own_step is not None), job.stamp
     if stamp.own_step is None and stamp.task.get("sha256") != kernel.tag:
         check = check.stale("its `transforms` no longer match its tag; run fusegen enable again")
-    if job.export is None and stamp.pipeline is None:  # The release that stamped it did not check.
+    if job.export is None:  # The first release stamped without this check.
         try:
-            check_job(
-                read_deployment(model), resolve_config_of(model, stamp.options, is_stamped=True)
-            )
+            deployment = read_deployment(model)
+            check_postprocessing(deployment.postprocessing, job.pipeline, deployment.outputs)
         except UnsupportedError as error:
             check = check.stale(error.cause)
     return kernel, replace(job, stamp=check)

@@ -16,6 +16,7 @@ from fusegen.frontends.evaluation import preprocessors, protocol, static
 from fusegen.frontends.evaluation.builder import Builder
 from fusegen.frontends.evaluation.channels import Channels
 from fusegen.frontends.evaluation.codebases import Registry
+from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import Pipeline
 
 
@@ -46,8 +47,9 @@ def lower(
                 "The test data sets have different pipelines; this is the first one's"
                 + (f" ({first.name})." if first.name else ".")
             )
-        pipeline = builder.pipeline() if input_shape is None else static.fit(builder, input_shape)
-        return replace(pipeline, origin=builder.origin)
+        if input_shape is not None:
+            static.fit(builder, input_shape)
+        return builder.pipeline()
 
 
 def _build(
@@ -62,7 +64,7 @@ def _build(
     )
     expected = Channels.of(model.values, dataset.transforms, model.preprocessor)
     builder = Builder(registry.transform, dataset, expected)
-    builder.record(codebase=identity.codebase, is_legacy=is_legacy)
+    builder.origin = Origin(identity.codebase, is_legacy)
     try:
         builder.run(dataset.transforms)
     except FusegenError as error:

@@ -8,6 +8,7 @@ from typing import Any
 
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.datasets import Dataset
+from fusegen.frontends.draft import Draft
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.bounds import ANY_SIZE, SizeBounds
 from fusegen.frontends.evaluation.channels import Channels
@@ -15,9 +16,8 @@ from fusegen.ir.geometry import Size
 from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import (
     Color,
-    Crop,
+    Geometric,
     Normalize,
-    Pad,
     Pipeline,
     Resize,
     Step,
@@ -38,15 +38,6 @@ _ARRAY_DATASETS = {
     "MNIST": Color.GRAY,
     "FashionMNIST": Color.GRAY,
 }
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A step, and what `static.fit` needs to know of it."""
-
-    step: Step
-    refit: Refit | None = None
-    crop_size: Size | None = None  # of a centre crop
 
 
 @dataclass(frozen=True)
@@ -73,21 +64,20 @@ def unsupported(names: str, why: str) -> dict[str, Transform]:
     return dict.fromkeys(names.split(), refuse)
 
 
-class Builder:
+class Builder(Draft):
     def __init__(self, lookup: Lookup, dataset: Dataset, expected: Channels | None = None) -> None:
-        self._lookup = lookup
+        super().__init__(_ARRAY_DATASETS.get(dataset.name, Color.BGR))
+        self.is_loaded = dataset.name in _ARRAY_DATASETS
+        self._lookup, self.dataset, self.expected = lookup, dataset, expected or Channels()
         self._position: list[int] = []
-        self._assumptions: dict[str, None] = {}
-        self.expected = expected or Channels()
-        self._color = _ARRAY_DATASETS.get(dataset.name)
-        self._notes: dict[str, None] = {}
-        self.dataset = dataset
-        self.entries: list[Entry] = []
+        self.sizing: dict[int, Refit | Size] = {}
+        """For `static.fit`, by a step's `id`: its replacement, or the size of a centre crop."""
         self.bounds = ANY_SIZE
         self.batch_fill = 0.0
         self.is_normalized = False  # also by a mean of 0 and a std of 1, which adds no step
-        self._keeps_depth = self._keeps_channels = False
         self.origin = Origin()
+        self.fields: dict[str, Any] = {}
+        """Further fields of the pipeline."""
         # State passed from one transform to a later one, like the codebases' `results`.
         self.results: dict[str, Any] = {}
 
@@ -122,65 +112,45 @@ class Builder:
             )
 
     @property
-    def is_loaded(self) -> bool:
-        return self._color is not None
-
-    @property
     def geometric_steps(self) -> int:
-        return sum(isinstance(entry.step, Resize | Crop | Pad | Warp) for entry in self.entries)
+        return sum(isinstance(step, Geometric) for step in self.steps)
 
-    @property
-    def color(self) -> Color:
-        if self._color is None:
-            raise UnsupportedError("its test pipeline loads no image for the model")
-        return self._color
-
-    @property
-    def channels(self) -> int:
-        return self.pipeline().channels
-
-    @property
-    def is_float(self) -> bool:
-        return self.pipeline().is_float
-
-    def load(
-        self, color: Color, *, keeps_depth: bool = False, keeps_channels: bool = False
-    ) -> None:
+    def load(self, color: Color, **keeps: bool) -> None:
         """Start from the caller's image, and drop the earlier steps, which only produced it."""
-        self._color, self.entries, self.bounds = color, [], ANY_SIZE
-        self._keeps_depth, self._keeps_channels = keeps_depth, keeps_channels
-        self.is_normalized = False
-        if keeps_depth:
+        self.color, self.steps, self.sizing, self.bounds = color, [], {}, ANY_SIZE
+        self.fields, self.is_loaded, self.is_normalized = dict(keeps), True, False
+        if keeps.get("keeps_depth"):
             self.to_float()
+
+    def require_image(self) -> None:
+        if not self.is_loaded:
+            raise UnsupportedError("its test pipeline loads no image for the model")
+
+    def add(self, step: Step) -> None:
+        self.require_image()
+        self.steps.append(step)
 
     def to_float(self) -> None:
         if not self.is_float:
-            self.entries.append(Entry(ToFloat()))
+            self.add(ToFloat())
 
     def swap_channels(self) -> None:
         if self.channels == 4:
             raise UnsupportedError("no kernel swaps the channels of a four-channel image")
         if self.channels == 3:
-            self.entries.append(Entry(SwapChannels()))
+            self.add(SwapChannels())
 
     def normalize(self, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
         self.is_normalized = True
         if set(mean) == {0} and set(std) == {1}:
             self.to_float()
             return
-        unswapped = [entry.step for entry in self.entries if entry.step != SwapChannels()]
-        if unswapped[-1:] == [ToFloat()] and not self._keeps_depth:  # Normalize casts by itself.
-            self.entries = [entry for entry in self.entries if entry.step != ToFloat()]
-        self.entries.append(Entry(Normalize(mean, std)))
+        unswapped = [step for step in self.steps if step != SwapChannels()]
+        if unswapped[-1:] == [ToFloat()] and not self.fields.get("keeps_depth"):
+            self.steps.remove(ToFloat())  # Normalize casts by itself.
+        self.add(Normalize(mean, std))
 
-    def add_step(
-        self,
-        step: Resize | Crop | Pad | Warp,
-        bounds: SizeBounds,
-        *,
-        refit: Refit | None = None,
-        crop_size: Size | None = None,
-    ) -> None:
+    def add_step(self, step: Step, bounds: SizeBounds, refit: Refit | Size | None = None) -> None:
         """Add a step after which the image has `bounds`, unless it is a no-op for every image."""
         eight_bit = isinstance(step, Warp) or (isinstance(step, Resize) and step.filter.is_pillow)
         if self.is_float and eight_bit:
@@ -190,33 +160,16 @@ class Builder:
                 "leave out `to_float32`, or normalise later"
             )
         if isinstance(step, Warp) or not bounds.fixed or bounds.fixed != self.bounds.fixed:
-            self.entries.append(Entry(step, refit, crop_size))
+            self.add(step)
+            self.sizing |= {id(step): refit} if refit else {}
         self.bounds = bounds
 
-    def record(self, **facts: Any) -> None:
-        """Set fields of the pipeline's `Origin`."""
-        self.origin = replace(self.origin, **facts)
-
-    def note(self, text: str) -> None:
-        """Say what evaluation did besides making this tensor."""
-        self._notes[text] = None
-
-    def assume(self, *texts: str) -> None:
-        """Say where this tensor may differ from the evaluated one. `load` warns of these."""
-        self._notes |= dict.fromkeys(texts)
-        self._assumptions |= dict.fromkeys(texts)
+    def record(self, **conventions: Any) -> None:
+        self.conventions = replace(self.conventions, **conventions)
 
     def pipeline(self) -> Pipeline:
-        steps = tuple(entry.step for entry in self.entries)
-        return Pipeline(
-            self.color,
-            steps,
-            batch_fill=self.batch_fill,
-            notes=tuple(self._notes),
-            keeps_depth=self._keeps_depth,
-            keeps_channels=self._keeps_channels,
-            assumptions=tuple(self._assumptions),
-        )
+        self.require_image()
+        return self.finish(self.origin, batch_fill=self.batch_fill, **self.fields)
 
 
 def per_channel(

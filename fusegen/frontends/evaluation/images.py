@@ -62,7 +62,7 @@ def decode(
         raise args.unsupported(color_key, "a kernel takes four channels only with to_float32=True")
     color = Color.RGB if rgb and takes_order else color
     builder.load(color, keeps_depth=keeps_depth, keeps_channels=flag == "unchanged")
-    builder.record(decoder=args.get(backend_key, "cv2"), color_type=flag)
+    builder.origin = replace(builder.origin, decoder=args.get(backend_key, "cv2"), color_type=flag)
     if flag == "unchanged":
         builder.assume(
             "Evaluation kept each file's own channels and depth. Going by mean, std and "
@@ -137,7 +137,7 @@ def resize_to_multiple(builder: Builder, divisor: int, filter: Filter) -> None:
 def centre_crop(builder: Builder, size: Size) -> None:
     crop = sizes.centre_crop(*size, round_half_even)
     if builder.bounds.largest.width > size.width or builder.bounds.largest.height > size.height:
-        builder.add_step(crop, builder.bounds.after(crop.size), crop_size=size)
+        builder.add_step(crop, builder.bounds.after(crop.size), refit=size)
 
 
 def fill_of(args: Arguments, builder: Builder, key: str, *, spreads_integers: bool) -> Fill:

@@ -76,6 +76,7 @@ def _degrade(args: Arguments, builder: Builder) -> None:
     """Noise, blur or compression, applied to an input that was loaded clean."""
     args.skip("params", "bgr2rgb", "color_type")
     if _touches_input(args, builder):
+        builder.require_image()
         builder.load(builder.color)
         builder.results.pop("luma", None)
         _note_test_set(args, builder)

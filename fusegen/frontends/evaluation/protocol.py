@@ -1,11 +1,13 @@
 """Notes on the evaluation protocol, beyond preparing one image: windows, flips and batches."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.evaluation.builder import Builder
 from fusegen.frontends.settings import is_number
+from fusegen.ir.origin import Windows
 
 FLIPS = "Evaluation also ran the mirrored image and merged the results; this is the unflipped one."
 SLIDES = "Evaluation cut sliding windows"
@@ -28,7 +30,7 @@ def describe(values: Mapping[str, Any], model: Mapping[str, Any], builder: Build
     test_cfg: Mapping[str, Any] = next(filter(None, (section(o, "test_cfg") for o in owners)), {})
     window = stride = None
     if slides := str(test_cfg.get("mode")).startswith("slide"):
-        builder.record(slides=True)
+        builder.origin = replace(builder.origin, windows=Windows())
         window, stride = test_cfg.get("crop_size"), test_cfg.get("stride")
     elif slides := bool(model.get("slide_crop")):  # SCLIP's key, and its many descendants'
         window, stride = model["slide_crop"], model.get("slide_stride")

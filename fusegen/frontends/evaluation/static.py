@@ -6,8 +6,8 @@ The pipeline's own pad then fills the rest. Steps before that resize stay as the
 
 from dataclasses import replace
 
-from fusegen.errors import InputError
-from fusegen.frontends.evaluation.builder import Builder, Entry
+from fusegen.errors import InputError, UnsupportedError
+from fusegen.frontends.evaluation.builder import Builder
 from fusegen.frontends.settings import is_integer
 from fusegen.ir import sizes
 from fusegen.ir.formula import (
@@ -21,7 +21,17 @@ from fusegen.ir.formula import (
     round_half_up,
 )
 from fusegen.ir.geometry import Size
-from fusegen.ir.pipeline import MAX_SIDE, Crop, Filter, Pad, Pipeline, Resize, SizeRule, Step, Warp
+from fusegen.ir.pipeline import (
+    MAX_SIDE,
+    Crop,
+    Filter,
+    Geometric,
+    Pad,
+    Pointwise,
+    Resize,
+    SizeRule,
+    Step,
+)
 from fusegen.ir.sizes import Rounding
 
 # The largest stride that the zoos' networks pad their input to.
@@ -53,42 +63,38 @@ def is_padded(scale: Size, shape: Size) -> bool:
     return any(sorted(-(-side // d) * d for side in scale) == sorted(shape) for d in divisors)
 
 
-def fit(builder: Builder, input_shape: tuple[int, int]) -> Pipeline:
+def fit(builder: Builder, input_shape: tuple[int, int]) -> None:
     if len(input_shape) != 2 or not all(is_integer(n) and 0 < n <= MAX_SIDE for n in input_shape):
         raise InputError(
             f"an input shape is (width, height), each from 1 to {MAX_SIDE}, not {input_shape!r}"
         )
-    shape, evaluated = Size(*input_shape), builder.pipeline()
+    builder.require_image()
+    shape, evaluated = Size(*input_shape), builder.steps
     if builder.bounds.fixed == shape:
-        return evaluated
-    head, tail = _refit_last_resize(builder.entries, shape)
-    steps = _pad(head, tail, shape, (builder.batch_fill,) * builder.channels)
-    builder.record(pads_batch=builder.origin.pads_batch or Pad not in map(type, evaluated.steps))
-    note = (
-        f"Fitted to a static {shape} input: {_describe(steps)}. "
-        f"Evaluation had: {_describe(list(evaluated.steps))}."
+        return
+    head, tail = _refit_last_resize(builder, shape)
+    builder.steps = _pad(head, tail, shape, (builder.batch_fill,) * builder.channels)
+    builder.record(pads_batch=builder.conventions.pads_batch or Pad not in map(type, evaluated))
+    builder.assume(
+        f"Fitted to a static {shape} input: {_describe(builder.steps)}. "
+        f"Evaluation had: {_describe(evaluated)}."
     )
-    builder.assume(note)
-    return replace(builder.pipeline(), steps=tuple(steps))
 
 
-def _refit_last_resize(entries: list[Entry], shape: Size) -> tuple[list[Step], list[Step]]:
+def _refit_last_resize(builder: Builder, shape: Size) -> tuple[list[Step], list[Step]]:
     """Return the steps after which the image fits `shape`, and those that follow."""
-    steps = [entry.step for entry in entries]
-    sizing = [i for i, entry in enumerate(entries) if entry.refit or entry.crop_size]
+    steps = builder.steps
+    sizing = {i: how for i, step in enumerate(steps) if (how := builder.sizing.get(id(step)))}
     if not sizing:
         return [Resize(shrink_if_larger(_UNCHANGED, shape), Filter.BILINEAR)], steps
-    last = sizing[-1]
-    entry, head = entries[last], steps[:last]
-    if entry.crop_size:
-        head = _refit_centre_crop(head, entry.crop_size, shape)
-    elif entry.refit:
-        # A letterbox may follow another resize, which must get the new size too.
-        previous = entries[last - 1].refit if last else None
-        if previous and isinstance(entry.step, Resize) and isinstance(head[-1], Resize):
-            head[-1] = previous(shape)
-        head.append(entry.refit(shape))
-    return head, steps[last + 1 :]
+    last = max(sizing)
+    refit, previous, head = sizing[last], sizing.get(last - 1), steps[:last]
+    if isinstance(refit, Size):
+        return _refit_centre_crop(head, refit, shape), steps[last + 1 :]
+    # A letterbox may follow another resize, which must get the new size too.
+    if callable(previous) and isinstance(steps[last], Resize) and isinstance(head[-1], Resize):
+        head[-1] = previous(shape)
+    return [*head, refit(shape)], steps[last + 1 :]
 
 
 def _refit_centre_crop(head: list[Step], crop_size: Size, shape: Size) -> list[Step]:
@@ -109,8 +115,7 @@ def _refit_centre_crop(head: list[Step], crop_size: Size, shape: Size) -> list[S
 def _pad(head: list[Step], tail: list[Step], shape: Size, fill: tuple[float, ...]) -> list[Step]:
     """The first pad in `tail` fills `shape`; if there is none, a last one does, with `fill`."""
     canvas, last = sizes.fixed(*shape), head[-1]
-    assert isinstance(last, Resize | Crop | Warp)
-    is_full = (last.size.width, last.size.height) == (canvas.width, canvas.height)
+    is_full = last.operands[:2] == (canvas.width, canvas.height)
     steps = list(head)
     for step in tail:
         if isinstance(step, Pad) and not is_full:
@@ -120,12 +125,13 @@ def _pad(head: list[Step], tail: list[Step], shape: Size, fill: tuple[float, ...
         elif isinstance(step, Crop) and step.corner != sizes.TOP_LEFT:
             steps.append(step)
             is_full = False
-        elif not isinstance(step, Pad | Resize | Crop):  # The others only round the size.
+        elif isinstance(step, Pointwise):
             steps.append(step)
+        elif not isinstance(step, Pad | Resize | Crop):  # These only round the size.
+            raise UnsupportedError(f"fusegen cannot fit a {step.words[0]} to a static shape")
     return steps if is_full else [*steps, Pad(canvas, sizes.TOP_LEFT, fill)]
 
 
 def _describe(steps: list[Step]) -> str:
-    shaping = [step for step in steps if isinstance(step, Resize | Crop | Pad | Warp)]
-    words = [f"{type(step).__name__.lower()} to {step.size.words}" for step in shaping]
+    words = [" ".join(s.words).partition(", with")[0] for s in steps if isinstance(s, Geometric)]
     return "; ".join(words) or "no change of size"

@@ -8,7 +8,7 @@ from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.sdk import letterbox, pose, stock, text
 from fusegen.frontends.sdk.state import State
 from fusegen.frontends.settings import Settings
-from fusegen.ir.metadata import Annotated
+from fusegen.ir.metadata import Annotated, Conventions
 from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import Layout, Pipeline
 
@@ -62,8 +62,10 @@ def annotate(
                 f"{name} comes after the change to CHW, where the SDK takes planes for rows"
             )
         _TRANSFORMS[name](state, settings)
-    pipeline = Pipeline(state.color, tuple(state.steps), state.layout, origin=_origin(first, state))
-    return Annotated(pipeline, state.metadata)
+    centre = state.recorded("center")  # The OCR transforms have a `scale` of another meaning.
+    scale = (side * pose.SCALE_UNIT for side in state.recorded("scale") if centre)
+    state.conventions = Conventions(pads_batch=True, center_and_scale=(*centre, *scale))
+    return Annotated(state.finish(_origin(first, state), layout=state.layout), state.metadata)
 
 
 def _origin(load: Settings, state: State) -> Origin:
@@ -71,14 +73,7 @@ def _origin(load: Settings, state: State) -> Origin:
     color_type = "grayscale" if state.channels == 1 else "color"
     if "ignore_orientation" in str(load.get("color_type")):
         color_type += "_ignore_orientation"
-    centre = state.recorded("center")  # The OCR transforms have a `scale` of another meaning.
-    scale = (side * pose.SCALE_UNIT for side in state.recorded("scale") if centre)
-    return Origin(
-        decoder=str(load.get("imdecode_backend", "cv2")),
-        color_type=color_type,
-        pads_batch=True,
-        center_and_scale=(*centre, *scale),
-    )
+    return Origin(decoder=str(load.get("imdecode_backend", "cv2")), color_type=color_type)
 
 
 def _unscoped(transform: Mapping[str, Any]) -> Settings:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from fusegen.discover.identity import Generation
 from fusegen.emit.transform import TransformKernel, transform_kernel
 from fusegen.errors import UnsupportedError
 from fusegen.frontends.sdk.pose import SCALE_UNIT
@@ -23,7 +22,7 @@ def evaluated_kernel(pipeline: ir.Pipeline) -> TransformKernel:
 
 def _annotate(pipeline: ir.Pipeline) -> Annotated:
     """Post-processing takes a box back to the source as (box - pad_param) / scale_factor."""
-    state = State(Generation.V2, pipeline.color)
+    state = State(pipeline.color)
     scale_x = scale_y = formula(1)
     left = top = formula(0)
     is_shifted = False

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from fusegen.discover.identity import Generation
 from fusegen.errors import UnsupportedError
+from fusegen.frontends.draft import Draft
 from fusegen.frontends.settings import Settings
 from fusegen.ir import pipeline as ir
 from fusegen.ir.formula import (
@@ -17,7 +18,7 @@ from fusegen.ir.formula import (
     substitute,
 )
 from fusegen.ir.metadata import Metadatum, size_after
-from fusegen.ir.pipeline import Color, Filter, Layout, Pipeline, Step
+from fusegen.ir.pipeline import Filter, Layout, Step
 
 _FILTERS = {
     kind.value: kind
@@ -30,24 +31,14 @@ def interpolation(settings: Settings) -> Filter:
 
 
 @dataclass
-class State:
-    generation: Generation
-    color: Color
-    steps: list[Step] = field(default_factory=list)
+class State(Draft):
+    generation: Generation = Generation.V2
     layout: Layout = Layout.HWC
     metadata: dict[str, Metadatum] = field(default_factory=dict)
     box_margin: float = 1.0
     # Variables that stand for the current size.
     width: Formula = SOURCE_WIDTH
     height: Formula = SOURCE_HEIGHT
-
-    @property
-    def channels(self) -> int:
-        return Pipeline(self.color, ()).channels
-
-    @property
-    def is_float(self) -> bool:
-        return Pipeline(self.color, tuple(self.steps)).is_float
 
     @property
     def shape(self) -> tuple[Operand, ...]:

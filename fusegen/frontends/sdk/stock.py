@@ -23,7 +23,7 @@ def load(settings: Settings, generation: Generation) -> State:
         color = Color.RGB
     else:
         color = Color.BGR
-    state = State(generation, color)
+    state = State(color, generation=generation)
     if settings.flag("to_float32", False):
         state.add(ir.ToFloat())
     state.record("img_shape", int, *state.shape)

@@ -18,7 +18,8 @@ def old_pose(dataset, steps=(), **settings):
 
 def scale_of(pipeline, width, height):
     box = {BOX_X0: 0, BOX_Y0: 0, BOX_X1: width, BOX_Y1: height}
-    return [evaluate(side, box) for side in pipeline.origin.center_and_scale[2:]]
+    recorded = {entry.key: entry.values for entry in pipeline.origin.metadata}
+    return [evaluate(side, box) for side in recorded["center_and_scale"][2:]]
 
 
 @pytest.mark.parametrize(
