@@ -100,6 +100,14 @@ def from_json(kind: type[T], data: Any, parameters: Mapping[str, float] = {}) ->
     raise SourceError("its pipeline is damaged")
 
 
+def upgraded(pipeline: Pipeline, flags: Mapping[str, Any]) -> Pipeline:
+    """Up to release 0.2.0 an origin had these `flags`, in place of its metadata and windows."""
+    origin = pipeline.origin or Origin()
+    given = {each.name: flags[each.name] for each in fields(Conventions) if each.name in flags}
+    origin = replace(origin, windows=Windows()) if flags.get("slides") else origin
+    return with_metadata(pipeline, origin, Conventions(**given))
+
+
 class _Reader:
     def __init__(self, rows: list[Any], parameters: Mapping[str, float]) -> None:
         self._parameters, self._variables = parameters, set(VARIABLES)
@@ -168,12 +176,10 @@ class _Reader:
             if not {(e.key, len(e.values)) for e in origin.metadata} >= {(k, 2) for k in PAIRS}:
                 raise ValueError("its metadata are incomplete")
             return replace(pipeline, origin=origin)
-        # Up to release 0.2.0, an origin held the conventions, and a flag in place of its windows.
-        flags = {key: stored[key] for key in get_type_hints(Conventions) if key in stored}
-        gone = {*flags, "slides"} - {"letterbox"}
-        origin = self._dataclass(Origin, {key: stored[key] for key in stored.keys() - gone})
-        origin = replace(origin, windows=Windows()) if stored.get("slides") else origin
-        return with_metadata(pipeline, origin, self._dataclass(Conventions, flags))
+        hints = get_type_hints(Conventions) | {"slides": bool}
+        flags = {key: self.read(hints[key], stored[key]) for key in hints if key in stored}
+        kept = {key: stored[key] for key in stored.keys() - (hints.keys() - {"letterbox"})}
+        return upgraded(replace(pipeline, origin=self._dataclass(Origin, kept)), flags)
 
     def _dataclass(self, kind: type[T], data: dict[str, Any]) -> T:
         hints = get_type_hints(kind)

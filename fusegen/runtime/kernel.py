@@ -1,11 +1,10 @@
 """A compiled image kernel, as a Python callable."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, replace
 from functools import cached_property, partial
-from itertools import starmap
 from os import PathLike
 from typing import TYPE_CHECKING, Any, overload
 
@@ -15,21 +14,19 @@ from fusegen.emit.c_api import loadable_source
 from fusegen.emit.lowering import lower_program
 from fusegen.errors import InputError, SourceError
 from fusegen.ir.encoding import Program
-from fusegen.ir.geometry import Size, checked_box, item_count
+from fusegen.ir.geometry import Size
 from fusegen.ir.planes import with_one_plane
-from fusegen.ir.serialization import from_json, parameters_of, to_json
-from fusegen.runtime import host, model_inputs, rect
-from fusegen.runtime.arrays import Image, host_image, is_on_cuda, packed
+from fusegen.ir.serialization import from_json, parameters_of, to_json, upgraded
+from fusegen.runtime import clips, host, model_inputs, rect
+from fusegen.runtime.arrays import host_image, is_on_cuda, packed
 from fusegen.runtime.batches import Batch, Box, Queries, each_item, listed, paired
 from fusegen.runtime.contiguous import ContiguousCalls
-from fusegen.runtime.frames import Frame, is_file, is_one_image
-from fusegen.runtime.geometry import Geometry
-from fusegen.runtime.layouts import Format, ImageLayout, pixel_format
+from fusegen.runtime.frames import Frame, is_file
+from fusegen.runtime.layouts import Format
 from fusegen.runtime.limits import Limits
-from fusegen.runtime.loading.batch import decoded, gathered
+from fusegen.runtime.loading.batch import decoded
 from fusegen.runtime.loading.loader import Loader, is_gray
-from fusegen.runtime.metainfo import metainfo
-from fusegen.runtime.native import STRUCTS, Maps, packed_numbers
+from fusegen.runtime.native import STRUCTS, packed_numbers
 from fusegen.runtime.saved import (
     Recipe,
     SavedKernel,
@@ -37,8 +34,8 @@ from fusegen.runtime.saved import (
     compiling_because,
     needing_dependencies,
 )
+from fusegen.runtime.size_queries import SizeQueries
 from fusegen.runtime.torch_compile import eager
-from fusegen.runtime.trace import Trace
 from fusegen.runtime.units import Loaded, Unit
 
 if TYPE_CHECKING:
@@ -51,7 +48,7 @@ if TYPE_CHECKING:
 _MAX_VARIANTS = 32
 
 
-class Kernel:
+class Kernel(SizeQueries):
     """Made by `fusegen.load`. It may be called from several threads at once, and pickled."""
 
     def __init__(
@@ -64,10 +61,15 @@ class Kernel:
     ) -> None:
         if not isinstance(threads, int) or not 1 <= threads < 1 << 31:
             raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
+        if (origin := program.pipeline.origin) and not origin.metadata:
+            # A pickle of release 0.2.0 holds the IR's objects, with their fields of that time.
+            program = replace(program, pipeline=upgraded(program.pipeline, vars(origin)))
+            loader = Loader(program.pipeline) if "slides" in vars(origin) else loader
         self.program = program
         self.dtype: np.dtype[Any] = host.element_type(program.dtype)
         self._settings, self._saved = (threads, portable), saved
         self._loader = loader = loader or Loader()
+        self._loading = loader, threads
         self._queries = Queries(lower_program(program), saved, threads, portable, loader.limits)
         self._contiguous = ContiguousCalls(self._queries, loader).call
         self._keeps_gray = bool(loader.origin and loader.origin.keeps_gray)
@@ -181,7 +183,7 @@ class Kernel:
             if result is not None:
                 return result
         if self._takes_clips:
-            clip = self._clip(Frame(image, format, matrix, full_range), rotate)
+            clip = clips.load(*self._loading, Frame(image, format, matrix, full_range), rotate)
             return self._run_loaded(clip, [box] * len(clip.sizes), out, stream)
         frame = self._loader.frame(Frame(image, format, matrix, full_range), rotate)
         kernel = self._with_one_plane if self._keeps_gray and is_gray(frame) else self
@@ -249,12 +251,14 @@ class Kernel:
         if boxes is not None and not hasattr(boxes, "tolist"):
             boxes = listed(boxes, "boxes")  # They are read twice.
         if self._takes_clips:
-            return self._run_clips(*self._clips(given, boxes, rotate), out, stream)
-        loaded = self._gathered(given, rotate)
+            return self._run_clips(
+                *clips.load_batch(*self._loading, given, boxes, rotate), out, stream
+            )
+        loaded = Loaded.of(self._loader, given, rotate)
         if any(is_file(frame.pixels) for frame in loaded.frames):
             if boxes is None and stream is None and self._has_one_shape and not is_on_cuda(out):
                 return self._one_by_one(loaded.frames, out)
-            loaded = self._decoded(loaded)
+            loaded = loaded.decoded(*self._loading)
         return self._variant(loaded, boxes)._run_loaded(loaded, boxes, out, stream)
 
     @eager
@@ -283,32 +287,15 @@ class Kernel:
         if boxes is not None:
             boxes = boxes.tolist() if hasattr(boxes, "tolist") else listed(boxes, "boxes")
         if self._takes_clips:
-            clips, units = self._clips(given, boxes, rotate)
-            run = partial(kernel._run_clips, clips, units, stream=stream)
+            videos, units = clips.load_batch(*self._loading, given, boxes, rotate)
+            run = partial(kernel._run_clips, videos, units, stream=stream)
             return model_inputs.compute(kernel, units, run, out)
-        loaded = self._decoded(self._gathered(given, rotate))
+        loaded = Loaded.of(self._loader, given, rotate).decoded(*self._loading)
         kernel, sizes = kernel._variant(loaded, boxes), loaded.sizes
         items, _ = paired([kernel._image_of_size(*size) for size in sizes], boxes)
         units = [Unit(Size(image.layout.width, image.layout.height), box) for image, box in items]
         run = partial(kernel._run_loaded, loaded, boxes, stream=stream)
         return model_inputs.compute(kernel, units, run, out)
-
-    @eager
-    def input_shapes(
-        self, width: int, height: int, box: Box | None = None, *, frames: int = 1
-    ) -> dict[str, tuple[int, ...]]:
-        """Return the shapes that `model_inputs` gives for one image, or one clip, of this size."""
-        return model_inputs.shapes(self, [Unit(Size(width, height), box, frames)])
-
-    @eager
-    def measures(
-        self, width: int, height: int, box: Box | None = None, *, frames: int = 1
-    ) -> dict[str, int]:
-        """Return the counts for this size: its "items" and, by the model, its grid and "tokens"."""
-        unit = Unit(Size(width, height), box, frames)
-        items = self._viewed([unit], False)[1] if self._queries.view else 1
-        image = self._image_of_size(width, height)
-        return {"items": items} | self._queries.measures((image, box), frames)
 
     @cached_property
     def parameters(self) -> Mapping[str, float]:
@@ -341,160 +328,15 @@ class Kernel:
         width, height = self._loader.size(Frame(image, format), rotate)
         return width, height
 
-    @eager
-    def shape(
-        self, width: int, height: int, box: Box | None = None, *, frames: int = 1
-    ) -> tuple[int, ...]:
-        """Return the shape of the tensor for an image of this size, or a clip of such `frames`."""
-        if self._queries.view:
-            return self._viewed([Unit(Size(width, height), box, frames)], False)[0]
-        return self._queries.shape(*paired([self._image_of_size(width, height)], [box]))
-
-    def batch_shape(self, units: Sequence[Unit]) -> tuple[int, ...]:
-        """Return the shape of `batch` for these images or clips."""
-        if not (view := self._queries.view):
-            images = [self._image_of_size(*unit.size) for unit in units]
-            batch = paired(images, [unit.box for unit in units]) if units else Batch([], b"")
-            return len(units), *self._queries.shape(*batch)
-        if not view.takes_clips:
-            return self._viewed(units, True)[0]
-        first, *others = shapes = each_item(lambda unit: self._viewed([unit], False)[0], units)
-        if different := [s for s in others if s[not view.stacks :] != first[not view.stacks :]]:
-            raise InputError(
-                f"these clips give {list(first)} and {list(different[0])}, which cannot be one "
-                "batch; give clips of one length and size"
-            )
-        return (len(units), *first) if view.stacks else (sum(s[0] for s in shapes), *first[1:])
-
-    @eager
-    def geometry(
-        self,
-        width: int,
-        height: int,
-        box: Box | None = None,
-        *,
-        batch_shape: Sequence[int] | None = None,
-        item: int = 0,
-        frames: int = 1,
-    ) -> Geometry:
-        """Return the maps between an image of this size and its tensor, or one `item` of that.
-
-        `batch_shape` is the (height, width) of its batch, which tells whether that gave up `rect`.
-        """
-        if self._gave_up_rect(batch_shape):
-            return self._without_rect.geometry(width, height, box)
-        image, maps = self._image_of_size(width, height), Maps()
-        trace, binary = self._trace(width, height, box), self._queries.binary
-        if item or self._queries.view:
-            count = item_count(self.program.pipeline, trace.frame, box, self._checked(frames))
-            if item not in range(count):
-                raise InputError(f"a {trace.frame} image has items 0 to {count - 1}, not {item!r}")
-            maps[:] = list(self._queries.item((image, box), int(item), frames)[2:])
-            trace = replace(trace, item=int(item), frames=frames)
-        else:
-            while status := binary.geometry(binary.numbers, packed(image, box), maps):
-                binary = self._queries.recover(status, [(image, box)])
-        to_source, from_source = np.array(maps).reshape(2, 2, 3)
-        return Geometry(to_source, from_source, trace)
-
-    @eager
-    def metainfo(
-        self,
-        width: int,
-        height: int,
-        box: Box | None = None,
-        *,
-        batch_shape: Sequence[int] | None = None,
-    ) -> dict[str, Any]:
-        """Return what the codebase's own post-processing reads about an image of this size.
-
-        `batch_shape` is the (height, width) of a batch in which the tensor was padded further.
-        """
-        self._image_of_size(width, height)
-        kernel = self._without_rect if self._gave_up_rect(batch_shape) else self
-        return metainfo(kernel._trace(width, height, box), batch_shape)
-
-    def _image_of_size(self, width: int, height: int) -> Image:
-        sides = width, height
-        if not all(isinstance(n, int | np.integer) and abs(int(n)) < 1 << 31 for n in sides):
-            raise InputError(f"{width!r} by {height!r} is not the size of an image")
-        format = pixel_format(None, (height, width, self.program.pipeline.color.channels))
-        return Image((0, 0, 0), ImageLayout(0, 0, width, height, format.value))
-
-    def _trace(self, width: int, height: int, box: Box | None) -> Trace:
-        corners = None if box is None else checked_box(box)
-        return Trace(self.program.pipeline, Size(int(width), int(height)), corners)
-
-    def _checked(self, frames: int) -> int:
-        if not isinstance(frames, int | np.integer) or not 1 <= frames <= 1 << 20:
-            raise InputError(f"a clip has from 1 to {1 << 20:,} frames, not {frames!r}")
-        if frames > 1 and not self._takes_clips:
-            raise InputError("this model takes images, not clips; leave `frames` out")
-        return int(frames)
-
-    def _viewed(self, units: Sequence[Unit], is_batch: bool) -> tuple[tuple[int, ...], int]:
-        items = [
-            item
-            for size, box, frames in units
-            for item in [(self._image_of_size(*size), box)] * self._checked(frames)
-        ]
-        return self._queries.viewed(b"".join(starmap(packed, items)), lambda: items, is_batch)
-
-    def _gathered(self, given: Frame, rotate: bool | None) -> Loaded:
-        """Files stay encoded."""
-        if type(given.pixels) is not list and is_on_cuda(given.pixels):
-            return Loaded([self._loader.stacked(given, rotate)], axes=1)
-        return Loaded(gathered(self._loader, given, rotate))
-
-    def _decoded(self, loaded: Loaded) -> Loaded:
-        frames = decoded(self._loader, loaded.frames, self._settings[0], lambda _, frame: frame)
-        return loaded._replace(frames=frames)
-
-    def _clip(self, given: Frame, rotate: bool | None) -> Loaded:
-        if is_file(given.pixels) or is_one_image(given.pixels, given.format):
-            raise InputError(
-                "this model takes clips: an array [T, H, W, C] or a list of frames, which you have "
-                "decoded and sampled. A batch is a list of those"
-            )
-        return self._decoded(self._gathered(given, rotate))
-
-    def _clips(
-        self, given: Frame, boxes: Any, rotate: bool | None
-    ) -> tuple[list[Loaded], list[Unit]]:
-        if is_file(given.pixels) or not isinstance(given.pixels, Iterable):
-            raise InputError("a batch is a list of clips; give [clip]")
-        # An iterator may fill one array again and again.
-        held: Any = (
-            given.pixels if hasattr(given.pixels, "shape") else listed(given.pixels, "clips")
-        )
-        clips = each_item(lambda clip: self._clip(given._replace(pixels=clip), rotate), held)
-        boxes = [None] * len(clips) if boxes is None else boxes
-        if not clips or len(boxes) != len(clips):
-            raise InputError("a batch needs at least one clip, and with boxes one for each")
-        sizes = [clip.sizes for clip in clips]
-        return clips, [
-            Unit(each[0], box, len(each)) for each, box in zip(sizes, boxes, strict=True)
-        ]
-
     def _run_clips(
-        self, clips: Sequence[Loaded], units: Sequence[Unit], out: Any, stream: Any
+        self, videos: Sequence[Loaded], units: Sequence[Unit], out: Any, stream: Any
     ) -> Any:
-        """A call of the C interface takes one clip."""
-        shape, dtype, view = self.batch_shape(units), self.program.dtype, self._queries.view
-        size = math.prod(shape) * self._queries.dtype.itemsize
+        self._check_size(self.batch_shape(units))
+        return clips.run_batch(self, partial(self._run_loaded, stream=stream), videos, units, out)
+
+    def _check_size(self, shape: tuple[int, ...]) -> None:
+        size, dtype = math.prod(shape) * self._queries.dtype.itemsize, self.program.dtype
         self._loader.limits.check("result_bytes", size, f"a {dtype} result of {list(shape)}")
-        if out is None:
-            out = clips[0].empty(shape, dtype)
-        elif tuple(getattr(out, "shape", ())) != shape:
-            raise InputError(f"out must be {dtype} {list(shape)}")
-        assert view
-        start = 0
-        for clip, unit in zip(clips, units, strict=True):
-            rows = 1 if view.stacks else self._viewed([unit], False)[0][0]
-            part = out if len(clips) == 1 else out[start : start + rows]
-            self._run_loaded(clip, [unit.box] * unit.frames, part, stream)
-            start += rows
-        return out
 
     def _run_loaded(self, loaded: Loaded, boxes: Any, out: Any, stream: Any) -> Any:
         frames = loaded.frames
@@ -530,9 +372,8 @@ class Kernel:
         """Each thread decodes a file and runs the kernel on it, and then reuses its memory."""
         shape = len(frames), *self._queries.shape([], b"")
         target = None if out is None else host.checked_out(out, self.program.dtype, shape)
+        self._check_size(shape)
         # A bad file must leave `out` as it was.
-        size = math.prod(shape) * self.dtype.itemsize
-        self._loader.limits.check("result_bytes", size, f"a {self.dtype} result of {list(shape)}")
         result = np.empty(shape, self.dtype)
 
         def run(index: int, frame: Frame) -> None:
@@ -552,10 +393,11 @@ class Kernel:
             return self._without_rect
         return self
 
-    def _gave_up_rect(self, batch_shape: Sequence[int] | None) -> bool:
+    def _in_batch(self, batch_shape: Sequence[int] | None) -> "Kernel":
         if batch_shape is None or not self._is_rect:
-            return False
-        return np.array_equal(batch_shape, rect.whole_canvas(self.program.pipeline)[::-1])
+            return self
+        is_whole = np.array_equal(batch_shape, rect.whole_canvas(self.program.pipeline)[::-1])
+        return self._without_rect if is_whole else self
 
     @cached_property
     def _without_rect(self) -> "Kernel":

@@ -9,7 +9,6 @@ import numpy as np
 from fusegen.errors import UnsupportedError
 from fusegen.ir.formula import evaluate
 from fusegen.ir.geometry import Size
-from fusegen.ir.metadata import Conventions, with_metadata
 from fusegen.runtime.trace import Trace
 
 Metainfo = dict[str, Any]
@@ -32,9 +31,7 @@ class _Facts:
 
 def metainfo(trace: Trace, batch_shape: Sequence[int] | None) -> Metainfo:
     """Return the keys of the pipeline's codebase and generation."""
-    pipeline = trace.pipeline
-    if (origin := pipeline.origin) and not origin.metadata:
-        origin = with_metadata(pipeline, origin, Conventions(letterbox=origin.letterbox)).origin
+    pipeline, origin = trace.pipeline, trace.pipeline.origin
     if origin is None:
         raise UnsupportedError(
             "this kernel does not record its model's codebase; load it from the config again, or "

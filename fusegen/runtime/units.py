@@ -10,6 +10,8 @@ from fusegen.runtime import frames, host
 from fusegen.runtime.arrays import is_on_cuda, planes_of
 from fusegen.runtime.batches import Box
 from fusegen.runtime.frames import Frame
+from fusegen.runtime.loading import batch
+from fusegen.runtime.loading.loader import Loader
 
 
 class Unit(NamedTuple):
@@ -26,6 +28,16 @@ class Loaded(NamedTuple):
     frames: Sequence[Frame]
     axes: int = 0
     """1 if the only frame is an array on a GPU, whose first axis runs over the images."""
+
+    @classmethod
+    def of(cls, loader: Loader, given: Frame, rotate: bool | None) -> "Loaded":
+        """Files stay encoded."""
+        if type(given.pixels) is not list and is_on_cuda(given.pixels):
+            return cls([loader.stacked(given, rotate)], axes=1)
+        return cls(batch.gathered(loader, given, rotate))
+
+    def decoded(self, loader: Loader, threads: int) -> "Loaded":
+        return self._replace(frames=batch.decoded(loader, self.frames, threads, lambda _, f: f))
 
     @property
     def sizes(self) -> list[Size]:
