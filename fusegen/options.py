@@ -49,6 +49,8 @@ class Keywords(ConfigKeywords, total=False):
     backend: str | None
     """For transformers, "torchvision" (the default) or "pillow". For torchvision's transforms,
     whether to match them on a uint8 tensor or on a Pillow image."""
+    modality: Literal["image", "video"] | None
+    """For transformers: which processor to take, where a model has both. The default is "image"."""
     test_size: bool
     """For timm: take the model's test size and crop."""
     rect: bool | None
@@ -79,6 +81,7 @@ class Options:
         self.frontend = self.given.get("frontend", "builtin")
         require_choice("match", match or "eval", ("eval", "sdk"))
         require_choice("frontend", self.frontend, ("builtin", "mmdeploy"))
+        require_choice("modality", given.get("modality", "image"), ("image", "video"))
         require_choice("backend", given.get("backend") or "pillow", ("torchvision", "pillow"))
 
     @classmethod

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from fusegen.lidar.ir import VoxelProgram
 
 _IMAGE_OPTIONS = "input_shape", "static", "deploy_cfg", "frontend", "layout", "scale", "zero_point"
-_LIBRARY_OPTIONS = "backend", "test_size", "rect"
+_LIBRARY_OPTIONS = "backend", "modality", "test_size", "rect"
 _CLOUD_OPTIONS = "voxel_output", "voxel_order", "max_voxels"
 
 
@@ -138,7 +138,7 @@ def resolve(source: Source, options: Options | None = None) -> Job:
     options = options or Options()
     if saved.is_saved(source):
         return _resolve_saved(saved.read(source), options)
-    model = read_source(source, options.overrides)
+    model = read_source(source, options.overrides, options.given.get("modality"))
     if isinstance(model, ModelConfig) and _takes_points(model):
         with blaming(model.path, model.inputs):
             return _resolve_cloud(model, options)
@@ -153,7 +153,7 @@ def resolve_image(
     A config that `is_stamped` in a model already keeps its kernel, even one of raw pixels.
     """
     options = options or Options()
-    model = read_source(source, options.overrides)
+    model = read_source(source, options.overrides, options.given.get("modality"))
     export_options, given, check = options.export, options.given, StampCheck()
     with blaming(model.path, model.inputs):
         options.refuse("images", _CLOUD_OPTIONS)
@@ -264,7 +264,12 @@ def _lower_library(model: LibraryModel, options: Options) -> Pipeline:
         raise OptionError(f"this processor runs on {model.backend}; leave `backend` out")
     backend, is_eval = given.get("backend") or model.backend, options.match == "eval"
     chosen = libraries.LibraryOptions(
-        backend, given.get("test_size", False), given.get("rect"), options.input_shape, is_eval
+        backend,
+        given.get("test_size", False),
+        given.get("rect"),
+        options.input_shape,
+        is_eval,
+        given.get("modality"),
     )
     return libraries.lower(model, chosen)
 

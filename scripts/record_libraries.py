@@ -27,6 +27,7 @@ from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.discover.libraries.objects import read_object
 from fusegen.errors import FusegenError
 from fusegen.frontends.libraries.transformers.classes import PROCESSORS
+from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import output_size
 from fusegen.resolve import Options, resolve_image
@@ -70,6 +71,9 @@ def torchvision_transforms():
             yield t.Compose([resize, crop, t.ToTensor(), normalize])
             yield t.Compose([t.ToTensor(), resize, t.Pad([1, 2, 3, 4], 0.5), normalize])
             yield t.Compose([t.PILToTensor(), resize, t.ConvertImageDtype(torch.float32)])
+            aliased = t.Resize((150, 170), mode, antialias=False)
+            yield t.Compose([t.ToTensor(), aliased])
+            yield t.Compose([t.PILToTensor(), aliased])
         nearest = t.Resize((50, 70), InterpolationMode.NEAREST_EXACT)
         yield t.Compose([t.Pad(3, padding_mode="reflect"), t.ToTensor(), normalize, nearest])
     for t in v1, v2:
@@ -88,6 +92,8 @@ def cases():
         return LibraryModel(Path("model"), library, values)
 
     for name, processor in PROCESSORS.items():
+        if name in VISION_LANGUAGE and name != "Gemma3":  # Those are record_processors.py's.
+            continue
         for backend in ["torchvision", "pillow"][: 1 + processor.has_pillow]:
             for keys in {}, *VARIATIONS:
                 values = {"image_processor_type": f"{name}ImageProcessor", **keys}

@@ -84,6 +84,11 @@ library_options = stacked(
         type=click.Choice(["torchvision", "pillow"], case_sensitive=False),
         help="For transformers: which of its backends to equal.  [default: torchvision]",
     ),
+    click.option(
+        "--modality",
+        type=click.Choice(["image", "video"], case_sensitive=False),
+        help="For transformers: which processor, if the model has both.  [default: image]",
+    ),
     click.option("--test-size", is_flag=True, help="For timm: take the test size and crop."),
     click.option(
         "--rect/--no-rect",

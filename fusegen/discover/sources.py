@@ -42,10 +42,12 @@ Source: TypeAlias = (
 )
 
 
-def read_source(source: Source, overrides: Overrides | None = None) -> LoadedModel:
+def read_source(
+    source: Source, overrides: Overrides | None = None, modality: str | None = None
+) -> LoadedModel:
     """Return what the source holds now. A config runs in another process, unless it is cached."""
     overrides = overrides or Overrides()
-    match model := _read(source):
+    match model := _read(source, modality):
         case ModelConfig():
             if model is source and (not overrides or overrides == model.overrides):
                 return model
@@ -61,6 +63,7 @@ def read_source(source: Source, overrides: Overrides | None = None) -> LoadedMod
             return model
         case LibraryModel():
             with blaming(model.path):
+                model = libraries.of_modality(model, modality) if modality else model
                 return libraries.overridden(model, overrides) if overrides else model
         case _:
             assert_never(model)
@@ -71,13 +74,13 @@ def is_in_memory(source: object) -> bool:
     return is_object or isinstance(source, Mapping | LoadedModel)
 
 
-def _read(source: Any) -> LoadedModel:
+def _read(source: Any, modality: str | None) -> LoadedModel:
     if isinstance(source, LoadedModel):
         return source
     if isinstance(source, str | PathLike):
         return _read_path(entries.locate(source))
     if objects.is_library_object(source):
-        return objects.read_object(source)
+        return objects.read_object(source, modality)
     if isinstance(source, list | tuple):
         return ExportedModel(Path("<transforms>"), list(source), Generation.V2, ())
     if isinstance(source, Mapping):

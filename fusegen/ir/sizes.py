@@ -1,9 +1,11 @@
 """Size rules that several front ends share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from fusegen.ir.formula import (
     HEIGHT,
+    SOURCE_HEIGHT,
+    SOURCE_WIDTH,
     WIDTH,
     Formula,
     Operand,
@@ -16,8 +18,9 @@ from fusegen.ir.formula import (
     round_down,
     round_half_up,
     round_up,
+    substitute,
 )
-from fusegen.ir.pipeline import Crop, Point, SizeRule
+from fusegen.ir.pipeline import Crop, Point, SizeRule, Step
 
 Rounding = Callable[[Operand], Formula]
 
@@ -28,6 +31,17 @@ MINI_PAD_STRIDE = 32
 
 def up_to_multiple(x: Operand, divisor: Operand) -> Formula:
     return round_up(formula(x) / divisor) * divisor
+
+
+def after(steps: Iterable[Step]) -> tuple[Formula, Formula]:
+    """Return the width and height that leave these steps, from the source's."""
+    width: Formula = SOURCE_WIDTH
+    height: Formula = SOURCE_HEIGHT
+    for step in steps:
+        if isinstance(size := getattr(step, "size", None), SizeRule):
+            entering = {WIDTH: width, HEIGHT: height}
+            width, height = substitute(size.width, entering), substitute(size.height, entering)
+    return width, height
 
 
 def fixed(width: int, height: int) -> SizeRule:

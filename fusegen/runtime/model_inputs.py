@@ -2,46 +2,22 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from fusegen.errors import InputError
-from fusegen.ir.encoding import Program
-from fusegen.ir.pipeline import Layout, Pipeline
+from fusegen.ir.pipeline import Pipeline
+from fusegen.runtime.extras import Planned, Queries, planned
 from fusegen.runtime.units import Unit
 
 _PIXEL_KEYS = {
     "transformers": "pixel_values",
     "timm": "pixel_values",
     "torchvision": "pixel_values",
-    "Ultralytics": "images",
+    "ultralytics": "images",
 }
-
-
-class Queries(Protocol):
-    """What a kernel can tell from sizes alone."""
-
-    program: Program
-
-    def batch_shape(self, units: Sequence[Unit]) -> tuple[int, ...]: ...
-    def measures(
-        self, width: int, height: int, box: Any = None, *, frames: int = 1
-    ) -> dict[str, int]: ...
-    def metainfo(
-        self, width: int, height: int, box: Any = None, *, batch_shape: Any = None
-    ) -> dict[str, Any]: ...
-
-
-class Extra(NamedTuple):
-    """An input beside the pixels. Its shape is known before any of it is computed."""
-
-    key: str
-    shape: tuple[int, ...]
-    dtype: str
-    fill: Callable[[Any], None]
-    """Writes every value of a NumPy array."""
 
 
 def pixel_key(pipeline: Pipeline) -> str:
@@ -51,10 +27,15 @@ def pixel_key(pipeline: Pipeline) -> str:
     return _PIXEL_KEYS.get(origin.codebase or "", "inputs") if origin else "inputs"
 
 
+def has_sample_axis(pipeline: Pipeline) -> bool:
+    inputs = pipeline.origin and pipeline.origin.inputs
+    return bool(inputs and inputs.samples == "padded")
+
+
 def shapes(kernel: Queries, units: Sequence[Unit]) -> dict[str, tuple[int, ...]]:
-    shape = kernel.batch_shape(units)
-    others = {each.key: each.shape for each in _extras(kernel, units, shape)}
-    return {pixel_key(kernel.program.pipeline): shape, **others}
+    pipeline, shape = kernel.program.pipeline, kernel.batch_shape(units)
+    others = {each.key: each.shape for each in planned(kernel, [units], shape)}
+    return {pixel_key(pipeline): (1,) * has_sample_axis(pipeline) + shape, **others}
 
 
 def compute(
@@ -64,24 +45,17 @@ def compute(
     if not isinstance(out := {} if out is None else out, Mapping):
         raise InputError(f"out must be a dict of buffers by their keys, not {type(out).__name__}")
     key, shape = pixel_key(kernel.program.pipeline), kernel.batch_shape(units)
-    extras = list(_extras(kernel, units, shape))
+    extras = planned(kernel, [units], shape)
     if unknown := out.keys() - {key, *(each.key for each in extras)}:
         raise InputError(f"out has a buffer for {min(unknown)!r}, which this model does not take")
-    buffers = {each.key: _fitted(out, each.key, each.shape) for each in extras}
-    pixels = run(_fitted(out, key, shape))
+    buffers = {each.key: _buffer(out, each) for each in extras}
+    if not has_sample_axis(kernel.program.pipeline):
+        pixels = run(_fitted(out, key, shape))
+    elif (pixels := _fitted(out, key, (1, *shape))) is None:
+        pixels = run(None)[None]
+    else:
+        run(pixels[0])
     return {key: pixels} | {e.key: _filled(e, buffers[e.key], pixels) for e in extras}
-
-
-def _extras(kernel: Queries, units: Sequence[Unit], shape: tuple[int, ...]) -> Iterator[Extra]:
-    pipeline = kernel.program.pipeline
-    canvas = shape[2:] if pipeline.layout is Layout.CHW else shape[1:3]
-    for key in pipeline.origin.extra_inputs if pipeline.origin else ():
-
-        def fill(array: Any, key: str = key) -> None:
-            for row, unit in zip(array, units, strict=True):
-                row[...] = kernel.metainfo(*unit.size, unit.box, batch_shape=canvas)[key]
-
-        yield Extra(key, (len(units), *(canvas if key == "pixel_mask" else (2,))), "int64", fill)
 
 
 def _fitted(out: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> Any:
@@ -97,10 +71,23 @@ def _fitted(out: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> Any:
     return buffer[:values].reshape(shape)
 
 
-def _filled(extra: Extra, buffer: Any, pixels: Any) -> Any:
-    """Without a buffer, it is an array of the pixels' library, on their device."""
-    if buffer is not None and str(buffer.dtype).removeprefix("torch.") != extra.dtype:
+def _buffer(out: Mapping[str, Any], extra: Planned) -> Any:
+    """A list is no buffer, so that a whole result can be given back as `out`."""
+    if extra.dtype == "list" or (buffer := _fitted(out, extra.key, extra.shape)) is None:
+        return None
+    if str(buffer.dtype).removeprefix("torch.") != extra.dtype:
         raise InputError(f"out[{extra.key!r}] must be {extra.dtype}, not {buffer.dtype}")
+    return buffer
+
+
+def _filled(extra: Planned, buffer: Any, pixels: Any) -> Any:
+    """Without a buffer, it is an array of the pixels' library, on their device."""
+    if extra.dtype == "list":
+        extra.fill(lists := list[Any]())
+        return lists
+    if str(getattr(buffer, "device", "")) == "cpu" and hasattr(buffer, "new_empty"):
+        extra.fill(buffer.numpy())
+        return buffer
     array = buffer if isinstance(buffer, np.ndarray) else np.empty(extra.shape, extra.dtype)
     extra.fill(array)
     like = pixels if buffer is None else buffer

@@ -27,6 +27,8 @@ class LibraryModel:
     """The live object, if it was one."""
     config: Mapping[str, Any] = field(default_factory=dict)
     """The config.json beside an image processor's file."""
+    is_video: bool = False
+    """`values` are a video processor's."""
 
 
 def name_of(path: Path) -> str:

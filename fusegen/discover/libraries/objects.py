@@ -19,11 +19,12 @@ def is_library_object(thing: object) -> bool:
     return is_sequence or any(each.__module__.partition(".")[0] in _PACKAGES for each in classes)
 
 
-def read_object(thing: Any) -> LibraryModel:
+def read_object(thing: Any, modality: str | None = None) -> LibraryModel:
     path = Path(f"<{type(thing).__name__}>")
     if isinstance(thing, Enum) and callable(getattr(thing, "transforms", None)):  # weights
         path, thing = Path(f"<{type(thing).__name__}_{thing.name}>"), thing.transforms()  # type: ignore[attr-defined]
-    thing = getattr(thing, "image_processor", thing)
+    parts = (getattr(thing, f"{kind}_processor", None) for kind in (modality or "image", "video"))
+    thing = next((part for part in parts if part is not None), thing)
     if _type_of(thing) == "transformers.TimmWrapperImageProcessor":
         thing = thing.val_transforms
     if any(each.__module__.startswith("transformers.") for each in type(thing).__mro__):
@@ -44,15 +45,19 @@ def _processor(path: Path, thing: Any) -> LibraryModel:
         raise UnsupportedError(f"{name} is not an image processor; give the model's one")
     # to_dict leaves out the class's defaults, which are the table's, and some flags set to None.
     unset = {key: None for key, value in vars(thing).items() if value is None}
-    values = unset | _plain(thing.to_dict()) | {"image_processor_type": name, "auto_map": None}
+    is_video = "VideoProcessor" in name
+    key = "video_processor_type" if is_video else "image_processor_type"
+    values = unset | _plain(thing.to_dict()) | {key: name, "auto_map": None}
     warnings: tuple[str, ...] = ()
     if hasattr(thing, "backend"):
         is_pillow = thing.backend == "pil"
     else:
-        is_pillow = not name.endswith("Fast")
+        is_pillow = not (is_video or name.endswith("Fast"))
         warnings = (f"this {name} is from before transformers 5, whose arithmetic fusegen matches",)
     backend = "pillow" if is_pillow else "torchvision"
-    return LibraryModel(path, Library.TRANSFORMERS, values, (), warnings, backend, thing)
+    return LibraryModel(
+        path, Library.TRANSFORMERS, values, (), warnings, backend, thing, is_video=is_video
+    )
 
 
 def _transforms(thing: Any) -> Iterator[dict[str, Any]]:

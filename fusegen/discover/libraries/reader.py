@@ -14,17 +14,20 @@ from fusegen.errors import OptionError, SourceError, blaming
 
 PREPROCESSOR, PROCESSOR = "preprocessor_config.json", "processor_config.json"
 CONFIG, METADATA = "config.json", "metadata.yaml"
-FILE_NAMES = PREPROCESSOR, PROCESSOR, CONFIG, METADATA
-_CLASS_KEYS = "image_processor_type", "feature_extractor_type"
+VIDEO_PREPROCESSOR = "video_preprocessor_config.json"
+FILE_NAMES = PREPROCESSOR, VIDEO_PREPROCESSOR, PROCESSOR, CONFIG, METADATA
+_CLASS_KEYS = "image_processor_type", "feature_extractor_type", "video_processor_type"
+_SECTIONS = "image_processor", "video_processor"
 # How the keys of an image processor begin, which those of a model do not.
 _SETTINGS = "do_", "size", "crop_", "resample", "rescale_", "image_mean", "image_std"
+_LIMITS = "min_", "max_", "num_frames", "fps", "pan_and_scan_"
 _EXPORT_KEYS = "task", "imgsz", "stride", "channels", "head", "description", "version"
 _LITERAL_CHARACTERS = 3000  # A longer one may be a number that Python refuses to print.
 
 
 def is_library_file(path: Path) -> bool:
     """Tell a file that was named itself from an OpenMMLab config in JSON or YAML."""
-    if path.name.lower() in (PREPROCESSOR, PROCESSOR, METADATA) or path.suffix.lower() == ".onnx":
+    if path.name.lower() in set(FILE_NAMES) - {CONFIG} or path.suffix.lower() == ".onnx":
         return True
     return _library_of(_document(path)) is not None
 
@@ -41,7 +44,9 @@ def model_files(folder: Path) -> list[Path]:
             return [file]
     if file := found[PREPROCESSOR]:
         return [file]
-    if (file := found[PROCESSOR]) and "image_processor" in _document(file):
+    if (file := found[PROCESSOR]) and _document(file).keys() & _SECTIONS:
+        return [file]
+    if file := found[VIDEO_PREPROCESSOR]:
         return [file]
     return list(filter(is_onnx_export, files.children(folder)))
 
@@ -58,12 +63,13 @@ def file_in(folder: Path) -> Path | None:
     return next(filter(None, (*found, *others)), None)
 
 
-def read_model(path: Path) -> LibraryModel:
+def read_model(path: Path, modality: str | None = None) -> LibraryModel:
+    """`modality` chooses between the processors of a folder: "image" or "video"."""
     with blaming(path, (path,)):
         values = _read(path)
         library = _library_of(values)
         if path.suffix.lower() == ".json" and library is not Library.TIMM:
-            return _read_processor(path, values)
+            return _read_processor(path, values, modality)
         if library is None:
             raise SourceError(
                 "it has no `imgsz` and `stride`, so this is not the metadata of an Ultralytics "
@@ -72,7 +78,7 @@ def read_model(path: Path) -> LibraryModel:
         return LibraryModel(path, library, values, (path,))
 
 
-def _read_processor(path: Path, values: Any) -> LibraryModel:
+def _read_processor(path: Path, values: Any, modality: str | None) -> LibraryModel:
     """Follow transformers: processor_config.json wins, and config.json may name the class."""
     inputs = [path]
 
@@ -83,27 +89,42 @@ def _read_processor(path: Path, values: Any) -> LibraryModel:
 
     name, warnings = path.name.lower(), []
     if name in FILE_NAMES:
-        own, values = values, beside(PROCESSOR).get("image_processor")
+        whole = beside(PROCESSOR)
+        found = [each for each in FILE_NAMES[1::-1] if files.find_file(path.parent, each)]
+        has_image = PREPROCESSOR in found or whole.get("image_processor") is not None
+        has_video = VIDEO_PREPROCESSOR in found or whole.get("video_processor") is not None
+        is_video = name == VIDEO_PREPROCESSOR or (has_video and not has_image)
+        is_video = is_video if modality is None else modality == "video"
+        # A video processor falls back on the image processor's file.
+        found = [each for each in found if is_video or each == PREPROCESSOR]
+        own, values = values, whole.get(_SECTIONS[is_video])
         if values is None:
-            values = beside(PREPROCESSOR)
-            if not files.find_file(path.parent, PREPROCESSOR):
+            if not found:
                 raise SourceError(
-                    f"this is not timm's config, and there is no {PREPROCESSOR} beside it to say "
-                    "how the model takes images"
+                    f"this is not timm's config, and there is no {FILE_NAMES[is_video]} beside it "
+                    f"to say how the model takes {'videos' if is_video else 'images'}"
                 )
-        elif name == PREPROCESSOR and (keys := _disagreements(own, values)):
+            values = beside(found[0])
+        elif name == FILE_NAMES[is_video] and (keys := _disagreements(own, values)):
             warnings.append(
                 f"{path}: transformers takes {PROCESSOR} in its place, and so does fusegen; "
                 f"they differ in {', '.join(keys)}"
             )
-    elif values.get("image_processor") is not None:
-        values = values["image_processor"]
-    elif not any(key in _CLASS_KEYS or key.startswith(_SETTINGS) for key in values):
-        # A model's config.json under another name would get its class's defaults.
-        raise SourceError(f"it holds no image processor's settings; name the {PREPROCESSOR}")
+    else:
+        has_video = values.get("video_processor") or values.get("video_processor_type")
+        is_video = bool(has_video) and values.get("image_processor") is None
+        is_video = is_video if modality is None else modality == "video"
+        if values.get(_SECTIONS[is_video]) is not None:
+            values = values[_SECTIONS[is_video]]
+        elif not any(key in _CLASS_KEYS or key.startswith(_SETTINGS) for key in values):
+            # A model's config.json under another name would get its class's defaults.
+            kind = _SECTIONS[is_video].replace("_", " ")
+            raise SourceError(f"it holds no {kind}'s settings; name the {FILE_NAMES[is_video]}")
     if not isinstance(values, dict):
-        raise SourceError("its `image_processor` must be an object")
-    names_class = any(map(values.get, _CLASS_KEYS))
+        raise SourceError(f"its `{_SECTIONS[is_video]}` must be an object")
+    if modality is None and [key for key in _CLASS_KEYS if values.get(key)] == [_CLASS_KEYS[2]]:
+        is_video = True
+    names_class = any(map(values.get, _CLASS_KEYS[2:] if is_video else _CLASS_KEYS[:2]))
     try:
         config = beside(CONFIG)
     except SourceError as error:
@@ -112,10 +133,21 @@ def _read_processor(path: Path, values: Any) -> LibraryModel:
         config = {}
         warnings.append(f"{error}. It would say whether the model takes gray images or tiles")
     if not names_class:
-        keys = ["image_processor_type", "model_type", "auto_map"]
+        keys = [f"{_SECTIONS[is_video]}_type", "model_type", "auto_map"]
         values = values | {key: config.get(key) for key in keys if not values.get(key)}
     read = tuple(dict.fromkeys(inputs))
-    return LibraryModel(path, Library.TRANSFORMERS, values, read, tuple(warnings), config=config)
+    return LibraryModel(
+        path, Library.TRANSFORMERS, values, read, tuple(warnings), config=config, is_video=is_video
+    )
+
+
+def of_modality(model: LibraryModel, modality: str) -> LibraryModel:
+    """Return the model's processor of this kind, which may be another than was read."""
+    if model.library is not Library.TRANSFORMERS or model.is_video == (modality == "video"):
+        return model
+    if model.original is not None:
+        raise OptionError(f"this is no {modality} processor; give that, or leave `modality` out")
+    return read_model(model.path, modality)
 
 
 def overridden(model: LibraryModel, overrides: Overrides) -> LibraryModel:
@@ -128,7 +160,7 @@ def overridden(model: LibraryModel, overrides: Overrides) -> LibraryModel:
     for key in values.keys() - model.values.keys():
         if "pretrained_cfg" in values and key != "model_args":
             raise OptionError(f"timm would not read {key} there; set pretrained_cfg.{key}")
-        if not key.startswith((*_SETTINGS, *_EXPORT_KEYS, "args", "model_args")):
+        if not key.startswith((*_SETTINGS, *_LIMITS, *_EXPORT_KEYS, "args", "model_args")):
             warnings.append(f"cfg_options add `{key}`, which the file lacks; check its spelling")
     added = (f"{model.path}: {text}" for text in warnings)
     return replace(model, values=values, warnings=tuple(dict.fromkeys((*model.warnings, *added))))
@@ -146,7 +178,7 @@ def _library_of(values: dict[str, Any]) -> Library | None:
         return Library.TIMM
     if "imgsz" in values and "stride" in values:
         return Library.ULTRALYTICS
-    keys = (*_CLASS_KEYS, "image_processor", "model_type")
+    keys = (*_CLASS_KEYS, *_SECTIONS, "model_type")
     return Library.TRANSFORMERS if any(key in values for key in keys) else None
 
 

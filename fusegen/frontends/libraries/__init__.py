@@ -20,7 +20,7 @@ def lower(model: LibraryModel, options: LibraryOptions) -> Pipeline:
     backend = options.backend
     match model.library:
         case Library.TRANSFORMERS:
-            pipeline = transformers.lower(model.values, model.config, backend)
+            pipeline = transformers.lower(model, backend)
         case Library.TIMM:
             pipeline = timm.lower(model.values, options)
         case Library.TORCHVISION:
@@ -35,7 +35,9 @@ def lower(model: LibraryModel, options: LibraryOptions) -> Pipeline:
 def _options_of(library: Library) -> tuple[str, ...]:
     """Return the fields of LibraryOptions that mean something to a library."""
     match library:
-        case Library.TRANSFORMERS | Library.TORCHVISION:
+        case Library.TRANSFORMERS:
+            return "backend", "modality"
+        case Library.TORCHVISION:
             return ("backend",)
         case Library.TIMM:
             return "test_size", "input_shape"

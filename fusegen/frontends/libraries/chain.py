@@ -46,6 +46,14 @@ TORCH_FLOAT_FILTERS = {
     "bilinear": Filter.TORCH_FLOAT_BILINEAR,
     "bicubic": Filter.TORCH_FLOAT_BICUBIC,
 }
+WITHOUT_ANTIALIASING = {
+    Filter.TORCH_NEAREST: Filter.TORCH_NEAREST,
+    Filter.TORCH_BILINEAR: Filter.TORCH_ALIASED_BILINEAR,
+    Filter.TORCH_BICUBIC: Filter.TORCH_ALIASED_BICUBIC,
+    Filter.TORCH_FLOAT_BILINEAR: Filter.TORCH_SERIAL_ALIASED_BILINEAR,
+    Filter.TORCH_FLOAT_BICUBIC: Filter.TORCH_FLOAT_ALIASED_BICUBIC,
+}
+"""As on one thread, which is how a DataLoader's workers run torch."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,11 @@ class Chain:
     @property
     def is_float(self) -> bool:
         return any(step.makes_float for step in self.steps)
+
+    @property
+    def size(self) -> tuple[Formula, Formula]:
+        """The width and height after these steps, from the source's."""
+        return sizes.after(self.steps)
 
     def assume(self, text: str) -> None:
         self.notes.append(text)

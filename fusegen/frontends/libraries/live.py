@@ -24,7 +24,11 @@ from fusegen.ir.formula import (
     substitute,
 )
 from fusegen.ir.geometry import Box, output_size
+from fusegen.ir.inputs import ModelInputs
 from fusegen.ir.pipeline import Color, Filter, Pipeline, Resize, SizeRule, Step
+from fusegen.ir.views import Dim
+from fusegen.reference.views import arrange
+from fusegen.reference.walker import walk_items
 
 Original = Callable[[Any, Box | None], Any]
 """From a Pillow image, and a pose model's box, to the model's tensor."""
@@ -34,8 +38,8 @@ _PROBES = (271, 397), (37, 29)
 _TWO_PASS_FILTERS = {each for each in Filter if each.is_pillow} - {Filter.PILLOW_NEAREST}
 
 
-def runner(thing: Any, backend: str | None) -> Original:
-    """Return what runs an image processor or a transform."""
+def runner(thing: Any, backend: str | None, pipeline: Pipeline | None = None) -> Original:
+    """Return what runs a processor or a transform. Patches, tiles and clips need their pipeline."""
     if not type(thing).__module__.startswith("transformers."):
         if backend != "torchvision":
             return lambda picture, _: thing(picture)
@@ -44,12 +48,20 @@ def runner(thing: Any, backend: str | None) -> Original:
     kind = type(thing).__name__
     extra: dict[str, Any] = {"apply_ocr": False} if kind.startswith("LayoutLM") else {}
 
+    view, origin = (pipeline.view, pipeline.origin) if pipeline else (None, None)
+    inputs = (origin and origin.inputs) or ModelInputs("pixel_values")
+    batch_axes = (not view or view.stacks) + (inputs.samples == "padded")
+
     def run(picture: Any, box: Box | None) -> Any:
         if kind.startswith("VitPose"):
             x0, y0, x1, y1 = box or (0, 0, *picture.size)
             extra["boxes"] = [[[x0, y0, x1 - x0, y1 - y0]]]
+        if view and view.takes_clips:
+            picture = [np.stack([np.asarray(picture)] * _frames(pipeline))]
+            extra["do_sample_frames"] = False
         tensors = "np" if backend == "pillow" else "pt"
-        return thing(picture, return_tensors=tensors, **extra)["pixel_values"][0]
+        outputs = thing(picture, return_tensors=tensors, **extra)
+        return np.asarray(outputs[inputs.pixel_key])[(0,) * batch_axes]
 
     return run
 
@@ -59,7 +71,9 @@ def followed(model: LibraryModel, pipeline: Pipeline, backend: str | None) -> Pi
     import PIL
 
     pipeline = in_pillows_order(pipeline, PIL.__version__)
-    run = runner(model.original, backend)
+    if (torch := sys.modules.get("torch")) and torch.get_num_threads() > 1:
+        pipeline = on_several_threads(pipeline)
+    run = runner(model.original, backend, pipeline)
     format = PixelFormat.GRAY if pipeline.color is Color.GRAY else PixelFormat.RGB
     _first_equal(model, run, format, [pipeline])
     if not (pipeline.alpha_over_white and pipeline.origin):
@@ -67,6 +81,17 @@ def followed(model: LibraryModel, pipeline: Pipeline, backend: str | None) -> Pi
     origin = replace(pipeline.origin, keeps_alpha=False)
     dropping = replace(pipeline, alpha_over_white=False, origin=origin)
     return _first_equal(model, run, PixelFormat.RGBA, [pipeline, dropping])
+
+
+def on_several_threads(pipeline: Pipeline) -> Pipeline:
+    """With them, torch has another float bilinear resize without antialiasing."""
+    steps = (
+        replace(step, filter=Filter.TORCH_FLOAT_ALIASED_BILINEAR)
+        if isinstance(step, Resize) and step.filter is Filter.TORCH_SERIAL_ALIASED_BILINEAR
+        else step
+        for step in pipeline.steps
+    )
+    return replace(pipeline, steps=tuple(steps))
 
 
 def in_pillows_order(pipeline: Pipeline, version: str) -> Pipeline:
@@ -119,7 +144,7 @@ def _first_equal(
             f"that it computes the same: {type(error).__name__}: {error}"
         ) from error
     for pipeline in pipelines:
-        if np.array_equal(reference.run(pipeline, image, format), theirs):
+        if np.array_equal(_ours(pipeline, image, format), theirs):
             return pipeline
     remedy = (
         "load the model's folder instead"
@@ -132,10 +157,27 @@ def _first_equal(
     )
 
 
+def _frames(pipeline: Pipeline | None) -> int:
+    """A probe's clip is one group of frames."""
+    return (
+        (pipeline.view.lengths[Dim.FRAME] or 1)
+        if pipeline and pipeline.takes_clips and pipeline.view
+        else 1
+    )
+
+
+def _ours(pipeline: Pipeline, image: Any, format: PixelFormat) -> Any:
+    if not (pipeline.view and pipeline.takes_clips):
+        return reference.run(pipeline, image, format)
+    frames = _frames(pipeline)
+    items = walk_items(reference.OPERATIONS, pipeline, image, format, None, frames=frames)
+    return arrange(pipeline, [[items] * frames])[0 if pipeline.view.stacks else ...]
+
+
 def _takes(pipeline: Pipeline, size: tuple[int, int]) -> bool:
     try:
         # The reference would fill the memory with a huge result.
-        return bool(np.prod(output_size(pipeline, size)) < 1 << 25)
+        return bool(np.prod(output_size(pipeline, size, frames=_frames(pipeline))) < 1 << 25)
     except InputError:
         return False
 

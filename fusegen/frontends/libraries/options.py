@@ -13,3 +13,4 @@ class LibraryOptions:
     input_shape: tuple[int, int] | None = None
     is_eval_by_name: bool = False
     """The caller gave match="eval"."""
+    modality: str | None = None

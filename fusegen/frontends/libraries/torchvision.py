@@ -101,9 +101,11 @@ def _filter(args: Settings, state: _State) -> Filter:
     is_native = args.name.startswith("v2.") and not state.chain.is_float
     names = common.TORCH_FILTERS if is_native else common.TORCH_FLOAT_FILTERS
     filter = args.choice("interpolation", names, "bilinear")
-    if filter is not Filter.TORCH_NEAREST and args.get("antialias") is not True:
-        raise args.unsupported("antialias", "fusegen has only the antialiased resize of tensors")
-    return filter
+    if args.get("antialias") is True:
+        return filter
+    if filter not in common.WITHOUT_ANTIALIASING:
+        raise args.unsupported("antialias", "torch has this filter only with antialiasing")
+    return common.WITHOUT_ANTIALIASING[filter]
 
 
 def _size(args: Settings, key: str) -> tuple[int, ...]:

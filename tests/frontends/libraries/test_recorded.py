@@ -10,17 +10,20 @@ import pytest
 from fusegen import reference
 from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.frontends.libraries.transformers import PROCESSORS, class_name
+from fusegen.frontends.libraries.transformers.videos import VIDEO_PROCESSORS
+from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
 from fusegen.ir.formats import PixelFormat
 from fusegen.resolve import Options, resolve_image
 
 ROWS = list(map(json.loads, Path(__file__).with_name("recorded.jsonl").read_text().splitlines()))
+PLAIN = [name for name in PROCESSORS if name not in VISION_LANGUAGE or name == "Gemma3"]
 
 
 def subject(row):
     return class_name(row["values"]) if row["library"] == "TRANSFORMERS" else row["library"]
 
 
-@pytest.mark.parametrize("name", [*PROCESSORS, "TIMM", "TORCHVISION", "ULTRALYTICS"])
+@pytest.mark.parametrize("name", [*PLAIN, "TIMM", "TORCHVISION", "ULTRALYTICS"])
 def test_equals_the_library(name):
     rows = [row for row in ROWS if subject(row) == name]
     assert rows
@@ -35,7 +38,8 @@ def test_equals_the_library(name):
         assert (list(tensor.shape), digest) == (row["shape"], row["sha256"]), row
 
 
-def test_the_docs_list_every_class():
+@pytest.mark.parametrize(("kind", "table"), [("image", PROCESSORS), ("video", VIDEO_PROCESSORS)])
+def test_the_docs_list_every_class(kind, table):
     text = (Path(__file__).parents[3] / "docs/libraries.md").read_text("utf-8")
-    listed = text.partition("The classes are ")[2].partition(".")[0]
-    assert listed.replace(",", " ").split() == [*list(PROCESSORS)[:-1], "and", "Yolos"]
+    listed = text.partition(f"The {len(table)} {kind} processors are ")[2].partition(".")[0]
+    assert listed.replace(",", " ").split() == [*list(table)[:-1], "and", list(table)[-1]]

@@ -130,7 +130,7 @@ def test_an_onnx_file_gives_its_metadata(tmp_path):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"image_processor_type": "Qwen2VLImageProcessorFast"}, "Qwen2VL.* patches or tiles"),
+        ({"image_processor_type": "FuyuImageProcessorFast"}, "Fuyu.* patches or tiles"),
         ({"image_processor_type": "Mine"}, "Mine is not supported"),
         (VIT | {"auto_map": {"AutoImageProcessor": "own.Own"}}, "own.Own"),
         (VIT | {"do_sharpen": True}, "do_sharpen"),
@@ -139,7 +139,10 @@ def test_an_onnx_file_gives_its_metadata(tmp_path):
         (VIT | {"device": "cuda"}, "device"),
         (VIT | {"size": {"height": 3}}, "size must be"),
         (VIT | {"image_std": [1, 0, 1]}, "image_std"),
-        ({"image_processor_type": "Gemma3ImageProcessor", "do_pan_and_scan": True}, "tiles"),
+        (
+            {"image_processor_type": "Gemma3ImageProcessor", "do_pan_and_scan": True},
+            "min_crop_size",
+        ),
         ({"size": 3}, "names no `image_processor_type`"),
         ([], "one JSON object"),
     ],
@@ -185,7 +188,7 @@ def test_the_hub_is_asked_for_the_small_files_only(monkeypatch):
 def test_a_dry_run_lists_the_hubs_cache(tmp_path):
     for name, documents in {
         "a--vit": {"preprocessor_config": VIT},
-        "a--tiles": {"preprocessor_config": {"image_processor_type": "LlavaNextImageProcessor"}},
+        "a--tiles": {"preprocessor_config": {"image_processor_type": "FuyuImageProcessor"}},
         "a--text": {"config": {"model_type": "bert"}},
         "timm--net": {"config": {"pretrained_cfg": {}}},
     }.items():

@@ -1,16 +1,21 @@
-"""transformers' image processors, as its release 5 runs them."""
+"""transformers' image and video processors, as its release 5 runs them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from fusegen.discover.libraries.model import LibraryModel
 from fusegen.errors import SourceError, UnsupportedError
 from fusegen.frontends.libraries.chain import ZEROS, Chain, is_per_colour
 from fusegen.frontends.libraries.transformers import classes
 from fusegen.frontends.libraries.transformers.classes import PROCESSORS
+from fusegen.frontends.libraries.transformers.processor import Processor
 from fusegen.frontends.libraries.transformers.stages import Run
+from fusegen.frontends.libraries.transformers.videos import VIDEO_PROCESSORS
 from fusegen.frontends.settings import Settings, is_integer
+from fusegen.ir.inputs import ModelInputs
 from fusegen.ir.origin import Origin
-from fusegen.ir.pipeline import Pipeline
+from fusegen.ir.pipeline import Measure, Pipeline
 
 # Flags that a class either reads or is known to ignore.
 _KNOWN_FLAGS = frozenset(
@@ -28,22 +33,21 @@ _TILE_SWITCHES = (
 )
 
 
-def lower(values: Mapping[str, Any], config: Mapping[str, Any], backend: str | None) -> Pipeline:
-    """`values` are the processor's file, with `model_type` if it names no class.
-
-    `config` is the model's config.json.
-    """
-    name = class_name(values)
+def lower(model: LibraryModel, backend: str | None) -> Pipeline:
+    """The model's `values` are the processor's file, with `model_type` if it names no class."""
+    name, config = class_name(model.values, model.is_video), model.config
     _refuse_own_tiles(config)
-    processor, chain = PROCESSORS[name], Chain()
+    processor, chain = (VIDEO_PROCESSORS if model.is_video else PROCESSORS)[name], Chain()
     if backend == "pillow" and not processor.has_pillow:
         chain.notes.append(f"{name} has no Pillow backend, so transformers runs torchvision's")
     is_pillow = backend == "pillow" and processor.has_pillow
-    values = processor.upgrade(dict(values))
-    args = Settings(processor.defaults | values, f"{name}ImageProcessor")
+    values = processor.upgrade(dict(model.values))
+    args = Settings(processor.defaults | values, full_name(model))
     if not is_pillow and args.get("device", "cpu") != "cpu":
         raise args.unsupported("device", "on a GPU, torchvision resizes with other arithmetic")
-    run = Run(args, chain, is_pillow)
+    usual = ModelInputs("pixel_values")
+    inputs = ModelInputs("pixel_values_videos") if model.is_video else usual
+    run = Run(args, chain, is_pillow, inputs, model.is_video)
     for stage in processor.stages:
         stage(run)
     # A later release, or the model's own code, would act on a flag that release 5 does not know.
@@ -58,16 +62,31 @@ def lower(values: Mapping[str, Any], config: Mapping[str, Any], backend: str | N
     # Pillow's backend does not broadcast a list of one number.
     is_gray = is_pillow and any(isinstance(each, list) for each in statistics)
     is_gray = keeps_gray and (channels == 1 or (is_gray and channels is None))
+    if is_gray and run.view:
+        raise UnsupportedError("this model takes patches, tiles or clips of one channel, not of 3")
+    # A clip's alpha is blended by another rule than an image's, which kernels lack.
+    blends = converts and not model.is_video
+    is_strict = is_gray or model.is_video or bool(run.view and keeps_gray and channels is None)
     origin = Origin(
         "transformers",
         decoder="pillow",
         extra_inputs=tuple(run.extra_inputs),
         converts_to_rgb=converts,
-        keeps_alpha=converts,
+        keeps_alpha=blends,
         backend="pillow" if is_pillow else "torchvision",
-        keeps_gray=keeps_gray and channels is None and not is_gray,
+        keeps_gray=keeps_gray and channels is None and not is_strict,
+        inputs=None if run.inputs == usual else run.inputs,
     )
-    return chain.pipeline(origin, gray=is_gray, keeps_channels=is_gray, alpha_over_white=converts)
+    return chain.pipeline(
+        origin,
+        gray=is_gray,
+        keeps_channels=is_strict,
+        alpha_over_white=blends,
+        view=run.view,
+        count=run.count,
+        requirements=tuple(run.requirements),
+        measures=tuple(Measure(*each) for each in run.measures.items()),
+    )
 
 
 def _channels(values: Mapping[str, Any], config: Mapping[str, Any]) -> int | None:
@@ -100,38 +119,48 @@ def _refuse_own_tiles(config: Mapping[str, Any]) -> None:
                 )
 
 
-def class_name(values: Mapping[str, Any]) -> str:
-    """Return the key in PROCESSORS of the class that transformers would pick."""
-    code = values.get("auto_map")
-    for key in "AutoImageProcessor", "AutoFeatureExtractor":
+def full_name(model: LibraryModel) -> str:
+    """Return the name of the class in transformers, on torchvision's backend."""
+    kind = "Video" if model.is_video else "Image"
+    return f"{class_name(model.values, model.is_video)}{kind}Processor"
+
+
+def class_name(values: Mapping[str, Any], is_video: bool = False) -> str:
+    """Return the key, in the table of its kind, of the class that transformers would pick."""
+    kind, table = ("video", VIDEO_PROCESSORS) if is_video else ("image", PROCESSORS)
+    code, own = values.get("auto_map"), values.get(f"{kind}_processor_type")
+    # An image processor's file serves for videos too, if nothing else does.
+    others = () if is_video and own else ("AutoImageProcessor", "AutoFeatureExtractor")
+    for key in f"Auto{kind.title()}Processor", *others:
         if isinstance(code, Mapping) and key in code:
             raise UnsupportedError(
                 f"`auto_map` names the model's own code, {code[key]}, which fusegen does not run; "
                 "if a stock class computes the same, remove `auto_map` and name that class"
             )
-    written = values.get("image_processor_type") or values.get("feature_extractor_type")
-    if written is None:
-        return _by_model_type(values.get("model_type"))
-    name = str(written).removesuffix("Fast").removesuffix("Pil")
-    name = name.removesuffix("ImageProcessor").removesuffix("FeatureExtractor")
-    if name in PROCESSORS:
+    written = own or values.get("image_processor_type") or values.get("feature_extractor_type")
+    name = re.sub("(ImageProcessor|VideoProcessor|FeatureExtractor)?(Fast|Pil)?$", "", str(written))
+    if name in table:
         return name
+    if written is None or (is_video and not own and values.get("model_type")):
+        return _by_model_type(values.get("model_type"), kind, table)
     why = next((why for why, names in classes.REFUSED.items() if name in names.split()), None)
-    raise UnsupportedError(
-        f"{written} is not supported: {why or 'fusegen knows no image processor of this name'}"
-    )
+    if not why or is_video:
+        why = f"fusegen knows no {kind} processor of this name"
+    if name in VIDEO_PROCESSORS and not is_video:
+        why += '; for its video processor, give modality="video"'
+    raise UnsupportedError(f"{written} is not supported: {why}")
 
 
-def _by_model_type(model_type: object) -> str:
+def _by_model_type(model_type: object, kind: str, table: Mapping[str, Processor]) -> str:
     if model_type is None:
         raise SourceError(
-            "it names no `image_processor_type`, and no config.json beside it has a `model_type`; "
-            "add either"
+            f"it names no `{kind}_processor_type`, and no config.json beside it has a "
+            "`model_type`; add either"
         )
-    for name, processor in PROCESSORS.items():
+    for name, processor in table.items():
         if model_type in processor.model_types.split():
             return name
     raise UnsupportedError(
-        f"fusegen has no image processor for the model_type {model_type!r}; if it takes images, "
-        "name its class as `image_processor_type`"
+        f"fusegen has no {kind} processor for the model_type {model_type!r}; if it takes {kind}s, "
+        f"name its class as `{kind}_processor_type`"
     )

@@ -1,13 +1,27 @@
 """The table of image processors: each class's defaults, and the stages that it runs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
-from fusegen.frontends.libraries.chain import IMAGENET_MEAN, IMAGENET_STD
 from fusegen.frontends.libraries.transformers import sizes, stages
+from fusegen.frontends.libraries.transformers.processor import (
+    BICUBIC,
+    BILINEAR,
+    CLIP,
+    HALF,
+    IMAGENET,
+    LANCZOS,
+    ONLY_SHORT,
+    PADS,
+    RAW,
+    RGB,
+    Processor,
+    Values,
+    crops,
+    defaults,
+    short,
+    square,
+)
 from fusegen.frontends.libraries.transformers.stages import (
-    Stage,
     crop,
     gives,
     mask_if_padded,
@@ -17,53 +31,8 @@ from fusegen.frontends.libraries.transformers.stages import (
     resize_to,
     scale,
 )
+from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
 from fusegen.frontends.settings import Settings, is_integer
-
-Values = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Processor:
-    model_types: str
-    """Those that use this class when their file names none."""
-    defaults: Values
-    stages: tuple[Stage, ...] = (resize, crop, scale, pad)
-    upgrade: Callable[[Values], Values] = dict
-    """Rewrites the keys of older files, as the class's constructor does."""
-    has_pillow: bool = True
-
-
-_LANCZOS, _BILINEAR, _BICUBIC = 1, 2, 3
-_HALF = {"image_mean": 0.5, "image_std": 0.5}
-_IMAGENET = {"image_mean": IMAGENET_MEAN, "image_std": IMAGENET_STD}
-_CLIP = {
-    "image_mean": (0.48145466, 0.4578275, 0.40821073),
-    "image_std": (0.26862954, 0.26130258, 0.27577711),
-}
-_RAW = {"do_normalize": False}
-_RGB = {"do_convert_rgb": True}
-_PADS = {"do_pad": True}
-_ONLY_SHORT = {"default_to_square": False}
-
-
-def _defaults(size: object, resample: int, *others: Values, **keys: Any) -> Values:
-    values = {"do_resize": True, "do_rescale": True, "do_normalize": True, "size": size}
-    values |= {"resample": resample, "rescale_factor": 1 / 255, "default_to_square": True}
-    for each in (*others, keys):
-        values |= each
-    return values
-
-
-def _square(side: int, resample: int, *others: Values, **keys: Any) -> Values:
-    return _defaults((side, side), resample, *others, **keys)
-
-
-def _short(side: int, resample: int, *others: Values, **keys: Any) -> Values:
-    return _defaults({"shortest_edge": side}, resample, _ONLY_SHORT, *others, **keys)
-
-
-def _crops(size: object) -> Values:
-    return {"do_center_crop": True, "crop_size": size}
 
 
 def _clip(values: Values) -> Values:
@@ -116,11 +85,9 @@ def _donut(values: Values) -> Values:
 
 
 _NO_PAD = resize, crop, scale
-_BOUNDED = _defaults(
-    {"shortest_edge": 800, "longest_edge": 1333}, _BILINEAR, _IMAGENET, _ONLY_SHORT
-)
-_CLIP_224 = _short(224, _BICUBIC, _CLIP, _crops(224), _RGB)
-_MOBILENET = _short(256, _BILINEAR, _HALF, _crops(224))
+_BOUNDED = defaults({"shortest_edge": 800, "longest_edge": 1333}, BILINEAR, IMAGENET, ONLY_SHORT)
+_CLIP_224 = short(224, BICUBIC, CLIP, crops(224), RGB)
+_MOBILENET = short(256, BILINEAR, HALF, crops(224))
 _DETR = Processor("", _BOUNDED, (resize_to(sizes.detr), scale, pad, mask_if_padded), _detr)
 _MASKFORMER = Processor(
     "",
@@ -130,32 +97,30 @@ _MASKFORMER = Processor(
 )
 _DPT = resize_to(sizes.dpt), stages.dpt_crop, scale, stages.dpt_pad
 _SAM2 = resize, crop, scale, pad, gives("original_sizes")
-_TIPS = Processor("", _square(448, _BILINEAR, _RAW, _RGB), has_pillow=False)
+_TIPS = Processor("", square(448, BILINEAR, RAW, RGB), has_pillow=False)
 _JANUS = Processor(
     "",
-    _square(384, _BICUBIC, _CLIP, _PADS, min_size=14),
+    square(384, BICUBIC, CLIP, PADS, min_size=14),
     (resize_to(sizes.janus), stages.pad_to_square, scale),
 )
 
-PROCESSORS = {
-    "Beit": Processor(
-        "beit data2vec-vision", _square(224, _BICUBIC, _HALF, crop_size=224), _NO_PAD
-    ),
+_PLAIN = {
+    "Beit": Processor("beit data2vec-vision", square(224, BICUBIC, HALF, crop_size=224), _NO_PAD),
     "Bit": Processor("bit dinov2 focalnet hiera pixio", _CLIP_224),
-    "Blip": Processor("blip blip-2 instructblip", _square(384, _BICUBIC, _CLIP, _RGB)),
+    "Blip": Processor("blip blip-2 instructblip", square(384, BICUBIC, CLIP, RGB)),
     "BridgeTower": Processor(
         "bridgetower",
-        _short(288, _BICUBIC, _CLIP, _crops({"shortest_edge": 288}), _PADS, size_divisor=32),
+        short(288, BICUBIC, CLIP, crops({"shortest_edge": 288}), PADS, size_divisor=32),
         (resize_to(sizes.vilt), stages.bridgetower_crop, scale, mask_if_padded),
     ),
     "Chameleon": Processor(
         "chameleon",
-        _short(512, _LANCZOS, _crops(512), _RGB, image_mean=1, image_std=1, rescale_factor=0.0078),
+        short(512, LANCZOS, crops(512), RGB, image_mean=1, image_std=1, rescale_factor=0.0078),
     ),
     "ChineseCLIP": Processor("chinese_clip", _CLIP_224),
     "CHMv2": Processor(
         "chmv2",
-        _square(384, _BICUBIC, _PADS, do_resize=False, keep_aspect_ratio=True)
+        square(384, BICUBIC, PADS, do_resize=False, keep_aspect_ratio=True)
         | {"image_mean": (0.42, 0.411, 0.296), "image_std": (0.213, 0.156, 0.143)}
         | {"ensure_multiple_of": 16, "size_divisor": 16},
         _DPT,
@@ -170,53 +135,44 @@ PROCESSORS = {
     "ConditionalDetr": replace(_DETR, model_types="conditional_detr"),
     "ConvNext": Processor(
         "convnext convnextv2 cvt regnet resnet",
-        _short(384, _BICUBIC, _HALF, crop_pct=0.875),
+        short(384, BICUBIC, HALF, crop_pct=0.875),
         (stages.convnext_resize, crop, scale),
     ),
     "DeepseekVL": replace(_JANUS, model_types="deepseek_vl"),
     "DeformableDetr": replace(_DETR, model_types="deformable_detr lw_detr"),
-    "DeiT": Processor("deit", _square(256, _BICUBIC, _HALF, _crops(224))),
+    "DeiT": Processor("deit", square(256, BICUBIC, HALF, crops(224))),
     "Detr": replace(_DETR, model_types="detr omdet-turbo table-transformer"),
     "DINOv3ViT": Processor(
         "dinov3_vit",
-        _square(224, _BILINEAR, _IMAGENET),
+        square(224, BILINEAR, IMAGENET),
         (rescale, resize, crop, stages.normalize),
         has_pillow=False,
     ),
     "Donut": Processor(
         "donut-swin",
-        _defaults((2560, 1920), _BILINEAR, _HALF, _PADS, do_thumbnail=True),
+        defaults((2560, 1920), BILINEAR, HALF, PADS, do_thumbnail=True),
         (
             stages.refuses("align_long_axis", "it turns the image"),
             *(resize_to(sizes.donut), stages.donut_fit, crop, scale),
         ),
         _donut,
     ),
-    "DPT": Processor(
-        "dpt depth_anything", _square(384, _BICUBIC, _HALF, ensure_multiple_of=1), _DPT
-    ),
+    "DPT": Processor("dpt depth_anything", square(384, BICUBIC, HALF, ensure_multiple_of=1), _DPT),
     "EfficientNet": Processor(
         "efficientnet align",
-        _square(346, _BICUBIC, _HALF, crop_size=289, include_top=True),
+        square(346, BICUBIC, HALF, crop_size=289, include_top=True),
         (resize, crop, stages.efficientnet_scale),
     ),
-    "Gemma3": Processor(
-        "gemma3 shieldgemma2 t5gemma2 t5gemma2_encoder",
-        _square(224, _BILINEAR, _HALF, _RGB),
-        (stages.refuses("pan_and_scan", "it makes tiles"), resize, scale),
-    ),
     "GLPN": Processor(
-        "glpn", _defaults(None, _BILINEAR, _RAW, size_divisor=32), (resize_to(sizes.glpn), scale)
+        "glpn", defaults(None, BILINEAR, RAW, size_divisor=32), (resize_to(sizes.glpn), scale)
     ),
     "GroundingDino": replace(_DETR, model_types="grounding-dino mm-grounding-dino"),
     "Janus": replace(_JANUS, model_types="janus"),
-    "LayoutLMv2": Processor(
-        "layoutlmv2 layoutxlm", _square(224, _BILINEAR), (resize, stages.to_bgr)
-    ),
-    "LayoutLMv3": Processor("layoutlmv3 udop", _square(224, _BILINEAR, _HALF), _NO_PAD),
+    "LayoutLMv2": Processor("layoutlmv2 layoutxlm", square(224, BILINEAR), (resize, stages.to_bgr)),
+    "LayoutLMv3": Processor("layoutlmv3 udop", square(224, BILINEAR, HALF), _NO_PAD),
     "Levit": Processor(
         "levit",
-        _short(224, _BICUBIC, _IMAGENET, _crops(224)),
+        short(224, BICUBIC, IMAGENET, crops(224)),
         (resize_to(sizes.levit), crop, scale, pad),
     ),
     "Llava": Processor("llava", _CLIP_224, (stages.pad_to_square, *_NO_PAD)),
@@ -226,99 +182,100 @@ PROCESSORS = {
     "MobileNetV2": Processor("mobilenet_v2", _MOBILENET, _NO_PAD),
     "MobileViT": Processor(
         "mobilevit mobilevitv2",
-        _short(224, _BICUBIC, _crops(256), do_flip_channel_order=True),
+        short(224, BICUBIC, crops(256), do_flip_channel_order=True),
         (resize, crop, rescale, stages.mobilevit_flip),
         _mobilevit,
     ),
-    "OneFormer": Processor("oneformer", _BOUNDED | _RGB, (resize, scale, gives("pixel_mask"))),
-    "OwlViT": Processor(
-        "owlvit", _square(768, _BICUBIC, _CLIP, _RGB, crop_size=768), upgrade=_owlvit
-    ),
+    "OneFormer": Processor("oneformer", _BOUNDED | RGB, (resize, scale, gives("pixel_mask"))),
+    "OwlViT": Processor("owlvit", square(768, BICUBIC, CLIP, RGB, crop_size=768), upgrade=_owlvit),
     "Perceiver": Processor(
         "perceiver",
-        _square(224, _BICUBIC, _IMAGENET, _crops(256)),
+        square(224, BICUBIC, IMAGENET, crops(256)),
         (stages.perceiver_crop, resize, scale),
     ),
     "PI0": Processor(
         "pi0 pi05",
-        _defaults({"max_height": 224, "max_width": 224}, _BICUBIC, _HALF, _ONLY_SHORT, _RGB, _PADS)
+        defaults({"max_height": 224, "max_width": 224}, BICUBIC, HALF, ONLY_SHORT, RGB, PADS)
         | {"pad_size": 224},
         has_pillow=False,
     ),
     "PoolFormer": Processor(
         "poolformer",
-        _short(224, _BICUBIC, _IMAGENET, _crops(224), crop_pct=0.9),
+        short(224, BICUBIC, IMAGENET, crops(224), crop_pct=0.9),
         (resize_to(sizes.poolformer), crop, scale, pad),
         _poolformer,
     ),
-    "PPChart2Table": Processor("pp_chart2table", _square(1024, _BICUBIC, _CLIP)),
-    "Pvt": Processor("pvt pvt_v2", _square(224, _BICUBIC, _IMAGENET)),
+    "PPChart2Table": Processor("pp_chart2table", square(1024, BICUBIC, CLIP)),
+    "Pvt": Processor("pvt pvt_v2", square(224, BICUBIC, IMAGENET)),
+    "RfDetr": Processor(
+        "rf_detr",
+        _BOUNDED,
+        (rescale, stages.rf_detr_resize, stages.normalize, pad, mask_if_padded),
+        _detr,
+        has_pillow=False,
+    ),
     "RTDetr": Processor(
-        "rt_detr deimv2", _square(640, _BILINEAR, _IMAGENET, _RAW, _ONLY_SHORT), _DETR.stages
+        "rt_detr deimv2", square(640, BILINEAR, IMAGENET, RAW, ONLY_SHORT), _DETR.stages
     ),
     "Sam": Processor(
         "sam sam_hq",
-        _defaults({"longest_edge": 1024}, _BILINEAR, _IMAGENET, _RGB, _PADS, pad_size=1024),
+        defaults({"longest_edge": 1024}, BILINEAR, IMAGENET, RGB, PADS, pad_size=1024),
         (resize_to(sizes.sam), crop, scale, pad, gives("original_sizes", "reshaped_input_sizes")),
     ),
     "Sam2": Processor(
         "sam2 edgetam sam2_video",
-        _square(1024, _BILINEAR, _IMAGENET, _RGB),
+        square(1024, BILINEAR, IMAGENET, RGB),
         _SAM2,
         has_pillow=False,
     ),
     "Sam3": Processor(
         "sam3 sam3_lite_text sam3_tracker sam3_tracker_video sam3_video",
-        _square(1008, _BILINEAR, _HALF, _RGB),
+        square(1008, BILINEAR, HALF, RGB),
         _SAM2,
         has_pillow=False,
     ),
-    "Segformer": Processor(
-        "segformer upernet", _square(512, _BILINEAR, _IMAGENET), (resize, scale)
-    ),
+    "Segformer": Processor("segformer upernet", square(512, BILINEAR, IMAGENET), (resize, scale)),
     "Siglip": Processor(
-        "siglip colpali gemma3n paligemma", _square(224, _BICUBIC, _HALF, _ONLY_SHORT, _RGB)
+        "siglip colpali gemma3n paligemma", square(224, BICUBIC, HALF, ONLY_SHORT, RGB)
     ),
     "Swin2SR": Processor(
         "swin2sr",
-        _defaults(None, _BILINEAR, _PADS, size_divisor=8),
+        defaults(None, BILINEAR, PADS, size_divisor=8),
         (rescale, stages.swin2sr_pad),
         _swin2sr,
     ),
     "TextNet": Processor(
         "textnet",
-        _short(640, _BILINEAR, _IMAGENET, _RGB, crop_size=224, size_divisor=32),
+        short(640, BILINEAR, IMAGENET, RGB, crop_size=224, size_divisor=32),
         (resize_to(sizes.textnet), crop, scale),
     ),
     "Tipsv2": replace(_TIPS, model_types="tipsv2"),
     "Tipsv2Dpt": replace(_TIPS, model_types="tipsv2_dpt"),
     "Vilt": Processor(
         "vilt",
-        _short(384, _BICUBIC, _HALF, _PADS, size_divisor=32),
+        short(384, BICUBIC, HALF, PADS, size_divisor=32),
         (resize_to(sizes.vilt), scale, mask_if_padded),
     ),
     "ViT": Processor(
         "vit clipseg dinat ijepa mgp-str swiftformer swin swinv2 trocr vit_mae vit_msn",
-        _square(224, _BILINEAR, _HALF),
+        square(224, BILINEAR, HALF),
     ),
     "VitPose": Processor(
         "vitpose",
-        _defaults((256, 192), _BILINEAR, _IMAGENET, do_affine_transform=True, normalize_factor=200),
+        defaults((256, 192), BILINEAR, IMAGENET, do_affine_transform=True, normalize_factor=200),
         (stages.vitpose_warp, scale),
     ),
     "Yolos": Processor("yolos", _BOUNDED, (resize_to(sizes.yolos), *_DETR.stages[1:]), _detr),
 }
+PROCESSORS = dict(sorted((_PLAIN | VISION_LANGUAGE).items(), key=lambda row: row[0].lower()))
 
 REFUSED = {
-    "it makes patches or tiles, and a kernel makes one image": (
-        "Aria Cohere2Vision CohereCompass Cosmos3Edge DeepseekOcr2 Eomt Ernie4_5_VLMoe Fuyu Gemma4 "
-        "Gemma4Unified Glm46V Glm4v Glm5Next GlmImage Glmga GotOcr2 GraniteDocling HunYuanVL "
-        "HYV4VL Idefics2 Idefics3 Inkling Inkling2 Kimi_K25 Kosmos2_5 Lfm2Vl Llama4 LlavaNext "
-        "LlavaOnevision MiniCPMOcr MiniCPMV4_6 MiniMaxM3VL Mllama Molmo2 MuseGlimmer NeoMME Ovis2 "
-        "Ovis2_5 PaddleOCRVL PerceptionLM Phi4Multimodal Pix2Struct Qwen2VL Qwen2_5_VL Siglip2 "
-        "SmolVLM Step3p7 UltraVBert UnlimitedOcr VideoLlama3"
+    "fusegen lacks its rules for patches or tiles": (
+        "Aria DeepseekOcr2 Eomt Fuyu GraniteDocling Idefics2 Inkling Inkling2 Kosmos2_5 Llama4 "
+        "MiniCPMOcr MiniCPMV4_6 Molmo2 MuseGlimmer NeoMME Ovis2 PerceptionLM Phi4Multimodal "
+        "Pix2Struct Step3p7 UltraVBert UnlimitedOcr"
     ),
-    "it resizes with arithmetic that fusegen does not have": "DepthPro Owlv2 RfDetr ZoeDepth",
+    "it resizes with arithmetic that fusegen does not have": "DepthPro Owlv2 ZoeDepth",
     "it takes several images at once": (
         "EfficientLoFTR LightGlue SegGpt SuperGlue Tvp VideoMAE VitMatte Vivit"
     ),

@@ -1,7 +1,7 @@
 """The stages that image processors are made of. Each reads its flag, and adds steps if it is on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,13 +17,19 @@ from fusegen.ir.formula import (
     BOX_Y1,
     HEIGHT,
     WIDTH,
+    Formula,
+    Operand,
+    Parameter,
     float32,
     formula,
     if_less,
+    maximum,
     round_down,
     round_up,
 )
+from fusegen.ir.inputs import Extra, ModelInputs
 from fusegen.ir.pipeline import Border, Color, Filter, Point, SizeRule
+from fusegen.ir.views import View
 
 
 @dataclass
@@ -33,9 +39,30 @@ class Run:
     args: Settings
     chain: Chain
     is_pillow: bool
+    inputs: ModelInputs
+    is_video: bool
     extra_inputs: list[str] = field(default_factory=list)
     needs_colour: bool = False
     """A stage makes three channels of a gray image, or fails on one."""
+    view: View | None = None
+    count: Formula | None = None
+    requirements: list[ir.Requirement] = field(default_factory=list)
+    measures: dict[str, Formula] = field(default_factory=dict)
+
+    def measure(self, **values: Operand) -> None:
+        self.measures |= {name: formula(value) for name, value in values.items()}
+
+    def give(self, *extras: Extra) -> None:
+        self.inputs = replace(self.inputs, extras=self.inputs.extras + extras)
+
+    def require(self, low: Operand, high: Operand, words: str) -> None:
+        self.requirements.append(ir.Requirement(formula(low), formula(high), words))
+
+    def limit(self, name: str, value: int | None = None) -> Formula:
+        """Return a setting that callers can change. By default it is the file's, of that name."""
+        limit = Parameter(float(self.args.integer(name) if value is None else value), name)
+        self.require(maximum(limit, 1), round_down(limit), f"{name} must be a whole number above 0")
+        return limit
 
     def does(self, action: str) -> bool:
         return self.args.flag(f"do_{action}", False)
@@ -127,6 +154,12 @@ def scale(run: Run) -> None:
     run.chain.normalize(mean, std)
 
 
+def to_float(run: Run) -> None:
+    """Pixels that were neither rescaled nor normalised still come as floats."""
+    if not run.chain.is_float:
+        run.chain.steps.append(ir.ToFloat())
+
+
 def pad_to_size(run: Run) -> None:
     """Without `pad_size`, only a batch is padded."""
     if run.args.has("pad_size"):
@@ -140,6 +173,13 @@ def pad(run: Run) -> None:
 
 def mask_if_padded(run: Run) -> None:
     run.extra_inputs += ["pixel_mask"] * run.does("pad")
+
+
+def rf_detr_resize(run: Run) -> None:
+    if run.does("resize"):
+        if run.filter not in common.WITHOUT_ANTIALIASING:
+            raise run.args.unsupported("resample", "torch has this filter only with antialiasing")
+        run.chain.resize(rules.detr(run.args), common.WITHOUT_ANTIALIASING[run.filter])
 
 
 def convnext_resize(run: Run) -> None:
