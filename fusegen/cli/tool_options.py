@@ -16,6 +16,7 @@ from fusegen.resolve import Job, Options, resolve
 from fusegen.runtime.cuda import driver
 from fusegen.tools import harness
 from fusegen.tools.cases import View
+from fusegen.tools.items import USUAL_FRAMES
 from fusegen.tools.subject import BUILD_LINES, Inputs, Subject
 from fusegen.tools.subjects import subject_of
 
@@ -43,6 +44,15 @@ def size_option(help: str) -> options.Decorator:
 def sizes_option(help: str) -> options.Decorator:
     return click.option(
         "--sizes", multiple=True, callback=_parse_sizes, metavar="WxH,...", help=help
+    )
+
+
+def frames_option(default: str = f"{USUAL_FRAMES}") -> options.Decorator:
+    return click.option(
+        "--frames",
+        type=click.IntRange(1, 1 << 20),
+        metavar="N",
+        help=f"For clips: how many frames one has.  [default: {default}, or what the model takes]",
     )
 
 

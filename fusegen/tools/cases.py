@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from fusegen.errors import InputError
+from fusegen.errors import InputError, counted
 from fusegen.ir.formats import DEPTHS, OPENCV_YUV, Family, PixelFormat, YuvCoding, YuvMatrix
 from fusegen.ir.geometry import Box, Size, place
 from fusegen.ir.pipeline import Pipeline, Resize
 from fusegen.reference.pixels import Pixels
+from fusegen.tools.items import Items, frames_for
 
 # A reference keeps each intermediate image whole, in 32 bits.
 MAX_PIXELS = 1 << 26
@@ -27,6 +28,9 @@ _SLIVER = Size(4001, 1)  # Its height rounds to zero wherever a ratio is kept.
 _DEFAULTS = "uint8", "packed"
 _RATIOS = 1, 2, 3, 0.5
 _CHOSEN_SIZES = len(_SIZES) + 1 + len(_RATIOS)
+_CLIP_LENGTHS = 2, 1, 3, 8, 5
+# A clip's frames repeat, so that a reference need not compute hundreds. No usual group has 7.
+_DISTINCT_FRAMES = 7
 _CODINGS = [YuvCoding(matrix, full_range) for matrix in YuvMatrix for full_range in (False, True)]
 
 
@@ -59,6 +63,15 @@ class Case:
     yuv: YuvCoding = OPENCV_YUV
     depth: str = "uint8"
     view: View = View.PACKED
+    frames: int = 1
+
+    def clip(self) -> list["Case"]:
+        """Return a case for each frame, and the same one for equal frames. An image is its own."""
+        distinct = [replace(self, frames=1)]
+        for i in range(1, min(self.frames, _DISTINCT_FRAMES)):
+            photo = None if self.photo is None else np.roll(self.photo, i, axis=1)
+            distinct.append(replace(distinct[0], seed=self.seed + i, photo=photo))
+        return [distinct[i % _DISTINCT_FRAMES] for i in range(self.frames)]
 
     def memory(self) -> Pixels:
         """Return the contiguous array that the image is a view of."""
@@ -100,6 +113,7 @@ class Case:
         """The size, the format, and whatever else is not the default."""
         unusual = [word for word in (self.depth, self.view.value) if word not in _DEFAULTS]
         unusual += [str(self.yuv)] * (self.yuv != OPENCV_YUV)
+        unusual += [counted(self.frames, "frame")] * (self.frames > 1)
         return ", ".join([f"{self.size} {self.format.name}", *unusual])
 
     def __str__(self) -> str:
@@ -107,6 +121,7 @@ class Case:
 
     def report(self) -> dict[str, Any]:
         pixels = {"depth": self.depth, "view": self.view.value, **self.keywords()}
+        pixels["frames"] = self.frames
         return {**self.size._asdict(), "format": self.format.name, "box": self.box, **pixels}
 
 
@@ -128,25 +143,35 @@ def formats_of(pipeline: Pipeline) -> list[PixelFormat]:
 
 def fits(pipeline: Pipeline, case: Case, limit: int = MAX_PIXELS) -> bool:
     """Tell whether a reference has room for the case. One that is refused needs only its image."""
-    sizes = [case.size]
+    return _pixels(pipeline, case) <= limit
+
+
+def _pixels(pipeline: Pipeline, case: Case) -> int:
+    """The most that a reference holds at once: of the source, of a step or of the result."""
+    # A clip is held as it is given, in bytes.
+    counts = [math.prod(case.size) * max(case.frames // 4, 1)]
     with suppress(InputError):
-        sizes += [placement.after for placement in place(pipeline, case.size, case.box)]
-    return all(width * height <= limit for width, height in sizes)
+        items = Items(pipeline, case.size, case.box, case.frames)
+        counts += [math.prod(placement.after) for steps in items.placed for placement in steps]
+        counts.append(math.prod(items.shape) // pipeline.channels)
+    return max(counts)
 
 
 def require_room(pipeline: Pipeline, case: Case) -> None:
     if not fits(pipeline, case):
         raise InputError(
-            f"a {case.size} image, or a step's result for it, has over {MAX_PIXELS:,} pixels, "
-            "which the reference has no room for; give a smaller or squarer one"
+            f"a {case.size} {'clip' if case.frames > 1 else 'image'}, or a step's result for it, "
+            f"has over {MAX_PIXELS:,} pixels, which the reference has no room for; give a smaller "
+            "or squarer one"
         )
 
 
-def synthetic(pipeline: Pipeline, count: int, seed: int) -> list[Case]:
+def synthetic(pipeline: Pipeline, count: int, seed: int, frames: int | None = None) -> list[Case]:
     """Edge cases, camera sizes and whole ratios, then random sizes. The formats take turns."""
     rng, formats = random.Random(seed), formats_of(pipeline)
     cases: list[Case] = []
-    turn = 0
+    turn, lengths = 0, [frames or frames_for(pipeline, each) for each in _CLIP_LENGTHS]
+    usual = _pixels(pipeline, Case(_VGA, frames=max(lengths)))
     # The limit ends the search for a pipeline whose every result is huge.
     for size in itertools.islice(_sizes(pipeline, rng), 20 * count):
         if (index := len(cases)) == count:
@@ -161,7 +186,8 @@ def synthetic(pipeline: Pipeline, count: int, seed: int) -> list[Case]:
         has_box = pipeline.uses_box or (index >= _CHOSEN_SIZES and index % 2)
         box = _box(size, index if pipeline.uses_box else index // 2 + 1, rng) if has_box else None
         case = Case(size, format, box, rng.getrandbits(63), is_binary=index % 5 == 4)
-        if fits(pipeline, case, max(_MAX_SYNTHETIC_PIXELS, 2 * _pixels_at_vga(pipeline))):
+        case = replace(case, frames=lengths[index % len(lengths)])
+        if fits(pipeline, case, min(max(_MAX_SYNTHETIC_PIXELS, 2 * usual), MAX_PIXELS)):
             cases.append(_varied(pipeline, case, turn // len(formats), rng))
             turn += not is_edge_case
     return cases
@@ -199,18 +225,13 @@ def of_photo(pipeline: Pipeline, photo: Pixels, seed: int) -> list[Case]:
     return [Case(size, format, box, photo=photo) for box in boxes]
 
 
-def _pixels_at_vga(pipeline: Pipeline) -> int:
-    with suppress(InputError):
-        return max((p.after.width * p.after.height for p in place(pipeline, _VGA)), default=0)
-    return 0
-
-
 def _sizes(pipeline: Pipeline, rng: random.Random) -> Iterator[Size]:
     yield from itertools.starmap(Size, _SIZES)
     yield _SLIVER
     # At whole ratios, the libraries and the kernels take other paths.
     with suppress(InputError, StopIteration):
-        width, height = next(p.after for p in place(pipeline, _VGA) if isinstance(p.step, Resize))
+        placed = place(pipeline, _VGA, frames=frames_for(pipeline))
+        width, height = next(p.after for p in placed if isinstance(p.step, Resize))
         for ratio in _RATIOS:
             yield Size(max(int(width * ratio), 1), max(int(height * ratio), 1))
     while True:

@@ -2,28 +2,32 @@
 
 Unfused, a step computes its whole result and stores it. Fused, it computes only what reaches the
 output, and only the source and the output are in memory. A pixel with no weight does not count.
+Steps that items share count once, for the columns and rows that any item needs.
 A multiply-add is two operations, in whatever type.
 Tables of taps and coordinates are not counted. Of a row that is read at all, every byte from the
 first that is needed to the last is counted, since memory comes in whole lines.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fusegen.errors import assert_never
-from fusegen.ir.affine import inverse
+from fusegen.ir.affine import IDENTITY, inverse
 from fusegen.ir.encoding import Program
 from fusegen.ir.formats import Family
-from fusegen.ir.geometry import Placement, Size, output_size, place, region_of
+from fusegen.ir.geometry import Placement, Size
 from fusegen.ir.pipeline import (
     Border,
     Color,
     Crop,
     Filter,
+    Flip,
     Layout,
     Pad,
     PixelFormat,
@@ -33,6 +37,7 @@ from fusegen.ir.pipeline import (
     ToFloat,
 )
 from fusegen.reference.opencv_taps import centres
+from fusegen.tools.items import Items, channels_through
 
 _Indices = NDArray[np.intp]
 _YUV_OPERATIONS, _GRAY_OPERATIONS = 12, 5  # a pixel
@@ -48,20 +53,25 @@ class Work:
     def bytes(self) -> int:
         return self.read + self.written
 
+    def times(self, count: int) -> "Work":
+        return Work(self.read * count, self.written * count, self.operations * count)
+
 
 @dataclass(frozen=True)
 class StepCount:
     name: str
     """Load, a step's type, or Store."""
     size: Size
-    """Of its result."""
+    """Of its result, or of the largest one."""
     unfused: Work
     fused: Work
+    count: int = 1
+    """How many items and frames it runs on. The work is that of all."""
 
 
 @dataclass(frozen=True)
 class Counts:
-    """For one image."""
+    """For one image or clip."""
 
     steps: tuple[StepCount, ...]
 
@@ -95,25 +105,34 @@ def count(
     format: PixelFormat = PixelFormat.BGR,
     box: Sequence[float] | None = None,
     depth: str = "uint8",
+    frames: int = 1,
 ) -> Counts:
-    pipeline, source = program.pipeline, Size(*size)
-    item = np.dtype(depth).itemsize
-    placements, channels = place(pipeline, source, box), pipeline.channels
+    pipeline, value_bytes = program.pipeline, np.dtype(depth).itemsize
+    items, channels = Items(pipeline, size, box, frames), channels_through(pipeline)
     # The bytes of a pixel after loading, and after each step.
-    depths = [channels * item]
-    for step in pipeline.steps:
-        depths.append(4 * channels if step.makes_float else depths[-1])
+    floats = accumulate((step.makes_float for step in pipeline.steps), max, initial=False)
+    depths = [
+        n * (4 if is_float else value_bytes) for n, is_float in zip(channels, floats, strict=True)
+    ]
 
-    output = output_size(pipeline, source, box)
-    needed = _whole(output)
-    steps = [_store(program, output, depths[-1])]
-    for index, placement in reversed(list(enumerate(placements))):
-        needed, operations = _trace(placement, needed, skips_zeros=True)
-        unfused = _unfused(placement, channels, *depths[index : index + 2])
-        fused = Work(operations=operations * channels)
-        steps.append(StepCount(type(placement.step).__name__, placement.after, unfused, fused))
-    steps.append(_load(region_of(pipeline, source, box).size, needed, format, pipeline.color, item))
-    return Counts(tuple(reversed(steps)))
+    needed, steps = list(map(_whole, items.sizes)), []
+    for index in reversed(range(len(pipeline.steps))):
+        if index < pipeline.shared_steps:
+            needed = [_union(needed)]
+        placements = [placed[index] for placed in items.placed[: len(needed)]]
+        traced = [_trace(*each, skips_zeros=True) for each in zip(placements, needed, strict=True)]
+        needed, n = [region for region, _ in traced], channels[index + 1]
+        unfused = total(_unfused(each, n, *depths[index : index + 2]) for each in placements)
+        fused = Work(operations=n * sum(operations for _, operations in traced))
+        largest = max((each.after for each in placements), key=math.prod)
+        name = type(pipeline.steps[index]).__name__
+        steps.append(StepCount(name, largest, unfused, fused, len(placements)))
+    steps.append(_load(items.region.size, _union(needed), format, pipeline.color, value_bytes))
+    in_order = (
+        StepCount(s.name, s.size, s.unfused.times(frames), s.fused.times(frames), s.count * frames)
+        for s in reversed(steps)
+    )
+    return Counts((*in_order, _store(program, items, depths[-1])))
 
 
 def report_steps(steps: Sequence[Any]) -> dict[str, Any]:
@@ -128,6 +147,11 @@ def total(works: Iterable[Work]) -> Work:
 
 def _whole(size: Size) -> _Region:
     return _Region(np.arange(size.width), np.arange(size.height))
+
+
+def _union(regions: Sequence[_Region]) -> _Region:
+    seen = [region for region in regions if region.pixels] or regions
+    return _Region(*(np.unique(np.concatenate(indices)) for indices in zip(*seen, strict=True)))
 
 
 def _load(size: Size, needed: _Region, format: PixelFormat, color: Color, item: int) -> StepCount:
@@ -153,15 +177,16 @@ def _load(size: Size, needed: _Region, format: PixelFormat, color: Color, item: 
     return StepCount("Load", size, unfused, work(needed, 0))
 
 
-def _store(program: Program, size: Size, depth: int) -> StepCount:
-    pipeline, pixels = program.pipeline, size.width * size.height
+def _store(program: Program, items: Items, depth: int) -> StepCount:
+    pipeline, pixels = program.pipeline, items.frames * sum(map(math.prod, items.sizes))
     values = pixels * pipeline.channels
-    written = values * program.storage.itemsize
+    written = math.prod(items.shape) * program.storage.itemsize
     operations = 2 * values if program.quantization else 0
     transposes = pipeline.layout is Layout.CHW and pipeline.channels > 1
-    is_a_pass = transposes or operations or written != pixels * depth
+    is_a_pass = pipeline.view or transposes or operations or written != pixels * depth
     unfused = Work(pixels * depth, written, operations) if is_a_pass else Work()
-    return StepCount("Store", size, unfused, Work(0, written, operations))
+    count = items.frames * len(items.sizes)
+    return StepCount("Store", items.largest, unfused, Work(0, written, operations), count)
 
 
 def _unfused(placement: Placement, channels: int, depth_in: int, depth_out: int) -> Work:
@@ -169,6 +194,7 @@ def _unfused(placement: Placement, channels: int, depth_in: int, depth_out: int)
     step = placement.step
     is_no_op = (
         (isinstance(step, Resize | Pad) and placement.before == placement.after)
+        or (isinstance(step, Flip) and placement.moves == IDENTITY)
         or (isinstance(step, ToFloat) and depth_in == depth_out)
         or (isinstance(step, SwapChannels) and channels == 1)
     )
@@ -230,7 +256,7 @@ def _taps(
     """Return the inputs that some outputs of one axis read, and how many products they sum."""
     step = length / target
     if not filter.radius or (filter.stretches and step == 1):
-        return np.unique(((wanted + 0.5 * filter.stretches) * step).astype(np.intp)), 0
+        return np.unique(((wanted + 0.5 * (not filter.is_opencv)) * step).astype(np.intp)), 0
     if filter is Filter.AREA:
         first, end = wanted * length // target, -(-(wanted + 1) * length // target)
     else:

@@ -4,8 +4,8 @@ import importlib
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
-from types import SimpleNamespace
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,33 +14,25 @@ from fusegen.discover.libraries.model import LibraryModel
 from fusegen.emit.c_api import c_api_files
 from fusegen.emit.lowering import lower_program
 from fusegen.emit.render import SUFFIXES, headers_of, render
-from fusegen.errors import InputError, blaming
+from fusegen.errors import InputError, OptionError, blaming
+from fusegen.ir.encoding import Program
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Size, check_pixels
-from fusegen.reference.encoding import store, store_batch
-from fusegen.reference.pixels import Pixels
+from fusegen.reference.encoding import store
 from fusegen.resolve import ImageJob
 from fusegen.runtime.arrays import address_of, host_image
-from fusegen.runtime.cuda.device_array import DeviceArray
 from fusegen.runtime.kernel import Kernel
 from fusegen.runtime.layouts import yuv_coding
-from fusegen.tools import cases as make, counts
+from fusegen.tools import calls, cases as make, counts
 from fusegen.tools.bench import pytorch
 from fusegen.tools.bench.timer import Action
 from fusegen.tools.bench.unfused import unfused_path
+from fusegen.tools.bfloat16 import BitsKernel, for_python, stored_as, values_of
 from fusegen.tools.cases import Case, View
 from fusegen.tools.explain import Explanation, explain, picture
 from fusegen.tools.explain.samples import Sample
-from fusegen.tools.subject import (
-    BUILD_LINES,
-    BackEnd,
-    Call,
-    Inputs,
-    Peer,
-    Reference,
-    Trial,
-    Workload,
-)
+from fusegen.tools.items import frames_for
+from fusegen.tools.subject import BUILD_LINES, BackEnd, Inputs, Peer, Reference, Trial, Workload
 from fusegen.tools.verify import openmmlab, references
 
 BENCH_SIZES = Size(640, 480), Size(1920, 1080)
@@ -51,10 +43,13 @@ _MAX_BATCH_BYTES = 8 << 30
 
 
 class ImageSubject:
-    unit = "image"
-
     def __init__(self, job: ImageJob, inputs: Inputs) -> None:
         self.inputs, self._job, self._program = inputs, job, job.program
+        self._takes_clips = job.program.pipeline.takes_clips
+        if inputs.frames and not self._takes_clips:
+            raise OptionError("this model takes images, not clips; leave `frames` out")
+        self.unit = "clip" if self._takes_clips else "image"
+        self._frames = inputs.frames or frames_for(job.program.pipeline)
 
     def reference(self) -> Reference:
         if self.inputs.reference == "original" and isinstance(self._job.model, LibraryModel):
@@ -64,34 +59,46 @@ class ImageSubject:
         if self.inputs.reference in ("mmcv", "original"):
             return openmmlab.in_mmcv(self._job)
         table = {"numpy": references.in_numpy, "libraries": references.in_libraries}
-        return table[self.inputs.reference](self._program.pipeline)
+        return table[self.inputs.reference](self._program)
 
     def given_cases(self) -> list[Case]:
         pipeline, seed = self._program.pipeline, self.inputs.seed
         photos = map(picture.read_photo, self.inputs.image)
         cases = [case for photo in photos for case in make.of_photo(pipeline, photo, seed)]
-        return cases + make.of_sizes(pipeline, self.inputs.sizes, seed)
+        cases += make.of_sizes(pipeline, self.inputs.sizes, seed)
+        return [replace(case, frames=self._frames) for case in cases]
 
     def synthetic_cases(self, count: int) -> list[Case]:
-        return make.synthetic(self._program.pipeline, count, self.inputs.seed)
+        return make.synthetic(self._program.pipeline, count, self.inputs.seed, self.inputs.frames)
 
     def trials(self, cases: Sequence[Case], reference: Reference) -> Iterator[Trial]:
-        """Yield each case alone, and then the first few of the first format as one batch."""
-        batch: dict[Case, Pixels] = {}
+        """Yield each case alone, and then a few as one batch."""
+        by_shape: dict[tuple[int, ...], list[Case]] = {}
         for case in cases:
             make.require_room(self._program.pipeline, case)
-            try:
-                tensor = reference.run(case.image(), case.format, case.box, case.yuv)
-            except InputError as error:
-                yield Trial((case,), error, 0)
-                continue
-            yield Trial((case,), store(self._program, tensor)[None], tensor.size)
-            first = next(iter(batch), case)
-            if len(batch) < _MIXED_BATCH and (case.format, case.yuv) == (first.format, first.yuv):
-                batch[case] = tensor
-        if len(batch) > 1:
-            expected = store_batch(self._program, list(batch.values()))
-            yield Trial(tuple(batch), expected, expected.size)
+            yield (trial := self._trial([case], reference))
+            if trial.values:
+                by_shape.setdefault(trial.expected.shape, []).append(case)
+        if len(batch := self._batch_of(list(by_shape.values()))) > 1:
+            yield self._trial(batch, reference)
+
+    def _trial(self, cases: Sequence[Case], reference: Reference) -> Trial:
+        try:
+            stored, others = reference.run(cases)
+        except InputError as error:
+            return Trial(tuple(cases), error, 0)
+        return Trial(tuple(cases), values_of(self._program, stored), stored.size, others)
+
+    def _batch_of(self, groups: Sequence[Sequence[Case]]) -> list[Case]:
+        """Results of several shapes if there are such, in one format; but clips of one size."""
+        cases = [group[0] for group in groups] + [case for group in groups for case in group[1:]]
+        if self._takes_clips:
+            return [replace(case, seed=case.seed + 100 * i) for case in cases[:1] for i in range(2)]
+        format = make.formats_of(self._program.pipeline)[0]
+        return [
+            Case(case.size, format, case.box, case.seed, photo=case.photo)
+            for case in cases[:_MIXED_BATCH]
+        ]
 
     def describe(self, cases: Sequence[Case]) -> dict[str, str]:
         sizes = sorted((case.size for case in cases), key=lambda size: size.width * size.height)
@@ -99,15 +106,21 @@ class ImageSubject:
         boxes, used = sum(case.box is not None for case in cases), {case.format for case in cases}
         varied = [case.view.value for case in cases] + [case.depth for case in cases]
         varied += [str(case.yuv) for case in cases if case.format.is_yuv]
+        lengths = ", ".join(map(str, sorted({case.frames for case in cases})))
         return {
             "Sizes": span + (f", {boxes} with a box" if boxes else ""),
+            **({"Frames": lengths} if self._takes_clips else {}),
             "Formats": ", ".join(format.name for format in PixelFormat if format in used),
             "Pixels": ", ".join(dict.fromkeys(varied)),
         }
 
     @staticmethod
-    def difference(found: Pixels, expected: Pixels) -> str | None:
-        """The sign of a zero does not count."""
+    def difference(found: Any, expected: Any) -> str | None:
+        """The sign of a zero does not count. A model's other inputs may be lists."""
+        if isinstance(expected, list):
+            ours, theirs = _as_lists(found), _as_lists(expected)
+            return None if ours == theirs else f"the kernel gives {ours}, the reference {theirs}"
+        found, expected = np.asarray(found), np.asarray(expected)
         if (found.dtype, found.shape) != (expected.dtype, expected.shape):
             return (
                 f"the kernel gives {found.dtype} {list(found.shape)}, "
@@ -123,33 +136,39 @@ class ImageSubject:
         )
 
     def back_ends(self, device: str) -> Iterator[BackEnd]:
-        threads = self.inputs.threads
-        kernel_with = partial(Kernel, self._program, saved=self._job.saved)
+        threads, program = self.inputs.threads, self._program
+        is_bits = program.dtype == "bfloat16"
+        make_kernel = BitsKernel if is_bits else Kernel
+        kernel_with = partial(make_kernel, program, saved=self._job.saved)
         kernel = kernel_with(threads)
         if device == "cuda":
             cuda = kernel.cuda.binary
-            yield BackEnd(f"CUDA on {cuda.device_name()}", partial(_on_cuda, kernel), cuda)
+            yield BackEnd(f"CUDA on {cuda.device_name()}", partial(calls.on_cuda, kernel), cuda)
             return
         name = kernel.instruction_set + (f", {threads} threads" if threads > 1 else "")
-        yield BackEnd(name, partial(_on_cpu, kernel))
-        yield BackEnd("portable", partial(_on_cpu, kernel_with(portable=True)))
-        yield BackEnd(f"{_THREADS} threads", partial(_on_cpu, kernel_with(_THREADS)))
+        in_python = cache(
+            lambda: kernel if isinstance(kernel, Kernel) else Kernel(for_python(program))
+        )
+        yield BackEnd(name, partial(calls.on_cpu, kernel, in_python))
+        yield BackEnd("portable", partial(calls.on_cpu, kernel_with(portable=True), in_python))
+        yield BackEnd(
+            f"{_THREADS} threads", partial(calls.on_cpu, kernel_with(_THREADS), in_python)
+        )
 
     def workloads(self, batch_sizes: Sequence[int]) -> list[Workload]:
         """Each item of a batch is a copy of one image, in memory of its own."""
         program, found = self._program, []
         for case in map(self._centred_case, self.inputs.sizes or BENCH_SIZES):
-            image, reference = case.image(), references.in_numpy(program.pipeline)
             with blaming(self._job.model.path):
-                tensor = store(program, reference.run(image, case.format, case.box, case.yuv))
-            work = counts.count(program, case.size, case.format, case.box, case.depth).fused
-            for count in self.inputs.batch_sizes or batch_sizes:
-                if count * (image.nbytes + tensor.nbytes) > _MAX_BATCH_BYTES:
+                one = values_of(program, references.in_numpy(program).run([case]).stored)
+            work, size = self._counts(case).fused, case.memory().nbytes * case.frames + one.nbytes
+            for count in self.inputs.batch_sizes or ((1,) if self._takes_clips else batch_sizes):
+                if count * size > _MAX_BATCH_BYTES:
                     raise InputError(
-                        f"a batch of {count} {case.size} images needs over "
+                        f"a batch of {count} {case.size} {self.unit}s needs over "
                         f"{_MAX_BATCH_BYTES >> 30} GiB; give a smaller one"
                     )
-                expected = np.broadcast_to(tensor, (count, *tensor.shape))
+                expected = np.broadcast_to(one, (count, *one.shape)).reshape(-1, *one.shape[1:])
                 trial = Trial((case,) * count, expected, expected.size)
                 details = case.report() | {"shape": expected.shape}
                 found.append(Workload(trial, work, case.label, details))
@@ -158,14 +177,17 @@ class ImageSubject:
     @contextmanager
     def peer(self, device: str) -> Iterator[Peer | None]:
         def on_cpu(trial: Trial) -> Action:
-            chain, out = chain_for(trial.cases[0]), np.zeros_like(trial.expected, order="C")
-            images = [case.image() for case in trial.cases]
-            return lambda: list(map(chain, images, out))
+            chain, out = chain_for(trial.cases[0]), np.full(trial.expected.shape, zero)
+            clips = [[frame.image() for frame in case.clip()] for case in trial.cases]
+            parts = np.split(out, len(clips))
+            return lambda: list(map(chain, clips, parts))
 
         def on_cuda(trial: Trial) -> Action:
-            batch = torch.from_numpy(np.stack([case.image() for case in trial.cases])).cuda()
+            frames = [frame.image() for case in trial.cases for frame in case.clip()]
+            batch = torch.from_numpy(np.stack(frames)).cuda()
             return partial(pytorch.chain(torch, self._program, trial.cases[0], "cuda"), batch)
 
+        zero = store(self._program, np.zeros(1, np.float32))
         torch: Any = None
         if device == "cpu":
             with unfused_path(self._program) as (name, chain_for):
@@ -181,12 +203,17 @@ class ImageSubject:
         self, reference: Reference, trials: Iterable[Trial], workloads: Sequence[Workload]
     ) -> dict[str, str]:
         """The program makes each image from its seed, and knows the right tensor by a digest."""
+        if self._takes_clips and any(load.trial.cases[1:] for load in workloads):
+            raise OptionError("a call in C takes one clip; leave `batch_sizes` out")
+        program, row = self._program, partial(_harness_row, self._program)
         main = render(
             "harness/harness.jinja",
-            checks=list(map(_harness_row, trials)),
-            loads=[_harness_row(load.trial) | {"workload": load} for load in workloads],
+            checks=list(map(row, trials)),
+            loads=[row(load.trial) | {"workload": load} for load in workloads],
             threads=self.inputs.threads,
-            is_float=self._program.dtype.startswith("float"),
+            is_float="float" in program.dtype,
+            mixes=program.has_fill and not self._takes_clips,
+            unit=self.unit,
             reference=reference.name,
             build_lines=BUILD_LINES.values(),
         )
@@ -195,9 +222,11 @@ class ImageSubject:
 
     def cost(self) -> dict[str, Any]:
         case = self._centred_case(self.inputs.size or COST_SIZE)
-        steps = counts.count(self._program, case.size, case.format, case.box).steps
+        with blaming(self._job.model.path):
+            steps = self._counts(case).steps
         box = f", with the box {list(case.box)}" if case.box else ""
-        input = f"a {case.size} {case.format.name} image{box}"
+        frames = f" of {case.frames} frames" * self._takes_clips
+        input = f"a {case.size} {case.format.name} {self.unit}{frames}{box}"
         return {
             "input": input,
             "preprocessing": counts.report_steps(steps),
@@ -208,7 +237,12 @@ class ImageSubject:
     def explain(self) -> Explanation:
         photo = picture.read_photo(self.inputs.image[0]) if self.inputs.image else None
         size = self.inputs.size or EXPLAIN_SIZE if photo is None else Size(*photo.shape[1::-1])
-        return explain(self._job, Sample(size, self.inputs.box, photo))
+        return explain(self._job, Sample(size, self.inputs.box, photo, frames=self._frames))
+
+    def _counts(self, case: Case) -> counts.Counts:
+        return counts.count(
+            self._program, case.size, case.format, case.box, case.depth, case.frames
+        )
 
     def _centred_case(self, size: Size) -> Case:
         """A pose model's default box is the middle of the image: a third wide, two thirds high."""
@@ -226,58 +260,25 @@ class ImageSubject:
                 raise InputError(f"{format.name} has no {view.value} view; give another --view")
             check_pixels(pipeline, format, inputs.depth)
             yuv = yuv_coding(format, inputs.matrix, inputs.full_range)
-            case = Case(size, format, box, yuv=yuv, depth=inputs.depth, view=view)
+            case = Case(
+                size, format, box, yuv=yuv, depth=inputs.depth, view=view, frames=self._frames
+            )
             make.require_room(pipeline, case)
         return case
 
 
-def _on_cpu(kernel: Kernel, trial: Trial) -> Call:
-    images, out = [case.planes(case.memory()) for case in trial.cases], _unwritten(kernel, trial)
-    return Call(_batch_call(kernel, trial, images, out), lambda: out)
+def _as_lists(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_as_lists, value))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _on_cuda(kernel: Kernel, trial: Trial) -> Call:
-    arrays = *(case.memory() for case in trial.cases), _unwritten(kernel, trial)
-    *uploaded, out = (DeviceArray.upload(kernel.cuda.binary, array) for array in arrays)
-    images = [
-        tuple(_device_view(plane, host, device) for plane in case.planes(host))
-        for case, host, device in zip(trial.cases, arrays, uploaded, strict=False)
-    ]
-    # As a view it remembers no stream, which a graph's timer destroys after use.
-    call = _batch_call(kernel, trial, images, _device_view(arrays[-1], arrays[-1], out))
-    return Call(call, out.numpy, uploaded)
-
-
-def _device_view(view: Pixels, host: Pixels, device: DeviceArray) -> object:
-    """Return the same view of the uploaded copy, which its method keeps alive."""
-    address = device.memory.address + address_of(view) - address_of(host)
-    interface = view.__array_interface__ | {"data": (address, False), "strides": view.strides}
-    return SimpleNamespace(
-        __cuda_array_interface__=interface, __dlpack_device__=device.__dlpack_device__
-    )
-
-
-def _batch_call(kernel: Kernel, trial: Trial, planes: Sequence[Any], out: Any) -> Any:
-    format, keywords = trial.cases[0].format, trial.cases[0].keywords()
-    images = [each[0] if len(each) == 1 else each for each in planes]
-    boxes = [case.box for case in trial.cases]
-    return lambda stream: kernel.batch(images, format, boxes, out, stream=stream, **keywords)
-
-
-def _unwritten(kernel: Kernel, trial: Trial) -> Pixels:
-    """Fresh memory often holds the last right answer, which would hide a value left out."""
-    shape = np.max(
-        [kernel.shape(case.size.width, case.size.height, case.box) for case in trial.cases], axis=0
-    )
-    out = np.empty((len(trial.cases), *shape), kernel.dtype)
-    out.view(np.uint8).fill(0xA5)
-    return out
-
-
-def _harness_row(trial: Trial) -> dict[str, Any]:
-    # Adding zero takes the sign from a zero.
-    tensor = (trial.expected[0] + 0).tobytes() if trial.values else b""
-    case = trial.cases[0]
+def _harness_row(program: Program, trial: Trial) -> dict[str, Any]:
+    case, tensor = trial.cases[0], b""
+    if trial.values:
+        # Adding zero takes the sign from a zero.
+        first = trial.expected[: len(trial.expected) // len(trial.cases)] + 0
+        tensor = stored_as(program, first).tobytes()
     memory = case.memory()
     image = host_image(case.image(memory), case.format, **case.keywords())
     return {

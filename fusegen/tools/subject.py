@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -31,13 +31,14 @@ class Inputs:
     matrix: str = "bt601"
     full_range: bool = False
     box: Box | None = None
+    frames: int | None = None
     threads: int = 1
     reference: str = "numpy"
 
 
 IMAGE_INPUTS = (
     *("image", "size", "sizes", "batch_sizes", "format", "view", "depth", "matrix", "full_range"),
-    *("box", "threads", "reference"),
+    *("box", "frames", "threads", "reference"),
 )
 CLOUD_INPUTS = ("points",)
 BUILD_LINES = {
@@ -62,6 +63,8 @@ class Trial:
     expected: Any
     """An InputError if the reference refuses the input."""
     values: int
+    others: Mapping[str, Any] = field(default_factory=dict)
+    """What else the kernel must give for these cases, by name, such as a model's other inputs."""
 
     def __str__(self) -> str:
         batch = "a batch of " if len(self.cases) > 1 else ""
@@ -86,6 +89,8 @@ class Call(NamedTuple):
     """Takes a CUDA stream, or None."""
     result: Callable[[], Any]
     uploaded: Sequence[DeviceArray] = ()
+    others: Callable[[], Mapping[str, Any]] | None = None
+    """Gives the trial's `others`. They are computed on the CPU, so a GPU's call has none."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,7 @@ class Peer:
 
 class Subject(Protocol):
     unit: str
-    """What one case is: "image" or "cloud"."""
+    """What one case is: "image", "clip" or "cloud"."""
     inputs: Inputs
 
     def reference(self) -> Reference: ...

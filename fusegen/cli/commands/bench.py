@@ -42,10 +42,11 @@ Examples:
     "--batch-sizes",
     callback=_parse_counts,
     metavar="N,...",
-    help="How many images a call takes.  [default: 1,8; for CUDA or a harness 1,8,32]",
+    help="How many images a call takes.  [default: 1,8; for CUDA or a harness 1,8,32; one clip]",
 )
 @tool_options.format_option
 @tool_options.pixel_options
+@tool_options.frames_option()
 @click.option(
     "--threads",
     type=click.IntRange(1, 256),

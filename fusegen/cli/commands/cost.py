@@ -28,6 +28,7 @@ Examples:
 @kernel_options
 @tool_options.size_option(f"The source image's size.  [default: {COST_SIZE}]")
 @tool_options.format_option
+@tool_options.frames_option()
 @tool_options.files_option(
     "--points", "For point clouds: count this .bin scan, and follow it through the sparse encoder."
 )
@@ -60,6 +61,7 @@ def _show_steps(report: _Report) -> None:
     rows = []
     for step in (*report["steps"], {**report, "name": "Total"}):
         result = f"{step['rows']:,} rows" if "rows" in step else str(step.get("size", ""))
+        result = f"{step['count']:,} of {result}" if step.get("count", 1) > 1 else result
         row = {"step": step["name"], "result": result}
         for side in _SIDES:
             row[f"{side} bytes"] = f"{step[side]['read'] + step[side]['written']:,}"

@@ -38,9 +38,10 @@ Examples:
 @match_option
 @tool_options.size_option(f"Measure on a synthetic image of this size.  [default: {EXPLAIN_SIZE}]")
 @tool_options.files_option(
-    "--image", "Measure on this image, and draw both tensors and their difference. Needs OpenCV."
+    "--image", "Measure on this image, and draw the tensors or the tiles. Needs OpenCV."
 )
 @tool_options.box_option
+@tool_options.frames_option()
 @click.option(
     "-o",
     "--output",

@@ -45,6 +45,7 @@ Examples:
 )
 @tool_options.sizes_option("Try images of these sizes, in every format.")
 @tool_options.files_option("--image", "Try this image. Needs OpenCV. Repeatable.")
+@tool_options.frames_option("several lengths")
 @tool_options.points_option
 @click.option("--seed", type=int, default=0, show_default=True, help="Of the synthetic inputs.")
 @tool_options.run_options
@@ -93,6 +94,8 @@ def _show(result: Verification, subject: Subject) -> None:
         batch = ", and a batch" if result.batches else ""
         lines["Inputs"] = counted(len(result.compared), result.unit) + batch
         lines |= subject.describe(result.compared)
+    if result.others:
+        lines["Also"] = ", ".join(result.others)
     if refused := result.refused:
         examples = f"{refused[0][0]}{' and others' if refused[1:] else ''}"
         count = counted(len(refused), "input")

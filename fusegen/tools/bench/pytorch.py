@@ -4,20 +4,23 @@ It is a peer for speed alone. PyTorch's resamplers are not OpenCV's or Pillow's,
 only close.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fusegen.ir.affine import inverse
+from fusegen.ir.affine import IDENTITY, inverse
 from fusegen.ir.encoding import Program
 from fusegen.ir.formats import OPENCV_YUV
-from fusegen.ir.geometry import Placement, place, region_of
+from fusegen.ir.geometry import Placement
 from fusegen.ir.pipeline import (
     Border,
     Color,
     Crop,
     Filter,
+    Flip,
     Layout,
     Normalize,
     Pad,
@@ -26,8 +29,10 @@ from fusegen.ir.pipeline import (
     SwapChannels,
     ToFloat,
 )
+from fusegen.ir.views import Dim
 from fusegen.reference.colors import coefficients
 from fusegen.tools.cases import Case
+from fusegen.tools.items import Items
 
 _Operator = Callable[[Any], Any]
 # By the last word of a filter's name.
@@ -36,24 +41,70 @@ _OPENCV_MODES = {Filter.NEAREST: "nearest", Filter.AREA_OR_BILINEAR: "area"}
 
 
 def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
-    """Return a function from a batch, each item as the case's image, to its tensor."""
-    pipeline = program.pipeline
-    placements = place(pipeline, case.size, case.box)
-    rows, columns = region_of(pipeline, case.size, case.box).slices
-    steps = [_step(torch, placement, device) for placement in placements]
+    """Return a function from a stack of such images, or of such clips' frames, to its tensor."""
+    pipeline, dtype = program.pipeline, getattr(torch, program.dtype)
+    items = Items(pipeline, case.size, case.box, case.frames)
+    (rows, columns), shape, view = items.region.slices, items.shape, pipeline.view
+    shared, *own = (
+        [_step(torch, placement, device) for placement in steps]
+        for steps in (items.shared, *items.own)
+    )
 
-    def run(batch: Any) -> Any:
-        batch = _load(torch, batch, case, pipeline.color)[..., rows, columns]
+    def through(steps: Sequence[_Operator], batch: Any) -> Any:
         for step in steps:
             batch = step(batch)
+        return batch
+
+    def encoded(batch: Any) -> Any:
         if quantization := program.quantization:
             limits = np.iinfo(program.dtype)
             batch = (batch / quantization.scale).round_().add_(quantization.zero_point)
             batch = batch.clamp_(limits.min, limits.max)
-        batch = batch if pipeline.layout is Layout.CHW else batch.permute(0, 2, 3, 1)
-        return batch.to(getattr(torch, program.dtype)).contiguous()
+        return batch
 
-    return run
+    def head(batch: Any) -> Any:
+        return through(shared, _load(torch, batch, case, pipeline.color)[..., rows, columns])
+
+    def plain(batch: Any) -> Any:
+        batch = encoded(head(batch))
+        batch = batch if pipeline.layout is Layout.CHW else batch.permute(0, 2, 3, 1)
+        return batch.to(dtype).contiguous()
+
+    if not view:
+        return plain
+    slots, values = items.slots(), math.prod(shape)
+    # One copy writes an item of every group of frames, for each place in a group.
+    group = view.lengths[Dim.FRAME] or 1
+    has_gaps = values > len(slots) * pipeline.channels * sum(map(math.prod, items.sizes))
+    repeats = torch.arange(len(slots), device=device).clamp_(max=case.frames - 1)
+
+    def viewed(batch: Any) -> Any:
+        count, batch = len(batch) // case.frames, head(batch)
+        out = batch.new_empty((count, *shape), dtype=dtype)
+        if has_gaps:
+            out.fill_(program.quantization.zero_point if program.quantization else 0)
+        for item, steps in enumerate(own):
+            frames = encoded(through(steps, batch)).permute(0, 2, 3, 1).unflatten(0, (count, -1))
+            frames = frames[:, repeats] if len(slots) > case.frames else frames
+            for first in range(group):
+                slot, *later = (each[item] for each in slots[first::group])
+                apart = later[0].offset - slot.offset if later else 0
+                sizes = count, 1 + len(later), *slot.shape
+                place = out.as_strided(sizes, (values, apart, *slot.strides), slot.offset)
+                place.copy_(frames[:, first::group].reshape(sizes))
+        return out if view.stacks else out.flatten(0, 1)
+
+    return viewed
+
+
+def resizer(torch: Any, placement: Placement) -> _Operator:
+    assert isinstance(placement.step, Resize)
+    filter = placement.step.filter
+    name = filter.value.split()[-1]
+    mode = _OPENCV_MODES.get(filter) or _MODES.get(name, name)
+    antialias = filter.stretches and mode in ("bilinear", "bicubic")
+    size = placement.after[::-1]
+    return partial(torch.nn.functional.interpolate, size=size, mode=mode, antialias=antialias)
 
 
 def _load(torch: Any, batch: Any, case: Case, color: Color) -> Any:
@@ -91,12 +142,10 @@ def _step(torch: Any, placement: Placement, device: str) -> _Operator:
             return lambda batch: (batch - mean).div_(std)
         case Crop():
             return lambda batch: batch[..., y : y + after.height, x : x + after.width]
-        case Resize(filter=filter) if before != after:
-            name = filter.value.split()[-1]
-            mode = _OPENCV_MODES.get(filter) or _MODES.get(name, name)
-            antialias = filter.stretches and mode in ("bilinear", "bicubic")
-            size = after.height, after.width
-            return lambda batch: functional.interpolate(batch, size, mode=mode, antialias=antialias)
+        case Flip() if placement.moves != IDENTITY:
+            return lambda batch: batch.flip(3)
+        case Resize() if before != after:
+            return resizer(torch, placement)
         case Pad(border=Border.CONSTANT, value=value) if before != after:
             fill = by_channel(value)
 
@@ -112,7 +161,7 @@ def _step(torch: Any, placement: Placement, device: str) -> _Operator:
                 for n, m, at in zip(before, after, (x, y), strict=True)
             )
             return lambda batch: batch[..., rows[:, None], columns]
-        case ToFloat() | Resize() | Pad():
+        case ToFloat() | Resize() | Pad() | Flip():
             return lambda batch: batch
         case Pointwise():
             # Near enough, it is an affine map of the channels.

@@ -1,94 +1,177 @@
 """The path that a kernel replaces on a CPU: one library call for each step."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+import importlib
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
+from fusegen import reference
 from fusegen.errors import ToolError
+from fusegen.ir.affine import IDENTITY
 from fusegen.ir.encoding import Program
 from fusegen.ir.formats import OPENCV_YUV
-from fusegen.ir.geometry import Placement, output_size, place, region_of
-from fusegen.ir.pipeline import Layout, Normalize, SwapChannels
+from fusegen.ir.geometry import Placement
+from fusegen.ir.pipeline import Flip, Normalize, Resize, Scale, SwapChannels, ToGray
 from fusegen.reference import opencv_pillow, walker
 from fusegen.reference.encoding import store
 from fusegen.reference.pixels import Pixels
+from fusegen.tools.bench import pytorch
 from fusegen.tools.cases import Case
-from fusegen.tools.verify.references import in_numpy, libraries_in
+from fusegen.tools.items import Items, Slot, channels_through
+from fusegen.tools.verify.references import libraries_in
 
-Chain = Callable[[Pixels, Pixels], None]
-"""Takes an image, and the tensor to fill."""
+Chain = Callable[[Sequence[Pixels], Pixels], None]
+"""Takes an image or a clip, as a list of frames, and the tensor to fill, which holds zeros."""
+_Step = Callable[[Pixels], Pixels]
 
 
 @contextmanager
 def unfused_path(program: Program) -> Iterator[tuple[str, Callable[[Case], Chain]]]:
     """Yield the best path that is installed: its name, and its chain for each case."""
+    torch: Any = None
+    resizes = [step for step in program.pipeline.steps if isinstance(step, Resize)]
+    if program.dtype == "bfloat16" or any(step.filter.is_torch for step in resizes):
+        with suppress(ImportError):
+            torch = importlib.import_module("torch")
     try:
-        name = libraries_in(program.pipeline)
+        name = libraries_in(program.pipeline, torch and torch.__version__)
     except ToolError:
         name = f"the NumPy reference, which is not built for speed: {opencv_pillow.INSTALL}"
         yield name, partial(_numpy_chain, program)
         return
-    cv2 = opencv_pillow.import_opencv()
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
+    if program.dtype == "bfloat16" and not torch:
+        name += ", with bfloat16 rounded in NumPy"
     name += ", which is not built for speed" if name.endswith("in NumPy") else " with NumPy"
-    try:
-        yield f"{name}, step by step on one thread", partial(_library_chain, program)
-    finally:
-        cv2.setNumThreads(threads)
+    with ExitStack() as restoring:
+        cv2 = opencv_pillow.import_opencv()
+        restoring.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        if torch:
+            restoring.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield f"{name}, step by step on one thread", partial(_library_chain, program, torch)
 
 
 def _numpy_chain(program: Program, case: Case) -> Chain:
-    run = in_numpy(program.pipeline).run
-    arguments = case.format, case.box, case.yuv
-    return lambda image, out: np.copyto(out, store(program, run(image, *arguments)))
+    pipeline = program.pipeline
+    given = case.format, case.box, case.yuv, case.frames
+    write = _writer(program, None, Items(pipeline, case.size, case.box, case.frames))
+    items_of = partial(walker.walk_items, reference.OPERATIONS, pipeline)
+    return lambda frames, out: write((items_of(frame, *given) for frame in frames), out)
 
 
-def _library_chain(program: Program, case: Case) -> Chain:
+def _library_chain(program: Program, torch: Any, case: Case) -> Chain:
     """Sizes are computed beforehand, so that only the passes over pixels are timed."""
-    pipeline, cv2 = program.pipeline, opencv_pillow.import_opencv()
-    placements = place(pipeline, case.size, case.box)
-    steps = [_step(placement, pipeline.channels) for placement in placements]
-    load, region = opencv_pillow.OPERATIONS.load, region_of(pipeline, case.size, case.box).slices
-    width, height = output_size(pipeline, case.size, case.box)
-    planes = np.empty((pipeline.channels, height, width), "f4" if pipeline.is_float else "u1")
+    pipeline = program.pipeline
+    items, channels = Items(pipeline, case.size, case.box, case.frames), channels_through(pipeline)
+    step_for = cache(lambda index, placement: _step(torch, placement, channels[index]))
+    shared = [step_for(*each) for each in enumerate(items.shared)]
+    own = [[step_for(*each) for each in enumerate(steps, len(shared))] for steps in items.own]
+    load, region, write = (
+        opencv_pillow.OPERATIONS.load,
+        items.region.slices,
+        _writer(program, torch, items),
+    )
 
-    def run(image: Pixels, out: Pixels) -> None:
+    def through(steps: Sequence[_Step], image: Pixels) -> Pixels:
+        for step in steps:
+            image = step(image)
+        return image
+
+    def items_of(image: Pixels) -> Iterator[Pixels]:
         # OpenCV has one YUV matrix. Its speed stands for the others', though its values differ.
         if case.format.is_yuv:
             image = load(np.atleast_3d(image), case.format, pipeline.color, OPENCV_YUV)[region]
         else:
             image = load(np.atleast_3d(image[region]), case.format, pipeline.color, OPENCV_YUV)
-        for step in steps:
-            image = step(image)
-        if pipeline.layout is Layout.HWC:
-            np.copyto(out, store(program, image))
-        elif out.dtype == planes.dtype and not program.quantization:
-            cv2.split(image, list(out))
-        else:
-            cv2.split(image, list(planes))
-            np.copyto(out, store(program, planes))
+        head = through(shared, image)
+        return (through(steps, head) for steps in own)
 
-    return run
+    return lambda frames, out: write(map(items_of, frames), out)
 
 
-def _step(placement: Placement, channels: int) -> Callable[[Pixels], Pixels]:
-    """The reference's swap and normalisation loop over three channels, and would flatter us."""
-    step, (width, height) = placement.step, placement.after
-    if isinstance(step, SwapChannels) and channels == 3:
-        cv2 = opencv_pillow.import_opencv()
-        return partial(cv2.cvtColor, code=cv2.COLOR_BGR2RGB)
-    if not isinstance(step, Normalize):
-        return partial(walker.apply_step, opencv_pillow.OPERATIONS, placement)
-    mean, std = (np.tile(np.array(values, np.float32), width) for values in (step.mean, step.std))
-    scale, factor = (np.multiply, 1 / std) if step.reciprocal else (np.divide, std)
-    rows = np.empty((height, width * channels), np.float32)
+def _writer(
+    program: Program, torch: Any, items: Items
+) -> Callable[[Iterable[Iterable[Pixels]], Pixels], None]:
+    """Return what copies each item of each frame, [H, W, C], to its place in one pass."""
+    slots = items.slots()
+    # The last frame fills the slots that are left.
+    places = [[[slot] for slot in frame] for frame in slots[: items.frames - 1]]
+    places.append([list(each) for each in zip(*slots[items.frames - 1 :], strict=True)])
 
-    def normalize(image: Pixels) -> Pixels:
-        np.subtract(image.reshape(rows.shape), mean, out=rows)
-        scale(rows, factor, out=rows)
-        return rows.reshape(height, width, channels)
+    def encoded(image: Pixels) -> Pixels:
+        if program.dtype != "bfloat16" or not torch:
+            return store(program, image)
+        bits: Pixels = torch.from_numpy(image).bfloat16().view(torch.int16).numpy()
+        return bits.view(np.uint16)
 
-    return normalize
+    def write(frames: Iterable[Iterable[Pixels]], out: Pixels) -> None:
+        for frame, frame_places in zip(frames, places, strict=True):
+            for image, item_places in zip(frame, frame_places, strict=True):
+                stored = encoded(image)
+                for slot in item_places:
+                    _copy(stored, slot, out)
+
+    return write
+
+
+def _copy(image: Pixels, slot: Slot, out: Pixels) -> None:
+    strides = [stride * out.itemsize for stride in slot.strides]
+    place: Pixels = np.ndarray(slot.shape, out.dtype, out, slot.offset * out.itemsize, strides)
+    height, width, channels = image.shape
+    cv2 = sys.modules.get("cv2")
+    # OpenCV splits whole planes far quicker than NumPy copies them.
+    if cv2 and place.shape[2::3] == (height, width) and slot.strides[5] == 1 < channels:
+        bits = np.uint16 if out.dtype == np.float16 else out.dtype
+        planes = [place[0, 0, :, 0, 0, :, c].view(bits) for c in range(channels)]
+        cv2.split(image.view(bits), planes)
+    else:
+        np.copyto(place, image.reshape(slot.shape))
+
+
+def _step(torch: Any, placement: Placement, channels: int) -> _Step:
+    """Where the reference's own step is slow, it would flatter us."""
+    cv2, (width, height) = opencv_pillow.import_opencv(), placement.after
+    match step := placement.step:
+        case SwapChannels() if channels == 3:
+            return partial(cv2.cvtColor, code=cv2.COLOR_BGR2RGB)
+        case ToGray(channels=planes):
+            return lambda image: np.atleast_3d(
+                cv2.merge([cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)] * planes)
+            )
+        case Flip() if placement.moves != IDENTITY:
+            return lambda image: np.atleast_3d(cv2.flip(image, 1))
+        case Scale(factor=factor):
+            return lambda image: np.multiply(image, factor, dtype=np.float32)
+        case Resize(filter=filter) if (
+            torch and filter.is_torch and placement.before != placement.after
+        ):
+            return partial(_in_torch, torch, pytorch.resizer(torch, placement), filter.takes_floats)
+        case Normalize():
+            mean, std = (
+                np.tile(np.array(each, np.float32), width) for each in (step.mean, step.std)
+            )
+            scale, factors = (np.multiply, 1 / std) if step.reciprocal else (np.divide, std)
+            rows = np.empty((height, width * channels), np.float32)
+
+            def normalize(image: Pixels) -> Pixels:
+                np.subtract(image.reshape(rows.shape), mean, out=rows)
+                scale(rows, factors, out=rows)
+                return rows.reshape(height, width, channels)
+
+            return normalize
+    return partial(walker.apply_step, opencv_pillow.OPERATIONS, placement)
+
+
+def _in_torch(torch: Any, resize: Callable[[Any], Any], as_floats: bool, image: Pixels) -> Pixels:
+    """With its channels last, as torch resizes quickest."""
+    batch = torch.from_numpy(np.ascontiguousarray(image)[None]).permute(0, 3, 1, 2)
+    result = resize(batch.float() if as_floats else batch)
+    if result.dtype != batch.dtype:
+        result = result.clamp_(0, 255).round_().byte()
+    resized: Pixels = result[0].permute(1, 2, 0).numpy()
+    return resized

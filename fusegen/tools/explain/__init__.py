@@ -45,7 +45,7 @@ def explain(job: ImageJob, sample: Sample) -> Explanation:
     other: Match = "sdk" if job.match == "eval" else "eval"
     pipelines = {job.match: job.pipeline}
     with blaming(job.model.path):
-        rows = plan(job.pipeline, sample)
+        rows = plan(job.pipeline, sample, job.program.dtype)
     if isinstance(job.model, LibraryModel):
         others, notes = libraries.alternatives(job, sample), (libraries.INPUT_NOTE, *job.notes)
         return Explanation(rows, notes, None, sample, None, pipelines, others)

@@ -7,8 +7,9 @@ import numpy as np
 
 from fusegen.errors import InputError, UnsupportedError
 from fusegen.ir.geometry import Size
-from fusegen.ir.pipeline import Layout, Pipeline
+from fusegen.ir.pipeline import Pipeline
 from fusegen.reference.pixels import Pixels
+from fusegen.reference.views import padded
 from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample, probes, size_probes
 from fusegen.tools.explain.variants import Variant, variants
@@ -45,7 +46,10 @@ class Comparison:
 
 
 def tensor(pipeline: Pipeline, sample: Sample) -> Pixels:
-    return sample.run(replace(pipeline, layout=Layout.HWC))
+    """Return the items one below another, as [H, W, C]."""
+    items = sample.run(pipeline)
+    width = max(item.shape[1] for item in items)
+    return np.vstack([padded(item, (len(item), width, item.shape[2]), 0) for item in items])
 
 
 def level_differences(evaluated: Pipeline, expected: Pixels, result: Pixels) -> Pixels:
@@ -76,7 +80,7 @@ def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
     def isolate(variant: Variant) -> Difference | None:
         if variant.pipeline is None:
             return Difference(variant.describe(sample), None)
-        for candidate in samples + size_probes() if variant.is_geometric else samples:
+        for candidate in samples + more if variant.is_geometric else samples:
             try:
                 # Sizes and corners cost nothing to compare, so they go first.
                 if variant.is_geometric and _layout(variant.pipeline, candidate) == _layout(
@@ -92,7 +96,10 @@ def compare(evaluated: Pipeline, sdk: Pipeline, sample: Sample) -> Comparison:
                 return Difference(variant.describe(candidate), effect)
         return None
 
-    total, samples = measure(evaluated, expected(sample), sdk, sample), [sample, *probes()]
+    others, more = (
+        [replace(each, frames=sample.frames) for each in made()] for made in (probes, size_probes)
+    )
+    total, samples = measure(evaluated, expected(sample), sdk, sample), [sample, *others]
     differences = [found for v in variants(evaluated, sdk, samples) if (found := isolate(v))]
     if total.differs and not differences:
         differences = [Difference("The SDK does the same steps in another order.", total)]

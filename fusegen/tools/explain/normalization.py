@@ -18,6 +18,8 @@ def swaps(steps: Sequence[Step]) -> bool:
 
 
 def output_color(pipeline: Pipeline) -> Color:
+    if pipeline.channels == 1:
+        return Color.GRAY
     return OPPOSITE[pipeline.color] if swaps(pipeline.steps) else pipeline.color
 
 
@@ -44,6 +46,8 @@ def statistics(steps: Sequence[Step], channels: int) -> tuple[Channels, Channels
             mean, std = mean + std * step.mean, std * step.std
         elif isinstance(step, Scale):
             std = std / step.factor
+    if len(mean) > channels:  # They were mixed into one.
+        return mean.mean(keepdims=True), std.mean(keepdims=True)
     return mean, std
 
 

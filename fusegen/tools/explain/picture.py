@@ -11,7 +11,7 @@ from fusegen.ir.pipeline import Color, Pipeline
 from fusegen.options import Match
 from fusegen.reference.opencv_pillow import import_opencv
 from fusegen.reference.pixels import Pixels, saturate
-from fusegen.tools.explain import normalization
+from fusegen.tools.explain import normalization, tiles
 from fusegen.tools.explain.comparison import level_differences, tensor
 from fusegen.tools.explain.samples import Sample
 
@@ -36,18 +36,12 @@ def read_photo(path: Path) -> Pixels:
 def draw(pipelines: Mapping[Match, Pipeline], sample: Sample) -> bytes:
     """Return a PNG. Both tensors are shown as the model reads them: by evaluation's statistics."""
     cv2 = import_opencv()
-    tensors = {match: tensor(pipelines[match], sample) for match in sorted(pipelines)}
     reader = pipelines.get("eval") or pipelines["sdk"]
-    panels = {
-        f"{_TITLES[match]}, {values.shape[1]}x{values.shape[0]}": _as_image(values, reader)
-        for match, values in tensors.items()
-    }
-    if len(tensors) == 2:
-        levels = level_differences(reader, tensors["eval"], tensors["sdk"]).max(axis=2)
-        # Differences below one level stay dark, as they should.
-        top = max(float(levels.max()), 1.0)
-        heat = cv2.applyColorMap(saturate(levels * (255 / top)), cv2.COLORMAP_INFERNO)
-        panels[f"Difference, 0 (black) to {top:.3g} levels (yellow)"] = heat
+    if reader.view:
+        items = [_as_image(values, reader) for values in sample.run(reader)]
+        panels = tiles.panels(sample.image, sample.items(reader), items)
+    else:
+        panels = _tensor_panels(pipelines, reader, sample)
 
     zoom = -(-_SMALLEST_PANEL // max(max(panel.shape[:2]) for panel in panels.values()))
     height = max(len(panel) for panel in panels.values()) * zoom
@@ -61,6 +55,24 @@ def draw(pipelines: Mapping[Match, Pipeline], sample: Sample) -> bytes:
         cv2.putText(column, caption, origin, font, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
         columns.append(column)
     return bytes(cv2.imencode(".png", np.hstack(columns))[1])
+
+
+def _tensor_panels(
+    pipelines: Mapping[Match, Pipeline], reader: Pipeline, sample: Sample
+) -> dict[str, Pixels]:
+    tensors = {match: tensor(pipelines[match], sample) for match in sorted(pipelines)}
+    panels = {
+        f"{_TITLES[match]}, {values.shape[1]}x{values.shape[0]}": _as_image(values, reader)
+        for match, values in tensors.items()
+    }
+    if len(tensors) == 2:
+        cv2 = import_opencv()
+        levels = level_differences(reader, tensors["eval"], tensors["sdk"]).max(axis=2)
+        # Differences below one level stay dark, as they should.
+        top = max(float(levels.max()), 1.0)
+        heat = cv2.applyColorMap(saturate(levels * (255 / top)), cv2.COLORMAP_INFERNO)
+        panels[f"Difference, 0 (black) to {top:.3g} levels (yellow)"] = heat
+    return panels
 
 
 def _as_image(values: Pixels, reader: Pipeline) -> Pixels:

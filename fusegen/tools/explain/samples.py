@@ -11,6 +11,8 @@ from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Box, Placement, Size, place
 from fusegen.ir.pipeline import Pipeline
 from fusegen.reference.pixels import Pixels, saturate
+from fusegen.reference.walker import walk_items
+from fusegen.tools.items import Items
 
 # The reference keeps every intermediate image whole, in 32 bits.
 MAX_PIXELS = 1 << 26
@@ -25,6 +27,8 @@ class Sample:
     """BGR. Without one, the sample is a synthetic image."""
     crops: bool = True
     """Whether the box also counts for a pipeline that would take it for a region."""
+    frames: int = 1
+    """The length of the clip that it is a frame of."""
 
     @cached_property
     def image(self) -> Pixels:
@@ -34,17 +38,24 @@ class Sample:
         return _texture().take(rows, axis=0).take(columns, axis=1)
 
     def place(self, pipeline: Pipeline) -> tuple[Placement, ...]:
-        return place(pipeline, self.size, self._box_for(pipeline))
+        return place(pipeline, self.size, self._box_for(pipeline), frames=self.frames)
 
-    def run(self, pipeline: Pipeline) -> Pixels:
-        for size in self.size, *(placement.after for placement in self.place(pipeline)):
+    def items(self, pipeline: Pipeline) -> Items:
+        return Items(pipeline, self.size, self._box_for(pipeline), self.frames)
+
+    def run(self, pipeline: Pipeline) -> list[Pixels]:
+        """Return each item, as [H, W, C]."""
+        items = self.items(pipeline)
+        stacked = Size(items.largest.width, items.largest.height * len(items.sizes))
+        for size in self.size, stacked, *(each.after for steps in items.placed for each in steps):
             if size.width * size.height > MAX_PIXELS:
                 raise InputError(f"{size} pixels are too many to measure; give a smaller image")
         image, format = self.image, PixelFormat.BGR
         if pipeline.color.channels == 4:  # The second band stands in for the fourth.
             image, format = image[..., [0, 1, 2, 1]], PixelFormat.BGRA
         pipeline = replace(pipeline, keeps_channels=False)
-        return reference.run(pipeline, image, format, self._box_for(pipeline))
+        box = self._box_for(pipeline)
+        return walk_items(reference.OPERATIONS, pipeline, image, format, box, frames=self.frames)
 
     def _box_for(self, pipeline: Pipeline) -> Box | None:
         return self.box if self.crops or pipeline.uses_box else None

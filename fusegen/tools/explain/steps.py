@@ -1,11 +1,15 @@
 """A pipeline's steps in words, with the size that each leaves."""
 
+from collections import Counter
 from dataclasses import dataclass
 
+from fusegen.errors import counted
 from fusegen.ir.geometry import Placement, Size
 from fusegen.ir.pipeline import Crop, Pad, Pipeline, numbers_in_words
+from fusegen.ir.views import Dim, View
 from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample
+from fusegen.tools.items import Items
 
 
 @dataclass(frozen=True)
@@ -15,13 +19,40 @@ class Row:
     size: Size | None = None
 
 
-def plan(pipeline: Pipeline, sample: Sample) -> list[Row]:
-    alpha = ", with any alpha blended over white" * pipeline.alpha_over_white
-    rows = [Row("load", f"as {pipeline.color.value}{alpha}", sample.size)]
-    rows += [Row(*_describe(placement), placement.after) for placement in sample.place(pipeline)]
-    layout, kind = pipeline.layout.name, "float32" if pipeline.is_float else "uint8"
-    stored = f"as {kind} {layout}, {normalization.output_color(pipeline).value}"
+def plan(pipeline: Pipeline, sample: Sample, dtype: str) -> list[Row]:
+    """Of several items, the steps are those of the first."""
+    items, alpha = sample.items(pipeline), ", with any alpha blended over white"
+    frames = f", each of {counted(sample.frames, 'frame')}" * pipeline.takes_clips
+    loaded = f"as {pipeline.color.value}{alpha * pipeline.alpha_over_white}{frames}"
+    rows = [Row("load", loaded, sample.size)]
+    rows += [Row(*_describe(placement), placement.after) for placement in items.shared]
+    if pipeline.count:
+        rows.append(Row("split", _split(items), rows[-1].size))
+    rows += [Row(*_describe(placement), placement.after) for placement in items.own[0]]
+    layout = _stored(pipeline.view, items) if pipeline.view else pipeline.layout.name
+    stored = f"as {dtype} {layout}, {normalization.output_color(pipeline).value}"
     return [*rows, Row("store", stored, rows[-1].size)]
+
+
+def _split(items: Items) -> str:
+    sizes = Counter(items.sizes)
+    shown = ", ".join(
+        f"{n} of {size}" if len(sizes) > 1 else f"of {size}" for size, n in sizes.items()
+    )
+    words = f"into {counted(len(items.sizes), 'item')}{':' * (len(sizes) > 1)} {shown}"
+    return words + "; the next steps are the first one's" * bool(items.own[0] and items.own[1:])
+
+
+def _stored(view: View, items: Items) -> str:
+    left_out = set() if view.takes_clips else {Dim.GROUP, Dim.FRAME}
+    left_out |= set() if items.pipeline.count else {Dim.ITEM}
+    axes = [axis for axis in view.axes if axis.length != 1 and axis.dim not in left_out]
+    names = (
+        axis.dim.value.replace("_", " ") + f" ({axis.length})" * bool(axis.length) for axis in axes
+    )
+    patch = Size(view.lengths[Dim.X], view.lengths[Dim.Y])
+    patches = f", in patches of {patch}" * all(patch)
+    return f"{list(items.shape)}{patches}, ordered by {', '.join(names)}"
 
 
 def _describe(placement: Placement) -> tuple[str, str]:

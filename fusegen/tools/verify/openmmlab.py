@@ -6,9 +6,8 @@ This checks fusegen's reading of the config too, which the other references take
 import importlib
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +21,16 @@ from fusegen.frontends.evaluation import preprocessors
 from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.builder import Builder, NoOp
 from fusegen.frontends.evaluation.codebases import Registry
-from fusegen.ir.formats import PixelFormat, YuvCoding
-from fusegen.ir.geometry import Box, checked_box
-from fusegen.ir.pipeline import Color, Layout, Pipeline
+from fusegen.ir.formats import PixelFormat
+from fusegen.ir.geometry import checked_box
+from fusegen.ir.pipeline import Color, Pipeline
 from fusegen.reference import opencv_pillow, padding
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Operations, walk
 from fusegen.resolve import ImageJob
+from fusegen.tools.cases import Case
 from fusegen.tools.subject import Reference
-from fusegen.tools.verify.references import import_extra, libraries_in
+from fusegen.tools.verify.references import Answer, import_extra, joined, libraries_in, loaded
 
 _INSTALL = 'pip install "mmcv-lite>=2.1,<2.2" opencv-python==4.10.0.84 "pillow<13"'
 _Stage = Callable[[Any], Any]
@@ -56,7 +56,11 @@ def in_mmcv(job: ImageJob) -> Reference:
     # The codebases log to stdout, which may be taken by --json.
     with redirect_stdout(sys.stderr):
         chain = _Chain(config, identity.codebase, pipeline)
-    return Reference(words, chain.run, (*chain.caveats, *opencv_pillow.caveats(pipeline)))
+
+    def run(cases: Sequence[Case]) -> Answer:
+        return Answer(joined(job.program, list(map(chain.run, cases))), {})
+
+    return Reference(words, run, (*chain.caveats, *opencv_pillow.caveats(pipeline)))
 
 
 class _Chain:
@@ -135,14 +139,13 @@ class _Chain:
 
         return run
 
-    def run(self, image: Pixels, format: PixelFormat, box: Box | None, yuv: YuvCoding) -> Pixels:
+    def run(self, case: Case) -> Pixels:
         """The transforms read a lossless file, which holds the image as OpenCV converts it."""
         color = self._pipeline.color
         stored = Color.BGR if color is Color.RGB else color
-        loading = replace(self._pipeline, color=stored, steps=(), layout=Layout.HWC)
-        region = None if self._pipeline.uses_box else box
-        decoded = opencv_pillow.run(loading, image, format, region, yuv)
-        corners = checked_box((None if region else box) or (0, 0, *decoded.shape[1::-1]))
+        decoded = loaded(self._pipeline, stored, case, opencv_pillow.OPERATIONS)
+        box = case.box if self._pipeline.uses_box else None
+        corners = checked_box(box or (0, 0, *decoded.shape[1::-1]))
         results = {"bbox": np.array([corners], np.float32), "bbox_score": np.ones(1, np.float32)}
         with tempfile.TemporaryDirectory() as folder, opencv_pillow.without_ipp():
             path = _write_losslessly(decoded, Path(folder))
@@ -156,7 +159,7 @@ class _Chain:
                 tensor: Pixels = self._preprocess(np.atleast_3d(result))
             except Exception as error:  # whatever the codebase raises is its refusal
                 raise InputError(f"{type(error).__name__}: {error}".strip()) from None
-        return tensor if self._pipeline.layout is Layout.CHW else tensor.transpose(1, 2, 0)
+        return tensor
 
 
 def _write_losslessly(image: Pixels, folder: Path) -> Path:

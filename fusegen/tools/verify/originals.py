@@ -4,28 +4,32 @@ This checks fusegen's reading of the model too, which the other references take 
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import redirect_stdout
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from fusegen import reference
 from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.errors import InputError, UnsupportedError, assert_never
 from fusegen.frontends.libraries.live import Original, runner
 from fusegen.frontends.libraries.transformers import class_name
 from fusegen.frontends.libraries.ultralytics import PILLOW_CROP, release_of, takes_rect
-from fusegen.ir.formats import PixelFormat, YuvCoding
-from fusegen.ir.geometry import Box, place, source_size
-from fusegen.ir.pipeline import Color, Layout, Pipeline, Resize
+from fusegen.ir.encoding import Program
+from fusegen.ir.geometry import Box
+from fusegen.ir.pipeline import Color, Filter, Pipeline, Resize
 from fusegen.reference import opencv_pillow
+from fusegen.reference.encoding import store
 from fusegen.reference.pixels import Pixels
 from fusegen.resolve import ImageJob, Options
+from fusegen.runtime.model_inputs import pixel_key
+from fusegen.tools.bfloat16 import for_python
+from fusegen.tools.cases import Case
+from fusegen.tools.items import Items
 from fusegen.tools.subject import Reference
-from fusegen.tools.verify.references import import_extra
+from fusegen.tools.verify.references import Answer, each_frame, import_extra, joined, loaded
 
 # The releases that define the answer.
 _RELEASES = {"transformers": "5.27", "timm": "1.0", "torchvision": "0.29", "ultralytics": "8.4"}
@@ -41,21 +45,23 @@ def in_original(job: ImageJob) -> Reference:
     name = model.library.value.lower()
     # The libraries log to stdout, which may be taken by --json.
     with redirect_stdout(sys.stderr):
-        version, original = _import(name).__version__, original_of(model, job.options)
+        version = _import(name).__version__
+        if model.library is Library.TRANSFORMERS:
+            processor = processor_of(model, job.options.given.get("backend"))
+            answer = partial(_processed, processor, job.program)
+        else:
+            answer = partial(_transformed, original_of(model, job.options), job.program)
 
-    def run(image: Pixels, format: PixelFormat, box: Box | None, yuv: YuvCoding) -> Pixels:
-        place(pipeline, source_size(image.shape, format), box)  # What has no geometry is refused.
-        region = None if pipeline.uses_box else box
-        color = Color.GRAY if pipeline.color is Color.GRAY else Color.RGB
-        load = replace(pipeline, color=color, steps=(), layout=Layout.HWC)
-        pixels = reference.run(load, image, format, region, yuv)
-        picture = _import("PIL.Image").fromarray(pixels[..., 0] if color is Color.GRAY else pixels)
+    def run(cases: Sequence[Case]) -> Answer:
+        for case in cases:
+            Items(pipeline, case.size, case.box, case.frames)  # What has no geometry is refused.
         try:
-            with opencv_pillow.without_ipp():
-                tensor = np.asarray(original(picture, box))
+            with opencv_pillow.without_ipp(), _torch_threads_for(pipeline):
+                return answer(cases)
+        except InputError:
+            raise
         except (ValueError, RuntimeError) as error:
             raise InputError(f"{name} refuses it: {error}") from None
-        return tensor if pipeline.layout is Layout.CHW else tensor.transpose(1, 2, 0)
 
     # A live object's pipeline follows the installed releases.
     caveats = () if model.original else tuple(_caveats(name, version, pipeline))
@@ -63,10 +69,65 @@ def in_original(job: ImageJob) -> Reference:
     return Reference(f"{name} {version}", run, caveats)
 
 
+def _picture(pipeline: Pipeline, case: Case) -> Any:
+    color = Color.GRAY if pipeline.color is Color.GRAY else Color.RGB
+    pixels = loaded(pipeline, color, case)
+    return _import("PIL.Image").fromarray(pixels[..., 0] if color is Color.GRAY else pixels)
+
+
+def _transformed(original: Original, program: Program, cases: Sequence[Case]) -> Answer:
+    tensors = [np.asarray(original(_picture(program.pipeline, case), case.box)) for case in cases]
+    return Answer(joined(program, tensors), {})
+
+
+def _processed(processor: Any, program: Program, cases: Sequence[Case]) -> Answer:
+    """Return all that a processor of transformers gives for one call."""
+    pipeline, kind = program.pipeline, type(processor).__name__
+    picture = partial(_picture, pipeline)
+    given: list[Any] = [each_frame(picture, case) for case in cases]
+    options: dict[str, Any] = {"apply_ocr": False} if kind.startswith("LayoutLM") else {}
+    if pipeline.takes_clips:
+        given, options["do_sample_frames"] = list(map(np.stack, given)), False
+    else:
+        given = [image for (image,) in given]
+    if pipeline.uses_box:
+        boxes = [case.box or (0, 0, *case.size) for case in cases]
+        options["boxes"] = [[[x0, y0, x1 - x0, y1 - y0]] for x0, y0, x1, y1 in boxes]
+    tensors = "np" if pipeline.origin and pipeline.origin.backend == "pillow" else "pt"
+    items = [Items(pipeline, case.size, case.box, case.frames) for case in cases]
+    if not pipeline.view and len({each.shape for each in items}) > 1:
+        # Only some processors pad a batch, so each image goes alone.
+        return _transformed(runner(processor, "pillow" * (tensors == "np")), program, cases)
+    outputs = dict(processor(given, return_tensors=tensors, **options))
+    pixels = np.asarray(outputs[key := pixel_key(pipeline)])
+
+    def stored(encoding: Program, values: Pixels) -> Pixels:
+        return store(encoding, values) if pipeline.view else joined(encoding, list(values))
+
+    outputs[key] = stored(for_python(program), pixels)
+    rank = len(items[0].shape) + (not pipeline.view or pipeline.view.stacks)
+    # Some have a first axis for the samples of a prompt, and these images are one sample.
+    return Answer(stored(program, pixels[0] if pixels.ndim > rank else pixels), outputs)
+
+
+@contextmanager
+def _torch_threads_for(pipeline: Pipeline) -> Iterator[None]:
+    """The number of threads decides which float bilinear resize torch runs without antialiasing."""
+    wanted = {Filter.TORCH_SERIAL_ALIASED_BILINEAR: 1, Filter.TORCH_FLOAT_ALIASED_BILINEAR: 2}
+    with ExitStack() as restoring:
+        for step in pipeline.steps:
+            if isinstance(step, Resize) and step.filter in wanted:
+                torch = _import("torch")
+                restoring.callback(torch.set_num_threads, torch.get_num_threads())
+                torch.set_num_threads(wanted[step.filter])
+        yield
+
+
 def original_of(model: LibraryModel, options: Options) -> Original:
     match model.library:
         case Library.TRANSFORMERS:
-            return _transformers(model, options.given.get("backend"))
+            backend = options.given.get("backend")
+            return runner(processor_of(model, backend), backend)
         case Library.TIMM:
             return _timm(dict(model.values), options)
         case Library.TORCHVISION:
@@ -82,13 +143,13 @@ def _import(module: str) -> Any:
     return import_extra(module, f"pip install {'pillow' if package == 'PIL' else package}")
 
 
-def _transformers(model: LibraryModel, backend: str | None) -> Original:
+def processor_of(model: LibraryModel, backend: str | None) -> Any:
     processor = model.original
     if processor is None:
         transformers, name = _import("transformers"), f"{class_name(model.values)}ImageProcessor"
         is_pillow = backend == "pillow" and f"{name}Pil" in dir(transformers)
         processor = getattr(transformers, name + "Pil" * is_pillow).from_dict(dict(model.values))
-    return runner(processor, backend)
+    return processor
 
 
 def _timm(config: dict[str, Any], options: Options) -> Original:

@@ -1,6 +1,6 @@
 """Run trials through each back end, and say where they differ from the reference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +34,8 @@ class Verification:
     refused: list[tuple[Any, str]] = field(default_factory=list)
     """The cases that the reference refuses, and why."""
     batches: int = 0
+    others: dict[str, None] = field(default_factory=dict)
+    """The names of what was compared besides the tensor."""
     values: int = 0
     """Compared, for each back end."""
     differences: list[Difference] = field(default_factory=list)
@@ -50,6 +52,7 @@ class Verification:
             "back_ends": self.back_ends,
             f"{self.unit}s": len(self.compared),
             "values": self.values,
+            "others": list(self.others),
             "batches": self.batches,
             "compared": [case.report() for case in self.compared],
             "refused": [case.report() | {"reason": why} for case, why in self.refused],
@@ -65,6 +68,7 @@ def verify(
     result = Verification(subject.unit, reference, [back_end.name for back_end in back_ends])
     for trial in subject.trials(cases, reference):
         result.values += trial.values
+        result.others |= dict.fromkeys(trial.others if device == "cpu" else ())
         if len(trial.cases) > 1:
             result.batches += 1
         elif isinstance(trial.expected, InputError):
@@ -95,4 +99,19 @@ def check(subject: Subject, back_end: BackEnd, trial: Trial) -> tuple[Call | Non
         return None, None if refusal else f"the kernel refuses it ({error}); the reference does not"
     if refusal:
         return call, f"the reference refuses it ({refusal}); the kernel does not"
-    return call, subject.difference(call.result(), trial.expected)
+    wrong = subject.difference(call.result(), trial.expected)
+    if not wrong and trial.others and call.others:
+        wrong = _other_difference(subject, call.others(), trial.others)
+    return call, wrong
+
+
+def _other_difference(
+    subject: Subject, found: Mapping[str, Any], expected: Mapping[str, Any]
+) -> str | None:
+    if found.keys() != expected.keys():
+        ours, theirs = (", ".join(sorted(each)) for each in (found, expected))
+        return f"the kernel gives {ours}; the reference {theirs}"
+    for key, value in expected.items():
+        if wrong := subject.difference(found[key], value):
+            return f"in {key}, {wrong}"
+    return None

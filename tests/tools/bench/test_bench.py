@@ -88,7 +88,7 @@ def test_the_unfused_path_does_the_same_job(config, encoding):
     wanted = store(program, reference.run(program.pipeline, case.image(), case.format, case.box))
     out = np.zeros_like(wanted)
     with unfused_path(program) as (_, chain_for):
-        chain_for(case)(case.image(), out)
+        chain_for(case)([case.image()], out)
     # It keeps IPP on, as its users do, so it may be a level away.
     np.testing.assert_allclose(out, wanted, atol=1 if "scale" in encoding else 0.02)
 

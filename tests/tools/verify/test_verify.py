@@ -55,7 +55,7 @@ def test_the_default_cases_cover_regions_views_matrices_and_depths():
 def test_one_wrong_bit_fails_the_run(monkeypatch):
     spoil(monkeypatch, Kernel, "batch")
     result = fusegen("verify", POSE, "--count", 2, status=4)
-    assert "DIFFERS on 2 inputs" in result.stdout and "Exact" not in result.stdout
+    assert "DIFFERS on 3 inputs" in result.stdout and "Exact" not in result.stdout
     assert "on 1x1 BGR: 1 of 147,456 values differ; at [0, 2, 255, 191]" in result.stderr
     assert not fusegen("verify", POSE, "--count", 2, "--json", status=4).json["passed"]
 

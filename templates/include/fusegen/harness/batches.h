@@ -14,19 +14,19 @@ struct CpuBatch {
   fusegen_status status;  // of the queries
 
   CpuBatch(const std::vector<Case>& cases, int threads, bool portable) {
-    pixels.reserve(cases.size());
     for (const Case& c : cases) {
-      images.push_back(image_of(c, pixels.emplace_back(pixels_of(c)).data()));
+      for (size_t frame = 0; frame < c.frames; ++frame) {
+        images.push_back(image_of(c, pixels.emplace_back(pixels_of(c, frame)).data()));
+      }
     }
     options.threads = threads;
     options.portable = portable;
-    fusegen_shape shape = {};
+    fusegen_result result = {};
     size_t needed = 0;
-    status = kernel_shape(images.data(), images.size(), &shape);
+    status = kernel_result(images.data(), images.size(), nullptr, &result);
     if (!status)
       status = kernel_workspace(images.data(), images.size(), nullptr, &options, &needed);
-    const size_t values = images.size() * shape.channels * shape.height * shape.width;
-    output.assign(values * sizeof(kernel_element), kUnwritten);
+    output.assign(status ? 0 : result.bytes, kUnwritten);
     workspace.resize(needed);
     options.workspace = workspace.data();
     options.workspace_bytes = needed;

@@ -18,6 +18,7 @@ struct Case {
   size_t bytes, offset;  // of its memory, and of its first pixel in that
   uint64_t seed;
   bool is_binary;       // only 0 and 255
+  size_t frames;        // 1 for an image
   size_t tensor_bytes;  // 0 if the reference refuses the input
   uint32_t digest;
 };
@@ -31,16 +32,18 @@ struct Workload {
 
 struct Suite {
   const char* reference;
+  const char* rate;  // the heading of that column
   bool is_float;
+  bool mixes;  // whether images of several sizes can be one batch
   int threads;
   std::vector<Case> cases;
   std::vector<Workload> workloads;
 };
 
-// SplitMix64, each word's low byte first.
-inline Bytes pixels_of(const Case& c) {
+// SplitMix64, each word's low byte first. A clip repeats seven frames.
+inline Bytes pixels_of(const Case& c, size_t frame) {
   Bytes pixels(c.bytes);
-  uint64_t state = c.seed, word = 0;
+  uint64_t state = c.seed + frame % 7, word = 0;
   for (size_t i = 0; i < pixels.size(); ++i, word >>= 8) {
     if (i % 8 == 0) {
       word = state += 0x9e3779b97f4a7c15;

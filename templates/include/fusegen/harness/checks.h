@@ -20,7 +20,7 @@ class Checks {
       if (c.tensor_bytes && mixed.size() < 6) mixed.push_back(c);
     }
     for (const Workload& load : suite_.workloads) check_copies(load.image, load.batch_size);
-    if (mixed.size() > 1) {
+    if (suite_.mixes && mixed.size() > 1) {
       CpuBatch batch(mixed, suite_.threads, false);
       if (const fusegen_status status = run_cpu(batch)) {
         fail("CPU", "a mixed batch", fusegen_status_text(status));
@@ -46,18 +46,18 @@ class Checks {
     ++(c.tensor_bytes ? compared_ : refused_);
     for (const bool portable : {false, true}) {
       CpuBatch batch(std::vector<Case>(count, c), suite_.threads, portable);
-      if (const char* fault = difference(c, batch)) {
+      if (const char* fault = difference(c, count, batch)) {
         fail(portable ? "portable" : kernel_instruction_set(), c.name, fault);
       }
       if (!portable) check_cuda(batch, c.name);
     }
   }
 
-  const char* difference(const Case& c, CpuBatch& batch) const {
+  const char* difference(const Case& c, size_t count, CpuBatch& batch) const {
     const fusegen_status status = run_cpu(batch);
     if (!c.tensor_bytes) return status ? nullptr : "the reference refuses this input";
     if (status) return fusegen_status_text(status);
-    if (batch.output.size() != c.tensor_bytes * batch.images.size()) return "the size differs";
+    if (batch.output.size() != c.tensor_bytes * count) return "the size differs";
     for (size_t at = 0; at < batch.output.size(); at += c.tensor_bytes) {
       if (digest_of(&batch.output[at], c.tensor_bytes) != c.digest) return "the values differ";
     }

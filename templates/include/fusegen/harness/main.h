@@ -24,7 +24,7 @@ inline void time_workload(const Workload& load, int threads) {
 inline int check_and_time(const Suite& suite) {
   if (!Checks(suite).run()) return 4;
   if (suite.workloads.empty()) return 0;
-  print_heading("images/s");
+  print_heading(suite.rate);
   for (const Workload& load : suite.workloads) time_workload(load, suite.threads);
   return 0;
 }
