@@ -185,6 +185,20 @@ def test_shrinking_straight_from_the_callers_pixels(library, name, size, box):
         assert_same_bits(library.run(name, program, batch), expected(program, batch))
 
 
+@pytest.mark.parametrize("name", ["pillow_bilinear", "pillow_lanczos", "torch_bicubic"])
+@pytest.mark.parametrize(("size", "target"), [((701, 53), (333, 21)), ((640, 35), (3, 40))])
+def test_long_filters_over_bands_of_rows(library, name, size, target):
+    """Whole bands and a part of one, in rows that outrun the buffer of transposed pixels."""
+    formats, spaced = (BGR, PixelFormat.RGBA), Strides(spacing=1, mirrored=True)
+    batch = [
+        Item(noise(size, format, 7), format, box, each)
+        for format in formats
+        for box, each in [(None, Strides()), ((1, 2, 639, 35), Strides(gap=-3)), (None, spaced)]
+    ]
+    program = PROGRAMS[name](target, 20)
+    assert_same_bits(library.run(name, program, batch, threads=2), expected(program, batch))
+
+
 @pytest.mark.parametrize("name", ["nearest", "quantized"])
 def test_only_the_picked_pixels_of_yuv_are_converted(library, name):
     program = PROGRAMS[name]((70, 4), 10)

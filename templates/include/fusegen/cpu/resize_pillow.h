@@ -3,7 +3,7 @@
 #define FUSEGEN_CPU_RESIZE_PILLOW_H_
 
 #include "../pillow_taps.h"
-#include "horizontal_pass.h"
+#include "transposed_pass.h"
 
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {
@@ -99,12 +99,13 @@ class RowWindow {
     }
   }
 
-  // Calls compute(y, row) for those that it lacks. One more row than asked for can be read.
+  // For the rows that it lacks, compute(y, slots) fills some from y on and returns how many. One
+  // more row than asked for can be read.
   template <class Compute>
   const uint8_t* const* get(TapRange rows, const Compute& compute) {
     if (rows.first < first_ || rows.first > end_) end_ = rows.first;
     first_ = rows.first;
-    for (; end_ < rows.first + rows.count; ++end_) compute(end_, {slots_[end_ & mask_], distance});
+    while (end_ < rows.first + rows.count) end_ += compute(end_, slots_ + (end_ & mask_));
     return slots_ + (rows.first & mask_);
   }
 
@@ -123,21 +124,39 @@ class PillowRows final : public ComputedRows<uint8_t> {
         horizontal_(source, sum_with<F>(job.resampling.x_bits)),
         vertical_sum_(sum_with<F>(job.resampling.y_bits)),
         taps_(row_taps(job.resampling.y, job.resampling.y_bits, context)),
-        window_(pillow_tap_limit<F>(job.resampling.y), width, channels, context) {
+        window_(pillow_tap_limit<F>(job.resampling.y) +
+                    (transposes(source, job, context) ? kTransposedRows : 0),
+                width, channels, context) {
     AxisTaps<F> columns(job.resampling.x, job.resampling.x_bits, context.arena);
-    job.prepare(horizontal_, columns.limit, context,
-                [&](int x, int32_t* weights) { return columns(x, weights); });
+    const auto taps_of = [&](int x, int32_t* weights) { return columns(x, weights); };
+    if (transposes(source, job, context)) {
+      transposed_ = transposed_pass(source, sum_with<F>(job.resampling.x_bits), job, columns.limit,
+                                    context, taps_of);
+    } else {
+      job.prepare(horizontal_, columns.limit, context, taps_of);
+    }
   }
 
   void write(int y, Row<uint8_t> to) override {
     const auto& taps = taps_(y);
-    const auto filter = [&](int at, Row<uint8_t> row) { horizontal_(at, 2, row); };
+    const auto filter = [&](int at, uint8_t* const* rows) {
+      if (transposed_) return (*transposed_)(at, rows, window_.distance), kTransposedRows;
+      return horizontal_(at, 2, {*rows, window_.distance}), 1;
+    };
     const RowPairs pairs = {window_.get(taps.range, filter), window_.distance, taps.weights,
                             (taps.range.count + 1) / 2};
     FUSEGEN_CALL(isa_, vertical_pillow(pairs, vertical_sum_, to, channels, width));
   }
 
  private:
+  // Transposing pays where each pixel is weighed twice or more, and the row shrinks by over half.
+  static bool transposes(const Rows<uint8_t>& source, const ResizeJob& job,
+                         const Context& context) {
+    const Axis& x = job.resampling.x;
+    return kHasTransposedPass && context.isa == Isa::kSimd && source.channels == 3 && x.scale > 2 &&
+           pillow_tap_limit<F>(x) >= 2 * x.scale;
+  }
+
   static RowTaps<F>& row_taps(const Axis& axis, int bits, const Context& context) {
     return context.table(TableKey<>().with(axis, bits), [&](const Context& kept) -> auto& {
       return kept.arena.make<RowTaps<F>>(axis, bits, kept.arena);
@@ -148,6 +167,7 @@ class PillowRows final : public ComputedRows<uint8_t> {
   const SumOf<F> vertical_sum_;
   RowTaps<F>& taps_;
   RowWindow window_;
+  const RowsPass* transposed_ = nullptr;
 };
 
 }  // namespace cpu
