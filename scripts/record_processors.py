@@ -25,7 +25,7 @@ from fusegen.frontends.libraries.transformers.videos import VIDEO_PROCESSORS
 from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
 from fusegen.resolve import Options, resolve_image
 from fusegen.runtime.video_sampling import frame_indices
-from tests.frontends.libraries.batches import by_reference, digests, model_of, noise
+from tests.frontends.libraries.batches import by_reference, digests, model_of, noise, tokens_of
 
 RECORDING = Path(__file__).parent.parent / "tests/frontends/libraries/batches.jsonl"
 STATISTICS = {"image_mean": [0.4, 0.5, 0.45], "image_std": [0.2, 0.3, 0.25], "do_normalize": True}
@@ -64,6 +64,16 @@ SIZES = {
 CUTS = {"crop_to_patches": True, "do_pan_and_scan": True, "pan_and_scan_min_crop_size": 30}
 CUTS |= {"pan_and_scan_max_num_crops": 4, "pan_and_scan_min_ratio_to_activate": 1.2}
 SAMPLINGS = [{}, {"num_frames": 37, "fps": None}, {"fps": 3.3}, {"fps": 1, "initial_shift": False}]
+# The tests leave out these classes' defaults, which take the reference seconds.
+SLOW_BY_DEFAULT = "Cohere2Vision", "GraniteDocling", "Idefics3", "SmolVLM", "UltraVBert"
+LLAVA_PROCESSORS = [
+    {"image_processor_type": "LlavaNextImageProcessor", "processor_class": "LlavaNextProcessor"}
+    | {"size": {"height": 336, "width": 336}, "crop_size": 336, "patch_size": 14}
+    | {"num_additional_image_tokens": 1, "vision_feature_select_strategy": "default"},
+    {"image_processor_type": "LlavaOnevisionImageProcessor", "num_image_tokens": 729}
+    | {"processor_class": "LlavaOnevisionProcessor", "vision_aspect_ratio": "anyres_max_9"}
+    | {"vision_feature_select_strategy": "full"},
+]
 
 
 def variations(name, defaults):
@@ -76,6 +86,11 @@ def variations(name, defaults):
             values["size"] = dict(
                 zip(sorted(form.split(), reverse=True), SIZES[form][choice], strict=True)
             )
+        if name == "Idefics2":
+            values["size"] = {"shortest_edge": 30, "longest_edge": 70}
+            values["do_image_splitting"] = not choice
+        if name == "Cosmos3Edge" and not choice:
+            values["temporal_patch_size"] = 1
         cuts = "pan_and_scan" if name == "Gemma3" else "crop_to" if "min_patches" in values else "-"
         return values | {key: value for key, value in CUTS.items() if cuts in key}
 
@@ -147,6 +162,17 @@ def compare_sampling(values, length, fps):
     return outcome_of(lambda: frame_indices(pipeline.origin, length, fps), theirs)
 
 
+def compare_tokens(values, size):
+    def theirs():
+        whole = object.__new__(getattr(transformers, values["processor_class"]))
+        vars(whole).update(values, image_processor=original(values, None), image_token="x")
+        tile = whole.image_processor.size.height
+        inputs = {"pixel_values": torch.empty(1, 1, 0, tile, tile), "batch_num_images": [1]}
+        return len(whole.replace_image_token(inputs | {"image_sizes": [size[::-1]]}, 0))
+
+    return outcome_of(lambda: tokens_of(values, size), theirs)
+
+
 def random_shapes(rng, values, trial):
     def side():
         if values.get("do_resize") is False:
@@ -183,13 +209,17 @@ def main():
             if outcome not in ("equal", "both refuse"):
                 print(f"{outcome}\n  {given} {values}", flush=True)
                 break
-        rows.extend(found[:1])
+        if len(values) > 1 or not next(iter(values.values())).startswith(SLOW_BY_DEFAULT):
+            rows.extend(found[:1])
 
     for values, backend in cases():
         trials = range(arguments.batches if len(values) > 1 else 1)
         shapes = [random_shapes(rng, values, trial) for trial in trials]
         run(values, compare, [{"backend": backend, "shapes": each} for each in shapes])
-    for name in "Glm4v", "InternVL", "Qwen2VL", "Qwen3VL", "VideoMAE":
+    for values in LLAVA_PROCESSORS:
+        trials = [{"size": [rng.randint(1, 40) * unit for _ in range(2)]} for unit in range(1, 200)]
+        run(values, compare_tokens, trials[::-1])
+    for name in "Cosmos3Edge", "Gemma4", "Glm4v", "InternVL", "Qwen2VL", "Qwen3VL", "VideoMAE":
         for keys in SAMPLINGS:
             values = {"video_processor_type": f"{name}VideoProcessor", "do_sample_frames": True}
             lengths = [

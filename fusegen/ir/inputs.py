@@ -16,10 +16,11 @@ class Extra:
     of: tuple[str, ...]
     kind: Literal["numbers", "mask", "positions"] = "numbers"
     shape: tuple[str, ...] = ()
-    """The measures that give a mask's shape, or how many positions there is room for."""
+    """The measures that give an entry's shape. Without them, a mask is as large as any needs."""
     dtype: Literal["int64", "int32", "bool", "list"] = "int64"
     tiles: tuple[str, ...] = ()
-    """With these, each item has an entry. They stand for `of` in all but an image's last."""
+    """With these, each item has an entry, and each frame if there is a measure "frames". Taken in
+    turn, they stand for `of` in all entries but an image's last."""
     absent: int = 0
     """The value of each measure, in the entries that pad a sample."""
 

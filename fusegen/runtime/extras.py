@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain, cycle
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
@@ -62,6 +63,8 @@ def _measured(
     entries = [[entry for image in each for entry in _entries(extra, image)] for each in samples]
     images = [image for sample in samples for image in sample]
     shape = tuple(max(image[name] for image in images) for name in extra.shape)
+    if extra.kind == "mask" and not shape:
+        shape = tuple(map(max, zip(*chain(*entries), strict=True)))
     if extra.kind != "mask" and len(extra.of) > 1:
         shape += (len(extra.of),)
     axes = len(samples), max(map(len, entries))
@@ -78,8 +81,10 @@ def _measured(
 
 
 def _entries(extra: Extra, measures: Mapping[str, int]) -> list[Entry]:
-    last, tile = (tuple(measures[name] for name in names) for names in (extra.of, extra.tiles))
-    return [tile] * (measures["items"] - 1 if tile else 0) + [last]
+    count = measures["items"] * measures.get("frames", 1) - 1 if extra.tiles else 0
+    names = cycle(extra.tiles)
+    tiles = [tuple(measures[next(names)] for _ in extra.of) for _ in range(count)]
+    return [*tiles, tuple(measures[name] for name in extra.of)]
 
 
 def _write(extra: Extra, entries: Sequence[Entry], array: Any) -> None:

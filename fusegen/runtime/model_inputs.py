@@ -1,5 +1,6 @@
 """All that a library gives its model: the pixels, and the sizes, grids and masks beside them."""
 
+import copy
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -42,19 +43,48 @@ def compute(
     kernel: Queries, units: Sequence[Unit], run: Callable[[Any], Any], out: Mapping[str, Any] | None
 ) -> dict[str, Any]:
     """`run(out)` gives the pixels, as `Kernel.batch` does."""
+    shape = kernel.batch_shape(units)
+    extras = planned(kernel, [units], shape)
+    if not has_sample_axis(kernel.program.pipeline):
+        return assembled(kernel, shape, extras, run, out)
+
+    def run_as_a_sample(pixels: Any) -> Any:
+        if pixels is None:
+            return sample_of(run(None), None)
+        run(sample_of(pixels, 0))
+        return pixels
+
+    return assembled(kernel, (1, *shape), extras, run_as_a_sample, out)
+
+
+def sample_of(pixels: Any, index: int | None) -> Any:
+    """None gives the pixels an axis of samples."""
+    if hasattr(pixels, "__getitem__"):
+        return pixels[index]
+    from fusegen.runtime.cuda.device_array import DeviceArray
+
+    if not isinstance(pixels, DeviceArray) or (index is not None and pixels.shape[0] > 1):
+        raise InputError("on a GPU, `out` must be an array of torch or CuPy for this model")
+    alias = copy.copy(pixels)
+    alias.shape = (1, *pixels.shape) if index is None else pixels.shape[1:]
+    return alias
+
+
+def assembled(
+    kernel: Queries,
+    shape: tuple[int, ...],
+    extras: Sequence[Planned],
+    run: Callable[[Any], Any],
+    out: Mapping[str, Any] | None,
+) -> dict[str, Any]:
+    """Check every buffer, and then write them."""
     if not isinstance(out := {} if out is None else out, Mapping):
         raise InputError(f"out must be a dict of buffers by their keys, not {type(out).__name__}")
-    key, shape = pixel_key(kernel.program.pipeline), kernel.batch_shape(units)
-    extras = planned(kernel, [units], shape)
+    key = pixel_key(kernel.program.pipeline)
     if unknown := out.keys() - {key, *(each.key for each in extras)}:
         raise InputError(f"out has a buffer for {min(unknown)!r}, which this model does not take")
     buffers = {each.key: _buffer(out, each) for each in extras}
-    if not has_sample_axis(kernel.program.pipeline):
-        pixels = run(_fitted(out, key, shape))
-    elif (pixels := _fitted(out, key, (1, *shape))) is None:
-        pixels = run(None)[None]
-    else:
-        run(pixels[0])
+    pixels = run(_fitted(out, key, shape))
     return {key: pixels} | {e.key: _filled(e, buffers[e.key], pixels) for e in extras}
 
 

@@ -29,6 +29,8 @@ class LibraryModel:
     """The config.json beside an image processor's file."""
     is_video: bool = False
     """`values` are a video processor's."""
+    processor: Mapping[str, Any] = field(default_factory=dict)
+    """The settings of the whole processor, which calls that of images or videos."""
 
 
 def name_of(path: Path) -> str:

@@ -1,12 +1,15 @@
 """Live objects as plain values. They are told by their classes' names, so nothing is imported."""
 
+import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from fusegen.discover.libraries.model import Library, LibraryModel
+from fusegen.discover.libraries.processors import as_called
 from fusegen.errors import UnsupportedError
 
 _PACKAGES = "transformers", "torchvision", "timm"
@@ -24,13 +27,26 @@ def read_object(thing: Any, modality: str | None = None) -> LibraryModel:
     if isinstance(thing, Enum) and callable(getattr(thing, "transforms", None)):  # weights
         path, thing = Path(f"<{type(thing).__name__}_{thing.name}>"), thing.transforms()  # type: ignore[attr-defined]
     parts = (getattr(thing, f"{kind}_processor", None) for kind in (modality or "image", "video"))
-    thing = next((part for part in parts if part is not None), thing)
+    whole, thing = thing, next((part for part in parts if part is not None), thing)
     if _type_of(thing) == "transformers.TimmWrapperImageProcessor":
         thing = thing.val_transforms
     if any(each.__module__.startswith("transformers.") for each in type(thing).__mro__):
-        return _processor(path, thing)
+        return (
+            _processor(path, thing) if whole is thing else _inside(whole, _processor(path, thing))
+        )
     values = {"transforms": list(_transforms(thing))}
     return LibraryModel(path, Library.TORCHVISION, values, original=thing)
+
+
+def _inside(whole: Any, alone: LibraryModel) -> LibraryModel:
+    """The caller's object stays as it is."""
+    settings = {key: each for key, each in vars(whole).items() if isinstance(each, int | str)}
+    model = as_called(alone, settings | {"processor_class": type(whole).__name__})
+    original = copy.copy(model.original)
+    for key, value in model.values.items():
+        if value is not None and value is not alone.values.get(key):
+            setattr(original, key, value)
+    return replace(model, original=original)
 
 
 def _processor(path: Path, thing: Any) -> LibraryModel:

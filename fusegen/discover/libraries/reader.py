@@ -9,6 +9,7 @@ from fusegen.discover import files, metafiles
 from fusegen.discover.exported import read_json
 from fusegen.discover.libraries import onnx
 from fusegen.discover.libraries.model import Library, LibraryModel
+from fusegen.discover.libraries.processors import as_called
 from fusegen.discover.overrides import Overrides
 from fusegen.errors import OptionError, SourceError, blaming
 
@@ -88,8 +89,8 @@ def _read_processor(path: Path, values: Any, modality: str | None) -> LibraryMod
         return _read(file) if file else {}
 
     name, warnings = path.name.lower(), []
+    whole = beside(PROCESSOR) if name in FILE_NAMES else {}
     if name in FILE_NAMES:
-        whole = beside(PROCESSOR)
         found = [each for each in FILE_NAMES[1::-1] if files.find_file(path.parent, each)]
         has_image = PREPROCESSOR in found or whole.get("image_processor") is not None
         has_video = VIDEO_PREPROCESSOR in found or whole.get("video_processor") is not None
@@ -115,7 +116,7 @@ def _read_processor(path: Path, values: Any, modality: str | None) -> LibraryMod
         is_video = bool(has_video) and values.get("image_processor") is None
         is_video = is_video if modality is None else modality == "video"
         if values.get(_SECTIONS[is_video]) is not None:
-            values = values[_SECTIONS[is_video]]
+            whole, values = values, values[_SECTIONS[is_video]]
         elif not any(key in _CLASS_KEYS or key.startswith(_SETTINGS) for key in values):
             # A model's config.json under another name would get its class's defaults.
             kind = _SECTIONS[is_video].replace("_", " ")
@@ -136,9 +137,10 @@ def _read_processor(path: Path, values: Any, modality: str | None) -> LibraryMod
         keys = [f"{_SECTIONS[is_video]}_type", "model_type", "auto_map"]
         values = values | {key: config.get(key) for key in keys if not values.get(key)}
     read = tuple(dict.fromkeys(inputs))
-    return LibraryModel(
+    model = LibraryModel(
         path, Library.TRANSFORMERS, values, read, tuple(warnings), config=config, is_video=is_video
     )
+    return as_called(model, whole)
 
 
 def of_modality(model: LibraryModel, modality: str) -> LibraryModel:

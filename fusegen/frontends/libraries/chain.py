@@ -1,10 +1,11 @@
 """Collects a pipeline's steps. It has the operations that the libraries share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from fusegen.errors import SourceError
+from fusegen.frontends.draft import Draft
 from fusegen.frontends.settings import Settings, is_number
 from fusegen.ir import pipeline as ir, sizes
 from fusegen.ir.formula import (
@@ -18,7 +19,7 @@ from fusegen.ir.formula import (
     round_down,
 )
 from fusegen.ir.origin import Origin
-from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, Point, SizeRule
+from fusegen.ir.pipeline import Border, Filter, Pipeline, Point, SizeRule
 from fusegen.ir.planes import with_one_plane
 
 Triple = tuple[float, ...]
@@ -73,25 +74,13 @@ def short_edge(length: int) -> Resized:
 
 
 @dataclass
-class Chain:
-    color: Color = Color.RGB
-    steps: list[ir.Step] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    assumptions: list[str] = field(default_factory=list)
+class Chain(Draft):
     _least: tuple[int, int] = (1, 1)
-
-    @property
-    def is_float(self) -> bool:
-        return any(step.makes_float for step in self.steps)
 
     @property
     def size(self) -> tuple[Formula, Formula]:
         """The width and height after these steps, from the source's."""
         return sizes.after(self.steps)
-
-    def assume(self, text: str) -> None:
-        self.notes.append(text)
-        self.assumptions.append(text)
 
     def resize(self, size: Resized, filter: Filter) -> None:
         at = len(self.steps)
@@ -134,14 +123,7 @@ class Chain:
 
     def pipeline(self, origin: Origin, *, gray: bool = False, **fields: Any) -> Pipeline:
         """With `gray`, the image is loaded as one plane."""
-        pipeline = Pipeline(
-            self.color,
-            tuple(self.steps),
-            notes=tuple(self.notes),
-            assumptions=tuple(self.assumptions),
-            origin=origin,
-            **fields,
-        )
+        pipeline = self.finish(origin, **fields)
         return with_one_plane(pipeline) if gray else pipeline
 
 

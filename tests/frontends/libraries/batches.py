@@ -1,6 +1,7 @@
 """What `Kernel.model_inputs` gives, from the NumPy reference: nothing is compiled."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from fusegen.ir.formula import evaluate
 from fusegen.ir.geometry import Size, item_count, variables_for
 from fusegen.reference.views import arrange, padded
 from fusegen.reference.walker import walk_items
+from fusegen.resolve import resolve_image
 from fusegen.runtime import model_inputs
 from fusegen.runtime.units import Unit
 
@@ -53,6 +55,12 @@ class _Queries:
         variables = variables_for(pipeline, size, box, frames)
         values = {each.name: int(evaluate(each.value, variables)) for each in pipeline.measures}
         return values | {"items": item_count(pipeline, size, box, frames)}
+
+
+def tokens_of(values, size):
+    """`values` are both the image processor's settings and the whole processor's."""
+    pipeline = resolve_image(replace(model_of(values), processor=values)).pipeline
+    return _Queries(pipeline, None).measures(*size)["tokens"]
 
 
 def by_reference(pipeline, arrays):

@@ -9,7 +9,7 @@ from fusegen.frontends.libraries.transformers import VIDEO_PROCESSORS, full_name
 from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
 from fusegen.resolve import Options, resolve_image
 from fusegen.runtime.video_sampling import frame_indices
-from tests.frontends.libraries.batches import by_reference, digests, model_of, noise
+from tests.frontends.libraries.batches import by_reference, digests, model_of, noise, tokens_of
 
 ROWS = list(map(json.loads, Path(__file__).with_name("batches.jsonl").read_text().splitlines()))
 NAMES = [f"{name}ImageProcessor" for name in VISION_LANGUAGE]
@@ -33,3 +33,8 @@ def test_every_input_equals_the_librarys(name):
 def test_the_sampled_frames_are_the_librarys(row):
     origin = resolve_image(model_of(row["values"])).pipeline.origin
     assert frame_indices(origin, row["length"], row["fps"]) == row["expected"]
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if "size" in row])
+def test_llavas_tokens_are_its_processors(row):
+    assert tokens_of(row["values"], row["size"]) == row["expected"]

@@ -47,7 +47,9 @@ def lower(model: LibraryModel, backend: str | None) -> Pipeline:
         raise args.unsupported("device", "on a GPU, torchvision resizes with other arithmetic")
     usual = ModelInputs("pixel_values")
     inputs = ModelInputs("pixel_values_videos") if model.is_video else usual
-    run = Run(args, chain, is_pillow, inputs, model.is_video)
+    run = Run(
+        args, chain, is_pillow, inputs, model.is_video, Settings(model.processor, "the processor")
+    )
     for stage in processor.stages:
         stage(run)
     # A later release, or the model's own code, would act on a flag that release 5 does not know.

@@ -98,6 +98,12 @@ _MASKFORMER = Processor(
 _DPT = resize_to(sizes.dpt), stages.dpt_crop, scale, stages.dpt_pad
 _SAM2 = resize, crop, scale, pad, gives("original_sizes")
 _TIPS = Processor("", square(448, BILINEAR, RAW, RGB), has_pillow=False)
+_DOC_LAYOUT = Processor(
+    "",
+    square(800, BICUBIC, image_mean=0, image_std=1),
+    (stages.aliased_resize_to(sizes.standard), crop, scale, pad),
+    has_pillow=False,
+)
 _JANUS = Processor(
     "",
     square(384, BICUBIC, CLIP, PADS, min_size=14),
@@ -206,11 +212,31 @@ _PLAIN = {
         _poolformer,
     ),
     "PPChart2Table": Processor("pp_chart2table", square(1024, BICUBIC, CLIP)),
+    "PPDocLayoutV2": replace(_DOC_LAYOUT, model_types="pp_doclayout_v2"),
+    "PPDocLayoutV3": replace(_DOC_LAYOUT, model_types="pp_doclayout_v3"),
+    "PPDocLayoutV4": replace(
+        _DOC_LAYOUT,
+        model_types="pp_doclayout_v4",
+        stages=(
+            stages.aliased_resize_to(sizes.standard, in_floats=True),
+            crop,
+            rescale,
+            stages.normalize,
+            pad,
+        ),
+    ),
+    "PPLCNet": Processor(
+        "pp_lcnet",
+        square(256, BILINEAR, crops(224), resize_short=256)
+        | {key: numbers[::-1] for key, numbers in IMAGENET.items()},
+        (resize_to(sizes.pp_lcnet), crop, scale, stages.swap_channels),
+        has_pillow=False,
+    ),
     "Pvt": Processor("pvt pvt_v2", square(224, BICUBIC, IMAGENET)),
     "RfDetr": Processor(
         "rf_detr",
         _BOUNDED,
-        (rescale, stages.rf_detr_resize, stages.normalize, pad, mask_if_padded),
+        (rescale, stages.aliased_resize_to(sizes.detr), stages.normalize, pad, mask_if_padded),
         _detr,
         has_pillow=False,
     ),
@@ -271,9 +297,9 @@ PROCESSORS = dict(sorted((_PLAIN | VISION_LANGUAGE).items(), key=lambda row: row
 
 REFUSED = {
     "fusegen lacks its rules for patches or tiles": (
-        "Aria DeepseekOcr2 Eomt Fuyu GraniteDocling Idefics2 Inkling Inkling2 Kosmos2_5 Llama4 "
+        "Aria DeepseekOcr2 Eomt Fuyu Inkling Inkling2 Kosmos2_5 Llama4 "
         "MiniCPMOcr MiniCPMV4_6 Molmo2 MuseGlimmer NeoMME Ovis2 PerceptionLM Phi4Multimodal "
-        "Pix2Struct Step3p7 UltraVBert UnlimitedOcr"
+        "Pix2Struct Step3p7 UnlimitedOcr"
     ),
     "it resizes with arithmetic that fusegen does not have": "DepthPro Owlv2 ZoeDepth",
     "it takes several images at once": (

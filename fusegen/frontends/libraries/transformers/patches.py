@@ -101,9 +101,16 @@ def merge_sizes(run: Run) -> None:
 
 
 def _padded_rows(run: Run, patch: int, most: Formula) -> Formula:
-    """Each image has `most` rows, a patch in each. Return how many it fills."""
+    """Each image or frame has `most` rows, a patch in each. Return how many it fills."""
     scale(run)
-    run.view = view(OF_PIXELS, (3 * patch * patch,), stacks=True, min_rows=most, y=patch, x=patch)
+    values, lengths = 3 * patch * patch, {"y": patch, "x": patch}
+    run.view = (
+        view(
+            OF_PIXELS, (most, values), stacks=False, takes_clips=True, room=most * values, **lengths
+        )
+        if run.is_video
+        else view(OF_PIXELS, (values,), stacks=True, takes_clips=False, min_rows=most, **lengths)
+    )
     columns, rows = _grid(run, patch)
     patches = columns * rows
     run.require(patches, most, "it has more patches than the model takes")
@@ -138,11 +145,13 @@ def gemma4(*, merges: bool) -> Stage:
                 raise run.args.unsupported("resample", "this class takes torch's older nearest")
             _resize(run, budgets.gemma4(unit, tokens), unit)
         patch, pooled = (unit, 1) if merges else (patch, pooling * pooling)
-        run.measure(tokens=round_down(_padded_rows(run, patch, tokens * pooled) / pooled))
-        run.give(
-            Extra("image_position_ids", ("grid_w", "grid_h"), "positions", ("max_patches",)),
-            Extra("num_soft_tokens_per_image", ("tokens",)),
-        )
+        used = round_down(_padded_rows(run, patch, tokens * pooled) / pooled)
+        run.measure(frame_tokens=used, frames=FRAMES, tokens=used * FRAMES)
+        kind, grid = "video" if run.is_video else "image", ("grid_w", "grid_h")
+        run.give(Extra(f"{kind}_position_ids", grid, "positions", ("max_patches",), tiles=grid))
+        if run.is_video:
+            run.give(Extra("num_frames_per_video", ("frames",)))
+        run.give(Extra(f"num_soft_tokens_per_{kind}", ("frame_tokens",)))
 
     return stage
 

@@ -169,6 +169,16 @@ def vilt(args: Settings) -> Resized:
     return _to_multiple(size, args.integer("size_divisor"), round_down)
 
 
+def pp_lcnet(args: Settings) -> Resized:
+    if not args.has("resize_short"):
+        return standard(args)
+    short = args.integer("resize_short")
+    size = sizes.scaled(short / SHORT_SIDE, round_half_even, f"short edge {short}")
+    return replace(
+        _to_multiple(size, args.integer("size_divisor", 1), round_up), least=(short, short)
+    )
+
+
 def donut(args: Settings) -> Resized:
     return common.short_edge(min(width_and_height(args)))
 

@@ -41,6 +41,8 @@ class Run:
     is_pillow: bool
     inputs: ModelInputs
     is_video: bool
+    processor: Settings
+    """The whole processor's."""
     extra_inputs: list[str] = field(default_factory=list)
     needs_colour: bool = False
     """A stage makes three channels of a gray image, or fails on one."""
@@ -175,11 +177,26 @@ def mask_if_padded(run: Run) -> None:
     run.extra_inputs += ["pixel_mask"] * run.does("pad")
 
 
-def rf_detr_resize(run: Run) -> None:
-    if run.does("resize"):
-        if run.filter not in common.WITHOUT_ANTIALIASING:
+def aliased_resize_to(rule: Callable[[Settings], Resized], *, in_floats: bool = False) -> Stage:
+    """With `in_floats`, 8-bit pixels are resized as floats, and rounded."""
+
+    def stage(run: Run) -> None:
+        if not run.does("resize"):
+            return
+        if (filter := common.WITHOUT_ANTIALIASING.get(run.filter)) is None:
             raise run.args.unsupported("resample", "torch has this filter only with antialiasing")
-        run.chain.resize(rules.detr(run.args), common.WITHOUT_ANTIALIASING[run.filter])
+        if in_floats and filter is not Filter.TORCH_NEAREST:
+            is_cubic = filter is Filter.TORCH_ALIASED_BICUBIC
+            floats = common.TORCH_FLOAT_FILTERS["bicubic" if is_cubic else "bilinear"]
+            filter = common.WITHOUT_ANTIALIASING[floats]
+        run.chain.resize(rule(run.args), filter)
+
+    return stage
+
+
+def swap_channels(run: Run) -> None:
+    run.chain.steps.append(ir.SwapChannels())
+    run.needs_colour = True
 
 
 def convnext_resize(run: Run) -> None:

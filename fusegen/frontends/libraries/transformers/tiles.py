@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from fusegen.frontends.libraries import chain as common
 from fusegen.frontends.libraries.chain import Resized
-from fusegen.frontends.libraries.transformers import budgets, grids, sizes as rules
+from fusegen.frontends.libraries.transformers import budgets, grids, sizes as rules, tokens
 from fusegen.frontends.libraries.transformers.budgets import LONG, SHORT, Sides, each
 from fusegen.frontends.libraries.transformers.grids import MAX_TILES, Grid
 from fusegen.frontends.libraries.transformers.patches import OF_PIXELS
@@ -27,6 +28,7 @@ from fusegen.ir.formula import (
     WIDTH,
     Formula,
     Operand,
+    fold,
     formula,
     if_less,
     maximum,
@@ -36,6 +38,7 @@ from fusegen.ir.formula import (
     round_half_even,
     round_half_up,
     round_up,
+    substitute,
 )
 from fusegen.ir.inputs import Extra
 from fusegen.ir.pipeline import Point, SizeRule
@@ -43,6 +46,7 @@ from fusegen.ir.sizes import Rounding, up_to_multiple
 from fusegen.ir.views import view
 
 Pair = tuple[Operand, Operand]
+_ONE_TILE = Grid(formula(1), formula(1))
 _USUAL_TILES = 12
 _LONGEST_EDGE = 4096
 
@@ -116,20 +120,42 @@ def stretched(choose: Callable[[Run, tuple[int, int]], Grid]) -> Stage:
     def stage(run: Run) -> None:
         run.give(Extra("num_patches", ("items",)))
         is_cut = run.args.flag("crop_to_patches", False)
-        if not is_cut or (
-            run.is_pillow and not run.does("resize") and run.args.get("max_patches") == 1
-        ):
+        is_single = run.is_pillow and run.args.get("max_patches") == 1
+        if not is_cut or is_single:
             resize(run)
             scale(run)
             return
-        tile = rules.width_and_height(run.args)
-        grid = choose(run, tile)
-        is_tile, run.count = if_less(ITEM, grid.tiles, 1, 0), _with_thumbnail(grid)
-        _resize(run, _either(is_tile, _canvas(grid, tile), tile), "the grid, or a thumbnail")
-        _cut(run, grid, tile, is_tile)
-        _store(run)
+        _stretch(run, choose(run, rules.width_and_height(run.args)))
 
     return stage
+
+
+def _stretch(run: Run, grid: Grid) -> None:
+    tile, is_tile = rules.width_and_height(run.args), if_less(ITEM, grid.tiles, 1, 0)
+    _resize(run, _either(is_tile, _canvas(grid, tile), tile), "the grid, or a thumbnail")
+    _cut(run, grid, tile, is_tile)
+    run.count = _with_thumbnail(grid)
+    _store(run)
+
+
+def granite_docling(run: Run) -> None:
+    """InternVL's grid, with at most 16 tiles a side, in padded samples."""
+    if run.args.get("dense_max_patches"):
+        raise run.args.unsupported("dense_max_patches", "fusegen has one limit for all pages")
+    width, height = rules.width_and_height(run.args)
+    grid = _ONE_TILE
+    if run.args.flag("crop_to_patches", False):
+        most, choices = _max_patches(run)
+        choices = [each for each in choices if max(each) <= 16]
+        least = minimum(run.limit("min_patches"), most)
+        grid = grids.closest_ratio(choices, width * height, least, most)
+    _stretch(run, grid)
+    if run.is_pillow:
+        to_float(run)
+    run.inputs = replace(run.inputs, samples="padded")
+    run.measure(present=1)
+    run.give(Extra("pixel_attention_mask", ("present",), dtype="bool", tiles=("present",)))
+    run.give(Extra("rows", ("rows",), dtype="list"), Extra("cols", ("columns",), dtype="list"))
 
 
 def _pinpoints(args: Settings) -> grids.Choices:
@@ -164,6 +190,7 @@ def llava(run: Run) -> None:
         crop(run)
     _store(run, stacks=True)
     run.measure(height=H, width=W)
+    tokens.of_llava(run, canvas, tile[0])
     run.give(Extra("image_sizes", ("height", "width")))
 
 
@@ -179,7 +206,60 @@ def _with_long_edge(sides: Sides, long: Formula, rounding: Callable[[Formula], F
     return width, if_less(*sides, long, rounding(round_down(long / ratio)))
 
 
-def idefics3(run: Run) -> None:
+def _even_sides(long: Formula) -> Sides:
+    return _with_long_edge((W, H), long, lambda n: maximum(up_to_multiple(n, 2), 1))
+
+
+def _whole_tiles(sides: Sides, tile: int) -> Sides:
+    long = up_to_multiple(maximum(*sides), tile)
+    return _with_long_edge(sides, long, lambda n: up_to_multiple(n, tile))
+
+
+def _within_tiles(long: Formula, tile: int, most: Formula) -> Formula:
+    """Take a tile off the long edge until there are few enough."""
+
+    def shorter(state: tuple[Formula, ...], _: tuple[Formula, ...]) -> list[Formula]:
+        width, height = _whole_tiles(_even_sides(edge := state[0]), tile)
+        is_over = if_less(tile, edge, width * height - most * tile * tile, 0)
+        return [if_less(0, is_over, edge - tile, edge)]
+
+    return fold([[turn] for turn in range(_LONGEST_EDGE // tile + 1)], [long], shorter)[0]
+
+
+def idefics2(run: Run) -> None:
+    """The quarters of the image come before the whole. Smaller items are padded."""
+    run.count = formula(5 if run.does("image_splitting") else 1)
+    if run.does("image_splitting"):
+        halves = quotient_and_remainder(ITEM, 2)[::-1]
+        starts = [half * round_down(side / 2) for half, side in zip(halves, (W, H), strict=True)]
+        x, y = _either(4 - ITEM, (starts[0], starts[1]), (0, 0))
+        part = (if_less(0, x, W - x, round_down(W / 2)), if_less(0, y, H - y, round_down(H / 2)))
+        size = SizeRule(*_either(4 - ITEM, part, (W, H)), "a quarter, or the whole")
+        run.chain.steps.append(ir.Crop(size, Point(x, y)))
+    if run.does("resize") and len(bounds := rules.size_of(run.args).keys() - {"width", "height"}):
+        if len(bounds) < 2:
+            raise run.args.invalid("size", "a size with a shortest_edge and a longest_edge")
+        least, most = (rules.side_of(run.args, f"{end}_edge") for end in ("shortest", "longest"))
+        shrunk = _with_long_edge((WIDTH, HEIGHT), formula(most), formula)
+        sides = _either(maximum(WIDTH, HEIGHT) - most, shrunk, (WIDTH, HEIGHT))
+        _resize(run, each(lambda n: maximum(n, least), sides), f"sides from {least} to {most}")
+    else:
+        resize(run)
+    _store(run)
+    run.inputs = replace(run.inputs, samples="padded")
+    if not run.does("pad"):
+        return
+    if not run.is_pillow:
+        to_float(run)
+    names: list[str] = []
+    for item in range(5 if run.does("image_splitting") else 1):
+        names += f"height_{item}", f"width_{item}"
+        sides = each(partial(substitute, replacements={ITEM: formula(item)}), run.chain.size)
+        run.measure(**dict(zip(names[-2:], sides[::-1], strict=True)))
+    run.give(Extra("pixel_attention_mask", tuple(names[-2:]), "mask", tiles=tuple(names[:-2])))
+
+
+def idefics3(run: Run, *, caps_tiles: bool = False) -> None:
     """The image is resized twice. Its thumbnail comes from the grid, and last."""
     side = rules.side_of(run.args, "longest_edge", "max_image_size")
     if run.does("resize") and (longest := rules.size_of(run.args).get("longest_edge")):
@@ -187,14 +267,14 @@ def idefics3(run: Run) -> None:
         if longest > _LONGEST_EDGE:
             raise run.args.unsupported("size", f"it is cut to {_LONGEST_EDGE}; set that")
         run.require(long, _LONGEST_EDGE, f"longest_edge must be at most {_LONGEST_EDGE}")
-        even = _with_long_edge((W, H), long, lambda n: maximum(up_to_multiple(n, 2), 1))
-        _resize(run, even, "the model's long edge")
+        if caps_tiles and run.does("image_splitting"):
+            long = _within_tiles(long, side, run.limit("max_image_tiles"))
+        _resize(run, _even_sides(long), "the model's long edge")
     elif run.does("resize"):
         run.chain.resize(common.exactly(*rules.width_and_height(run.args)), run.filter)
-    grid = Grid(formula(1), formula(1))
+    grid = _ONE_TILE
     if run.does("image_splitting"):
-        long = up_to_multiple(maximum(*run.chain.size), side)
-        canvas = _with_long_edge(run.chain.size, long, lambda n: up_to_multiple(n, side))
+        canvas = _whole_tiles(run.chain.size, side)
         grid = Grid(*each(lambda length: length / side, canvas))
         _resize(run, canvas, f"whole tiles of {side}")
         _cut(run, grid, (side, side), if_less(ITEM, grid.tiles, 1, 0))
@@ -207,7 +287,7 @@ def idefics3(run: Run) -> None:
             to_float(run)
         run.measure(tile_size=side)
         square = "tile_size", "tile_size"
-        run.give(Extra("pixel_attention_mask", square, "mask", square, tiles=square))
+        run.give(Extra("pixel_attention_mask", square, "mask", tiles=square))
     if run.args.flag("return_row_col_info", False):
         columns, rows = _either(grid.tiles - 1, grid[:2], (0, 0))
         run.measure(split_rows=rows, split_columns=columns)
@@ -271,7 +351,7 @@ def _lfm2_grid(run: Run, tile: int, unit: int, most: Formula) -> tuple[Grid, For
     args = run.args
     fewest, limit = args.integer("min_tiles"), _most_tiles(args, "max_tiles")
     if not run.does("image_splitting") or fewest == limit == 1:
-        return Grid(formula(1), formula(1)), formula(0)
+        return _ONE_TILE, formula(0)
     if fewest > limit:
         raise args.invalid("min_tiles", "at most max_tiles")
     # The library breaks some ties by the order of a set, which it fills in this order.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from fusegen.frontends.libraries import chain as common
-from fusegen.frontends.libraries.transformers import budgets, stages
+from fusegen.frontends.libraries.transformers import budgets, patches, stages
 from fusegen.frontends.libraries.transformers.patches import as_rows, resize_within
 from fusegen.frontends.libraries.transformers.processor import (
     BICUBIC,
@@ -22,7 +22,11 @@ from fusegen.frontends.libraries.transformers.processor import (
     square,
 )
 from fusegen.frontends.libraries.transformers.stages import Run, Stage, crop, resize, scale
-from fusegen.frontends.libraries.transformers.vision_language import in_pixels, with_pixel_keys
+from fusegen.frontends.libraries.transformers.vision_language import (
+    GEMMA_4,
+    in_pixels,
+    with_pixel_keys,
+)
 from fusegen.frontends.settings import is_integer
 from fusegen.ir.formula import HEIGHT, WIDTH
 from fusegen.ir.inputs import Sampling
@@ -77,6 +81,11 @@ def _vivit_scale(run: Run) -> None:
     stages.normalize(run)
 
 
+def _one_frame_a_group(run: Run) -> None:
+    if run.args.integer("temporal_patch_size") != 1:
+        raise run.args.invalid("temporal_patch_size", "1")
+
+
 def _vjepa2(values: Values) -> Values:
     """`size` follows from the crop, whatever the file says."""
     side = values.get("crop_size", 256)
@@ -99,6 +108,9 @@ _COUNTS = {"min_frames": 4, "max_frames": 768}
 _SAMPLES = {"do_sample_frames": True, "fps": 2}
 _GLM = in_pixels(12544, 47040000, _SAMPLES, max_duration=300)
 _GLM_ROWS = resize_within(budgets.glm4v), as_rows()
+_GEMMA_4 = GEMMA_4 | {"do_normalize": True, "max_soft_tokens": 70}
+_GEMMA_4 |= {"do_sample_frames": True, "num_frames": 32}
+_ONE_FRAME = {"temporal_patch_size": 1, "patch_size": 16}
 _QWEN_3 = Processor(
     "qwen3_vl cosmos3_omni dots3_note lfm3_vl qwen3_5 qwen3_5_moe qwen3_vl_moe qwen4 qwen4_exp "
     "qwen4_moe",
@@ -108,8 +120,24 @@ _QWEN_3 = Processor(
 
 VIDEO_PROCESSORS = {
     "CohereCompass": replace(_QWEN_3, model_types="cohere_compass"),
+    "Cosmos3Edge": Processor(
+        "cosmos3_edge",
+        in_pixels(4096, 24 << 20, HALF, _COUNTS, _SAMPLES, _ONE_FRAME),
+        (
+            _one_frame_a_group,
+            _GLM_ROWS[0],
+            as_rows(patches.IN_BLOCKS_OF_PIXELS),
+            _samples(Sampling("qwen3")),
+        ),
+    ),
+    "Gemma4": Processor("gemma4", _GEMMA_4, (patches.gemma4(merges=False), _EVEN)),
     "Glm46V": Processor("glm46v", _GLM, (*_GLM_ROWS, _samples(None))),
     "Glm4v": Processor("glm4v", _GLM, (*_GLM_ROWS, _samples(Sampling("glm4v")))),
+    "Glmga": Processor(
+        "glmga",
+        _GLM | in_pixels(12544, 87478720, patch_expand_factor=1),
+        (resize_within(budgets.glmga), as_rows(), _samples(None)),
+    ),
     "InstructBlipVideo": _frames("instructblipvideo instructblip", _CLIP_384, "pixel_values"),
     "InternVL": Processor(
         "internvl",
@@ -118,6 +146,11 @@ VIDEO_PROCESSORS = {
     ),
     "LlavaNextVideo": _frames("llava_next_video", _CLIP_224),
     "LlavaOnevision": _frames("llava_onevision videoprism", _CLIP_384 | ONLY_SHORT),
+    "Ovis2_5": Processor(
+        "ovis2_5",
+        in_pixels(448**2, 1344 * 1792, HALF, _ONE_FRAME, {"resample": BILINEAR}),
+        (resize_within(budgets.ovis2_5), as_rows(), _EVEN),
+    ),
     "PerceptionLM": _frames("perception_lm", square(448, BICUBIC, HALF, RGB)),
     "Qwen2VL": with_pixel_keys(
         Processor(

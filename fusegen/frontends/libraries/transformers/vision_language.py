@@ -1,9 +1,10 @@
 """The table of the image processors that give patches or tiles."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from fusegen.frontends.libraries.transformers import budgets, patches, tiles
+from fusegen.frontends.libraries.transformers import budgets, patches, tiles, tokens
 from fusegen.frontends.libraries.transformers.patches import as_rows, pad_within, resize_within
 from fusegen.frontends.libraries.transformers.processor import (
     BICUBIC,
@@ -62,14 +63,14 @@ _HUNYUAN = _qwen(
     stages=(_QWEN[0], as_rows(patches.IN_LINES, line_ends=1)),
     upgrade=lambda values: values | {"resample": BICUBIC},
 )
-_GEMMA_4 = defaults(None, BICUBIC, RAW, RGB, image_mean=0, image_std=1, patch_size=16)
-_GEMMA_4 |= {"max_soft_tokens": 280, "pooling_kernel_size": 3}
+GEMMA_4 = defaults(None, BICUBIC, RAW, RGB, image_mean=0, image_std=1, patch_size=16)
+GEMMA_4 |= {"max_soft_tokens": 280, "pooling_kernel_size": 3}
 _TILES = {"min_patches": 1, "max_patches": 12}
 _IDEFICS_3 = Processor(
     "",
     defaults({"longest_edge": 1456}, LANCZOS, HALF, RGB, PADS, do_image_splitting=True)
     | {"max_image_size": {"longest_edge": 364}},
-    (tiles.idefics3,),
+    (tiles.idefics3, tokens.for_each_item),
 )
 
 VISION_LANGUAGE = {
@@ -89,11 +90,11 @@ VISION_LANGUAGE = {
     "Gemma3": Processor(
         "gemma3 shieldgemma2 t5gemma2 t5gemma2_encoder",
         square(224, BILINEAR, HALF, RGB),
-        (tiles.pan_and_scan,),
+        (tiles.pan_and_scan, tokens.for_each_item),
     ),
-    "Gemma4": Processor("gemma4 embedding_gemma2", _GEMMA_4, (patches.gemma4(merges=False),)),
+    "Gemma4": Processor("gemma4 embedding_gemma2", GEMMA_4, (patches.gemma4(merges=False),)),
     "Gemma4Unified": Processor(
-        "gemma4_unified", _GEMMA_4, (patches.gemma4(merges=True),), has_pillow=False
+        "gemma4_unified", GEMMA_4, (patches.gemma4(merges=True),), has_pillow=False
     ),
     "Glm46V": replace(_GLM, model_types="glm46v"),
     "Glm4v": replace(_GLM, model_types="glm4v"),
@@ -112,10 +113,21 @@ VISION_LANGUAGE = {
     "GotOcr2": Processor(
         "got_ocr2 aya_vision internvl qianfan_ocr",
         square(384, BICUBIC, CLIP, RGB, _TILES),
-        (tiles.stretched(tiles.internvl_grid),),
+        (tiles.stretched(tiles.internvl_grid), tokens.for_each_item),
+    ),
+    "GraniteDocling": Processor(
+        "granite_docling",
+        square(512, BICUBIC, CLIP, RGB, crop_to_patches=True, min_patches=1, max_patches=32),
+        (tiles.granite_docling, tokens.for_each_item),
     ),
     "HunYuanVL": replace(_HUNYUAN, model_types="hunyuan_vl"),
     "HYV4VL": replace(_HUNYUAN, model_types="hy_v4_vl"),
+    "Idefics2": Processor(
+        "idefics2",
+        defaults({"shortest_edge": 378, "longest_edge": 980}, BILINEAR, HALF, RGB, PADS, ONLY_SHORT)
+        | {"do_image_splitting": False},
+        (tiles.idefics2, tokens.for_each_item),
+    ),
     "Idefics3": replace(_IDEFICS_3, model_types="idefics3"),
     "Kimi_K25": Processor(
         "kimi_k25",
@@ -179,6 +191,14 @@ VISION_LANGUAGE = {
         (patches.siglip2,),
     ),
     "SmolVLM": replace(_IDEFICS_3, model_types="smolvlm"),
+    "UltraVBert": Processor(
+        "ultravbert",
+        _IDEFICS_3.defaults
+        | {"size": {"longest_edge": 3072}, "max_image_size": {"longest_edge": 512}}
+        | {"max_image_tiles": 27},
+        (partial(tiles.idefics3, caps_tiles=True), tokens.for_each_item),
+        has_pillow=False,
+    ),
     "VideoLlama3": _qwen(
         "video_llama_3",
         _QWEN_2 | HALF | _ONE_FRAME | {"merge_size": 1},
