@@ -1,7 +1,8 @@
 """Exact, fused preprocessing kernels for vision models.
 
 `load` returns a model's kernel, `build` writes it as C++ and CUDA, and `extract` writes the kernels
-of many models for the MMDeploy SDK. `model_cost` counts a torch model's MACs, and needs torch.
+of many models for the MMDeploy SDK. `fuse` replaces a library's processor or transform.
+`model_cost` counts a torch model's MACs, and needs torch.
 """
 
 import importlib
@@ -13,6 +14,7 @@ from fusegen._version import __version__ as __version__
 # the config workers start without NumPy.
 _PUBLIC = {
     "api": ("load", "build", "extract", "Build"),
+    "drop_in": ("fuse", "fusion_report", "FusionReport"),
     "errors": (
         *("FusegenError", "FusegenWarning", "InputError", "OutputError"),
         *("SourceError", "ToolError", "UnsupportedError"),
@@ -28,6 +30,11 @@ _PUBLIC = {
 
 if TYPE_CHECKING:  # A test keeps these equal to the table.
     from fusegen.api import Build as Build, build as build, extract as extract, load as load
+    from fusegen.drop_in import (
+        FusionReport as FusionReport,
+        fuse as fuse,
+        fusion_report as fusion_report,
+    )
     from fusegen.errors import (
         FusegenError as FusegenError,
         FusegenWarning as FusegenWarning,

@@ -24,6 +24,7 @@ LAYERS = [
     "lidar.tools",
     "tools.macs tools.subjects",
     "api",
+    "drop_in",
     "cli __init__",
     "__main__",
 ]
