@@ -14,7 +14,8 @@ from fusegen._version import __version__ as __version__
 # the config workers start without NumPy.
 _PUBLIC = {
     "api": ("load", "build", "extract", "Build"),
-    "drop_in": ("fuse", "fusion_report", "FusionReport"),
+    "drop_in": ("fuse", "fusion_report"),
+    "drop_in.fusion": ("FusionReport",),
     "errors": (
         *("FusegenError", "FusegenWarning", "InputError", "OutputError"),
         *("SourceError", "ToolError", "UnsupportedError"),
@@ -30,11 +31,8 @@ _PUBLIC = {
 
 if TYPE_CHECKING:  # A test keeps these equal to the table.
     from fusegen.api import Build as Build, build as build, extract as extract, load as load
-    from fusegen.drop_in import (
-        FusionReport as FusionReport,
-        fuse as fuse,
-        fusion_report as fusion_report,
-    )
+    from fusegen.drop_in import fuse as fuse, fusion_report as fusion_report
+    from fusegen.drop_in.fusion import FusionReport as FusionReport
     from fusegen.errors import (
         FusegenError as FusegenError,
         FusegenWarning as FusegenWarning,

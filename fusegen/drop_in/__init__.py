@@ -10,11 +10,11 @@ from collections import Counter
 from typing import Any, TypeVar
 
 from fusegen.drop_in import processors
+from fusegen.drop_in.classes import StandIn
 from fusegen.drop_in.fusion import FusionReport
-from fusegen.drop_in.stand_in import StandIn, fusion_of, stand_in_for
+from fusegen.drop_in.stand_in import fusion_of, stand_in_for
 from fusegen.errors import InputError, SourceError, UnsupportedError, blaming
 
-__all__ = ["FusionReport", "fuse", "fusion_report"]
 _T = TypeVar("_T")
 
 

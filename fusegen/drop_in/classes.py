@@ -35,7 +35,7 @@ def descends_from(thing: object, *names: str) -> bool:
 
 def stock_twin(thing: Any, changes: Mapping[str, Any] | None = None) -> Any:
     """Return an object of the library's class that computes the same, but for these changes."""
-    stock, defaults = stock_class(thing), {}
+    stock, defaults = stock_class(thing), dict[str, Any]()
     assert stock
     for cls in reversed(type(thing).__mro__):
         if cls in stock.__mro__ or cls is StandIn or StandIn in cls.__bases__:

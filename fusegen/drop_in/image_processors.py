@@ -44,24 +44,23 @@ class ImageProcessorFusion(Fusion):
         return {"preprocess": cls._preprocess}
 
     def prepare(self, fused: Any) -> None:
-        stock_twin(fused)
         if self._kernel(fused, _call(fused, (), {})).program.pipeline.uses_box:
             raise UnsupportedError("its every call has boxes; give those to `fusegen.load` of it")
 
     def _preprocess(
         self, fused: Any, library: Callable[..., Any], /, *args: Any, **keywords: Any
     ) -> Any:
-        if not args and "images" in keywords:
-            args = (keywords.pop("images"),)
-        if args and _has_text(args[0]):  # The library reads files and URLs, and only once.
-            args = fused.fetch_images(args[0]), *args[1:]
+        given = [keywords.pop("images")] if not args and "images" in keywords else list(args)
         return self.attempt(
-            partial(self._by_kernel, fused, args, keywords), partial(library, *args, **keywords)
+            partial(self._by_kernel, fused, given, keywords), lambda: library(*given, **keywords)
         )
 
-    def _by_kernel(self, fused: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        call = _call(fused, args[1:], keywords)
-        kernel, (nesting, samples) = self._kernel(fused, call), _samples(args[0])
+    def _by_kernel(self, fused: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+        call = _call(fused, tuple(args[1:]), keywords)
+        kernel = self._kernel(fused, call)
+        if _has_text(args[0]):  # The library reads files and URLs, once even if it gets the call.
+            args[0] = fused.fetch_images(args[0])
+        nesting, samples = _samples(args[0])
         forms, pixels = _read(fused, call, samples)
         sizes = [(each.shape[1], each.shape[0]) for sample in pixels for each in sample]
         ragged = images.is_ragged(lambda size: kernel.shape(*size), sizes)
@@ -93,8 +92,7 @@ class ImageProcessorFusion(Fusion):
         else:
             given = samples[0][0]
         theirs = stock_twin(fused).preprocess(given, *call.args, **call.keywords)
-        run = partial(_run, nesting.has_samples)
-        return learnt(kernel_for, run, _read(fused, call, samples)[1], theirs)
+        return learnt(kernel_for, _run, _read(fused, call, samples)[1], theirs)
 
     def _kernel(self, fused: Any, call: _Call, **layout: str) -> Kernel:
         return self.kernel(call.key, partial(_with_keywords, fused, call.keywords), **layout)
@@ -105,8 +103,7 @@ def _call(fused: Any, args: tuple[Any, ...], keywords: Mapping[str, Any]) -> _Ca
         raise UnsupportedError("the call has more than images, such as annotations or masks")
     settings = vars(fused)
     for name, value in keywords.items():
-        is_setting = name in settings and not (hasattr(value, "shape") and len(value.shape) > 1)
-        if not (is_setting or value is None or name in _CONVENTIONS):
+        if not (name in settings or value is None or name in _CONVENTIONS):
             raise UnsupportedError(f"the call has `{name}`")
     return _Call(args, keywords, (key_of(settings), key_of(keywords), len(args)))
 
@@ -160,5 +157,5 @@ def _read(
     return frozenset(forms), pixels
 
 
-def _run(has_samples: bool, kernel: Kernel, samples: list[list[Any]]) -> Any:
+def _run(kernel: Kernel, samples: list[list[Any]]) -> Any:
     return kernel.model_inputs([image for sample in samples for image in sample])

@@ -1,5 +1,6 @@
 """Settings as a key, taken on every call, so that even a change inside a list is seen."""
 
+import math
 from collections.abc import Hashable, Mapping
 from enum import Enum
 from typing import Any
@@ -8,6 +9,7 @@ from fusegen.drop_in.classes import stock_class
 from fusegen.errors import UnsupportedError
 
 _ATOMS = frozenset((type(None), bool, int, float, str, bytes, type))
+_MOST_NUMBERS = 1024
 
 
 def key_of(values: Mapping[Any, Any]) -> Hashable:
@@ -26,6 +28,8 @@ def _key(value: Any) -> Hashable:
     if type(value) in _ATOMS or isinstance(value, Enum):
         return value  # type: ignore[no-any-return]
     if hasattr(value, "tolist"):
+        if math.prod(value.shape) > _MOST_NUMBERS:
+            raise UnsupportedError(f"it holds an array of {list(value.shape)}, which is no setting")
         return value.dtype, _key(value.tolist())
     if type(value).__module__ == "torch" and type(value).__name__ in ("dtype", "device"):
         return str(value)

@@ -1,12 +1,11 @@
-"""The subclasses that `fuse` makes. Their objects hold nothing of ours in `__dict__`, which the
-libraries save."""
+"""The subclasses that `fuse` makes. Their state is in a slot, since libraries save `__dict__`."""
 
 import copy
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from typing import Any
 
-from fusegen.drop_in.classes import StandIn as StandIn, descends_from, stock_class
+from fusegen.drop_in.classes import StandIn, descends_from, stock_class
 from fusegen.drop_in.fusion import Fusion
 from fusegen.drop_in.image_processors import ImageProcessorFusion
 from fusegen.drop_in.transforms import TransformFusion
@@ -17,7 +16,7 @@ from fusegen.runtime.torch_compile import is_compiling
 
 def stand_in_for(original: Any, threads: int) -> Any:
     """Return a deep copy of the object, with hooks."""
-    _kind_of(original)
+    _kind_of(original)  # A refusal comes before the copy, which may be of a whole model.
     plain = _plain(original) if isinstance(original, StandIn) else original
     return unpickle(copy.deepcopy(plain), threads)
 
@@ -43,8 +42,9 @@ def _kind_of(thing: Any) -> type[Fusion]:
         return VideoProcessorFusion
     if descends_from(thing, "BaseImageProcessor"):
         return ImageProcessorFusion
-    stock = stock_class(thing)
-    if stock and callable(thing) and not stock.__module__.startswith("transformers."):
+    module = getattr(stock_class(thing), "__module__", "")
+    is_transform = module.startswith(("torchvision.transforms.", "timm.data."))
+    if callable(thing) and (is_transform or descends_from(thing, "Sequential")):
         return TransformFusion
     raise UnsupportedError(
         "fuse takes a processor of images or videos from transformers, or a transform from "

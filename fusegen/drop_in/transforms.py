@@ -24,7 +24,6 @@ class TransformFusion(Fusion):
         return {"forward" if hasattr(original, "forward") else "__call__": cls._call}
 
     def prepare(self, fused: Any) -> None:
-        stock_twin(fused)
         self._kernel(fused, _settings(fused), _BACKENDS)
 
     def _call(self, fused: Any, library: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -11,8 +12,9 @@ from fusegen.drop_in.fusion import Fusion
 from fusegen.drop_in.images import Size
 from fusegen.drop_in.routes import Route, learnt
 from fusegen.drop_in.settings import key_of
-from fusegen.errors import UnsupportedError
+from fusegen.errors import FusegenError, UnsupportedError
 from fusegen.runtime.kernel import Kernel
+from fusegen.runtime.model_inputs import pixel_key
 from fusegen.runtime.torch_compile import is_recording
 
 # They have had their effect by then, and may differ for every video.
@@ -26,7 +28,6 @@ class VideoProcessorFusion(Fusion):
         return {"_prepare_input_videos": cls._prepare_videos, "_preprocess": cls._preprocess}
 
     def prepare(self, fused: Any) -> None:
-        stock_twin(fused)
         self._kernel(fused, key_of(vars(fused)), {})
 
     def _prepare_videos(
@@ -37,8 +38,10 @@ class VideoProcessorFusion(Fusion):
         if is_last and not is_recording() and all(map(_is_interleaved_rgb, videos)):
             import torch
 
-            videos = [torch.as_tensor(video).permute(0, 3, 1, 2) for video in videos]
-            keywords["input_data_format"] = "channels_first"
+            with suppress(FusegenError):
+                self.prepare(fused)  # Other code than the known may depend on the copy.
+                videos = [torch.as_tensor(video).permute(0, 3, 1, 2) for video in videos]
+                keywords["input_data_format"] = "channels_first"
         return library(videos, *args, **keywords)
 
     def _preprocess(
@@ -87,7 +90,7 @@ class VideoProcessorFusion(Fusion):
             shapes[0] = counts[0] + 2, *shapes[0][1:]
         probes = [torch.from_numpy(images.noise(*shape)) + n for n, shape in enumerate(shapes)]
         theirs = stock_twin(fused)._preprocess(videos=probes, **settings)
-        return learnt(kernel_for, Kernel.model_inputs, list(map(_clip, probes)), theirs)
+        return learnt(kernel_for, _run, list(map(_clip, probes)), theirs)
 
     def _kernel(
         self, fused: Any, key: Hashable, settings: Mapping[str, Any], **layout: str
@@ -96,13 +99,19 @@ class VideoProcessorFusion(Fusion):
         return self.kernel(key, partial(stock_twin, fused, changes), **layout)
 
 
+def _run(kernel: Kernel, clips: list[Any]) -> Any:
+    """Some classes rename the pixels only after the hooked method."""
+    inputs = kernel.model_inputs(clips)
+    return {"pixel_values_videos": inputs[pixel_key(kernel.program.pipeline)]} | inputs
+
+
 @cache
 def _unread(method: Callable[..., Any]) -> set[str]:
     return set(_SAMPLING) - inspect.signature(method).parameters.keys()
 
 
 def _is_interleaved_rgb(video: Any) -> bool:
-    shape = getattr(video, "shape", ())
+    shape: tuple[int, ...] = getattr(video, "shape", ())
     return len(shape) == 4 and shape[3] == 3 and shape[1] > 4
 
 
