@@ -41,10 +41,11 @@ bench: $(VENV)/.has-bench
 	@$(call supply,mmengine,$(MMENGINE))
 	$(BIN)/python -m pip install --quiet --no-deps mmcv-lite ncnn
 	$(BIN)/python -m benchmarks.compare --chart build/speed.svg $(BENCH_FLAGS)
-	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m pip install --quiet transformers timm psutil requests
 	$(BIN)/python -m pip install --quiet --no-deps ultralytics
 	$(BIN)/python -m benchmarks.libraries
+	$(BIN)/python -m benchmarks.patches
+	$(BIN)/python -m benchmarks.gpu
 
 gpu-report: $(VENV)/.has-test
 	@$(BIN)/python -m benchmarks.gpu_report

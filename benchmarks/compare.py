@@ -67,23 +67,26 @@ def memset(output: Tensor) -> Callable[[], object]:
     return partial(ctypes.memset, output.ctypes.data_as(ctypes.c_void_p), 1, output.nbytes)
 
 
-def _fill(job: Job) -> Variants:
-    output = job.new_output()
+def _fills(output: Tensor) -> Variants:
     yield memset(output)
     yield partial(output.fill, 1)
 
 
-def _read_and_fill(job: Job) -> Variants:
+def read_and_fill(needed: int, output: Tensor) -> Variants:
     """It reads as many bytes as the result depends on, in one run, by searching them in vain."""
+    source = np.ones(needed, np.uint8)
+    pointer, size = source.ctypes.data_as(ctypes.c_void_p), ctypes.c_size_t(source.size)
+    read = partial(ctypes.CDLL(None).memchr, pointer, 0, size)
+    for fill in _fills(output):
+        yield lambda fill=fill: (read(), fill())
+
+
+def _read_and_fill(job: Job) -> Variants:
     load, program = job.workload, encode(job.pipeline)
     needed = sum(
         count(program, load.source, load.format, b).fused.read for b in load.boxes or [None]
     )
-    source = np.ones(min(needed, job.image.nbytes), np.uint8)
-    pointer, size = source.ctypes.data_as(ctypes.c_void_p), ctypes.c_size_t(source.size)
-    read = partial(ctypes.CDLL(None).memchr, pointer, 0, size)
-    for fill in _fill(job):
-        yield lambda fill=fill: (read(), fill())
+    return read_and_fill(min(needed, job.image.nbytes), job.new_output())
 
 
 def _is_exact(job: Job, name: str, result: Any) -> bool:
@@ -95,7 +98,7 @@ def _is_exact(job: Job, name: str, result: Any) -> bool:
 
 
 def measure(job: Job, peers: dict[str, Peer]) -> Row:
-    floors = {FILL: _fill, READ_AND_FILL: _read_and_fill}
+    floors = {FILL: lambda job: _fills(job.new_output()), READ_AND_FILL: _read_and_fill}
     contenders = {OURS: ours, PORTABLE: partial(ours, portable=True), **floors, **peers}
     calls = {}
     for name, contender in contenders.items():

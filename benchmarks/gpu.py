@@ -1,4 +1,4 @@
-"""The CUDA kernels beside CV-CUDA and a device-to-device copy. Without a GPU it does nothing.
+"""The CUDA kernels beside CV-CUDA, transformers and a copy. Without a GPU it does nothing.
 
 python -m benchmarks.gpu [--only TEXT] [--batch-sizes N...]
 """
@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 import fusegen
+from benchmarks import gpu_items
 from benchmarks.compare import print_table
 from benchmarks.peers import cv_cuda
-from benchmarks.workloads import GPU_WORKLOADS, Job
+from benchmarks.workloads import GPU_ITEM_WORKLOADS, GPU_WORKLOADS, Job
 from fusegen.errors import WrongResultError
 from fusegen.runtime.cuda import driver
 from fusegen.runtime.cuda.device_array import DeviceArray
@@ -123,6 +124,8 @@ def main() -> None:
                 failures += 1
                 print(f"FAILED: {job.workload.name} at batch {items}: {error!r}")
         show(rows, items)
+    chosen = [load for load in GPU_ITEM_WORKLOADS if given.only in load.name]
+    failures += gpu_items.run(chosen, fusegen.Timer(SAMPLES))
     if failures:
         raise SystemExit(f"{failures} failed")
 

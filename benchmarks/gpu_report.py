@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import fusegen
-from benchmarks.workloads import CASES, GPU_WORKLOADS
+from benchmarks.workloads import CASES, GPU_ITEM_WORKLOADS, GPU_WORKLOADS
 from fusegen.runtime.compiler import find_compiler
 from fusegen.runtime.cuda import driver
 
@@ -36,10 +36,16 @@ def commands() -> Iterator[Command | str]:
         yield str(error)
     query: Command = ["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv"]
     yield query if shutil.which("nvidia-smi") else "nvidia-smi is not installed."
-    first, *others = checks = [
-        [*python, "fusegen", "verify", path.relative_to(_ROOT), "--device", "cuda"]
-        for path in dict.fromkeys([_DETECTOR, _CLOUD, *(load.path for load in GPU_WORKLOADS)])
-    ]
+    verify: Command = [*python, "fusegen", "verify", "--device", "cuda"]
+    paths = dict.fromkeys([_DETECTOR, _CLOUD, *(load.path for load in GPU_WORKLOADS)])
+    checks: list[Command] = [[*verify, path.relative_to(_ROOT)] for path in paths]
+    # The reference takes seconds for each of these images.
+    checks[2:2] = (
+        [*verify, load.path.relative_to(_ROOT), "--count", "12"]
+        + ["--modality", "video"] * (load.modality == "video")
+        for load in GPU_ITEM_WORKLOADS
+    )
+    first, *others = checks
     yield first
     if find_spec("pytest") and find_spec("torch"):
         yield [*python, "pytest", "-q", "-rs", "tests/runtime/test_on_a_gpu.py"]

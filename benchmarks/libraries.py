@@ -18,12 +18,11 @@ import numpy as np
 import fusegen
 from benchmarks import machine
 from benchmarks.compare import print_table
-from benchmarks.workloads import Image, picture
+from benchmarks.workloads import MODELS as FOLDERS, Image, picture
 from fusegen.discover.sources import read_source
 from fusegen.resolve import Options
 from fusegen.tools.verify.originals import original_of, ultralytics_predictor
 
-FOLDERS = Path(__file__).with_name("models")
 SIZES = (640, 480), (1920, 1080)
 _TIMER = fusegen.Timer(samples=15, sample_seconds=0.02)
 SetUps = Iterator[tuple[str, Callable[[], Any]]]

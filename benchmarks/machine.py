@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from fusegen.runtime.compiler import find_compiler
@@ -18,6 +19,25 @@ def keep_pages() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_TRIM_THRESHOLD, (1 << 31) - 1)
         libc.mallopt(_MMAP_MAX, 0)
+
+
+def peak_bytes(action: Callable[[], object]) -> int | None:
+    """Return by how much a call raises the resident memory at most. None where Linux cannot say."""
+
+    def resident(field: str) -> int:
+        return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
+
+    try:
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")  # This resets the peak.
+        before = resident("VmRSS")
+        result = action()
+        # The peak is updated lazily, so the result may be missing from it.
+        peak = max(resident("VmHWM"), resident("VmRSS"))
+        del result
+        return peak - before
+    except (AttributeError, IndexError, OSError):
+        return None
 
 
 def use_one_core() -> None:

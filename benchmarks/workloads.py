@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -18,7 +19,7 @@ CASES = Path(__file__).parents[1] / "cases"
 Image = NDArray[np.uint8]
 Tensor = NDArray[np.float32]
 
-_FULL_HD = Size(1920, 1080)
+FULL_HD = Size(1920, 1080)
 # People of several sizes, at a detector's fractional coordinates.
 _BOXES = tuple(
     (x, y, x + 90.3 + 14.7 * i, y + 210.9 + 31.1 * i)
@@ -43,13 +44,13 @@ WORKLOADS = (
     Workload("ResNet-50, 500x375", "mmpretrain/configs/resnet50.py", Size(500, 375)),
     Workload("Swin-T, 500x375", "mmpretrain/configs/swin-tiny.py", Size(500, 375)),
     Workload("ATSS, 640x480", "mmdetection/configs/atss-r50.py", Size(640, 480)),
-    Workload("ATSS, 1080p", "mmdetection/configs/atss-r50.py", _FULL_HD),
-    Workload("RTMDet-s, 1080p", "mmdetection/configs/rtmdet-s.py", _FULL_HD),
-    Workload("PSPNet, 1080p", "mmsegmentation/configs/pspnet-r50-ade20k.py", _FULL_HD),
-    Workload("YOLOv8-s, 1080p", "mmyolo/configs/yolov8-s.py", _FULL_HD),
-    Workload("RTMPose-m, 1 box", "mmpose/configs/rtmpose-m.py", _FULL_HD, boxes=_BOXES[8:9]),
-    Workload("RTMPose-m, 16 boxes", "mmpose/configs/rtmpose-m.py", _FULL_HD, boxes=_BOXES),
-    Workload("RTMDet-s, NV12", "mmdetection/configs/rtmdet-s.py", _FULL_HD, PixelFormat.NV12),
+    Workload("ATSS, 1080p", "mmdetection/configs/atss-r50.py", FULL_HD),
+    Workload("RTMDet-s, 1080p", "mmdetection/configs/rtmdet-s.py", FULL_HD),
+    Workload("PSPNet, 1080p", "mmsegmentation/configs/pspnet-r50-ade20k.py", FULL_HD),
+    Workload("YOLOv8-s, 1080p", "mmyolo/configs/yolov8-s.py", FULL_HD),
+    Workload("RTMPose-m, 1 box", "mmpose/configs/rtmpose-m.py", FULL_HD, boxes=_BOXES[8:9]),
+    Workload("RTMPose-m, 16 boxes", "mmpose/configs/rtmpose-m.py", FULL_HD, boxes=_BOXES),
+    Workload("RTMDet-s, NV12", "mmdetection/configs/rtmdet-s.py", FULL_HD, PixelFormat.NV12),
 )
 
 
@@ -57,10 +58,42 @@ _NAMED = {load.name: load for load in WORKLOADS}
 # A second size for each filter whose work depends on the ratio.
 GPU_WORKLOADS = (
     *(load for load in WORKLOADS if len(load.boxes) <= 1),
-    replace(_NAMED["Swin-T, 500x375"], name="Swin-T, 1080p", source=_FULL_HD),
+    replace(_NAMED["Swin-T, 500x375"], name="Swin-T, 1080p", source=FULL_HD),
     replace(_NAMED["RTMDet-s, 1080p"], name="RTMDet-s, 1000x750", source=Size(1000, 750)),
     replace(_NAMED["YOLOv8-s, 1080p"], name="YOLOv8-s, 1000x750", source=Size(1000, 750)),
 )
+
+MODELS = Path(__file__).with_name("models")
+CLIP_FRAMES = 16
+
+
+@dataclass(frozen=True)
+class ItemWorkload:
+    """A model of patches, tiles, clips or windows. A folder's `modality` picks its processor."""
+
+    name: str
+    path: Path
+    modality: Literal["image", "video"] | None = "image"
+
+
+PATCH_WORKLOADS = (
+    ItemWorkload("Qwen2-VL", MODELS / "qwen2-vl"),
+    ItemWorkload("InternVL", MODELS / "internvl"),
+    ItemWorkload("LLaVA-NeXT", MODELS / "llava-next"),
+    ItemWorkload("SmolVLM", MODELS / "smolvlm"),
+    ItemWorkload("SigLIP2", MODELS / "siglip2"),
+    ItemWorkload("Gemma 4", MODELS / "gemma4"),
+)
+CLIP_WORKLOADS = (
+    ItemWorkload("Qwen2-VL, a clip", MODELS / "qwen2-vl", "video"),
+    ItemWorkload("Qwen3-VL, a clip", MODELS / "qwen3-vl", "video"),
+    ItemWorkload("InternVL, a clip", MODELS / "internvl", "video"),
+    ItemWorkload("LLaVA-OneVision, a clip", MODELS / "llava-onevision", "video"),
+    ItemWorkload("VideoMAE, a clip", MODELS / "videomae", "video"),
+    ItemWorkload("V-JEPA 2, a clip", MODELS / "vjepa2", "video"),
+)
+# One of each kind.
+GPU_ITEM_WORKLOADS = (*PATCH_WORKLOADS[:2], CLIP_WORKLOADS[0])
 
 
 def picture(size: Size, format: PixelFormat = PixelFormat.BGR) -> Image:

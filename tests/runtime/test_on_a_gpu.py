@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fusegen
+from benchmarks.workloads import GPU_ITEM_WORKLOADS
 from fusegen.lidar.sparse import NeighbourMap, SubmanifoldConv
 from tests.lidar.helpers import CONFIGS, STREET
 from tests.reference.helpers import noise
@@ -87,6 +88,22 @@ def test_host_frames(kernel):
     for image in IMAGE, IMAGE[:, ::-1], IMAGE[:90, :120]:
         wanted = kernel(image)
         assert_same(on_host(kernel(image, out=torch.zeros(wanted.shape, device="cuda"))), wanted)
+
+
+@pytest.mark.parametrize("load", GPU_ITEM_WORKLOADS, ids=lambda load: load.name)
+def test_all_model_inputs_are_the_cpus_and_a_graph_replays_the_pixels(load):
+    kernel = fusegen.load(load.path, modality=load.modality, format="RGB", dtype="bfloat16")
+    pixels = np.stack([IMAGE, 255 - IMAGE, IMAGE]) if load.modality == "video" else IMAGE
+    wanted, on_gpu = kernel.model_inputs([pixels]), torch.from_numpy(pixels).cuda()
+    for key, found in kernel.model_inputs([on_gpu]).items():
+        assert torch.equal(torch.as_tensor(found).cpu(), torch.as_tensor(wanted[key])), key
+    graph = torch.cuda.CUDAGraph()
+    kernel(on_gpu)
+    with torch.cuda.graph(graph):
+        result = kernel(on_gpu)
+    result.zero_()
+    graph.replay()
+    assert torch.equal(result.cpu(), kernel(pixels))
 
 
 def test_voxels_and_a_convolution():
