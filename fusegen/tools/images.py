@@ -93,7 +93,8 @@ class ImageSubject:
         """Results of several shapes if there are such, in one format; but clips of one size."""
         cases = [group[0] for group in groups] + [case for group in groups for case in group[1:]]
         if self._takes_clips:
-            return [replace(case, seed=case.seed + 100 * i) for case in cases[:1] for i in range(2)]
+            clips = sorted(cases, key=lambda case: min(case.size) < 16)[:1]
+            return [replace(case, seed=case.seed + 100 * i) for case in clips for i in range(2)]
         format = make.formats_of(self._program.pipeline)[0]
         return [
             Case(case.size, format, case.box, case.seed, photo=case.photo)

@@ -15,7 +15,7 @@ import numpy as np
 from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.errors import InputError, UnsupportedError, assert_never
 from fusegen.frontends.libraries.live import Original, runner
-from fusegen.frontends.libraries.transformers import class_name
+from fusegen.frontends.libraries.transformers import full_name
 from fusegen.frontends.libraries.ultralytics import PILLOW_CROP, release_of, takes_rect
 from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Box
@@ -87,7 +87,9 @@ def _processed(processor: Any, program: Program, cases: Sequence[Case]) -> Answe
     given: list[Any] = [each_frame(picture, case) for case in cases]
     options: dict[str, Any] = {"apply_ocr": False} if kind.startswith("LayoutLM") else {}
     if pipeline.takes_clips:
-        given, options["do_sample_frames"] = list(map(np.stack, given)), False
+        # With the channels last, transformers would take a height of 1 or 3 for them.
+        given = [np.stack(frames).transpose(0, 3, 1, 2).copy() for frames in given]
+        options["do_sample_frames"] = False
     else:
         given = [image for (image,) in given]
     if pipeline.uses_box:
@@ -146,7 +148,7 @@ def _import(module: str) -> Any:
 def processor_of(model: LibraryModel, backend: str | None) -> Any:
     processor = model.original
     if processor is None:
-        transformers, name = _import("transformers"), f"{class_name(model.values)}ImageProcessor"
+        transformers, name = _import("transformers"), full_name(model)
         is_pillow = backend == "pillow" and f"{name}Pil" in dir(transformers)
         processor = getattr(transformers, name + "Pil" * is_pillow).from_dict(dict(model.values))
     return processor
