@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from tests.cli.helpers import CASES
+from tests.kernels.test_compilers import STRICT
 from tests.prerequisites import require, require_module
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def first_block(page, language):
-    return re.search(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)[1]
+def block(page, language, index=0):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)[index]
 
 
 def output_of(command, folder):
     (folder / "cases").symlink_to(CASES)
+    (folder / "benchmarks").symlink_to(CASES.with_name("benchmarks"))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"PATH": path}
     result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
@@ -29,9 +31,21 @@ def output_of(command, folder):
 
 def test_the_cpp_example_prints_what_the_page_says(tmp_path):
     require("c++")
-    (tmp_path / "main.cpp").write_text(first_block("c-api.md", "cpp"))
-    output = output_of([require("sh"), "-ec", first_block("c-api.md", "sh")], tmp_path)
-    assert output.endswith(first_block("c-api.md", "text"))
+    (tmp_path / "main.cpp").write_text(block("c-api.md", "cpp"))
+    output = output_of([require("sh"), "-ec", block("c-api.md", "sh")], tmp_path)
+    assert output.endswith(block("c-api.md", "text"))
+
+
+def test_the_example_of_tiles_builds_without_a_warning(tmp_path):
+    require("c++")
+    (tmp_path / "tiles_main.cpp").write_text(block("c-api.md", "cpp", 1))
+    script = block("c-api.md", "sh", 1).replace("-O3", " ".join(["-O1", *STRICT]))
+    assert output_of([require("sh"), "-ec", script], tmp_path).endswith(
+        block("c-api.md", "text", 1)
+    )
+    assert "fold<" in (tmp_path / "kernels/tiles.cpp").read_text()
+    flags = "-std=c++17", *STRICT, "-fsyntax-only"
+    subprocess.run([require("clang++"), *flags, tmp_path / "kernels/tiles.cpp"], check=True)
 
 
 def test_the_python_example_feeds_onnx_runtime(tmp_path):
@@ -50,5 +64,5 @@ def test_the_python_example_feeds_onnx_runtime(tmp_path):
             dets = Mul(box, factor)
         }}""")
     onnx.save(model, tmp_path / "end2end.onnx")
-    output = output_of([sys.executable, "-c", first_block("python.md", "python")], tmp_path)
-    assert output == first_block("python.md", "text")
+    output = output_of([sys.executable, "-c", block("python.md", "python")], tmp_path)
+    assert output == block("python.md", "text")

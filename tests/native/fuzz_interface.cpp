@@ -1,5 +1,5 @@
 // A libFuzzer target for the C interface. Each array is as large as the call says, and no larger.
-// "libraries.h" includes the generated headers and defines LIBRARIES(X).
+// "libraries.h" includes the generated headers and defines LIBRARIES(X), for ENTRY.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>
@@ -14,13 +14,18 @@ struct Library {
   decltype(&first_geometry) geometry;
   decltype(&first_workspace) workspace;
   decltype(&first_run) run;
+  decltype(&first_result) result;
+  decltype(&first_item) item;
+  decltype(&tiles_measures) measures;
+  size_t measure_count;
+  bool has_view, takes_clips;
   size_t element;
   fusegen_plan* plan;
 };
 
-#define ENTRY(name)                                        \
-  {name##_shape, name##_geometry,        name##_workspace, \
-   name##_run,   sizeof(name##_element), name##_plan_create()},
+#define ENTRY(name, ...)                                                                      \
+  {name##_shape, name##_geometry, name##_workspace,       name##_run,          name##_result, \
+   name##_item,  __VA_ARGS__,     sizeof(name##_element), name##_plan_create()},
 const Library kLibraries[] = {LIBRARIES(ENTRY)};
 
 // Mostly plausible, and now and then any bits at all.
@@ -96,6 +101,37 @@ bool give_pixels(fusegen_image& image, std::vector<std::vector<uint8_t>>& planes
   return true;
 }
 
+void require(bool is_true) {
+  if (!is_true) std::abort();
+}
+
+void ask_about_any_item(const Library& library, const fusegen_image& image,
+                        FuzzedDataProvider& data) {
+  const int32_t frames = number<int32_t>(data, 0, 12), index = number<int32_t>(data, -1, 14);
+  fusegen_item item;
+  fusegen_geometry geometry;
+  library.geometry(&image, &geometry);
+  if (!library.item(&image, frames, index, &item))
+    require(frames > 0 && index >= 0 && item.width > 0 && item.height > 0);
+  if (!library.measures) return;
+  std::vector<int64_t> values(library.measure_count);
+  require(library.measures(&image, frames, values.data()) ==
+          library.item(&image, frames, 0, &item));
+}
+
+// The shape has the bytes, and the images have the items.
+void check_result(const Library& library, const std::vector<fusegen_image>& images,
+                  const fusegen_result& result) {
+  size_t bytes = library.element, items = 0;
+  for (int axis = 0; axis < result.rank; ++axis) bytes *= result.shape[axis];
+  const int32_t frames = library.takes_clips ? static_cast<int32_t>(images.size()) : 1;
+  for (size_t i = 0; i < images.size(); i += frames) {
+    fusegen_item item;
+    for (int32_t index = 0; !library.item(&images[i], frames, index, &item); ++index) ++items;
+  }
+  require(bytes == result.bytes && items == result.items);
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
@@ -103,27 +139,39 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   const Library library = data.PickValueInArray(kLibraries);
   std::vector<fusegen_image> images(data.ConsumeIntegralInRange(1, 2));
   for (fusegen_image& image : images) image = any_image(data);
+  if (library.takes_clips && data.ConsumeBool())
+    images.assign(data.ConsumeIntegralInRange(1, 11), fusegen_image(images[0]));
   fusegen_options options = {};
   options.threads = data.ConsumeIntegralInRange(-1, 3);
   options.portable = data.ConsumeBool();
   options.plan = data.ConsumeBool() ? library.plan : nullptr;
 
-  fusegen_geometry geometry;
-  library.geometry(&images[0], &geometry);
-  fusegen_shape shape;
+  ask_about_any_item(library, images[0], data);
+  fusegen_shape shape = {};
+  fusegen_result result;
   fusegen_tensor tensor = {&shape, SIZE_MAX, 0, 0};
-  if (const fusegen_status status = library.shape(images.data(), images.size(), &shape)) {
-    if (library.run(images.data(), images.size(), &tensor, &options) != status) std::abort();
+  const fusegen_status of_shape = library.shape(images.data(), images.size(), &shape);
+  if (!of_shape) {
+    const bool pads = !library.has_view || data.ConsumeBool();
+    tensor.width = shape.width + pads * data.ConsumeIntegralInRange(0, 9);
+    tensor.height = shape.height + pads * data.ConsumeIntegralInRange(0, 2);
+  }
+  const fusegen_status refusal = library.result(images.data(), images.size(), &tensor, &result);
+  require(!of_shape || refusal == of_shape);
+  if (refusal) {
+    require(library.run(images.data(), images.size(), &tensor, &options) == refusal);
     return 0;
   }
+  check_result(library, images, result);
+  const size_t plane = static_cast<size_t>(tensor.height) * tensor.width;
+  require(library.has_view ||
+          result.bytes == library.element * images.size() * shape.channels * plane);
 
   std::vector<std::vector<uint8_t>> planes;
   for (fusegen_image& image : images) {
     if (!give_pixels(image, planes)) return 0;
   }
-  tensor.width = shape.width + data.ConsumeIntegralInRange(0, 9);
-  tensor.height = shape.height + data.ConsumeIntegralInRange(0, 2);
-  tensor.bytes = library.element * images.size() * shape.channels * tensor.height * tensor.width;
+  tensor.bytes = result.bytes;
   if (tensor.bytes > 1 << 22) return 0;
   const bool is_short = data.ConsumeIntegral<uint8_t>() > 240;
   std::vector<uint8_t> output(tensor.bytes -= is_short);
@@ -137,6 +185,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
     options.workspace = workspace.data() + misalignment;
   }
   const fusegen_status status = library.run(images.data(), images.size(), &tensor, &options);
-  if (status != (is_short ? FUSEGEN_SMALL_OUTPUT : FUSEGEN_OK)) std::abort();
+  require(status == (is_short ? FUSEGEN_SMALL_OUTPUT : FUSEGEN_OK));
   return 0;
 }
