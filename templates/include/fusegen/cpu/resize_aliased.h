@@ -76,12 +76,12 @@ class AliasedFloatRows final : public ComputedRows<float> {
     });
   }
 
-  // Makes each column's pixels of row y its terms `first`, `first + step` and so on.
-  void gather(int y, int first, int step) {
+  // Makes each column's pixels of row y its terms `first`, `first + apart` and so on.
+  void gather(int y, int first, int apart) {
     const Row<const float> from = source_.read(y);
     for (int x = 0; x < width; ++x) {
       for (int k = 0; k < kTaps; ++k) {
-        float* const pixel = pixels_ + 3 * (terms_ * x + first + k * step);
+        float* const pixel = pixels_ + 3 * (terms_ * x + first + k * apart);
         for (int c = 0; c < 3; ++c) pixel[c] = from.plane(c)[columns_[kTaps * x + k]];
       }
     }
