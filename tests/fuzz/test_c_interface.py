@@ -56,7 +56,16 @@ def test_no_call_crashes_or_leaves_its_arrays(tmp_path):
         entries.append(f"X({name}, {measures}, {len(pipeline.measures)}, {flags[0]}, {flags[1]})")
     lines.append("#define LIBRARIES(X) " + " ".join(entries))
     (tmp_path / "libraries.h").write_text("\n".join(lines) + "\n")
-    sources = [NATIVE / "fuzz_interface.cpp", *tmp_path.glob("*.cpp")]
+    # In one source, the row functions that they share are compiled once.
+    together = ['#include "fusegen/cpu/c_api.h"']
+    for name in programs:
+        together += [
+            f"#define Pipeline {name}_pipeline",
+            f'#include "{name}.cpp"',
+            "#undef Pipeline",
+        ]
+    (tmp_path / "together.cpp").write_text("\n".join(together) + "\n")
+    sources = [NATIVE / "fuzz_interface.cpp", tmp_path / "together.cpp"]
     subprocess.run([*command, "-std=c++17", f"-I{tmp_path}", *sources], check=True)
 
     runs = os.environ.get("FUSEGEN_FUZZ_RUNS", str(examples(4000)))
