@@ -2,6 +2,7 @@
 #ifndef FUSEGEN_TORCH_TAPS_H_
 #define FUSEGEN_TORCH_TAPS_H_
 
+#include <atomic>
 #include <cmath>
 
 #include "pillow_taps.h"
@@ -19,7 +20,8 @@ inline int bits_for(double weight) {
 // The precision of an axis, which its largest weight decides. That one is usually at an edge, where
 // taps are dropped, so this goes inwards from both and stops once no other can be large enough.
 template <Filter F>
-int torch_weight_bits(const Axis& axis) {
+int find_weight_bits(const Axis& axis) {
+  if (axis.from == axis.to) return bits_for(1);
   if (is_aliased_8_bit(F)) {
     // Some weight is at least a half, and none reaches 2.
     for (int i = 0; i < axis.to; ++i) {
@@ -38,6 +40,21 @@ int torch_weight_bits(const Axis& axis) {
     const double weight = maximum(taps.largest_weight(i), taps.largest_weight(axis.to - 1 - i));
     bits = minimum(bits, bits_for(weight));
   }
+  return bits;
+}
+
+// The search may evaluate every weight, and a call describes each of its items several times.
+template <Filter F>
+FUSEGEN_NOINLINE int torch_weight_bits(const Axis& axis) {
+  static std::atomic<uint64_t> known[16];  // each is a key, and the bits in its last byte
+  static std::atomic<unsigned> count;
+  const uint64_t key = static_cast<uint64_t>(axis.from) << 24 | axis.to;
+  for (const auto& each : known) {
+    const uint64_t entry = each.load(std::memory_order_relaxed);
+    if (entry >> 8 == key) return static_cast<uint8_t>(entry);
+  }
+  const int bits = find_weight_bits<F>(axis);
+  known[count++ % 16].store(key << 8 | bits, std::memory_order_relaxed);
   return bits;
 }
 

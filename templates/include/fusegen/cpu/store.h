@@ -4,6 +4,7 @@
 
 #include "../call.h"
 #include "instantiate.h"
+#include "stream.h"
 
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {
@@ -44,6 +45,8 @@ class Store final : public Writer {
     // Rows of bytes overrun their end, so they are copied.
     writes_bands_ = sizeof(T) > 1 && is_planar_ && patch.is_empty() && to.y.fine == size.height &&
                     to.copies == 1;
+    const size_t bytes = sizeof(T) * size.width * size.height * rows.channels * to.copies;
+    streams_ = is_planar_ && !patch.is_empty() && bytes >= kMinStreamedBytes;
   }
 
   void write(Span which) const override {
@@ -57,14 +60,29 @@ class Store final : public Writer {
       T* const left = first + to.y.offset(strip * cell_.height);
       for (int i = 0; i < across_; ++i) {
         T* const corner = left + to.x.offset(i * cell_.width);
+        if (streams_) {
+          stream_patch(strip * across_ + i, corner);
+          continue;
+        }
         for (int k = 0; k < to.copies; ++k) write_row(strip * across_ + i, corner + k * to.copy);
       }
     }
+    if (streams_) finish_streaming();
   }
 
  private:
   Row<T> planes_at(T* first) const {
     return planes_from(first, place_.strides.channel, rows_.channels);
+  }
+
+  void stream_patch(int n, T* first) const {
+    const Row<const T> from = rows_.read(n);
+    const Strides& to = place_.strides;
+    for (int c = 0; c < rows_.channels; ++c) {
+      for (int k = 0; k < to.copies; ++k) {
+        stream_copy(first + c * to.channel + k * to.copy, from.plane(c), rows_.width * sizeof(T));
+      }
+    }
   }
 
   void write_row(int y, T* first) const {
@@ -95,7 +113,7 @@ class Store final : public Writer {
   const Destination place_;
   T* const tensor_;
   const Isa isa_;
-  bool is_planar_, is_interleaved_, writes_bands_;
+  bool is_planar_, is_interleaved_, writes_bands_, streams_;
 };
 
 template <class Work>
