@@ -101,6 +101,17 @@ def test_items_go_where_the_view_says(library, name, case, data):
     assert library.items == sum(len(unit[0]) for unit in units)
 
 
+def test_patches_too_many_for_the_cache(library):
+    if library.device == "cuda":
+        pytest.skip("only the CPU streams its stores")
+    program = VIEWED["patches"](Case(patch=(14, 14), block=(2, 2), cells=(30, 30), group=3))
+    image = Item(noise((40, 30), BGR, 0))
+    wanted = store_units(program, [[walk_items(OPERATIONS, program.pipeline, *image[:3])]])
+    assert wanted.nbytes > 24 << 20
+    for offset in 0, 1:
+        assert_same_bits(library.run("patches", program, [image], 2, offset=offset), wanted)
+
+
 def test_a_clip_has_frames_of_one_size(library):
     batch = [Item(noise(size, BGR, 0)) for size in ((20, 10), (20, 11))]
     assert library.run("clip", VIEWED["clip"](Case()), batch) is Status.BAD_IMAGE
