@@ -28,6 +28,7 @@ class Identity:
 
 
 _DEFAULT_TASKS = {
+    "mmaction": "video-recognition",
     "mmagic": "super-resolution",
     "mmdet": "detection",
     "mmdet3d": "monocular-3d",
@@ -46,6 +47,7 @@ STOCK_PACKAGES = frozenset({*CODEBASES, *FORMER_NAMES, "mmcv", "mmengine", "mmra
 # the type of a step, a data set, the model or one of its parts, or else `model.KEY`, `.KEY`,
 # or `PACKAGE.` for the model's class.
 _V2_CODEBASES = (
+    ("mmaction", "PackActionInputs PackLocalizationInputs ActionDataPreprocessor"),
     ("mmdet3d", "Pack3DDetInputs"),
     ("mmocr", "PackTextDetInputs PackTextRecogInputs PackKIEInputs"),
     ("mmyolo", "YOLODetector YOLOv5KeepRatioResize LetterResize YOLOv5DetDataPreprocessor"),
@@ -72,6 +74,13 @@ _V1_CODEBASES = (
     ("mmpose", ".data_cfg"),
 )
 _OTHER_TASKS = {
+    "mmaction": (
+        ("action-detection", "SampleAVAFrames"),
+        ("action-localization", "PackLocalizationInputs"),
+        ("skeleton", "PoseDataset RecognizerGCN"),
+        ("audio", "RecognizerAudio"),
+        ("multimodal", "model.tokenizer CLIPSimilarity"),
+    ),
     "mmagic": (
         ("inpainting", "LoadMask model.encdec"),
         ("matting", "DIM GCA IndexNet model.loss_alpha"),
@@ -204,6 +213,8 @@ def _why_unknown(values: Mapping[str, Any]) -> str:
         )
     if "model" not in values and not any(key in values for key in _DATA_KEYS):
         return "it defines neither a `model` nor a test pipeline; name a model's config"
+    if "FormatShape" in _types([values.get(key) for key in _DATA_KEYS]):
+        return "this config is for mmaction2 0.x, and fusegen reads those of 1.x; migrate it"
     scope = values.get("default_scope")
     subject = f"its codebase, {scope}," if scope else "its codebase"
     return (

@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from fusegen.emit.lowering import Block, LoweredProgram, Term, block_of, lower_program
+from fusegen.errors import UnsupportedError
 from fusegen.ir import pipeline as ir
 from fusegen.ir.encoding import encode
 from fusegen.ir.formats import PixelFormat
@@ -34,18 +35,24 @@ class TransformKernel:
     def ops(self) -> tuple[str, ...]:
         pipeline = self.lowered.program.pipeline
         steps = map(_op, pipeline.steps)
-        return f"Load({pipeline.color.value})", *steps, pipeline.layout.name
+        store = "FormatShape" if pipeline.takes_clips else pipeline.layout.name
+        return f"Load({pipeline.color.value})", *steps, store
 
     @cached_property
     def tag(self) -> str:
         """A digest of the ops and the formula trees, without their constants."""
         blocks = [*(step.block for step in self.lowered.steps), self.metadata_block]
+        blocks += filter(None, [self.lowered.count, self.lowered.view] * self.takes_clips)
         entries = [
             (key, entry.kind.__name__, entry.is_list, len(entry.values))
             for key, entry in self.metadata.items()
         ]
         structure = [self.ops, entries, [list(_structure(block)) for block in blocks]]
         return hashlib.sha256(json.dumps(structure).encode()).hexdigest()
+
+    @property
+    def takes_clips(self) -> bool:
+        return self.lowered.program.pipeline.takes_clips
 
     @property
     def uses_box(self) -> bool:
@@ -70,7 +77,12 @@ class TransformKernel:
     def for_tensor(self) -> LoweredProgram:
         """The program for a Tensor. `to_float32` is skipped, so the cast waits for Normalize."""
         steps = self.lowered.steps
-        if self.is_evaluated or not steps or not isinstance(steps[0].step, ir.ToFloat):
+        if (
+            self.is_evaluated
+            or self.takes_clips
+            or not steps
+            or not isinstance(steps[0].step, ir.ToFloat)
+        ):
             return self.lowered
         cast, *rest = steps
         before = list(takewhile(lambda each: not isinstance(each.step, ir.Normalize), rest))
@@ -81,6 +93,8 @@ class TransformKernel:
 
 
 def transform_kernel(annotated: Annotated, *, is_evaluated: bool = False) -> TransformKernel:
+    if annotated.pipeline.view and not annotated.pipeline.takes_clips:
+        raise UnsupportedError("no task of the SDK takes patches or tiles")
     lowered = lower_program(encode(annotated.pipeline))
     numbers = list(lowered.numbers)
     formulas = (value for entry in annotated.metadata.values() for value in entry.values)

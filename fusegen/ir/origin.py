@@ -1,4 +1,4 @@
-"""What a model's own code does before and after its pipeline. No generated code depends on it."""
+"""What a model's own code does before and after its pipeline. No tag depends on it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -27,6 +27,32 @@ class Windows:
 
 
 @dataclass(frozen=True)
+class Sampler:
+    """Which frames of a video mmaction2 takes. runtime/clip_sampling.py has the rules."""
+
+    rule: Literal["spread", "segments", "dense", "untrimmed", "key frame", "random"]
+    clip_len: int
+    num_clips: int = 1
+    frame_interval: int = 1
+    twice: bool = False
+    repeats_last: bool = False
+    """Past the video's end. If not, the video loops."""
+    target_fps: float | None = None
+    reads_fps: bool = False
+    """The video's reader tells its rate. If not, that counts as `target_fps`."""
+    span: int = 1
+    """In frames: the range of a dense sample, or the distance between untrimmed clips."""
+    positions: int = 1
+    """Of dense samples."""
+
+    @property
+    def frames(self) -> int | None:
+        """How many it takes, unless that follows from the video's length."""
+        count = self.clip_len * self.num_clips * self.positions * (1 + self.twice)
+        return None if self.rule == "untrimmed" else count
+
+
+@dataclass(frozen=True)
 class Origin:
     """The facts that decoding a file and `Kernel.metainfo` need, besides the steps."""
 
@@ -40,6 +66,7 @@ class Origin:
 
     metadata: tuple[Recorded, ...] = ()
     windows: Windows | None = None
+    sampler: Sampler | None = None
     letterbox: bool = False
     """Ultralytics centres the image on a canvas, which depends on the batch."""
     extra_inputs: tuple[str, ...] = ()

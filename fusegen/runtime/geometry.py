@@ -62,7 +62,7 @@ class Geometry:
         array, covered = np.asarray(mask), trace.batch_size(batch_shape)
         if array.ndim < 2 or 0 in array.shape[-2:]:
             raise InputError(f"a mask must be [..., H, W], not {list(array.shape)}")
-        if batch_shape is None and not _has_proportions(array.shape[-2:], covered[::-1]):
+        if batch_shape is None and not has_proportions(array.shape[-2:], covered[::-1]):
             raise InputError(
                 f"the mask {list(array.shape)} does not end in the tensor's {list(covered[::-1])}, "
                 "at any scale; if the tensor was padded in a batch, give batch_shape"
@@ -87,7 +87,7 @@ class Geometry:
         return result
 
 
-def _has_proportions(mask: Sequence[int], tensor: Sequence[int]) -> bool:
+def has_proportions(mask: Sequence[int], tensor: Sequence[int]) -> bool:
     """A network's stride may round each side of a smaller mask, by less than a pixel."""
     error = abs(mask[0] * tensor[1] - mask[1] * tensor[0])
     return error == 0 or (mask[0] < tensor[0] and mask[1] < tensor[1] and error < sum(tensor))

@@ -12,11 +12,12 @@ import numpy as np
 
 from fusegen.emit.c_api import loadable_source
 from fusegen.emit.lowering import lower_program
-from fusegen.errors import InputError, SourceError
+from fusegen.errors import InputError, SourceError, UnsupportedError
 from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Size
 from fusegen.ir.planes import with_one_plane
 from fusegen.ir.serialization import from_json, parameters_of, to_json, upgraded
+from fusegen.ir.windows import windows_of
 from fusegen.runtime import clips, host, model_inputs, rect
 from fusegen.runtime.arrays import host_image, is_on_cuda, packed
 from fusegen.runtime.batches import Batch, Box, Queries, each_item, listed, paired
@@ -106,6 +107,13 @@ class Kernel(SizeQueries):
     def instruction_set(self) -> str:
         """The instruction set in use: AVX-512, AVX2, NEON or portable."""
         return "portable" if self._settings[1] else self._queries.binary.instruction_set
+
+    @property
+    def torch(self) -> Any:
+        """The kernel as a torch operator. It is not cached here, since Dynamo traces it."""
+        from fusegen.runtime.torch_operator import operator_of
+
+        return operator_of(self)
 
     @cached_property
     def cuda(self) -> "CudaCalls":
@@ -280,10 +288,8 @@ class Kernel(SizeQueries):
         The arguments are those of `batch`. `out` has buffers to reuse, by key: each of its input's
         shape, or flat and long enough. `parameters` are those of `with_parameters`.
         """
-        kernel, given = (
-            self.with_parameters(**parameters),
-            Frame(images, format, matrix, full_range),
-        )
+        kernel = self.with_parameters(**parameters)._fed
+        given = Frame(images, format, matrix, full_range)
         if boxes is not None:
             boxes = boxes.tolist() if hasattr(boxes, "tolist") else listed(boxes, "boxes")
         if self._takes_clips:
@@ -294,6 +300,8 @@ class Kernel(SizeQueries):
         kernel, sizes = kernel._variant(loaded, boxes), loaded.sizes
         items, _ = paired([kernel._image_of_size(*size) for size in sizes], boxes)
         units = [Unit(Size(image.layout.width, image.layout.height), box) for image, box in items]
+        if self._fed is not self:
+            kernel._require_one_window_size(units)
         run = partial(kernel._run_loaded, loaded, boxes, stream=stream)
         return model_inputs.compute(kernel, units, run, out)
 
@@ -393,6 +401,31 @@ class Kernel(SizeQueries):
             return self._without_rect
         return self
 
+    @cached_property
+    def _windows(self) -> "Kernel | None":
+        origin = self.program.pipeline.origin
+        if not (origin and origin.windows):
+            return None
+        if (program := windows_of(self.program)) is None:
+            raise UnsupportedError(
+                "this model runs on sliding windows that this kernel does not know; load it from "
+                "a config whose test_cfg has a crop_size and a stride"
+            )
+        return self._sibling(program, self._saved and self._saved.for_windows(), self._loader)
+
+    @property
+    def _fed(self) -> "Kernel":
+        return self._windows or self
+
+    def _require_one_window_size(self, units: Sequence[Unit]) -> None:
+        """A batch would pad the smaller windows, and the network never sees such a one."""
+        shapes = sorted({self.shape(*unit.size, unit.box)[1:] for unit in units})
+        if len(shapes) > 1:
+            raise InputError(
+                f"these images give windows of {list(shapes[0])} and {list(shapes[-1])}, since "
+                "one is smaller than a window; give them one at a time"
+            )
+
     def _in_batch(self, batch_shape: Sequence[int] | None) -> "Kernel":
         if batch_shape is None or not self._is_rect:
             return self
@@ -427,11 +460,12 @@ def recipe(program: Program, cuda: bool, format: str | None = None) -> Recipe:
     """Return what a saved kernel of this program is made from."""
     from fusegen.runtime.cuda.binary import source_for
 
-    lowered = lower_program(program)
+    lowered, windows = lower_program(program), windows_of(program)
     sources = {"cpu": loadable_source(lowered, "cpu")}
     if cuda:
         sources["cuda"] = source_for(lowered)
-    return Recipe(program, packed_numbers(lowered), STRUCTS, sources, format)
+    second = recipe(windows, cuda) if windows else None
+    return Recipe(program, packed_numbers(lowered), STRUCTS, sources, format, second)
 
 
 def unpickle(manifest: dict[str, Any], libraries: dict[str, bytes], *settings: Any) -> Kernel:

@@ -33,6 +33,7 @@ from fusegen.runtime.native import Prebuilt
 SUFFIX = ".fusegen"
 VERSION = 2
 _MANIFEST = "fusegen.json"
+_WINDOWS = "windows-"
 _MAX_MEMBER_BYTES = 1 << 28
 # What zipfile and json raise, between them, for a flipped bit or a missing end.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, TypeError)
@@ -62,10 +63,17 @@ class Recipe:
     sources: Mapping[str, str]
     """The loadable source for each device."""
     format: str | None = None
+    windows: "Recipe | None" = None
+    """That of a segmentor's sliding windows, which have libraries of their own."""
+
+    @property
+    def _all_sources(self) -> Mapping[str, str]:
+        second = self.windows.sources if self.windows else {}
+        return {**self.sources, **{_WINDOWS + device: text for device, text in second.items()}}
 
     def manifest(self) -> dict[str, Any]:
         digests = {
-            device: _digest(source, headers_of(source)) for device, source in self.sources.items()
+            name: _digest(source, headers_of(source)) for name, source in self._all_sources.items()
         }
         return {
             "version": VERSION,
@@ -76,10 +84,14 @@ class Recipe:
             "libraries": digests,
             "program": to_json(self.program),
             **({"format": self.format} if self.format else {}),
+            **({"window_numbers": self.windows.numbers.hex()} if self.windows else {}),
         }
 
     def compile(self) -> "SavedKernel":
-        libraries = {device: _compile(source, device) for device, source in self.sources.items()}
+        libraries = {
+            name: _compile(source, name.removeprefix(_WINDOWS))
+            for name, source in self._all_sources.items()
+        }
         return SavedKernel(self.manifest(), libraries)
 
     def is_saved_in(self, path: Path) -> bool:
@@ -128,6 +140,14 @@ class SavedKernel:
                 changes["program"] = to_json(program)
                 return replace(self, manifest={**self.manifest, **changes})
         return None
+
+    def for_windows(self) -> "SavedKernel | None":
+        """Return the libraries of the sliding windows, if there are any."""
+        if (numbers := self.manifest.get("window_numbers")) is None:
+            return None
+        names = (name for name in self.libraries if name.startswith(_WINDOWS))
+        libraries = {name.removeprefix(_WINDOWS): self.libraries[name] for name in names}
+        return replace(self, manifest={**self.manifest, "numbers": numbers}, libraries=libraries)
 
     def program(self, kind: type[_T]) -> _T:
         _check_version(self.manifest)
@@ -291,7 +311,7 @@ def _check_keys(manifest: Any) -> None:
     elif not all(manifest["structs"][name] in range(1, 1 << 16) for name in names):
         raise ValueError
     else:
-        bytes.fromhex(manifest["numbers"])
+        bytes.fromhex(manifest["numbers"] + manifest.get("window_numbers", ""))
 
 
 def _platform() -> str:

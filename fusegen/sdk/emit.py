@@ -18,9 +18,8 @@ def hook_source(kernel: HookKernel, device: str) -> str:
 
 
 def transform_source(kernel: TransformKernel, device: str) -> str:
-    return render(
-        "sdk/transform_kernel.jinja", kernel=kernel, device=device, name=TYPE_PREFIX + kernel.tag
-    )
+    template = f"sdk/{'clip' if kernel.takes_clips else 'transform'}_kernel.jinja"
+    return render(template, kernel=kernel, device=device, name=TYPE_PREFIX + kernel.tag)
 
 
 def hook_files(kernel: HookKernel, devices: Collection[str]) -> dict[str, str]:

@@ -54,6 +54,7 @@ _UNDONE_BY = {
     "TopdownHeatmapMSMUHeadDecode ViPNASHeatmapSimpleHeadDecode": {_Effect.WARP},
     # Return no position.
     "LinearClsHead MultiLabelLinearClsHead ConformerHead AttnConvertor": {*_Effect},
+    "BaseHead SlowFastHead TSNHead": {*_Effect},
 }
 _UNDONE = {name: effects for names, effects in _UNDONE_BY.items() for name in names.split()}
 

@@ -26,6 +26,7 @@ _EXPORTED_FROM = {
     ("Segmentor", "mmseg"): {"mmseg"},
     ("TextDetector", "mmocr", "mmdet"): {"text-detection"},
     ("TextRecognizer", "mmocr"): {"text-recognition"},
+    ("VideoRecognizer", "mmaction"): {"video-recognition"},
 }
 # What the weights depend on, with the keys of a config that change it.
 _SET_BY = {
@@ -51,6 +52,10 @@ def check_config(
     config = job.model
     assert isinstance(config, ModelConfig)
     _check_kind(deployment, config)
+    if job.pipeline.takes_clips != any(
+        name == "Lift" for name, _ in levels.flattened(model.transforms)
+    ):
+        raise _another_models(config, "only one of the two takes clips")
     _check_element_type(model, config, job.pipeline.is_float)
     warnings = _name_warnings(deployment, config)
     found, evaluated = _facts(model.transforms, model.generation), levels.of_pipeline(job.pipeline)

@@ -79,7 +79,8 @@ def test_marks(values, expected):
     [
         ({}, "neither a `model` nor a test pipeline"),
         ({"backend_config": {}}, "--deploy-cfg"),
-        ({"default_scope": "mmaction", "model": {}}, "mmaction, is none of"),
+        ({"default_scope": "mmflow", "model": {}}, "mmflow, is none of"),
+        (legacy("SampleFrames", "FormatShape"), "mmaction2 0.x"),
         (legacy("SampleFrames", roi_head={}), "--frontend mmdeploy"),
     ],
 )

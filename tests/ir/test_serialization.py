@@ -27,6 +27,7 @@ STORED = """{"version": 1, "type": "Pipeline", "color": "RGB", "steps": [
 @pytest.mark.parametrize("shape", [None, (320, 256)])
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 def test_a_round_trip_gives_the_same_plan(config, shape):
+    shape = None if "mmaction2" in config.parts else shape  # A clip is fitted to no shape.
     program = encode(resolve(config, Options(input_shape=shape)).pipeline, "int8", scale=0.5)
     copy = from_json(Program, json.loads(json.dumps(to_json(program))))
     assert lower_program(copy) == lower_program(program)

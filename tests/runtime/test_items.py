@@ -28,6 +28,7 @@ from fusegen.ir.views import view
 from fusegen.reference import OPERATIONS
 from fusegen.reference.encoding import store_units
 from fusegen.reference.walker import walk_items
+from tests.cli.helpers import CASES
 from tests.prerequisites import require_module
 from tests.reference.helpers import noise
 from tests.runtime.gpu import ByInterface
@@ -175,3 +176,16 @@ def test_a_mixed_batch_of_bytes_is_filled_with_the_pixel_that_normalises_to_its_
     assert_same(kernel.batch([WIDE] * 2)[1], WIDE.transpose(2, 0, 1))
     with pytest.raises(InputError, match="no pixel normalises"):
         kernel.batch([SQUARE, WIDE])
+
+
+def test_mmaction2_samples_its_frames_and_needs_their_format():
+    kernel = fusegen.load(CASES / "mmaction2/configs/tsm-r50.py")
+    assert kernel.frame_indices(80) == list(range(5, 80, 10))
+    assert kernel.input_shapes(20, 10) == {"inputs": (1, 24, 3, 256, 256)}
+    assert kernel.metainfo(20, 10)["img_shape"] == (256, 256)
+    clip = CLIP[[0, 1, 2, 2, 1, 0, 0, 2]]
+    assert_same(kernel.model_inputs([clip], "BGR")["inputs"], expected(kernel, clip))
+    with pytest.raises(InputError, match="arrays of mmaction are RGB"):
+        kernel.model_inputs([clip])
+    with pytest.raises(InputError, match="7 frames of 20x10: it takes 8 frames"):
+        kernel.model_inputs([clip[1:]], "BGR")

@@ -88,3 +88,10 @@ _STEPS["pose-rgb"] = [LOAD | {"channel_order": "rgb"}, *_STEPS["pose"][1:]]
 _NEAREST = KEEP_RATIO | {"interpolation": "nearest"}
 _STEPS["float-two-pads"] = [LOAD | {"to_float32": True}, _NEAREST, *_STEPS["two-pads"][2:]]
 PIPELINES = {name: [*steps, COLLECT] for name, steps in _STEPS.items()}
+
+
+def lifted(input_format, *crops):
+    """A VideoRecognizer's steps, less Collect."""
+    steps = [LOAD, {"type": "Resize", "size": [16, -1]}, NORMALIZE, *crops]
+    stack = {"type": "FormatShape", "input_format": input_format}
+    return [{"type": "Lift", "transforms": steps}, stack]

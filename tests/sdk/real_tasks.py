@@ -23,7 +23,14 @@ def segment(frames, model):
     return [as_strided(mask, strides=np.empty(mask.shape, mask.dtype).strides) for mask in masks]
 
 
+def recognize(frames, *models):
+    """Each model sees two clips of three frames."""
+    recognizers = (mmdeploy_runtime.VideoRecognizer(model, "cpu") for model in models)
+    return [np.array(sorted(each(list(frames), (3, 2)))) for each in recognizers]
+
+
 if __name__ == "__main__":
     task, plugin, frames, results, *models = sys.argv[1:]
     ctypes.CDLL(plugin)
-    np.savez(results, *{"track": track, "segment": segment}[task](np.load(frames), *models))
+    tasks = {"track": track, "segment": segment, "recognize": recognize}
+    np.savez(results, *tasks[task](np.load(frames), *models))

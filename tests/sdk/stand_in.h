@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -56,8 +57,8 @@ struct TensorDesc {
 struct Tensor : Buffer {
   TensorDesc desc;
   explicit Tensor(const TensorDesc& d)
-      : Buffer(d.device,
-               d.shape[1] * d.shape[2] * d.shape[3] * (d.type == DataType::kFLOAT ? 4 : 1)),
+      : Buffer(d.device, std::accumulate(d.shape.begin(), d.shape.end(),
+                                         d.type == DataType::kFLOAT ? 4 : 1, std::multiplies<>())),
         desc(d) {}
   template <class T = void>
   T* data() const {

@@ -20,7 +20,20 @@ int main() {
     // Height, width, and a Mat's format or else minus a Tensor's channels.
     const int* n = size.as<int>();
     const mmdeploy::Device host("cpu");
-    if (n[2] >= 0) {
+    if (std::string(key.as<char>()) == "clip") {
+      // The box is a count of frames, which lie one below the other, and the `clip_len`.
+      const int count = static_cast<int>(box.as<double>()[0]), height = n[0] / count;
+      for (int i = 0; i < count; ++i) {
+        mmdeploy::Value& frame = data.items.emplace_back();
+        frame["clip_len"] = box.as<double>()[1];
+        frame["ori_img"] = mmdeploy::Mat{height,
+                                         n[1],
+                                         mmdeploy::PixelFormat::kBGR,
+                                         mmdeploy::DataType::kINT8,
+                                         pixels.as<char>() + i * height * n[1] * 3,
+                                         host};
+      }
+    } else if (n[2] >= 0) {
       data["ori_img"] = mmdeploy::Mat{n[0],
                                       n[1],
                                       static_cast<mmdeploy::PixelFormat>(n[2]),
@@ -36,6 +49,7 @@ int main() {
 
     const auto tensor = data["img"].get<mmdeploy::Tensor>();
     std::vector<double> entry;
+    entry.reserve(1);  // `send` takes no null pointer
     for (const mmdeploy::Value& item : data[key.as<char>()]) entry.push_back(item.number);
     send(tensor.data(), tensor.size);
     send(tensor.desc.device.name.data(), tensor.desc.device.name.size());

@@ -13,10 +13,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fusegen.ir.formats import PixelFormat
+from fusegen.resolve import resolve_image
 from tests.cli.helpers import fusegen
+from tests.frontends.evaluation.helpers import current, part, write_config
+from tests.frontends.evaluation.test_clips import tensor_of
 from tests.prerequisites import require_module
 from tests.sdk.models import segmentor_config
-from tests.sdk.pipelines import BUNDLE, CHW, COLLECT, KEEP_RATIO, LOAD
+from tests.sdk.pipelines import BUNDLE, CHW, COLLECT, KEEP_RATIO, LOAD, lifted
 
 pytestmark = [
     pytest.mark.xdist_group("real-tasks"),
@@ -46,6 +50,10 @@ SEGMENTOR = """(float[1, 3, H, W] input) => (int64[1, 1, H, W] output) {
     bright = Greater(level, limit)
     output = Cast<to = 7>(bright)
 }"""
+# A score for each value of the tensor.
+RECOGNIZER = """(float[1, N, C, %s H, W] input) => (float[1, K] output) {
+    output = Flatten<axis = 1>(input)
+}"""
 
 
 def export(folder, transforms, graph, module, component, **params):
@@ -58,7 +66,8 @@ def export(folder, transforms, graph, module, component, **params):
         {"module": "Net", "name": "net", "input_map": {"img": "input"}},
         {"module": module, "component": component, "params": params},
     ]
-    ports = [(["img"], ["a"]), (["a"], ["b"]), (["a", "b"], ["c"])]
+    read = ["b"] if module == "mmaction" else ["a", "b"]
+    ports = [(["img"], ["a"]), (["a"], ["b"]), (read, ["c"])]
     for task, (inputs, outputs) in zip(tasks, ports, strict=True):
         task.update(type="Task", input=inputs, output=outputs)
     pipeline = {"input": ["img"], "output": ["c"], "tasks": tasks}
@@ -119,3 +128,38 @@ def test_a_mask_lies_where_evaluation_puts_it_or_enable_refuses(tmp_path):
     (mask,) = run("segment", [frame], [model], [model], tmp_path)
     assert mask[-1].argmax() == pytest.approx(640, abs=1)
     assert mask[:, -1].argmax() == pytest.approx(360, abs=1)
+
+
+def test_a_video_recognizer_gives_the_same_scores(tmp_path):
+    def recognizer(name, input_format, crop, count):
+        steps, graph = (
+            lifted(input_format, part(crop, crop_size=16)),
+            RECOGNIZER % ("T," * (input_format == "NCTHW")),
+        )
+        scores = count * 6 * 3 * 16 * 16
+        return export(tmp_path / name, steps, graph, "mmaction", "BaseHead", topk=scores)
+
+    unfused = [
+        recognizer("ten", "NCHW", "TenCrop", 10),
+        recognizer("three", "NCTHW", "ThreeCrop", 3),
+        recognizer("centre", "NCTHW", "CenterCrop", 1),
+    ]
+    fused = [shutil.copytree(each, tmp_path / "fused" / each.name) for each in unfused]
+    fusegen("enable", *fused)
+    steps = [part("SampleFrames", clip_len=3, num_clips=2, test_mode=True), part("DecordDecode")]
+    steps += [part("Resize", scale=(-1, 16)), part("ThreeCrop", crop_size=16)]
+    steps += [part("FormatShape", input_format="NCTHW")]
+    preprocessor = part(
+        "ActionDataPreprocessor", mean=[1, 2, 3], std=[4, 5, 6], format_shape="NCTHW"
+    )
+    config = write_config(tmp_path / "config.py", current("mmaction", steps, preprocessor))
+    fused.append(shutil.copytree(unfused[1], tmp_path / "fused/evaluated"))
+    fusegen("enable", fused[-1], "--config", config)
+
+    frames = np.random.default_rng(0).integers(0, 256, (6, 45, 83, 3), np.uint8)
+    *got, evaluated = run("recognize", frames, fused, fused, tmp_path)
+    want = run("recognize", frames, fused, unfused, tmp_path)
+    assert [len(each) for each in got] == [46080, 13824, 4608]
+    assert all(map(np.array_equal, got, want))
+    tensor = tensor_of(resolve_image(config).pipeline, frames, PixelFormat.BGR)
+    assert np.array_equal(evaluated[:, 1], tensor.ravel())

@@ -16,9 +16,10 @@ from fusegen.resolve import Options, resolve
 from fusegen.sdk.emit import transform_source
 from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES
+from tests.frontends.evaluation.test_clips import tensor_of
 from tests.kernels.backends import SANITIZED, Backend, Counters
 from tests.kernels.inputs import assert_same_bits, noise
-from tests.sdk.pipelines import CHW, LOAD, NORMALIZE
+from tests.sdk.pipelines import CHW, LOAD, NORMALIZE, lifted
 
 pytestmark = pytest.mark.xdist_group("transform")
 
@@ -44,6 +45,7 @@ def apply(tmp_path_factory):
     }
     kernels["rgb-floats"] = kernel_for(resolve([RGB_FLOATS, *AFTER_LOAD]), plugin=True)
     kernels["bottom-up"] = evaluated_kernel(BOTTOM_UP)
+    kernels["clip"] = kernel_for(resolve(lifted("NCTHW", {"type": "ThreeCrop", "crop_size": 16})))
     cpu, cuda = (
         "".join(transform_source(kernel, device) for kernel in kernels.values())
         for device in ("cpu", "cuda")
@@ -146,3 +148,17 @@ def test_the_evaluated_tensor_keeps_its_channel_order(apply):
 def test_a_tensor_of_another_shape_is_refused(apply):
     with pytest.raises(AssertionError, match="1 or 3"):
         apply("pose", "cpu", "center", (), format=-4)
+
+
+@pytest.mark.parametrize("clip_len", [1, 3, 6])
+def test_the_caller_gives_the_length_of_a_clip(apply, clip_len):
+    pipeline, tensor, _ = apply("clip", "cpu", "clip", (6, clip_len))
+    clips = IMAGE.reshape(-1, clip_len, 15, 160, 3)
+    crops_first = np.stack([tensor_of(pipeline, each, PixelFormat.BGR)[0] for each in clips], 1)
+    assert_same_bits(tensor, crops_first.ravel())
+
+
+@pytest.mark.parametrize("clip_len", [0, 4])
+def test_frames_that_make_no_whole_clips_are_refused(apply, clip_len):
+    with pytest.raises(AssertionError, match="whole clips"):
+        apply("clip", "cpu", "clip", (6, clip_len))

@@ -79,6 +79,8 @@ def _build(
             if not allows_raw:
                 raise preprocessors.missing(config.values, model, identity)
             builder.assume("The config has no data preprocessor, so the tensor is not normalised.")
+    if builder.origin.sampler and builder.is_loaded and "view" not in builder.fields:
+        raise UnsupportedError("its test pipeline never stacks the frames; add FormatShape")
     builder.assume(*dataset.assumptions, *model.assumptions, *registry.assumptions)
     protocol.describe(config.values, model.values, builder)
     return builder

@@ -22,6 +22,9 @@ class Arguments(Settings):
         """Accept keys that cannot change the image."""
         self._read.update(keys)
 
+    def skip_all(self) -> None:
+        self._read.update(self._values)
+
     def inner_types(self) -> list[str]:
         """Return the types of the steps that this one wraps."""
         return list(dict.fromkeys(str(step["type"]) for step in inner_steps(self._values)))

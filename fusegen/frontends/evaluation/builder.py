@@ -128,6 +128,8 @@ class Builder(Draft):
 
     def add(self, step: Step) -> None:
         self.require_image()
+        if "view" in self.fields and isinstance(step, Geometric):
+            raise UnsupportedError(f"a {step.words[0]} cannot come after FormatShape")
         self.steps.append(step)
 
     def to_float(self) -> None:

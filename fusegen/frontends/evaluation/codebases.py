@@ -9,6 +9,7 @@ from fusegen.discover.configs.model import Registration
 from fusegen.discover.identity import FORMER_NAMES, STOCK_PACKAGES, Generation, split_type
 from fusegen.errors import UnsupportedError
 from fusegen.frontends.evaluation import (
+    mmaction,
     mmagic,
     mmcv,
     mmdet,
@@ -26,6 +27,7 @@ from fusegen.frontends.evaluation.builder import Transform
 
 # Each module has whichever of the tables V1, V2 and PREPROCESSORS its codebase needs.
 _MODULES: dict[str, ModuleType] = {
+    "mmaction": mmaction,
     "mmagic": mmagic,
     "mmcv": mmcv,
     "mmdet": mmdet,

@@ -11,10 +11,11 @@ from fusegen.frontends.evaluation.arguments import Arguments
 from fusegen.frontends.evaluation.builder import Builder, Transform
 from fusegen.frontends.wrappers import Model
 
-# Only mmpretrain's models supply a type. Its three defaults differ in training alone.
-_DEFAULT_TYPES = {"mmpretrain": "ClsDataPreprocessor"}
+# Only these codebases' models supply a type. mmpretrain's three differ in training alone.
+_DEFAULT_TYPES = {"mmaction": "ActionDataPreprocessor", "mmpretrain": "ClsDataPreprocessor"}
 # The usual preprocessor of each task or codebase, and its setting for a model that takes RGB.
 _USUAL = {
+    "mmaction": ("ActionDataPreprocessor", "format_shape=NCHW_OR_NCTHW"),
     "mmagic": ("DataPreprocessor", "output_channel_order=RGB"),
     "mmpose": ("PoseDataPreprocessor", "bgr_to_rgb=True"),
     "mmpretrain": ("ClsDataPreprocessor", "to_rgb=True"),

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from fusegen.errors import SourceError
 from fusegen.frontends.datasets import section, type_of
 from fusegen.frontends.evaluation.builder import Builder
-from fusegen.frontends.settings import is_number
+from fusegen.frontends.settings import Settings, is_number
 from fusegen.ir.origin import Windows
 
 FLIPS = "Evaluation also ran the mirrored image and merged the results; this is the unflipped one."
@@ -30,7 +31,7 @@ def describe(values: Mapping[str, Any], model: Mapping[str, Any], builder: Build
     test_cfg: Mapping[str, Any] = next(filter(None, (section(o, "test_cfg") for o in owners)), {})
     window = stride = None
     if slides := str(test_cfg.get("mode")).startswith("slide"):
-        builder.origin = replace(builder.origin, windows=Windows())
+        builder.origin = replace(builder.origin, windows=_windows(test_cfg, [*owners]))
         window, stride = test_cfg.get("crop_size"), test_cfg.get("stride")
     elif slides := bool(model.get("slide_crop")):  # SCLIP's key, and its many descendants'
         window, stride = model["slide_crop"], model.get("slide_stride")
@@ -51,6 +52,17 @@ def describe(values: Mapping[str, Any], model: Mapping[str, Any], builder: Build
         )
     elif is_number(batch_size) and batch_size != 1 and not builder.bounds.fixed:
         builder.note(f"Evaluation padded each batch of {batch_size} to its largest member.")
+
+
+def _windows(test_cfg: Mapping[str, Any], models: list[Mapping[str, Any]]) -> Windows:
+    """A fork's own keys for the size leave the whole tensor, but no windows."""
+    try:
+        size, stride = (Settings(test_cfg, "test_cfg").pair(k) for k in ("crop_size", "stride"))
+    except SourceError:
+        return Windows()
+    head = next((model["decode_head"] for model in models if model.get("decode_head")), None)
+    last = section(head[-1] if isinstance(head, list) else head)  # of a cascade
+    return Windows(size[::-1], stride[::-1], bool(last.get("align_corners")))
 
 
 def _wrapped(model: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:

@@ -72,6 +72,11 @@ def fit(builder: Builder, input_shape: tuple[int, int]) -> None:
     shape, evaluated = Size(*input_shape), builder.steps
     if builder.bounds.fixed == shape:
         return
+    if "view" in builder.fields:
+        raise UnsupportedError(
+            f"its clips are not always {shape}; give its Resize and its crop that size with "
+            "--cfg-options"
+        )
     head, tail = _refit_last_resize(builder, shape)
     builder.steps = _pad(head, tail, shape, (builder.batch_fill,) * builder.channels)
     builder.record(pads_batch=builder.conventions.pads_batch or Pad not in map(type, evaluated))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fusegen.discover.identity import Generation, Identity
 from fusegen.errors import UnsupportedError
 from fusegen.frontends.export import (
+    mmaction,
     mmagic,
     mmdet,
     mmocr,
@@ -31,6 +32,7 @@ _EXPORTERS: dict[str, tuple[_Exporter, _Exporter]] = {
     "mmyolo": (mmyolo.export, mmdet.export_legacy),
     "text-detection": (mmocr.export_detector, mmocr.export_legacy_detector),
     "text-recognition": (mmocr.export_recogniser, mmocr.export_legacy_recogniser),
+    "video-recognition": (mmaction.export, mmaction.export),
 }
 
 
@@ -50,6 +52,8 @@ def export(values: Values, identity: Identity, options: ExportOptions) -> list[S
         steps = legacy(values, options.shape_for(identity))
     else:
         steps = current(_unwrap_mmrazor(values), options.shape_for(identity))
+    if options.rknn and steps[:1] and steps[0]["type"] == "Lift":
+        raise passes.unexportable("its rule for RKNN drops FormatShape")
     if options.rknn:
         steps = _for_rknn(steps)
     first = steps[0]["type"] if steps else "nothing"

@@ -5,7 +5,8 @@ from typing import Any
 
 from fusegen.discover.identity import CODEBASES, FORMER_NAMES, Generation
 from fusegen.errors import SourceError, UnsupportedError
-from fusegen.frontends.sdk import letterbox, pose, stock, text
+from fusegen.frontends.clips import CROPS
+from fusegen.frontends.sdk import clips, letterbox, pose, stock, text
 from fusegen.frontends.sdk.state import State
 from fusegen.frontends.settings import Settings
 from fusegen.ir.metadata import Annotated, Conventions
@@ -44,12 +45,22 @@ def annotate(
     if not transforms:
         raise SourceError("the pipeline has no transforms")
     first, *rest = map(_unscoped, transforms)
+    after_lift, fields = None, {}
+    if first.name == "Lift":
+        if not isinstance(lifted := first.require("transforms"), list) or not lifted:
+            raise first.invalid("transforms", "a list of steps")
+        after_lift, (first, *rest) = rest, map(_unscoped, lifted)
     if first.name != "LoadImageFromFile":
         raise UnsupportedError(f"the pipeline starts with {first.name}, not LoadImageFromFile")
     state = stock.load(first, generation)
     for settings in rest:
         name = settings.name
-        if name == "Collect":
+        if name == "Collect" and after_lift is None:
+            continue
+        if name in CROPS and after_lift is not None:
+            if settings is not rest[-1]:
+                raise UnsupportedError(f"the SDK does not run the steps after {name} on its crops")
+            fields = clips.several_crops(state, settings)
             continue
         if name == "LoadImageFromFile":
             raise UnsupportedError("the pipeline loads more than one image")
@@ -62,10 +73,15 @@ def annotate(
                 f"{name} comes after the change to CHW, where the SDK takes planes for rows"
             )
         _TRANSFORMS[name](state, settings)
+    if after_lift is not None:
+        fields |= clips.format_shape(state, after_lift)
     centre = state.recorded("center")  # The OCR transforms have a `scale` of another meaning.
     scale = (side * pose.SCALE_UNIT for side in state.recorded("scale") if centre)
     state.conventions = Conventions(pads_batch=True, center_and_scale=(*centre, *scale))
-    return Annotated(state.finish(_origin(first, state), layout=state.layout), state.metadata)
+    pipeline = state.finish(_origin(first, state), layout=state.layout, **fields)
+    if pipeline.takes_clips and pipeline.uses_box:
+        raise UnsupportedError("the frames inside a Lift have no box to warp")
+    return Annotated(pipeline, state.metadata)
 
 
 def _origin(load: Settings, state: State) -> Origin:

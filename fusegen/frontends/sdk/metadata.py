@@ -22,6 +22,8 @@ def evaluated_kernel(pipeline: ir.Pipeline) -> TransformKernel:
 
 def _annotate(pipeline: ir.Pipeline) -> Annotated:
     """Post-processing takes a box back to the source as (box - pad_param) / scale_factor."""
+    if pipeline.takes_clips:  # The SDK's FormatShape leaves none either.
+        return Annotated(pipeline, {})
     state = State(pipeline.color)
     scale_x = scale_y = formula(1)
     left = top = formula(0)

@@ -34,6 +34,7 @@ _ROWS: dict[tuple[str | None, str | None], Rules] = {
         "RGB", "by the caller", "torchvision", blends_in_floats=True
     ),
     ("transformers", "pillow"): Rules("RGB", "by the caller", "pillow"),
+    ("mmaction", None): replace(OPENMMLAB, arrays="RGB"),
     ("timm", None): Rules("RGB", "by the caller", "pillow"),
     ("torchvision", None): Rules("RGB", "by the caller", "pillow"),
     ("ultralytics", None): Rules(

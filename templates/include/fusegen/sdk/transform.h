@@ -55,20 +55,53 @@ class Metadata {
   mmdeploy::Value& data_;
 };
 
+inline mmdeploy::Result<void> failure(const std::string& cause) {
+  MMDEPLOY_ERROR("fusegen: {}", cause);
+  return mmdeploy::Status(mmdeploy::eInvalidArgument);
+}
+
+inline mmdeploy::Result<void> to_result(fusegen_status status) {
+  if (status == FUSEGEN_OK) return mmdeploy::success();
+  return failure(fusegen_status_text(status));
+}
+
+inline fusegen_image image_of(int64_t width, int64_t height, int32_t format) {
+  fusegen_image image = {};
+  image.width = static_cast<int32_t>(width);
+  image.height = static_cast<int32_t>(height);
+  image.format = format;
+  return image;
+}
+
+// Leaves the pixels out, since they may have to move first.
+inline mmdeploy::Result<void> describe_mat(const mmdeploy::Mat& mat, fusegen_image* image) {
+  if (mat.type() != mmdeploy::DataType::kINT8) return failure("the image is not 8-bit");
+  const int32_t format = format_named(mmdeploy::to_string(mat.pixel_format()).c_str());
+  if (format == kUnknownFormat) return failure(kUnknownFormatError);
+  *image = image_of(mat.width(), mat.height(), format);
+  return mmdeploy::success();
+}
+
+inline std::vector<double> numbers_in(const mmdeploy::Value& config, size_t count) {
+  std::vector<double> numbers;
+  if (config.contains("numbers") && config["numbers"].is_array()) {
+    for (const auto& number : config["numbers"]) numbers.push_back(number.get<double>());
+  }
+  if (numbers.size() != count) {
+    MMDEPLOY_ERROR("fusegen: `numbers` in pipeline.json was changed; run `fusegen enable` again");
+    mmdeploy::throw_exception(mmdeploy::eInvalidArgument);
+  }
+  return numbers;
+}
+
 // A colour Tensor is read as kTensorFormat, by the pipeline ForTensor.
 template <class Pipeline, fusegen_format kTensorFormat = FUSEGEN_BGR, class ForTensor = Pipeline>
 class FusedTransform : public mmdeploy::Transform {
   using Element = typename StageOf<Pipeline>::Value;
 
  public:
-  explicit FusedTransform(const mmdeploy::Value& config) {
-    if (config.contains("numbers") && config["numbers"].is_array()) {
-      for (const auto& number : config["numbers"]) numbers_.push_back(number.get<double>());
-    }
-    if (numbers_.size() != Pipeline::kNumbers) {
-      MMDEPLOY_ERROR("fusegen: `numbers` in pipeline.json was changed; run `fusegen enable` again");
-      mmdeploy::throw_exception(mmdeploy::eInvalidArgument);
-    }
+  explicit FusedTransform(const mmdeploy::Value& config)
+      : numbers_(numbers_in(config, Pipeline::kNumbers)) {
     // Without a kernel for the device it computes on the host, and the SDK moves the tensor.
     const mmdeploy::Device device = mmdeploy::operation::gContext().device();
     const auto found = fusegen_devices::cuda_kernels().find(Pipeline::tag());
@@ -85,12 +118,11 @@ class FusedTransform : public mmdeploy::Transform {
       return apply_to_tensor(data);
     if (!data.contains("ori_img")) return failure("the input has no `ori_img` and no Tensor `img`");
     const auto mat = data["ori_img"].get<mmdeploy::Mat>();
-    if (mat.type() != mmdeploy::DataType::kINT8) return failure("the image is not 8-bit");
-    const int32_t format = format_named(mmdeploy::to_string(mat.pixel_format()).c_str());
-    if (format == kUnknownFormat) return failure(kUnknownFormatError);
+    fusegen_image image = {};
+    OUTCOME_TRY(describe_mat(mat, &image));
     data["img_fields"] = mmdeploy::Value::Array{"img"};
     data["ori_shape"] = {1, mat.height(), mat.width(), mat.channel()};
-    return apply(Input::kMat, mat, image_of(mat.width(), mat.height(), format), data);
+    return apply(Input::kMat, mat, image, data);
   }
 
  private:
@@ -196,16 +228,6 @@ class FusedTransform : public mmdeploy::Transform {
     return status == FUSEGEN_CUDA_ERROR ? failure(cuda_->last_error()) : to_result(status);
   }
 
-  static mmdeploy::Result<void> failure(const std::string& cause) {
-    MMDEPLOY_ERROR("fusegen: {}", cause);
-    return mmdeploy::Status(mmdeploy::eInvalidArgument);
-  }
-
-  static mmdeploy::Result<void> to_result(fusegen_status status) {
-    if (status == FUSEGEN_OK) return mmdeploy::success();
-    return failure(fusegen_status_text(status));
-  }
-
   static mmdeploy::Mat black_pixel() {
     static uint8_t level = 0;
     return {1,
@@ -214,14 +236,6 @@ class FusedTransform : public mmdeploy::Transform {
             mmdeploy::DataType::kINT8,
             &level,
             mmdeploy::Device("cpu")};
-  }
-
-  static fusegen_image image_of(int64_t width, int64_t height, int32_t format) {
-    fusegen_image image = {};
-    image.width = static_cast<int32_t>(width);
-    image.height = static_cast<int32_t>(height);
-    image.format = format;
-    return image;
   }
 
   static mmdeploy::TensorDesc tensor_desc(mmdeploy::Device device, const fusegen_shape& shape) {
