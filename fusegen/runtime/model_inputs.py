@@ -21,6 +21,10 @@ _PIXEL_KEYS = {
 }
 
 
+class OnlyPixels(dict[str, Any]):
+    """An `out` that asks for no input but the pixels."""
+
+
 def pixel_key(pipeline: Pipeline) -> str:
     origin = pipeline.origin
     if origin and origin.inputs:
@@ -83,6 +87,7 @@ def assembled(
     key = pixel_key(kernel.program.pipeline)
     if unknown := out.keys() - {key, *(each.key for each in extras)}:
         raise InputError(f"out has a buffer for {min(unknown)!r}, which this model does not take")
+    extras = () if isinstance(out, OnlyPixels) else extras
     buffers = {each.key: _buffer(out, each) for each in extras}
     pixels = run(_fitted(out, key, shape))
     return {key: pixels} | {e.key: _filled(e, buffers[e.key], pixels) for e in extras}
