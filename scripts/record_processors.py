@@ -50,6 +50,7 @@ SETTINGS = {
     "encoder_patch_size": (8, 6),
     "downsample_factor": (2, 3),
     "min_tiles": (2, 1),
+    "max_num_tiles": (6, 9),
     "max_tiles": (6, 4),
     "use_thumbnail": (True, False),
     "max_video_tokens": (900, 40),
@@ -66,6 +67,7 @@ CUTS |= {"pan_and_scan_max_num_crops": 4, "pan_and_scan_min_ratio_to_activate": 
 SAMPLINGS = [{}, {"num_frames": 37, "fps": None}, {"fps": 3.3}, {"fps": 1, "initial_shift": False}]
 # The tests leave out these classes' defaults, which take the reference seconds.
 SLOW_BY_DEFAULT = "Cohere2Vision", "GraniteDocling", "Idefics3", "SmolVLM", "UltraVBert"
+SLOW_BY_DEFAULT += ("PerceptionLMImage",)
 LLAVA_PROCESSORS = [
     {"image_processor_type": "LlavaNextImageProcessor", "processor_class": "LlavaNextProcessor"}
     | {"size": {"height": 336, "width": 336}, "crop_size": 336, "patch_size": 14}
@@ -180,7 +182,8 @@ def random_shapes(rng, values, trial):
         return rng.randint(40, 200) if trial == 0 else round(2 ** rng.uniform(2.5, 9))
 
     frames = [rng.randint(2 - min(trial, 1), 5)] * ("video_processor_type" in values)
-    is_single = len(values) == 1 or (trial and rng.random() < 0.5)
+    # PerceptionLM cannot join images of different grids.
+    is_single = len(values) == 1 or "max_num_tiles" in values or (trial and rng.random() < 0.5)
     first = [*frames, side(), side()]
     return [first] if is_single else [first, [*frames, side(), side()]]
 

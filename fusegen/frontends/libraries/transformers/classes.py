@@ -298,7 +298,7 @@ PROCESSORS = dict(sorted((_PLAIN | VISION_LANGUAGE).items(), key=lambda row: row
 REFUSED = {
     "fusegen lacks its rules for patches or tiles": (
         "Aria DeepseekOcr2 Eomt Fuyu Inkling Inkling2 Kosmos2_5 Llama4 "
-        "MiniCPMOcr MiniCPMV4_6 Molmo2 MuseGlimmer NeoMME Ovis2 PerceptionLM Phi4Multimodal "
+        "MiniCPMOcr MiniCPMV4_6 Molmo2 MuseGlimmer NeoMME Ovis2 Phi4Multimodal "
         "Pix2Struct Step3p7 UnlimitedOcr"
     ),
     "it resizes with arithmetic that fusegen does not have": "DepthPro Owlv2 ZoeDepth",

@@ -94,3 +94,24 @@ def most_pixels(sizes: Choices) -> tuple[Formula, Formula]:
         return 0 - minimum(round_down(W * factor) * round_down(H * factor), W * H), canvas.tiles
 
     return _best(sizes, key)[:2]
+
+
+def roomiest(most: int, tile: int) -> Grid:
+    """PerceptionLM's: of the grids that hold the image, the last that enlarges it most.
+
+    If none does, it is the largest grid of the closest shape, on the side of the squarer ones.
+    """
+    by_ratio: dict[float, list[tuple[int, int]]] = {}
+    for columns, rows in sorted(up_to(most), key=lambda grid: -grid[0] * grid[1]):
+        by_ratio.setdefault(columns / rows, []).append((columns, rows))
+
+    def key(grid: Grid) -> tuple[Operand, Operand]:
+        own, ratio = W / H, grid.columns / grid.rows
+        factor = minimum(grid.columns * tile / W, grid.rows * tile / H)
+        short = if_less(W, H, round_down(factor * H * own), factor * H)
+        short = if_less(H, W, round_down(factor * W / own), short)
+        if_upright = if_less(own, ratio, 1 / own - 1 / ratio, _WORST)
+        gap = if_less(W, H, if_upright, if_less(own, ratio, _WORST, own - ratio))
+        return if_less(factor, 1, gap, -1 - short), if_less(factor, 1, 1, -1) * grid.place
+
+    return _best([grid for grids in by_ratio.values() for grid in grids], key)

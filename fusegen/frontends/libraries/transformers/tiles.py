@@ -194,6 +194,20 @@ def llava(run: Run) -> None:
     run.give(Extra("image_sizes", ("height", "width")))
 
 
+def perception_lm(run: Run) -> None:
+    """The image is stretched over the grid. The thumbnail comes first, always."""
+    side = run.args.integer("tile_size")
+    tile = side, side
+    if run.does("resize") and run.args.get("vision_input_type") == "thumb+tile":
+        grid = grids.roomiest(_most_tiles(run.args, "max_num_tiles"), side)
+        _resize(run, _either(ITEM, _canvas(grid, tile), tile), "a thumbnail, or the grid")
+        _cut(run, grid, tile, ITEM, ITEM - 1)
+        run.count = grid.tiles + 1
+    elif run.does("resize"):
+        run.chain.resize(common.exactly(side, side), run.filter)
+    _store(run, stacks=True)
+
+
 def one_image_a_sample(run: Run) -> None:
     run.measure(images=1)
     run.give(Extra("batch_num_images", ("images",)))

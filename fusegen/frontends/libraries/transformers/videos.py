@@ -131,6 +131,7 @@ VIDEO_PROCESSORS = {
         ),
     ),
     "Gemma4": Processor("gemma4", _GEMMA_4, (patches.gemma4(merges=False), _EVEN)),
+    "Gemma4Unified": Processor("gemma4_unified", _GEMMA_4, (patches.gemma4(merges=True), _EVEN)),
     "Glm46V": Processor("glm46v", _GLM, (*_GLM_ROWS, _samples(None))),
     "Glm4v": Processor("glm4v", _GLM, (*_GLM_ROWS, _samples(Sampling("glm4v")))),
     "Glmga": Processor(

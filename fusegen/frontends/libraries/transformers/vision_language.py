@@ -174,6 +174,13 @@ VISION_LANGUAGE = {
         in_pixels(384**2, 1536**2, _ONE_FRAME),
         stages=(resize_within(budgets.paddle), as_rows(is_flat=False)),
     ),
+    "PerceptionLM": Processor(
+        "perception_lm",
+        square(448, BICUBIC, HALF, RGB, tile_size=448, max_num_tiles=36)
+        | {"vision_input_type": "thumb+tile"},
+        (tiles.perception_lm,),
+        has_pillow=False,
+    ),
     "Pixtral": Processor(
         "pixtral lighton_ocr mistral3 mistral_large4",
         defaults({"longest_edge": 1024}, BICUBIC, CLIP, RGB, PADS, patch_size=16),
