@@ -93,7 +93,11 @@ CLIP_WORKLOADS = (
     ItemWorkload("V-JEPA 2, a clip", MODELS / "vjepa2", "video"),
 )
 # One of each kind.
-GPU_ITEM_WORKLOADS = (*PATCH_WORKLOADS[:2], CLIP_WORKLOADS[0])
+GPU_ITEM_WORKLOADS = (
+    *PATCH_WORKLOADS[:2],
+    CLIP_WORKLOADS[0],
+    ItemWorkload("PSPNet's windows", MODELS / "pspnet-slide.py", None),
+)
 
 
 def picture(size: Size, format: PixelFormat = PixelFormat.BGR) -> Image:

@@ -1,26 +1,48 @@
 """A trial of an image kernel as a call, with its buffers, on the CPU or a GPU."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from fusegen.ir.encoding import Program
 from fusegen.reference.pixels import Pixels
 from fusegen.runtime.arrays import address_of
 from fusegen.runtime.cuda.device_array import DeviceArray
 from fusegen.runtime.kernel import Kernel
+from fusegen.runtime.saved import SavedKernel
 from fusegen.runtime.units import Unit
-from fusegen.tools.bfloat16 import BitsKernel, values_of
+from fusegen.tools.bfloat16 import BitsKernel, for_python, values_of
 from fusegen.tools.cases import Case
-from fusegen.tools.subject import Call, Trial
+from fusegen.tools.subject import BackEnd, Call, Trial
 
+_THREADS = 3  # They split most heights unevenly.
 MEASURES = "measures"
 """The key of `Trial.others` that has `Kernel.measures` for each case. Any other is the model's."""
 
 
-def on_cpu(kernel: Kernel | BitsKernel, in_python: Callable[[], Kernel], trial: Trial) -> Call:
+def back_ends(
+    program: Program, saved: SavedKernel | None, device: str, threads: int
+) -> Iterator[BackEnd]:
+    """Yield each way to run a program. The first is the one to time."""
+    kernel_with = partial(
+        BitsKernel if program.dtype == "bfloat16" else Kernel, program, saved=saved
+    )
+    kernel = kernel_with(threads)
+    if device == "cuda":
+        cuda = kernel.cuda.binary
+        yield BackEnd(f"CUDA on {cuda.device_name()}", partial(_on_cuda, kernel), cuda)
+        return
+    name = kernel.instruction_set + (f", {threads} threads" if threads > 1 else "")
+    in_python = cache(lambda: kernel if isinstance(kernel, Kernel) else Kernel(for_python(program)))
+    yield BackEnd(name, partial(_on_cpu, kernel, in_python))
+    yield BackEnd("portable", partial(_on_cpu, kernel_with(portable=True), in_python))
+    yield BackEnd(f"{_THREADS} threads", partial(_on_cpu, kernel_with(_THREADS), in_python))
+
+
+def _on_cpu(kernel: Kernel | BitsKernel, in_python: Callable[[], Kernel], trial: Trial) -> Call:
     """`in_python` gives the kernel to ask for the trial's other results."""
     images = [_given(case, case.planes, kernel) for case in trial.cases]
     out = _unwritten(kernel, trial)
@@ -29,7 +51,7 @@ def on_cpu(kernel: Kernel | BitsKernel, in_python: Callable[[], Kernel], trial: 
     return Call(call, partial(values_of, kernel.program, out), others=others)
 
 
-def on_cuda(kernel: Kernel | BitsKernel, trial: Trial) -> Call:
+def _on_cuda(kernel: Kernel | BitsKernel, trial: Trial) -> Call:
     uploaded: list[DeviceArray] = []
 
     def planes_of(case: Case, host: Pixels) -> tuple[object, ...]:

@@ -115,19 +115,21 @@ def count(
         n * (4 if is_float else value_bytes) for n, is_float in zip(channels, floats, strict=True)
     ]
 
-    needed, steps = list(map(_whole, items.sizes)), []
+    needed, steps = dict(enumerate(map(_whole, items.sizes))), []
     for index in reversed(range(len(pipeline.steps))):
-        if index < pipeline.shared_steps:
-            needed = [_union(needed)]
-        placements = [placed[index] for placed in items.placed[: len(needed)]]
-        traced = [_trace(*each, skips_zeros=True) for each in zip(placements, needed, strict=True)]
-        needed, n = [region for region, _ in traced], channels[index + 1]
+        groups, n = items.alike(index), channels[index + 1]
+        placements = [items.placed[group[0]][index] for group in groups]
+        wanted = [_union([needed[item] for item in group if item in needed]) for group in groups]
+        traced = [_trace(*each, skips_zeros=True) for each in zip(placements, wanted, strict=True)]
+        # The first item of a group stands for all of it.
+        needed = {group[0]: region for group, (region, _) in zip(groups, traced, strict=True)}
         unfused = total(_unfused(each, n, *depths[index : index + 2]) for each in placements)
         fused = Work(operations=n * sum(operations for _, operations in traced))
         largest = max((each.after for each in placements), key=math.prod)
         name = type(pipeline.steps[index]).__name__
         steps.append(StepCount(name, largest, unfused, fused, len(placements)))
-    steps.append(_load(items.region.size, _union(needed), format, pipeline.color, value_bytes))
+    read = _union(list(needed.values()))
+    steps.append(_load(items.region.size, read, format, pipeline.color, value_bytes))
     in_order = (
         StepCount(s.name, s.size, s.unfused.times(frames), s.fused.times(frames), s.count * frames)
         for s in reversed(steps)

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,33 +18,34 @@ from fusegen.errors import InputError, OptionError, blaming
 from fusegen.ir.encoding import Program
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import Size, check_pixels
+from fusegen.ir.windows import windows_of
 from fusegen.reference.encoding import store
 from fusegen.resolve import ImageJob
 from fusegen.runtime.arrays import address_of, host_image
-from fusegen.runtime.kernel import Kernel
 from fusegen.runtime.layouts import yuv_coding
 from fusegen.tools import calls, cases as make, counts
 from fusegen.tools.bench import pytorch
 from fusegen.tools.bench.timer import Action
 from fusegen.tools.bench.unfused import unfused_path
-from fusegen.tools.bfloat16 import BitsKernel, for_python, stored_as, values_of
+from fusegen.tools.bfloat16 import stored_as, values_of
 from fusegen.tools.cases import Case, View
 from fusegen.tools.explain import Explanation, explain, picture
 from fusegen.tools.explain.samples import Sample
 from fusegen.tools.items import frames_for
 from fusegen.tools.subject import BUILD_LINES, BackEnd, Inputs, Peer, Reference, Trial, Workload
-from fusegen.tools.verify import openmmlab, references
+from fusegen.tools.verify import openmmlab, references, windows
 
 BENCH_SIZES = Size(640, 480), Size(1920, 1080)
 COST_SIZE, EXPLAIN_SIZE = Size(1920, 1080), Size(500, 375)
 _MIXED_BATCH = 3
-_THREADS = 3  # They split most heights unevenly.
 _MAX_BATCH_BYTES = 8 << 30
 
 
 class ImageSubject:
     def __init__(self, job: ImageJob, inputs: Inputs) -> None:
-        self.inputs, self._job, self._program = inputs, job, job.program
+        self.inputs, self._job, self._windows = inputs, job, windows_of(job.program)
+        self._program = self._windows or job.program
+        """That of what the network sees."""
         self._takes_clips = job.program.pipeline.takes_clips
         if inputs.frames and not self._takes_clips:
             raise OptionError("this model takes images, not clips; leave `frames` out")
@@ -52,6 +53,10 @@ class ImageSubject:
         self._frames = inputs.frames or frames_for(job.program.pipeline)
 
     def reference(self) -> Reference:
+        whole = self._chosen_reference()
+        return windows.reference_with_windows(self._job.program, whole) if self._windows else whole
+
+    def _chosen_reference(self) -> Reference:
         if self.inputs.reference == "original" and isinstance(self._job.model, LibraryModel):
             from fusegen.tools.verify.originals import in_original
 
@@ -59,7 +64,7 @@ class ImageSubject:
         if self.inputs.reference in ("mmcv", "original"):
             return openmmlab.in_mmcv(self._job)
         table = {"numpy": references.in_numpy, "libraries": references.in_libraries}
-        return table[self.inputs.reference](self._program)
+        return table[self.inputs.reference](self._job.program)
 
     def given_cases(self) -> list[Case]:
         pipeline, seed = self._program.pipeline, self.inputs.seed
@@ -79,7 +84,10 @@ class ImageSubject:
             yield (trial := self._trial([case], reference))
             if trial.values:
                 by_shape.setdefault(trial.expected.shape, []).append(case)
-        if len(batch := self._batch_of(list(by_shape.values()))) > 1:
+        largest = max((shape[1:] for shape in by_shape), default=())
+        # An image that is smaller than a window cannot join the others.
+        groups = [g for shape, g in by_shape.items() if not self._windows or shape[1:] == largest]
+        if len(batch := self._batch_of(groups)) > 1:
             yield self._trial(batch, reference)
 
     def _trial(self, cases: Sequence[Case], reference: Reference) -> Trial:
@@ -137,24 +145,12 @@ class ImageSubject:
         )
 
     def back_ends(self, device: str) -> Iterator[BackEnd]:
-        threads, program = self.inputs.threads, self._program
-        is_bits = program.dtype == "bfloat16"
-        make_kernel = BitsKernel if is_bits else Kernel
-        kernel_with = partial(make_kernel, program, saved=self._job.saved)
-        kernel = kernel_with(threads)
-        if device == "cuda":
-            cuda = kernel.cuda.binary
-            yield BackEnd(f"CUDA on {cuda.device_name()}", partial(calls.on_cuda, kernel), cuda)
-            return
-        name = kernel.instruction_set + (f", {threads} threads" if threads > 1 else "")
-        in_python = cache(
-            lambda: kernel if isinstance(kernel, Kernel) else Kernel(for_python(program))
-        )
-        yield BackEnd(name, partial(calls.on_cpu, kernel, in_python))
-        yield BackEnd("portable", partial(calls.on_cpu, kernel_with(portable=True), in_python))
-        yield BackEnd(
-            f"{_THREADS} threads", partial(calls.on_cpu, kernel_with(_THREADS), in_python)
-        )
+        job, threads = self._job, self.inputs.threads
+        wholes = calls.back_ends(job.program, job.saved, device, threads)
+        if not self._windows:
+            return wholes
+        cut = calls.back_ends(self._windows, job.saved and job.saved.for_windows(), device, threads)
+        return map(windows.back_end_with_whole, cut, (each.prepare for each in wholes))
 
     def workloads(self, batch_sizes: Sequence[int]) -> list[Workload]:
         """Each item of a batch is a copy of one image, in memory of its own."""

@@ -1,9 +1,9 @@
 """An image's items, from sizes alone: their steps, and where each lies in the result."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,15 +43,41 @@ class Items:
         self.sizes = [steps[-1].after if steps else self.region.size for steps in self.placed]
         self.largest = Size(*map(max, zip(*self.sizes, strict=True)))
 
-    @property
-    def shared(self) -> tuple[Placement, ...]:
-        return self.placed[0][: self.pipeline.shared_steps]
+    def alike(self, index: int) -> list[list[int]]:
+        """Group the items that are the same after this step, as tiles are before their crops."""
+        groups: dict[object, list[int]] = {}
+        for item, steps in enumerate(self.placed):
+            so_far = tuple((each.after, each.moves) for each in steps[: index + 1])
+            groups.setdefault(so_far, []).append(item)
+        return list(groups.values())
 
-    @property
-    def own(self) -> list[tuple[Placement, ...]]:
-        """For each item, its steps after the shared ones."""
-        shared = self.pipeline.shared_steps
-        return [steps[shared:] for steps in self.placed]
+    def chain(
+        self, operator_for: Callable[[int, Placement, int | None], Callable[[Any], Any]]
+    ) -> Callable[[Any], Iterator[Any]]:
+        """Return a function that yields an image's items, and computes what they share once.
+
+        `operator_for` takes a step's index and placement, and the first item that shares its
+        result, or None if that need not be kept.
+        """
+        paths: list[list[Any]] = [[] for _ in self.placed]
+        for index in range(len(self.pipeline.steps)):
+            for first, *others in self.alike(index):
+                keeper = first if others else None
+                operator = operator_for(index, self.placed[first][index], keeper)
+                for item in first, *others:
+                    paths[item].append((operator, (index, first) if others else None))
+
+        def run(image: Any) -> Iterator[Any]:
+            kept: dict[object, Any] = {}
+            for path in paths:
+                result = image
+                for operator, key in path:
+                    result = kept[key] if key in kept else operator(result)
+                    if key:
+                        kept[key] = result
+                yield result
+
+        return run
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -90,7 +90,7 @@ class Call(NamedTuple):
     result: Callable[[], Any]
     uploaded: Sequence[DeviceArray] = ()
     others: Callable[[], Mapping[str, Any]] | None = None
-    """Gives the trial's `others`. They are computed on the CPU, so a GPU's call has none."""
+    """Gives the trial's `others`. None if they do not depend on this device."""
 
 
 @dataclass(frozen=True)

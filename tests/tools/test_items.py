@@ -9,13 +9,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
+from benchmarks.workloads import MODELS
 from fusegen import Kernel, Timer
 from fusegen.ir.encoding import encode
 from fusegen.ir.formula import FRAMES, formula
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import Requirement
 from fusegen.outputs import OutputFolder
+from fusegen.reference import opencv_pillow
 from fusegen.reference.encoding import store
+from fusegen.resolve import Options, resolve_image
 from fusegen.tools.bench import pytorch
 from fusegen.tools.bench.measure import bench
 from fusegen.tools.bench.unfused import unfused_path
@@ -24,7 +27,7 @@ from fusegen.tools.cases import Case
 from fusegen.tools.counts import count
 from fusegen.tools.explain import picture
 from fusegen.tools.explain.samples import Sample
-from fusegen.tools.explain.steps import plan
+from fusegen.tools.explain.steps import as_fed, plan
 from fusegen.tools.items import Items, frames_for
 from fusegen.tools.subject import BUILD_LINES
 from fusegen.tools.verify.references import in_numpy
@@ -36,6 +39,7 @@ from tests.prerequisites import require, require_module
 from tests.reference.helpers import require_libraries
 from tests.runtime.helpers import POSE, run_cuda_on_the_host, small, subject
 from tests.runtime.test_items import CLIPS, TILES
+from tests.runtime.test_windows import config  # noqa: F401
 from tests.tools.verify.helpers import spoil
 
 QUICK = "--sizes", "64x20", "--samples", 2, "--json"
@@ -162,6 +166,29 @@ def test_shared_steps_count_once_and_the_others_for_each_item():
     assert normalize.fused.operations == 2 * 3 * 192 and store.fused.written == 4 * 3 * 192
 
 
+def test_tiles_share_a_resize_that_their_thumbnail_does_not(monkeypatch):
+    require_libraries()
+    program = encode(resolve_image(MODELS / "llava-next", Options(backend="pillow")).pipeline)
+    steps = {step.name: step.count for step in count(program, (128, 72)).steps}
+    assert (steps["Resize"], steps["Store"]) == (2, 3)
+    resizes, resize = [], opencv_pillow.OPERATIONS.resize
+    counting = replace(
+        opencv_pillow.OPERATIONS, resize=lambda *given: resizes.append(given) or resize(*given)
+    )
+    monkeypatch.setattr(opencv_pillow, "OPERATIONS", counting)
+    assert_peers_do_the_same_job(program, Case(Size(128, 72)), 1e-6)
+    assert len(resizes) == 2
+
+
+def test_windows_and_the_whole_tensor_are_both_verified(config, monkeypatch):  # noqa: F811
+    job = resolve_image(config)
+    result = verify(subject(job.program, count=3))
+    assert result.passed and result.batches and list(result.others) == ["the whole tensor"]
+    assert "into 8 items" in str(plan(as_fed(job.pipeline), Sample(Size(90, 50)), "float32"))
+    spoil(monkeypatch, Kernel, "batch")
+    assert not verify(subject(job.program, count=1)).passed
+
+
 def test_a_clip_counts_each_frame_and_writes_the_repeated_one(saved):
     one, three = (count(encode(CLIPS), (20, 10), frames=n).fused for n in (1, 3))
     assert (three.read, three.operations) == (3 * one.read, 3 * one.operations)
@@ -182,7 +209,7 @@ def test_the_plan_says_how_many_items_there_are_and_how_they_lie(saved):
         return {row["step"]: row["words"] for row in rows}
 
     assert words("tiles.fusegen")["split"].startswith("into 3 items of 8x8")
-    assert "[3, 3, 8, 8], ordered by item, channel, y, x" in words("tiles.fusegen")["store"]
+    assert "[3, 3, 8, 8], BGR, ordered by item, channel, y, x" in words("tiles.fusegen")["store"]
     assert "9 frames" in words("clips.fusegen")["load"]
     assert "group, patch x, channel, frame (2), y, x (4)" in words("clips.fusegen")["store"]
 

@@ -5,7 +5,7 @@ only close.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -45,15 +45,7 @@ def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
     pipeline, dtype = program.pipeline, getattr(torch, program.dtype)
     items = Items(pipeline, case.size, case.box, case.frames)
     (rows, columns), shape, view = items.region.slices, items.shape, pipeline.view
-    shared, *own = (
-        [_step(torch, placement, device) for placement in steps]
-        for steps in (items.shared, *items.own)
-    )
-
-    def through(steps: Sequence[_Operator], batch: Any) -> Any:
-        for step in steps:
-            batch = step(batch)
-        return batch
+    steps = items.chain(lambda _, placement, __: _step(torch, placement, device))
 
     def encoded(batch: Any) -> Any:
         if quantization := program.quantization:
@@ -62,11 +54,11 @@ def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
             batch = batch.clamp_(limits.min, limits.max)
         return batch
 
-    def head(batch: Any) -> Any:
-        return through(shared, _load(torch, batch, case, pipeline.color)[..., rows, columns])
+    def items_of(batch: Any) -> Iterator[Any]:
+        return map(encoded, steps(_load(torch, batch, case, pipeline.color)[..., rows, columns]))
 
     def plain(batch: Any) -> Any:
-        batch = encoded(head(batch))
+        (batch,) = items_of(batch)
         batch = batch if pipeline.layout is Layout.CHW else batch.permute(0, 2, 3, 1)
         return batch.to(dtype).contiguous()
 
@@ -79,12 +71,12 @@ def chain(torch: Any, program: Program, case: Case, device: str) -> _Operator:
     repeats = torch.arange(len(slots), device=device).clamp_(max=case.frames - 1)
 
     def viewed(batch: Any) -> Any:
-        count, batch = len(batch) // case.frames, head(batch)
+        count = len(batch) // case.frames
         out = batch.new_empty((count, *shape), dtype=dtype)
         if has_gaps:
             out.fill_(program.quantization.zero_point if program.quantization else 0)
-        for item, steps in enumerate(own):
-            frames = encoded(through(steps, batch)).permute(0, 2, 3, 1).unflatten(0, (count, -1))
+        for item, planes in enumerate(items_of(batch)):
+            frames = planes.permute(0, 2, 3, 1).unflatten(0, (count, -1))
             frames = frames[:, repeats] if len(slots) > case.frames else frames
             for first in range(group):
                 slot, *later = (each[item] for each in slots[first::group])

@@ -68,19 +68,10 @@ def _library_chain(program: Program, torch: Any, case: Case) -> Chain:
     """Sizes are computed beforehand, so that only the passes over pixels are timed."""
     pipeline = program.pipeline
     items, channels = Items(pipeline, case.size, case.box, case.frames), channels_through(pipeline)
-    step_for = cache(lambda index, placement: _step(torch, placement, channels[index]))
-    shared = [step_for(*each) for each in enumerate(items.shared)]
-    own = [[step_for(*each) for each in enumerate(steps, len(shared))] for steps in items.own]
-    load, region, write = (
-        opencv_pillow.OPERATIONS.load,
-        items.region.slices,
-        _writer(program, torch, items),
-    )
-
-    def through(steps: Sequence[_Step], image: Pixels) -> Pixels:
-        for step in steps:
-            image = step(image)
-        return image
+    # A step may have a buffer, which the items take turns at unless its result is kept.
+    steps = items.chain(cache(lambda index, placement, _: _step(torch, placement, channels[index])))
+    load, region = opencv_pillow.OPERATIONS.load, items.region.slices
+    write = _writer(program, torch, items)
 
     def items_of(image: Pixels) -> Iterator[Pixels]:
         # OpenCV has one YUV matrix. Its speed stands for the others', though its values differ.
@@ -88,8 +79,7 @@ def _library_chain(program: Program, torch: Any, case: Case) -> Chain:
             image = load(np.atleast_3d(image), case.format, pipeline.color, OPENCV_YUV)[region]
         else:
             image = load(np.atleast_3d(image[region]), case.format, pipeline.color, OPENCV_YUV)
-        head = through(shared, image)
-        return (through(steps, head) for steps in own)
+        return steps(image)
 
     return lambda frames, out: write(map(items_of, frames), out)
 

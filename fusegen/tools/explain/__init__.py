@@ -12,7 +12,7 @@ from fusegen.runtime.saved import SavedKernel
 from fusegen.tools.explain import libraries
 from fusegen.tools.explain.comparison import Comparison, compare
 from fusegen.tools.explain.samples import Sample
-from fusegen.tools.explain.steps import Row, plan
+from fusegen.tools.explain.steps import Row, as_fed, plan
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def explain(job: ImageJob, sample: Sample) -> Explanation:
     other: Match = "sdk" if job.match == "eval" else "eval"
     pipelines = {job.match: job.pipeline}
     with blaming(job.model.path):
-        rows = plan(job.pipeline, sample, job.program.dtype)
+        rows = plan(as_fed(job.pipeline), sample, job.program.dtype)
     if isinstance(job.model, LibraryModel):
         others, notes = libraries.alternatives(job, sample), (libraries.INPUT_NOTE, *job.notes)
         return Explanation(rows, notes, None, sample, None, pipelines, others)

@@ -14,6 +14,7 @@ from fusegen.reference.pixels import Pixels, saturate
 from fusegen.tools.explain import normalization, tiles
 from fusegen.tools.explain.comparison import level_differences, tensor
 from fusegen.tools.explain.samples import Sample
+from fusegen.tools.explain.steps import as_fed
 
 _TITLES = {"eval": "Evaluated", "sdk": "SDK"}
 _SMALLEST_PANEL = 400  # Smaller tensors are enlarged, pixel for pixel, to leave room for captions.
@@ -37,11 +38,10 @@ def draw(pipelines: Mapping[Match, Pipeline], sample: Sample) -> bytes:
     """Return a PNG. Both tensors are shown as the model reads them: by evaluation's statistics."""
     cv2 = import_opencv()
     reader = pipelines.get("eval") or pipelines["sdk"]
-    if reader.view:
-        items = [_as_image(values, reader) for values in sample.run(reader)]
-        panels = tiles.panels(sample.image, sample.items(reader), items)
-    else:
-        panels = _tensor_panels(pipelines, reader, sample)
+    panels = {} if reader.view else _tensor_panels(pipelines, reader, sample)
+    if (fed := as_fed(reader)).view:
+        items = [_as_image(values, fed) for values in sample.run(fed)]
+        panels |= tiles.panels(sample.image, sample.items(fed), items)
 
     zoom = -(-_SMALLEST_PANEL // max(max(panel.shape[:2]) for panel in panels.values()))
     height = max(len(panel) for panel in panels.values()) * zoom

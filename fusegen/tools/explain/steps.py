@@ -4,9 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from fusegen.errors import counted
+from fusegen.ir.encoding import encode
 from fusegen.ir.geometry import Placement, Size
 from fusegen.ir.pipeline import Crop, Pad, Pipeline, numbers_in_words
 from fusegen.ir.views import Dim, View
+from fusegen.ir.windows import windows_of
 from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample
 from fusegen.tools.items import Items
@@ -19,18 +21,26 @@ class Row:
     size: Size | None = None
 
 
+def as_fed(pipeline: Pipeline) -> Pipeline:
+    """Return the pipeline of its sliding windows, if the network sees those."""
+    windows = windows_of(encode(pipeline))
+    return windows.pipeline if windows else pipeline
+
+
 def plan(pipeline: Pipeline, sample: Sample, dtype: str) -> list[Row]:
     """Of several items, the steps are those of the first."""
     items, alpha = sample.items(pipeline), ", with any alpha blended over white"
     frames = f", each of {counted(sample.frames, 'frame')}" * pipeline.takes_clips
     loaded = f"as {pipeline.color.value}{alpha * pipeline.alpha_over_white}{frames}"
     rows = [Row("load", loaded, sample.size)]
-    rows += [Row(*_describe(placement), placement.after) for placement in items.shared]
+    first = [Row(*_describe(placement), placement.after) for placement in items.placed[0]]
+    rows += first[: pipeline.shared_steps]
     if pipeline.count:
         rows.append(Row("split", _split(items), rows[-1].size))
-    rows += [Row(*_describe(placement), placement.after) for placement in items.own[0]]
-    layout = _stored(pipeline.view, items) if pipeline.view else pipeline.layout.name
-    stored = f"as {dtype} {layout}, {normalization.output_color(pipeline).value}"
+    rows += first[pipeline.shared_steps :]
+    view, color = pipeline.view, normalization.output_color(pipeline).value
+    stored = f"as {dtype} {list(items.shape) if view else pipeline.layout.name}, {color}"
+    stored += _order(view, items) if view else ""
     return [*rows, Row("store", stored, rows[-1].size)]
 
 
@@ -40,10 +50,12 @@ def _split(items: Items) -> str:
         f"{n} of {size}" if len(sizes) > 1 else f"of {size}" for size, n in sizes.items()
     )
     words = f"into {counted(len(items.sizes), 'item')}{':' * (len(sizes) > 1)} {shown}"
-    return words + "; the next steps are the first one's" * bool(items.own[0] and items.own[1:])
+    return words + "; the next steps are the first one's" * (
+        len(items.alike(len(items.placed[0]))) > 1
+    )
 
 
-def _stored(view: View, items: Items) -> str:
+def _order(view: View, items: Items) -> str:
     left_out = set() if view.takes_clips else {Dim.GROUP, Dim.FRAME}
     left_out |= set() if items.pipeline.count else {Dim.ITEM}
     axes = [axis for axis in view.axes if axis.length != 1 and axis.dim not in left_out]
@@ -52,7 +64,7 @@ def _stored(view: View, items: Items) -> str:
     )
     patch = Size(view.lengths[Dim.X], view.lengths[Dim.Y])
     patches = f", in patches of {patch}" * all(patch)
-    return f"{list(items.shape)}{patches}, ordered by {', '.join(names)}"
+    return f"{patches}, ordered by {', '.join(names)}"
 
 
 def _describe(placement: Placement) -> tuple[str, str]:

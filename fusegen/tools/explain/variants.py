@@ -53,7 +53,7 @@ def variants(evaluated: Pipeline, sdk: Pipeline, samples: Sequence[Sample]) -> I
             yield Variant(words)
             return
         yield Variant(words, replace(evaluated, color=normalization.OPPOSITE[evaluated.color]))
-    if evaluated.layout is not sdk.layout:
+    if evaluated.layout is not sdk.layout and not (evaluated.view or sdk.view):
         yield Variant(
             f"The SDK stores {sdk.layout.name}; evaluation stored {evaluated.layout.name}."
         )

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,23 @@ from fusegen.frontends.evaluation.codebases import Registry
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import checked_box
 from fusegen.ir.pipeline import Color, Pipeline
+from fusegen.ir.views import Dim
 from fusegen.reference import opencv_pillow, padding
+from fusegen.reference.encoding import store
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Operations, walk
 from fusegen.resolve import ImageJob
 from fusegen.tools.cases import Case
+from fusegen.tools.items import Items
 from fusegen.tools.subject import Reference
-from fusegen.tools.verify.references import Answer, import_extra, joined, libraries_in, loaded
+from fusegen.tools.verify.references import (
+    Answer,
+    each_frame,
+    import_extra,
+    joined,
+    libraries_in,
+    loaded,
+)
 
 _INSTALL = 'pip install "mmcv-lite>=2.1,<2.2" opencv-python==4.10.0.84 "pillow<13"'
 _Stage = Callable[[Any], Any]
@@ -55,10 +66,15 @@ def in_mmcv(job: ImageJob) -> Reference:
     words = f"mmcv {import_extra('mmcv', _INSTALL).__version__} on {libraries_in(pipeline)}"
     # The codebases log to stdout, which may be taken by --json.
     with redirect_stdout(sys.stderr):
-        chain = _Chain(config, identity.codebase, pipeline)
+        chain = (_ClipChain if pipeline.takes_clips else _Chain)(
+            config, identity.codebase, pipeline
+        )
 
     def run(cases: Sequence[Case]) -> Answer:
-        return Answer(joined(job.program, list(map(chain.run, cases))), {})
+        tensors = list(map(chain.run, cases))
+        if pipeline.takes_clips:
+            return Answer(store(job.program, np.stack(tensors)), {})
+        return Answer(joined(job.program, tensors), {})
 
     return Reference(words, run, (*chain.caveats, *opencv_pillow.caveats(pipeline)))
 
@@ -94,6 +110,8 @@ class _Chain:
         except Exception as error:
             why = f"{type(error).__name__}: {error}"
         try:
+            if self._pipeline.takes_clips:
+                raise TypeError("mmcv's transforms take one image")
             transform: _Stage = getattr(importlib.import_module("mmcv.transforms"), name)(
                 **{key: value for key, value in _as_config(settings).items() if key != "type"}
             )
@@ -107,9 +125,8 @@ class _Chain:
         return transform
 
     def _preprocessor(self, settings: Mapping[str, Any]) -> _Stage:
-        """Return a function from an image [H, W, C] to its tensor [C, H, W]."""
+        """Return a function from what the transforms leave to its tensor."""
         try:
-            torch = importlib.import_module("torch")
             module = _build(self._codebase, "MODELS", settings)
         except Exception as error:
             self.caveats.append(
@@ -117,14 +134,14 @@ class _Chain:
                 "fusegen's reading of it ran instead, in NumPy"
             )
             return self._own_preprocessor(settings)
+        return partial(self._in_module, module)
 
-        def run(image: Pixels) -> Any:
-            planes = torch.from_numpy(np.ascontiguousarray(image.transpose(2, 0, 1)))
-            sample = importlib.import_module("mmengine.structures").BaseDataElement()
-            samples = None if self._codebase == "mmpretrain" else [sample]
-            return module({"inputs": [planes], "data_samples": samples})["inputs"][0].numpy()
-
-        return run
+    def _in_module(self, module: Any, image: Pixels) -> Any:
+        torch = importlib.import_module("torch")
+        planes = torch.from_numpy(np.ascontiguousarray(image.transpose(2, 0, 1)))
+        sample = importlib.import_module("mmengine.structures").BaseDataElement()
+        samples = None if self._codebase == "mmpretrain" else [sample]
+        return module({"inputs": [planes], "data_samples": samples})["inputs"][0].numpy()
 
     def _own_preprocessor(self, settings: Mapping[str, Any]) -> _Stage:
         builder = Builder(self._rules.transform, self._dataset)
@@ -157,6 +174,49 @@ class _Chain:
                     sample = transform(sample)
                 result = sample["img"][0] if isinstance(sample["img"], list) else sample["img"]
                 tensor: Pixels = self._preprocess(np.atleast_3d(result))
+            except Exception as error:  # whatever the codebase raises is its refusal
+                raise InputError(f"{type(error).__name__}: {error}".strip()) from None
+        return tensor
+
+
+class _ClipChain(_Chain):
+    """mmaction2's, from its decoded frames on. Its last transform stacks them."""
+
+    def _is_no_op(self, settings: Mapping[str, Any]) -> bool:
+        name = datasets.type_of(settings)
+        return "Sample" in name or name.endswith(("Init", "Decode")) or super()._is_no_op(settings)
+
+    def _preprocessor(self, settings: Mapping[str, Any]) -> _Stage:
+        self._stack = self._transforms.pop()
+        return super()._preprocessor(settings.get("preprocessors", {}).get("imgs", settings))
+
+    def _in_module(self, module: Any, image: Any) -> Any:
+        stacked = importlib.import_module("torch").from_numpy(self._stack(image)["imgs"].copy())
+        return module({"inputs": [stacked], "data_samples": None})["inputs"][0].numpy()
+
+    def _own_preprocessor(self, settings: Mapping[str, Any]) -> _Stage:
+        each = super()._own_preprocessor(settings)
+        return lambda sample: self._stack(
+            sample | {"imgs": [each(frame).transpose(1, 2, 0) for frame in sample["imgs"]]}
+        )["imgs"]
+
+    def run(self, case: Case) -> Pixels:
+        pipeline = self._pipeline
+        assert pipeline.view
+        # mmaction2 does not check the number of frames, nor that a crop fits.
+        Items(pipeline, case.size, case.box, case.frames)
+        load = partial(loaded, pipeline, Color.RGB, operations=opencv_pillow.OPERATIONS)
+        frames, length = (
+            [f.copy() for f in each_frame(load, case)],
+            pipeline.view.lengths[Dim.FRAME],
+        )
+        sample = {"imgs": frames, "img_shape": frames[0].shape[:2], "modality": "RGB"}
+        sample |= {"clip_len": length, "num_clips": case.frames // length}
+        with opencv_pillow.without_ipp():
+            try:
+                for transform in self._transforms:
+                    sample = transform(sample)
+                tensor: Pixels = self._preprocess(sample)
             except Exception as error:  # whatever the codebase raises is its refusal
                 raise InputError(f"{type(error).__name__}: {error}".strip()) from None
         return tensor

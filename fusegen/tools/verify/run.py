@@ -68,7 +68,6 @@ def verify(
     result = Verification(subject.unit, reference, [back_end.name for back_end in back_ends])
     for trial in subject.trials(cases, reference):
         result.values += trial.values
-        result.others |= dict.fromkeys(trial.others if device == "cpu" else ())
         if len(trial.cases) > 1:
             result.batches += 1
         elif isinstance(trial.expected, InputError):
@@ -76,7 +75,9 @@ def verify(
         else:
             result.compared += trial.cases
         for back_end in back_ends:
-            if wrong := check(subject, back_end, trial)[1]:
+            call, wrong = check(subject, back_end, trial)
+            result.others |= dict.fromkeys(trial.others if call and call.others else ())
+            if wrong:
                 result.differences.append(Difference(back_end.name, trial.cases, str(trial), wrong))
         if progress:
             progress(len(result.compared) + len(result.refused), len(cases))
