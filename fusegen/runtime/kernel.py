@@ -18,7 +18,7 @@ from fusegen.ir.geometry import Size
 from fusegen.ir.planes import with_one_plane
 from fusegen.ir.serialization import from_json, parameters_of, to_json, upgraded
 from fusegen.ir.windows import windows_of
-from fusegen.runtime import clips, host, model_inputs, rect
+from fusegen.runtime import clips, host, model_inputs, rect, samples
 from fusegen.runtime.arrays import host_image, is_on_cuda, packed
 from fusegen.runtime.batches import Batch, Box, Queries, each_item, listed, paired
 from fusegen.runtime.contiguous import ContiguousCalls
@@ -255,7 +255,15 @@ class Kernel(SizeQueries):
         none the batch is empty, and a side that depends on the input is 0. Patches, tiles and
         clips are joined as their library joins them.
         """
-        given = Frame(images, format, matrix, full_range)
+        pipeline = self.program.pipeline
+        if model_inputs.has_sample_axis(pipeline):
+            yuv: dict[str, Any] = {"matrix": matrix, "full_range": full_range}
+            only = model_inputs.OnlyPixels(pixel_values=out)
+            inputs = self.model_inputs(
+                images, format, boxes, only, stream=stream, rotate=rotate, **yuv
+            )
+            return inputs["pixel_values"]
+        given, _ = samples.flattened(pipeline, Frame(images, format, matrix, full_range), boxes)
         if boxes is not None and not hasattr(boxes, "tolist"):
             boxes = listed(boxes, "boxes")  # They are read twice.
         if self._takes_clips:
@@ -296,12 +304,15 @@ class Kernel(SizeQueries):
             videos, units = clips.load_batch(*self._loading, given, boxes, rotate)
             run = partial(kernel._run_clips, videos, units, stream=stream)
             return model_inputs.compute(kernel, units, run, out)
+        given, counts = samples.flattened(self.program.pipeline, given, boxes)
         loaded = Loaded.of(self._loader, given, rotate).decoded(*self._loading)
         kernel, sizes = kernel._variant(loaded, boxes), loaded.sizes
         items, _ = paired([kernel._image_of_size(*size) for size in sizes], boxes)
         units = [Unit(Size(image.layout.width, image.layout.height), box) for image, box in items]
         if self._fed is not self:
             kernel._require_one_window_size(units)
+        if counts:
+            return samples.compute(kernel, loaded, units, counts, kernel._run_loaded, out, stream)
         run = partial(kernel._run_loaded, loaded, boxes, stream=stream)
         return model_inputs.compute(kernel, units, run, out)
 

@@ -20,6 +20,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from fusegen.errors import InputError
 from fusegen.ir.formula import variables_in
 from fusegen.runtime.frames import is_one_image
+from fusegen.runtime.model_inputs import has_sample_axis
 
 _descriptions: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
 # A graph may outlive its kernel, and a saved one may have no compiler to be made again with.
@@ -100,7 +101,7 @@ def _fake(image: Any, box: Any, format: str, description: str) -> Any:
     is_joined = view and not view.stacks
     # Boxes give joined rows in any number.
     if count is not None and not (is_joined and box is not None):
-        shape[0] *= count
+        shape[has_sample_axis(kernel.program.pipeline)] *= count
     return image.new_empty(shape, dtype=example.dtype)
 
 

@@ -12,6 +12,7 @@ from fusegen.reference.pixels import Pixels
 from fusegen.runtime.arrays import address_of
 from fusegen.runtime.cuda.device_array import DeviceArray
 from fusegen.runtime.kernel import Kernel
+from fusegen.runtime.model_inputs import has_sample_axis
 from fusegen.runtime.saved import SavedKernel
 from fusegen.runtime.units import Unit
 from fusegen.tools.bfloat16 import BitsKernel, for_python, values_of
@@ -96,7 +97,8 @@ def _call(
     first, boxes = trial.cases[0], [case.box for case in trial.cases]
     batch: Callable[..., object] = partial(kernel.batch, **first.keywords())
     if not kernel.program.pipeline.takes_clips:
-        whole = on_device(out)
+        is_a_sample = isinstance(kernel, Kernel) and has_sample_axis(kernel.program.pipeline)
+        whole = on_device(out[None] if is_a_sample else out)
         return lambda stream: batch(images, first.format, boxes, whole, stream=stream)
     # A kernel takes one clip at a time, and those of a trial have one size.
     clips = list(zip(images, boxes, map(on_device, np.split(out, len(images))), strict=True))
