@@ -2,7 +2,12 @@
 
 from dataclasses import replace
 
-from fusegen.ir.pipeline import Color, Normalize, Pad, Pipeline, Step, ToGray, Warp
+from fusegen.ir.pipeline import Color, Luma, Normalize, Pad, Pipeline, Step, ToGray, Warp
+
+
+def changes_gray(pipeline: Pipeline) -> bool:
+    """Whether three equal channels may come out darker: torchvision's weights add up to 0.9999."""
+    return any(isinstance(step, ToGray) and step.luma is not Luma.PILLOW for step in pipeline.steps)
 
 
 def with_one_plane(pipeline: Pipeline) -> Pipeline:

@@ -15,7 +15,7 @@ from fusegen.emit.lowering import lower_program
 from fusegen.errors import InputError, SourceError, UnsupportedError
 from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Size
-from fusegen.ir.planes import with_one_plane
+from fusegen.ir.planes import changes_gray, with_one_plane
 from fusegen.ir.serialization import from_json, parameters_of, to_json, upgraded
 from fusegen.ir.windows import windows_of
 from fusegen.runtime import clips, host, model_inputs, rect, samples
@@ -406,8 +406,14 @@ class Kernel(SizeQueries):
 
     def _variant(self, loaded: Loaded, boxes: Any) -> "Kernel":
         frames, axes = loaded
-        if self._keeps_gray and frames and all(is_gray(frame, axes) for frame in frames):
+        grays = {is_gray(frame, axes) for frame in frames} if self._keeps_gray else ()
+        if grays == {True}:
             return self._with_one_plane
+        if len(grays) == 2 and changes_gray(self.program.pipeline):
+            raise InputError(
+                "torchvision's Grayscale leaves a gray tensor as it is, which one kernel cannot do "
+                "beside colour images; give the gray ones in a batch of their own"
+            )
         if self._is_rect and rect.are_mixed(self.program.pipeline, frames, boxes, axes):
             return self._without_rect
         return self

@@ -19,7 +19,9 @@ from tests.prerequisites import require
 )
 def test_an_8k_batch_needs_what_a_few_source_rows_hold(config):
     require("c++")
-    library = CpuBinary(lower_program(encode(resolve_image(CASES / config).pipeline)))
+    library = CpuBinary(
+        lower_program(encode(resolve_image(CASES / config).pipeline)), None, 1, False
+    )
     image, size = (
         packed(Image((0, 0, 0), ImageLayout(0, 0, 7680, 4320, 0)), None),
         ctypes.c_size_t(),

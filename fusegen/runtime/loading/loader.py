@@ -47,6 +47,8 @@ class Loader:
         self.origin = pipeline.origin if pipeline else None
         self._rules = rules = rules_of(pipeline) if pipeline else OPENMMLAB
         self._blends = bool(pipeline and pipeline.alpha_over_white)
+        is_transformers = bool(self.origin and self.origin.codebase == "transformers")
+        self._takes_raw_frames = bool(pipeline and pipeline.takes_clips and is_transformers)
         self._is_gray = bool(self.origin and self.origin.color_type.startswith("grayscale"))
         self.order = self.format or ("BGR" if rules.arrays == "BGR" else None)
         """That of a colour array with no format, or None if such an array is an error."""
@@ -170,6 +172,11 @@ class Loader:
     def _mode_for(self, image: Any) -> str:
         mode: str = image.mode
         converts, keeps_gray = self._rules.converts, self.origin and self.origin.keeps_gray
+        if self._takes_raw_frames and mode != "RGB":
+            raise InputError(
+                f"transformers takes a frame of mode {mode} by its raw values, and blends alpha by "
+                'a rule that kernels lack; give frame.convert("RGB")'
+            )
         if converts == "never":
             return mode if mode in _PILLOW_FORMATS or pillow.is_deep(image) else "RGB"
         if converts == "by the caller" and pillow.is_deep(image):

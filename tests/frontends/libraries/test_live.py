@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import fusegen
 from fusegen import UnsupportedError, reference
 from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.frontends.libraries.live import in_pillows_order
@@ -90,3 +91,11 @@ def test_grayscale_equals_pillows_conversion(channels):
     wanted = np.stack([gray / np.float32(255)] * channels)
     assert np.array_equal(reference.run(pipeline, image, PixelFormat.RGB), wanted)
     assert np.array_equal(reference.run(with_one_plane(pipeline), gray, PixelFormat.GRAY), wanted)
+
+
+def test_a_gray_tensor_is_not_darkened_in_a_batch_with_colour_ones():
+    transforms = [{"type": "v1.ToTensor"}, {"type": "v1.Grayscale", "num_output_channels": 1}]
+    model = LibraryModel(Path("model"), Library.TORCHVISION, {"transforms": transforms})
+    kernel, image = fusegen.load(model, format="RGB"), noise(30, 20)
+    with pytest.raises(fusegen.InputError, match="a batch of their own"):
+        kernel.batch([image, image[..., 0]])

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import fusegen
 from fusegen import InputError, SourceError
@@ -131,6 +132,13 @@ def test_gray_is_refused_where_the_library_would_give_patches_of_one_plane():
     values = {"image_processor_type": "Siglip2ImageProcessor"}
     assert not resolve(model_of(values)).pipeline.keeps_channels
     assert resolve(model_of(values | {"do_normalize": False})).pipeline.keeps_channels
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "P", "CMYK"])
+def test_a_frame_that_the_library_would_not_convert_is_refused(mode):
+    kernel, _ = compiled("Qwen3VLVideoProcessor")
+    with pytest.raises(InputError, match=f"a frame of mode {mode}"):
+        kernel([Image.new(mode, (64, 64))] * 2)
 
 
 def test_sampling_by_time_needs_the_rate():
