@@ -44,8 +44,12 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python -m pip install --quiet transformers timm psutil requests
 	$(BIN)/python -m pip install --quiet --no-deps ultralytics
 	$(BIN)/python -m benchmarks.libraries
+	$(BIN)/python -m benchmarks.drop_in
 	$(BIN)/python -m benchmarks.patches
 	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python -m pip install --quiet scipy einops importlib_metadata
+	$(BIN)/python -m pip install --quiet --no-deps mmaction2
+	$(BIN)/python -m benchmarks.clips
 
 gpu-report: $(VENV)/.has-test
 	@$(BIN)/python -m benchmarks.gpu_report
