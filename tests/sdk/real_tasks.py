@@ -4,7 +4,10 @@ It is a program of its own because the SDK ends the process on an error.
 """
 
 import ctypes
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import mmdeploy_runtime
 import numpy as np
@@ -24,9 +27,17 @@ def segment(frames, model):
 
 
 def recognize(frames, *models):
-    """Each model sees two clips of three frames."""
-    recognizers = (mmdeploy_runtime.VideoRecognizer(model, "cpu") for model in models)
-    return [np.array(sorted(each(list(frames), (3, 2)))) for each in recognizers]
+    """Each model sees two clips of three frames.
+
+    The stock FormatShape queues copies on the stream's thread, and reads them without waiting. They
+    are in time if that thread shares one core with a caller that always gives way.
+    """
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    recognizers = [mmdeploy_runtime.VideoRecognizer(model, "cpu") for model in models]
+    giving_way = partial(os.sched_setscheduler, 0, os.SCHED_IDLE, os.sched_param(0))
+    with ThreadPoolExecutor(1, initializer=giving_way) as caller:
+        scores = list(caller.map(lambda each: each(list(frames), (3, 2)), recognizers))
+    return [np.array(sorted(each)) for each in scores]
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def format_shape(state: State, after_lift: Sequence[Settings]) -> dict[str, Any]
         raise UnsupportedError("fusegen can fuse a Lift only if FormatShape and Collect follow it")
     if not state.is_float or state.layout is Layout.CHW:
         raise UnsupportedError("FormatShape reads each frame as interleaved floats; these are not")
-    settings, state.metadata = after_lift[0], {}
+    settings, state.metadata, state.layout = after_lift[0], {}, Layout.CHW
     order = settings.choice("input_format", clips.ORDERS, "")
     if settings.get("input_format") == "NCHW":
         return {"view": view(order, (state.channels, HEIGHT, WIDTH), stacks=True, takes_clips=True)}
