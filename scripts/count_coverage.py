@@ -22,6 +22,7 @@ from fusegen.frontends.evaluation.protocol import FRAMES
 from fusegen.survey import survey
 
 IMAGE, FRAME = "Lowered: one image", "Lowered: one frame of a video or tracking model"
+CLIP = "Lowered: a clip"
 REFUSED = "Refused, though they take one image and have a test pipeline"
 UNREAD = "No config to read: a dead path, a fault in loading, or no known codebase"
 # Refusals of models that are out of scope, by a phrase of the message.
@@ -48,7 +49,8 @@ def outcome(read: Callable[[], object]) -> tuple[str, str]:
     except FusegenError as error:
         return UNREAD, error.cause
     try:
-        return FRAME if FRAMES in evaluation.lower(config).notes else IMAGE, ""
+        pipeline = evaluation.lower(config)
+        return CLIP if pipeline.takes_clips else FRAME if FRAMES in pipeline.notes else IMAGE, ""
     except FusegenError as error:
         rows = (row for row, said in OUT_OF_SCOPE.items() if any(p in error.cause for p in said))
         return next(rows, REFUSED), error.cause
@@ -60,7 +62,7 @@ def print_zoos(zoos: Path) -> None:
         for model in survey([zoos]).models
     )
     print("| Entries | Outcome |\n|---|---|")
-    for row in IMAGE, FRAME, REFUSED, *OUT_OF_SCOPE, UNREAD:
+    for row in IMAGE, FRAME, CLIP, REFUSED, *OUT_OF_SCOPE, UNREAD:
         print(f"| {counts[row]:,} | {row} |")
 
 
@@ -97,7 +99,7 @@ def print_repositories(parent: Path, zoos: Path | None) -> None:
         beyond = sum(counts[row] for row in OUT_OF_SCOPE)
         cells = (
             counts.total(),
-            counts[IMAGE] + counts[FRAME],
+            counts[IMAGE] + counts[FRAME] + counts[CLIP],
             counts[REFUSED],
             beyond,
             counts[UNREAD],
