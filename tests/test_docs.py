@@ -146,7 +146,21 @@ def test_the_video_example_maps_boxes_back_and_drops_those_in_the_padding(monkey
         frame = av.VideoFrame.from_ndarray(np.zeros((180, 320, 3), np.uint8), format="rgb24")
         video.mux([*stream.encode(frame), *stream.encode()])
     monkeypatch.chdir(ROOT)
-    analyse = run_example("docs/python.md", 3)["analyse"]
+    analyse = run_example("docs/python.md", 4)["analyse"]
     found = np.array([[20, 40, 100, 400, 0.9], [0, 400, 50, 500, 0.9], [0, 0, 9, 9, 0.1]])
     ((boxes, shape),) = analyse(path, lambda _: found, np.shape)
     assert boxes.tolist() == [[10, 20, 50, 180]] and shape == (1, 3, 224, 224)
+
+
+def test_the_clip_example_takes_the_sampled_frames_in_order(monkeypatch, tmp_path):
+    av, path = require_module("av"), str(tmp_path / "clip.mp4")
+    with av.open(path, "w") as video:
+        stream = video.add_stream("mpeg4", width=96, height=64)
+        for level in range(0, 160, 10):
+            pixels = np.full((64, 96, 3), level, np.uint8)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        video.mux(stream.encode())
+    monkeypatch.chdir(ROOT)
+    inputs = run_example("docs/python.md", 3)["inputs_of"](path)["inputs"]
+    assert inputs.shape == (1, 24, 3, 256, 256)
+    assert inputs[0, :8, 0, 0, 0] * 58.395 + 123.675 == pytest.approx(range(10, 160, 20), abs=3)
