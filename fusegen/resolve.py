@@ -99,7 +99,9 @@ class ImageJob(_Job):
 
     def report(self) -> dict[str, Any]:
         """Return the keys that every JSON report about this kernel starts with."""
-        output = {"dtype": self.program.dtype, "layout": f"N{self.program.pipeline.layout.name}"}
+        pipeline = self.program.pipeline
+        layout = "in its own layout" if pipeline.view else f"N{pipeline.layout.name}"
+        output = {"dtype": self.program.dtype, "layout": layout}
         match = "saved" if self.saved else self.match
         return {"version": 1, "source": str(self.model.path), "match": match, **output}
 

@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.workloads import GPU_WORKLOADS
+from benchmarks.workloads import GPU_WORKLOADS, PATCH_WORKLOADS
 from fusegen import reference
 from fusegen.emit.c_api import c_api_files, loadable_source
 from fusegen.emit.lowering import lower_program
 from fusegen.emit.render import INCLUDE_DIR
 from fusegen.ir.encoding import encode
 from fusegen.ir.formats import PixelFormat
+from fusegen.outputs import OutputFolder
 from fusegen.resolve import resolve_image
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import HookKernel
@@ -143,9 +144,9 @@ def test_the_headers_are_c(folder, compiler):
     assert result.returncode == 0, result.stderr.decode()
 
 
-def nvcc_report(source, folder):
+def nvcc_report(source, folder, architectures=(75, 80, 86, 89, 90)):
     """Check that nothing spills. Return each kernel's name and registers on sm_90, and the PTX."""
-    targets = [f"-gencode=arch=compute_75,code=sm_{sm}" for sm in (75, 80, 86, 89, 90)]
+    targets = [f"-gencode=arch=compute_75,code=sm_{sm}" for sm in architectures]
     flags = ["-std=c++14", "-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]
     flags += [f"-I{INCLUDE_DIR}", f"-I{NATIVE}/sdk_stub", "-o", folder / "kernel.o"]
     flags += ["-Xptxas", "-v", "--keep", "--keep-dir", folder]
@@ -178,6 +179,15 @@ def test_cuda_kernels_are_lean_and_store_vectors(folder, tmp_path, name, benchma
     assert {kernel for kernel, registers in kernels if registers <= MAX_REGISTERS} >= benchmarked
     assert "st.global.v4" in ptx
     assert ("st.global.v2.f32" in ptx and "dp2a" in ptx) or "Bilinear words" not in benchmarked
+
+
+def test_cuda_kernels_of_tiles_spill_nothing(tmp_path):
+    """InternVL's have a fold, a shared resize and a view."""
+    [load] = (each for each in PATCH_WORKLOADS if each.name == "InternVL")
+    program = encode(resolve_image(load.path).pipeline, "bfloat16")
+    OutputFolder(tmp_path).update(c_api_files(lower_program(program), "tiles", ["cuda"]))
+    kernels, _ = nvcc_report(tmp_path / "tiles_cuda.cu", tmp_path, [90])
+    assert "Table" in {kernel for kernel, _ in kernels}
 
 
 def test_nvcc_takes_the_other_libraries_arithmetic(tmp_path):
