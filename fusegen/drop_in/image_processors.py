@@ -15,6 +15,7 @@ from fusegen.drop_in.routes import Route, learnt
 from fusegen.drop_in.settings import key_of
 from fusegen.errors import UnsupportedError
 from fusegen.runtime.kernel import Kernel
+from fusegen.runtime.model_inputs import has_sample_axis
 
 # Keywords that say how images come and go, and not what is computed. A probe shows their effect.
 _CONVENTIONS = "return_tensors", "input_data_format", "data_format", "disable_grouping"
@@ -158,4 +159,6 @@ def _read(
 
 
 def _run(kernel: Kernel, samples: list[list[Any]]) -> Any:
+    if len(samples) > 1 and has_sample_axis(kernel.program.pipeline):
+        return kernel.model_inputs(samples)
     return kernel.model_inputs([image for sample in samples for image in sample])

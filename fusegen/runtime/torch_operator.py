@@ -66,6 +66,7 @@ def _kernel(description: str) -> Any:
 
 
 def _is_batch(kernel: Any, image: Any) -> bool:
+    """On a symbolic shape, its comparison becomes a guard of the graph."""
     return not is_one_image(image[0] if kernel.program.pipeline.takes_clips else image, None)
 
 
@@ -87,7 +88,7 @@ def _fake(image: Any, box: Any, format: str, description: str) -> Any:
     """
     kernel, sides = _kernel(description), [_example_of(side) for side in image.shape]
     blank = np.broadcast_to(np.zeros((), str(image.dtype).removeprefix("torch.")), sides)
-    is_batch, has_boxes = _is_batch(kernel, blank), box is not None and box.ndim == 2
+    is_batch, has_boxes = _is_batch(kernel, image), box is not None and box.ndim == 2
     count = box.shape[0] if has_boxes else image.shape[0] if is_batch else None
     with _disable_current_modes():
         one = blank[0] if is_batch else blank

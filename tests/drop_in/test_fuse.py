@@ -11,8 +11,8 @@ from PIL import Image
 
 from fusegen import FusionReport, InputError, UnsupportedError, fuse, fusion_report
 from fusegen.drop_in import fusion
-from tests.drop_in import stand_ins as library
-from tests.drop_in.stand_ins import PHOTO, PIXELS, assert_same
+from tests.drop_in import likenesses as library
+from tests.drop_in.likenesses import PHOTO, PIXELS, assert_same
 from tests.prerequisites import require_module
 from tests.reference.helpers import noise
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fusegen import fuse, fusion_report
-from tests.drop_in.stand_ins import PHOTO, PIXELS, assert_same
+from tests.drop_in.likenesses import PHOTO, PIXELS, assert_same
 
 torch = pytest.importorskip("torch")
 torchvision = pytest.importorskip("torchvision")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fusegen
+from tests.drop_in.likenesses import VideoLlavaVideoProcessor
 from tests.prerequisites import require_module
 from tests.reference.helpers import noise
 from tests.runtime.helpers import assert_same, expected, small
@@ -21,18 +22,12 @@ def torch():
     return require_module("torch")
 
 
-def operator_of(kernel):
-    from fusegen.runtime.torch_operator import operator_of
-
-    return operator_of(kernel)
-
-
 def module_of(torch, function):
     return type("Model", (torch.nn.Module,), {"forward": lambda _, image: function(image)})()
 
 
 def test_images_batches_and_boxes(torch, kernel):
-    operator, images = operator_of(kernel), torch.from_numpy(np.stack([FIRST, SECOND]))
+    operator, images = kernel.torch, torch.from_numpy(np.stack([FIRST, SECOND]))
     boxes = torch.tensor([[3.0, 4, 30, 20], [10, 0, 20, 40]])
     for arguments, wanted in [
         ((images[0], None, None), expected(kernel, FIRST)),
@@ -53,7 +48,7 @@ def test_images_batches_and_boxes(torch, kernel):
 
 def test_a_compiled_function_runs_the_kernel_that_it_is_given(torch):
     def both(one, other, image):
-        return operator_of(one)(image) - 2 * operator_of(other)(image)
+        return one.torch(image) - 2 * other.torch(image)
 
     compiled = torch.compile(both, fullgraph=True, backend="aot_eager")
     a, b = (fusegen.Kernel(small(mean=(mean,) * 3)) for mean in (1.0, 9.0))
@@ -62,9 +57,18 @@ def test_a_compiled_function_runs_the_kernel_that_it_is_given(torch):
         assert_same(compiled(one, other, torch.from_numpy(image)).numpy(), wanted)
 
 
+def test_a_clips_length_and_size_stay_open(torch):
+    kernel, free = fusegen.load(VideoLlavaVideoProcessor(), format="RGB"), torch.export.Dim.DYNAMIC
+    example, clip = (np.stack(frames) for frames in ([FIRST, SECOND], [OTHER_SIZE] * 3))
+    model = module_of(torch, lambda frames: kernel.torch(frames).flatten(1))
+    shapes = [dict.fromkeys(range(3), free)]
+    exported = torch.export.export(model, (torch.from_numpy(example),), dynamic_shapes=shapes)
+    assert_same(exported.module()(torch.from_numpy(clip)).numpy(), kernel(clip).reshape(3, -1))
+
+
 def test_a_stored_graph_runs_its_kernel_in_another_process(torch, tmp_path):
     kernel, example = fusegen.Kernel(small(mean=(7.0, 8.0, 9.0))), torch.from_numpy(FIRST)
-    model, wanted = module_of(torch, operator_of(kernel)), expected(kernel, OTHER_SIZE)
+    model, wanted = module_of(torch, kernel.torch), expected(kernel, OTHER_SIZE)
     traced, free = torch.jit.trace(model, example), torch.export.Dim.DYNAMIC
     exported = torch.export.export(model, (example,), dynamic_shapes=[{0: free, 1: free}])
     del kernel, model
