@@ -6,6 +6,7 @@ Each object is called as its library's documentation calls it, and makes a new r
 """
 
 import argparse
+import json
 import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,10 +19,9 @@ from benchmarks import machine
 from benchmarks.compare import print_table
 from benchmarks.libraries import FOLDERS, SIZES
 from benchmarks.workloads import picture
-from fusegen.discover.libraries.model import Library
-from fusegen.discover.sources import read_source
 
-_TIMER = fusegen.Timer(samples=15, sample_seconds=0.02)
+_TIMER = fusegen.Timer(samples=7, sample_seconds=0.02)
+_FRAMES = 4
 
 
 def originals(only: str) -> Iterator[tuple[str, Callable[..., Any], dict[str, Any]]]:
@@ -30,14 +30,21 @@ def originals(only: str) -> Iterator[tuple[str, Callable[..., Any], dict[str, An
     import transformers
     from torchvision import transforms
 
-    for folder in sorted(each for each in FOLDERS.iterdir() if only in each.name):
-        model = read_source(folder)
-        if model.library is Library.TRANSFORMERS:
-            for backend in "torchvision", "pil":
-                original = transformers.AutoImageProcessor.from_pretrained(folder, backend=backend)
-                yield f"{folder.name} on {backend}", original, {"return_tensors": "pt"}
-        elif model.library is Library.TIMM:
-            settings = timm.data.resolve_data_config(pretrained_cfg=model.values["pretrained_cfg"])
+    tensors = {"return_tensors": "pt"}
+    for file in sorted(each for each in FOLDERS.glob("*/*.json") if only in each.parent.name):
+        folder = file.parent
+        if file.stem == "preprocessor_config":
+            yield folder.name, transformers.AutoImageProcessor.from_pretrained(folder), tensors
+        elif file.stem == "video_preprocessor_config":
+            original = transformers.AutoVideoProcessor.from_pretrained(folder)
+            yield (
+                f"{folder.name}, {_FRAMES} frames",
+                original,
+                tensors | {"do_sample_frames": False},
+            )
+        else:
+            settings = json.loads(file.read_text("utf-8"))["pretrained_cfg"]
+            settings = timm.data.resolve_data_config(pretrained_cfg=settings)
             yield folder.name, timm.data.create_transform(**settings), {}
     if only in "torchvision-resnet":
         steps = transforms.Resize(256), transforms.CenterCrop(224), transforms.ToTensor()
@@ -50,7 +57,8 @@ def measure(original: Any, keywords: dict[str, Any], size: tuple[int, int]) -> t
     import torch
 
     image, fused = Image.fromarray(picture(size)), fusegen.fuse(original)
-    ours, theirs = (partial(each, image, **keywords) for each in (fused, original))
+    given = [image] * _FRAMES if "do_sample_frames" in keywords else image
+    ours, theirs = (partial(each, given, **keywords) for each in (fused, original))
     torch.testing.assert_close(ours(), theirs(), rtol=0, atol=0)
     if reasons := fusegen.fusion_report(fused).handed_on:
         raise SystemExit(f"{type(original).__name__} was not fused: {min(reasons)}")

@@ -102,17 +102,21 @@ class ImageProcessorFusion(Fusion):
 def _call(fused: Any, args: tuple[Any, ...], keywords: Mapping[str, Any]) -> _Call:
     if any(each is not None for each in args):
         raise UnsupportedError("the call has more than images, such as annotations or masks")
-    settings = vars(fused)
     for name, value in keywords.items():
-        if not (name in settings or value is None or name in _CONVENTIONS):
+        if not (name in _CONVENTIONS or value is None or _is_setting(fused, name)):
             raise UnsupportedError(f"the call has `{name}`")
-    return _Call(args, keywords, (key_of(settings), key_of(keywords), len(args)))
+    return _Call(args, keywords, (key_of(vars(fused)), key_of(keywords), len(args)))
+
+
+def _is_setting(processor: Any, name: str) -> bool:
+    declared = getattr(getattr(processor, "valid_kwargs", None), "__annotations__", ())
+    return name in vars(processor) or name in declared
 
 
 def _with_keywords(fused: Any, keywords: Mapping[str, Any]) -> Any:
     """Return the library's processor whose attributes are the settings of this call."""
     twin = stock_twin(fused)
-    changes = {k: v for k, v in keywords.items() if k in vars(twin) and k not in _CONVENTIONS}
+    changes = {k: v for k, v in keywords.items() if _is_setting(twin, k) and k not in _CONVENTIONS}
     if hasattr(twin, "_standardize_kwargs"):  # which makes a size of 224, or of max_pixels
         changes = twin._standardize_kwargs(**vars(twin) | changes)
     vars(twin).update(changes, input_data_format=None)

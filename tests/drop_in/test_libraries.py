@@ -32,6 +32,11 @@ def test_image_processors(name, backend):
     assert_fused(original, [PIXELS], image_mean=[0.1, 0.2, 0.3])
 
 
+@pytest.mark.filterwarnings("ignore:Passing `min_pixels`")
+def test_a_keyword_that_stands_for_another_setting():
+    assert_fused(transformers.Qwen2VLImageProcessor(), [PHOTO.resize((300, 200))], max_pixels=9000)
+
+
 @pytest.mark.parametrize("name", ["Qwen3VL", "VideoMAE"])
 def test_video_processors(name):
     original = getattr(transformers, f"{name}VideoProcessor")()
