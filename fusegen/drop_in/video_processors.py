@@ -13,7 +13,9 @@ from fusegen.drop_in.images import Size
 from fusegen.drop_in.routes import Route, learnt
 from fusegen.drop_in.settings import key_of
 from fusegen.errors import FusegenError, UnsupportedError
+from fusegen.runtime.frames import is_pillow_image
 from fusegen.runtime.kernel import Kernel
+from fusegen.runtime.loading import pillow
 from fusegen.runtime.model_inputs import pixel_key
 from fusegen.runtime.torch_compile import is_recording
 
@@ -25,23 +27,41 @@ _PROBE_FRAMES = 4
 class VideoProcessorFusion(Fusion):
     @classmethod
     def hooks(cls, original: type) -> dict[str, Callable[..., Any]]:
-        return {"_prepare_input_videos": cls._prepare_videos, "_preprocess": cls._preprocess}
+        return {
+            "_decode_and_sample_videos": cls._sample_videos,
+            "_prepare_input_videos": cls._prepare_videos,
+            "_preprocess": cls._preprocess,
+        }
 
     def prepare(self, fused: Any) -> None:
         self._kernel(fused, key_of(vars(fused)), {})
+
+    def _has_kernel(self, fused: Any) -> bool:
+        """Only then is the class's code known not to mind how its frames lie in memory."""
+        with suppress(FusegenError):
+            self.prepare(fused)
+            return not is_recording()
+        return False
+
+    def _sample_videos(
+        self, fused: Any, library: Callable[..., Any], /, videos: Any, *args: Any, **keywords: Any
+    ) -> Any:
+        """The library stacks Pillow's frames slowly, before it samples them."""
+        clips = [videos] if _are_rgb_frames(videos) else videos
+        if type(clips) is list and all(map(_are_rgb_frames, clips)) and self._has_kernel(fused):
+            videos = list(map(pillow.stacked, clips))
+        return library(videos, *args, **keywords)
 
     def _prepare_videos(
         self, fused: Any, library: Callable[..., Any], /, videos: Any, *args: Any, **keywords: Any
     ) -> Any:
         """The library copies [T, H, W, 3] into planes, which takes longer than the kernel."""
         is_last = not args and keywords.get("input_data_format") in (None, "channels_last")
-        if is_last and not is_recording() and all(map(_is_interleaved_rgb, videos)):
+        if is_last and all(map(_is_interleaved_rgb, videos)) and self._has_kernel(fused):
             import torch
 
-            with suppress(FusegenError):
-                self.prepare(fused)  # Other code than the known may depend on the copy.
-                videos = [torch.as_tensor(video).permute(0, 3, 1, 2) for video in videos]
-                keywords["input_data_format"] = "channels_first"
+            videos = [torch.as_tensor(video).permute(0, 3, 1, 2) for video in videos]
+            keywords["input_data_format"] = "channels_first"
         return library(videos, *args, **keywords)
 
     def _preprocess(
@@ -108,6 +128,15 @@ def _run(kernel: Kernel, clips: list[Any]) -> Any:
 @cache
 def _unread(method: Callable[..., Any]) -> set[str]:
     return set(_SAMPLING) - inspect.signature(method).parameters.keys()
+
+
+def _are_rgb_frames(frames: Any) -> bool:
+    if type(frames) not in (list, tuple) or not all(map(is_pillow_image, frames)):
+        return False
+    for frame in frames:
+        frame.load()  # A TIFF turns as it loads.
+    kinds = {(frame.mode, frame.size) for frame in frames}
+    return len(kinds) == 1 and frames[0].mode == "RGB" and 0 not in frames[0].size
 
 
 def _is_interleaved_rgb(video: Any) -> bool:

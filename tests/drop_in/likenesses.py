@@ -109,9 +109,13 @@ class BaseVideoProcessor(BaseImageProcessor):
 
     def preprocess(self, videos, return_tensors=None, **keywords):
         settings = vars(self) | keywords
-        clips = [each[:: settings["fps"] if settings["do_sample_frames"] else 1] for each in videos]
+        step = settings["fps"] if settings["do_sample_frames"] else 1
+        clips = self._decode_and_sample_videos(videos, step)
         clips = self._prepare_input_videos(videos=clips, input_data_format=None)
         return self._preprocess(videos=clips, **settings)
+
+    def _decode_and_sample_videos(self, videos, step):
+        return [(np.stack(each) if type(each) is list else each)[::step] for each in videos]
 
     def _prepare_input_videos(self, videos, input_data_format):
         clips = list(map(require_module("torch").as_tensor, videos))

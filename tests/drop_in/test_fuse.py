@@ -155,7 +155,8 @@ def test_videos():
     torch, original = require_module("torch"), library.VideoLlavaVideoProcessor()
     fused, clip = fuse(original), np.stack([noise(12, 10, seed=n) for n in range(7)])
     planar = torch.from_numpy(clip).permute(0, 3, 1, 2).contiguous()
-    for videos in [clip], [clip[:1]], [clip, clip + 1], [planar]:
+    frames = list(map(Image.fromarray, clip))
+    for videos in [clip], [clip[:1]], [clip, clip + 1], [planar], [frames, frames[::-1]]:
         assert agree(fused, original, videos) is None
     assert agree(fused, original, [clip], do_sample_frames=True, fps=3) is None
     assert agree(fused, original, [clip], rescale_factor=0.5) is None

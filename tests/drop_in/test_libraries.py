@@ -40,7 +40,7 @@ def test_a_keyword_that_stands_for_another_setting():
 @pytest.mark.parametrize("name", ["Qwen3VL", "VideoMAE"])
 def test_video_processors(name):
     original = getattr(transformers, f"{name}VideoProcessor")()
-    inputs = CLIP, [CLIP, CLIP + 9], [PHOTO] * 4
+    inputs = CLIP, [CLIP, CLIP + 9], [PHOTO, PHOTO.rotate(180)] * 2, [[PHOTO] * 2] * 2
     assert_fused(original, inputs, return_tensors="pt", do_sample_frames=False)
 
 

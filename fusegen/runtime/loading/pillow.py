@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,24 @@ def pixels_of(image: Any) -> Any:
         return np.asarray(image)
     shape = image.height, image.width, *(() if image.mode == "L" else (4,))
     if (pixels := _in_place(image, shape)) is None:
-        pixels, mode = buffers.reused(*shape), "L" if image.mode == "L" else "RGBX"
-        target = sys.modules["PIL.Image"].frombuffer(mode, image.size, pixels, "raw", mode, 0, 1)
-        # `Image.paste` would first copy the target and convert the source.
-        target.im.paste(image.im, (0, 0, *image.size))
+        _paste(image, pixels := buffers.reused(*shape))
     return pixels[..., :3] if image.mode == "RGB" else pixels
+
+
+def stacked(frames: Sequence[Any]) -> Any:
+    """Return what `np.stack` would for RGB images of one size, which copies three times."""
+    clip = buffers.reused(len(frames), frames[0].height, frames[0].width, 4)
+    for frame, pixels in zip(frames, clip, strict=True):
+        frame.load()
+        _paste(frame, pixels)
+    return clip[..., :3]
+
+
+def _paste(image: Any, pixels: Any) -> None:
+    mode = "L" if image.mode == "L" else "RGBX"
+    target = sys.modules["PIL.Image"].frombuffer(mode, image.size, pixels, "raw", mode, 0, 1)
+    # `Image.paste` would first copy the target and convert the source.
+    target.im.paste(image.im, (0, 0, *image.size))
 
 
 def _in_place(image: Any, shape: tuple[int, ...]) -> Any:
