@@ -87,7 +87,8 @@ class LoweredProgram:
     def factories(self) -> list[str]:
         """The structs of cpu/factories.h that its kernel uses."""
         names, is_float = set(), False
-        for step in self.program.pipeline.steps:
+        # A Transform's program for a Tensor has these steps in another order than its pipeline.
+        for step in (each.step for each in self.steps):
             is_float |= step.makes_float
             if isinstance(step, Resize):
                 kind = "Float" if is_float else "Byte"

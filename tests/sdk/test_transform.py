@@ -162,3 +162,8 @@ def test_the_caller_gives_the_length_of_a_clip(apply, clip_len):
 def test_frames_that_make_no_whole_clips_are_refused(apply, clip_len):
     with pytest.raises(AssertionError, match="whole clips"):
         apply("clip", "cpu", "clip", (6, clip_len))
+
+
+def test_a_plug_in_links_the_rows_of_both_orders_of_a_cast_and_a_resize():
+    source = transform_source(kernel_for(resolve([RGB_FLOATS, *AFTER_LOAD]), plugin=True), "cpu")
+    assert "// Links FloatResize<" in source and "// Links ByteResize<" in source
