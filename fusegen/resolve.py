@@ -287,18 +287,22 @@ def _lower_export(
         raise UnsupportedError("this pipeline is exported already; only a config can take a shape")
     stamp, check = model.stamp, StampCheck()
     if stamp and stamp.own_step and stamp.options.config and options.match != "sdk":
-        try:
+        if stamp.pipeline is not None:
             pipeline, check = _stamped_evaluation(model, stamp)
-        except (SourceError, UnsupportedError) as error:
-            if stamp.pipeline is not None or options.match == "eval":
-                raise
-            why = (
-                "its stamp is too old to hold the evaluated pipeline, and its config is gone or "
-                f"broken ({error}). This is the export's pipeline, which the SDK does not run; "
-                "restore the config, or run fusegen enable with --config"
-            )
-            check = StampCheck(error.inputs).stale(why, is_guess=True)
-            return sdk.lower(model.transforms, model.generation), model, check
+        else:  # The first release stored only the config's name.
+            try:
+                job = resolve_config_of(model, stamp.options, is_stamped=True)
+            except (SourceError, UnsupportedError) as error:
+                if options.match == "eval":
+                    raise
+                why = (
+                    "its stamp is too old to hold the evaluated pipeline, and its config is gone "
+                    f"or broken ({error}). This is the export's pipeline, which the SDK does not "
+                    "run; restore the config, or run fusegen enable with --config"
+                )
+                check = StampCheck(error.inputs).stale(why, is_guess=True)
+                return sdk.lower(model.transforms, model.generation), model, check
+            pipeline, check = job.pipeline, StampCheck(job.inputs)
         pipeline, check = stamped.follow(stamp, metadata.evaluated_kernel(pipeline), check)
         return pipeline, None, check
     if options.match == "eval":
@@ -314,12 +318,9 @@ def _lower_export(
 
 
 def _stamped_evaluation(model: ExportedModel, stamp: Stamp) -> tuple[Pipeline, StampCheck]:
-    """Return the pipeline that the stamp holds, or else its config's. Compare the two."""
+    """Return the pipeline that the stamp holds, and compare it with its config's."""
     from fusegen.frontends.sdk import metadata, stamped
 
-    if stamp.pipeline is None:
-        job = resolve_config_of(model, stamp.options, is_stamped=True)
-        return job.pipeline, StampCheck(job.inputs)
     pipeline = stamped.stored_pipeline(stamp)
     if not has_config(model, stamp.options):
         return pipeline, StampCheck()
