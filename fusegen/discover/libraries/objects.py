@@ -59,11 +59,11 @@ def _processor(path: Path, thing: Any) -> LibraryModel:
         ("Processor", "Fast", "Pil", "Extractor")
     ):
         raise UnsupportedError(f"{name} is not an image processor; give the model's one")
-    # to_dict leaves out the class's defaults, which are the table's, and some flags set to None.
-    unset = {key: None for key, value in vars(thing).items() if value is None}
+    # to_dict leaves out the class's defaults, which are the table's, and some flags that are set.
+    flags = {key: each for key, each in vars(thing).items() if isinstance(each, bool | None)}
     is_video = "VideoProcessor" in name
     key = "video_processor_type" if is_video else "image_processor_type"
-    values = unset | _plain(thing.to_dict()) | {key: name, "auto_map": None}
+    values = flags | _plain(thing.to_dict()) | {key: name, "auto_map": None}
     warnings: tuple[str, ...] = ()
     if hasattr(thing, "backend"):
         is_pillow = thing.backend == "pil"
