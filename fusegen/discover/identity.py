@@ -24,7 +24,7 @@ class Identity:
     """One of CODEBASES, in either generation."""
     generation: Generation
     task: str
-    """Such as classification, detection or text-recognition: see docs/configs.md."""
+    """Such as classification, detection or text-recognition: see docs/cli.md."""
 
 
 _DEFAULT_TASKS = {

@@ -1,4 +1,4 @@
-"""Limits on input. Each is far above what the OpenMMLab zoos hold: see docs/configs.md."""
+"""Limits on input. Each is far above what the OpenMMLab zoos hold: see docs/cli.md."""
 
 import os
 

@@ -143,6 +143,6 @@ class Subject(Protocol):
         """Return the files of a program that checks and times the kernel without fusegen."""
 
     def cost(self) -> dict[str, Any]:
-        """Return the keys of `fusegen cost --json`. See docs/cost.md."""
+        """Return the keys of `fusegen cost --json`. See docs/exactness.md."""
 
     def explain(self) -> Explanation: ...

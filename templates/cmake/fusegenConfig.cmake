@@ -1,4 +1,4 @@
-# find_package(fusegen) loads this file. See docs/cmake.md.
+# find_package(fusegen) loads this file. See docs/sdk.md.
 
 if(CMAKE_VERSION VERSION_LESS 3.14)
   set(fusegen_FOUND FALSE)

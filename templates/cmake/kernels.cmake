@@ -1,4 +1,4 @@
-# The functions that find_package(fusegen) provides. See docs/cmake.md.
+# The functions that find_package(fusegen) provides. See docs/sdk.md.
 #
 # Kernels are generated while CMake configures, because an edited config can change which sources
 # exist, and only a new configuration can follow that. Every file that fusegen read is watched, so

@@ -1,4 +1,4 @@
-# Builds fused kernels into an unedited MMDeploy checkout. See docs/cmake.md.
+# Builds fused kernels into an unedited MMDeploy checkout. See docs/sdk.md.
 #
 #   cmake ... -DCMAKE_PROJECT_MMDeploy_INCLUDE=<this file> -DFUSEGEN_SOURCES=<path>;...
 

@@ -15,9 +15,9 @@ from tests.cli.helpers import CLASSIFIER, export, fusegen
 OWN_PAGES = {
     "build": ["python.md"],
     "explain": ["evaluation.md"],
-    "verify": ["verify-and-bench.md"],
-    "bench": ["verify-and-bench.md"],
-    "cost": ["cost.md"],
+    "verify": ["exactness.md"],
+    "bench": ["exactness.md", "lidar.md"],
+    "cost": ["exactness.md"],
 }
 
 

@@ -1,4 +1,4 @@
-"""CVFusion's OpFuse as a second generator. See docs/opfuse.md."""
+"""CVFusion's OpFuse as a second generator. See docs/sdk.md."""
 
 from fusegen.sdk.opfuse.generator import OpFuseGenerator
 from fusegen.sdk.opfuse.program import find_opfuse

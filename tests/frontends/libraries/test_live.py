@@ -42,6 +42,13 @@ def test_the_alpha_rule_is_the_objects():
     assert not resolve(processor(dropping)).pipeline.alpha_over_white
 
 
+def test_a_flag_that_the_dict_leaves_out_is_read():
+    thing = processor(dropping)
+    thing.do_convert_rgb = False
+    assert not resolve(thing).pipeline.alpha_over_white
+    assert resolve(thing).model.values["do_convert_rgb"] is False
+
+
 def test_an_object_that_differs_is_refused_by_name():
     with pytest.raises(UnsupportedError, match=r"CLIPImageProcessorPil .* another tensor .* RGB;"):
         resolve(processor(blending, Image.BILINEAR))
