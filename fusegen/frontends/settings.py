@@ -54,6 +54,8 @@ class Settings:
         value = self.require(key, default)
         if not is_number(value) or value != int(value) or value < least:
             raise self.invalid(key, f"a whole number, {least} or more")
+        if value > 2**63:  # Products of several must still fit a float.
+            raise self.invalid(key, "at most 2^63")
         return int(value)
 
     def number(self, key: str, default: float | None = None) -> float:

@@ -55,10 +55,6 @@ class Model:
     def exported(self) -> ExportedModel | None:
         return self.loaded if isinstance(self.loaded, ExportedModel) else None
 
-    @property
-    def is_exported(self) -> bool:
-        return self.kind is SourceKind.EXPORT
-
     def read(self) -> LoadedModel:
         """Return the whole config. A survey leaves them in the cache, to stay small."""
         if self.path is None:

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "fusegen/cpu/common_rows.h"
 #include "fusegen/cpu/horizontal_pass.h"
 #include "fusegen/opencv_taps.h"
 #include "row_trial.h"
