@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from PIL import Image
 
 from fusegen import reference
@@ -21,6 +21,7 @@ def test_equals_torch(filter, sizes, seed):
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         missing("torch has other arithmetic on this processor")
     source, (width, height) = sizes
+    assume(filter.takes_floats or width * height > 1)  # torch fails an assertion of its own there
     image = noise(source, PixelFormat.RGB, seed)
     if filter.takes_floats:
         image = image / np.float32(255)

@@ -12,6 +12,7 @@ from fusegen.frontends.libraries.options import LibraryOptions
 from fusegen.frontends.settings import Settings
 from fusegen.ir import sizes
 from fusegen.ir.formula import HEIGHT, WIDTH, round_down, round_half_even
+from fusegen.ir.metadata import Conventions
 from fusegen.ir.origin import Origin
 from fusegen.ir.pipeline import Color, Crop, Filter, Pipeline, Point, SizeRule
 
@@ -84,6 +85,7 @@ def lower(metadata: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
         chain.notes.append("the export is in half precision; if its input is, add --dtype float16")
     color_type = "grayscale" if channels == 1 else "color"
     origin = Origin("ultralytics", color_type=color_type, letterbox=method == "letterbox")
+    chain.conventions = Conventions(letterbox=origin.letterbox)
     return chain.pipeline(origin, gray=channels == 1, batch_fill=_BORDER / 255)
 
 
