@@ -79,11 +79,11 @@ class Counters(ctypes.Structure):
     )
 
 
-def each_backend(group):
+def each_backend(group, backends=BACKENDS):
     """Fixture parameters that keep a back end's tests on one worker, so that it is built once."""
     return [
         pytest.param(each, id=each.name, marks=pytest.mark.xdist_group(f"{group}-{each.name}"))
-        for each in BACKENDS
+        for each in backends
     ]
 
 

@@ -12,8 +12,8 @@ from fusegen.ir.geometry import place, source_size
 from fusegen.ir.pipeline import Crop, Layout, Pad, Resize
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import hook_kernel
-from tests.effort import examples
-from tests.kernels.backends import NATIVE, each_backend
+from tests.effort import examples, thorough_only
+from tests.kernels.backends import BACKENDS, NATIVE, each_backend
 from tests.kernels.inputs import assert_same_bits, noise, oracle, resizes, seeds, sides
 
 DRIVER = NATIVE / "hook_driver.cpp"
@@ -40,7 +40,11 @@ SHAPES = {
 }
 
 
-@pytest.fixture(scope="module", params=each_backend("hook"))
+# test_library.py has these rows under the optimisers.
+_BACKENDS = [each for each in BACKENDS if thorough_only(each) or "native" not in each.name]
+
+
+@pytest.fixture(scope="module", params=each_backend("hook", _BACKENDS))
 def hook(request, tmp_path_factory):
     backend = request.param
     sources = [hook_source(hook_kernel(steps), backend.device) for steps in SHAPES.values()]
