@@ -35,7 +35,7 @@ def _packed(image: np.ndarray) -> bytes:
 
 
 def _scratch(kernel: fusegen.Kernel, images: list[np.ndarray]) -> str:
-    library, size = CpuBinary(lower_program(kernel.program)), ctypes.c_size_t()
+    library, size = CpuBinary(lower_program(kernel.program), None, 1, False), ctypes.c_size_t()
     packed = b"".join(map(_packed, images))
     library.workspace(library.numbers, packed, len(images), None, None, ctypes.byref(size))
     return f"{size.value / 1024:.0f}"
@@ -79,7 +79,7 @@ def batches() -> None:
 
 def python_overhead() -> None:
     kernel, image = fusegen.load(CASES / "mmocr/configs/crnn.py"), picture(Size(32, 32))
-    library, output = CpuBinary(lower_program(kernel.program)), kernel(image)
+    library, output = CpuBinary(lower_program(kernel.program), None, 1, False), kernel(image)
     # One C call over a long batch stands for calls with no Python in between.
     count = 500
     many = np.empty((count, *output.shape), np.float32)
