@@ -5,7 +5,7 @@ from typing import Any
 
 from fusegen.errors import InputError
 from fusegen.runtime.batches import each_item, listed
-from fusegen.runtime.frames import Frame, is_file, is_one_image
+from fusegen.runtime.frames import Frame, is_file, is_one_image, shape_of
 from fusegen.runtime.loading.loader import Loader
 from fusegen.runtime.size_queries import SizeQueries
 from fusegen.runtime.units import Loaded, Unit
@@ -50,8 +50,10 @@ def run_batch(
     )
     if out is None:
         out = clips[0].empty(shape, dtype)
-    elif tuple(getattr(out, "shape", ())) != shape:
+    elif shape_of(out) != shape:
         raise InputError(f"out must be {dtype} {list(shape)}")
+    elif len(clips) > 1 and not hasattr(out, "__getitem__"):
+        raise InputError("for several clips, out must be an array that can be sliced")
     start = 0
     for clip, unit in zip(clips, units, strict=True):
         rows = 1 if view and view.stacks else kernel.batch_shape([unit])[0]

@@ -11,6 +11,7 @@ import numpy as np
 from fusegen.errors import InputError
 from fusegen.ir.pipeline import Pipeline
 from fusegen.runtime.extras import Planned, Queries, planned
+from fusegen.runtime.frames import shape_of
 from fusegen.runtime.units import Unit
 
 _PIXEL_KEYS = {
@@ -95,9 +96,9 @@ def assembled(
 
 def _fitted(out: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> Any:
     """A flat buffer serves any result that it has room for."""
-    if (buffer := out.get(key)) is None or tuple(getattr(buffer, "shape", ())) == shape:
+    if (buffer := out.get(key)) is None or (given := shape_of(buffer)) == shape:
         return buffer
-    given, values = tuple(getattr(buffer, "shape", ())), math.prod(shape)
+    values = math.prod(shape)
     if len(given) != 1 or given[0] < values:
         raise InputError(
             f"out[{key!r}] must be {list(shape)}, or flat with at least {values:,} values, "

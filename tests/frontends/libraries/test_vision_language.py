@@ -55,6 +55,8 @@ def test_tiles_on_a_gpu(monkeypatch):
     images = [ByInterface(noise(shape)) for shape in row["shapes"]]
     inputs = kernel.model_inputs(images, out=kernel.model_inputs(images))
     assert digests(inputs | {"pixel_values": inputs["pixel_values"].numpy()}) == row["expected"]
+    bare = ByInterface(np.zeros(inputs["pixel_values"].shape, np.float32))
+    assert kernel.model_inputs(images, out={"pixel_values": bare})["pixel_values"] is bare
 
 
 def test_a_limit_changes_between_calls():
