@@ -63,15 +63,15 @@ def compute(
 
 
 def sample_of(pixels: Any, index: int | None) -> Any:
-    """None gives the pixels an axis of samples."""
+    """None gives a new result an axis of samples."""
     if hasattr(pixels, "__getitem__"):
         return pixels[index]
-    from fusegen.runtime.cuda.device_array import DeviceArray
-
-    if not isinstance(pixels, DeviceArray) or (index is not None and pixels.shape[0] > 1):
-        raise InputError("on a GPU, `out` must be an array of torch or CuPy for this model")
+    if index is not None:
+        if shape_of(pixels)[0] > 1:
+            raise InputError("on a GPU, `out` must be an array of torch or CuPy for this model")
+        return pixels  # An `out` may have a first axis of 1.
     alias = copy.copy(pixels)
-    alias.shape = (1, *pixels.shape) if index is None else pixels.shape[1:]
+    alias.shape = 1, *pixels.shape
     return alias
 
 
