@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
+from operator import eq
 
 import numpy as np
 
@@ -55,19 +57,20 @@ def walk_items(
     """Return each item of an image, as [H, W, C]."""
     check_pixels(pipeline, format, str(image.dtype))
     size = source_size(image.shape, format)
-    count, shared = item_count(pipeline, size, box, frames), pipeline.shared_steps
+    count = item_count(pipeline, size, box, frames)
     placed = [place(pipeline, size, box, item, frames) for item in range(count)]
     if pipeline.alpha_over_white and format.bands == 4:
         image = _over_white(image)
     image = operations.load(np.atleast_3d(image), format, pipeline.color, yuv)
-
-    def through(placements: Sequence[Placement], pixels: Pixels) -> Pixels:
-        for placement in placements:
-            pixels = apply_step(operations, placement, pixels)
-        return pixels
-
-    head = through(placed[0][:shared], image[region_of(pipeline, size, box).slices])
-    return [through(placements[shared:], head) for placements in placed]
+    # An item reuses the steps that it starts with from the one before, as tiles do their resize.
+    results, items = [image[region_of(pipeline, size, box).slices]], []
+    for before, placements in pairwise([[], *placed]):
+        same = sum(1 for _ in takewhile(bool, map(eq, before, placements)))
+        del results[same + 1 :]
+        for placement in placements[same:]:
+            results.append(apply_step(operations, placement, results[-1]))
+        items.append(results[-1])
+    return items
 
 
 def apply_step(operations: Operations, placement: Placement, image: Pixels) -> Pixels:
