@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from os import PathLike
 from typing import Any, NamedTuple
 
 from fusegen.errors import InputError
@@ -10,6 +9,8 @@ from fusegen.ir.formats import Family
 from fusegen.ir.geometry import Size
 from fusegen.runtime.arrays import host_array, is_on_cuda, planes_of
 from fusegen.runtime.layouts import Format, image_size, pixel_format
+
+_FILE_TYPES = str, bytes, bytearray, memoryview
 
 
 class Frame(NamedTuple):
@@ -23,8 +24,9 @@ class Frame(NamedTuple):
 
 def is_file(thing: Any) -> bool:
     """Whether it is a path, encoded bytes or a file object."""
-    is_named = isinstance(thing, str | PathLike | bytes | bytearray | memoryview)
-    return is_named or (hasattr(thing, "read") and not hasattr(thing, "shape"))
+    if isinstance(thing, _FILE_TYPES) or hasattr(thing, "__fspath__"):  # quicker than PathLike
+        return True
+    return hasattr(thing, "read") and not hasattr(thing, "shape")
 
 
 # Whoever holds an image of Pillow or PyAV has imported it.

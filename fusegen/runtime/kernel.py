@@ -22,7 +22,7 @@ from fusegen.runtime import clips, host, model_inputs, rect, samples
 from fusegen.runtime.arrays import host_image, is_on_cuda, packed
 from fusegen.runtime.batches import Batch, Box, Queries, each_item, listed, paired
 from fusegen.runtime.contiguous import ContiguousCalls
-from fusegen.runtime.frames import Frame, is_file
+from fusegen.runtime.frames import Frame
 from fusegen.runtime.layouts import Format
 from fusegen.runtime.limits import Limits
 from fusegen.runtime.loading.batch import decoded
@@ -185,17 +185,18 @@ class Kernel(SizeQueries):
         A model of patches or tiles has its own shape. One of clips takes a clip as its `image`: an
         array [T, H, W, C], or a list of frames.
         """
-        is_plain = stream is None and matrix is None and full_range is None and rotate is None
-        if is_plain and type(image) is np.ndarray:
+        if type(image) is np.ndarray and stream is matrix is full_range is rotate is None:
             result = self._contiguous(image, format, box, out)
             if result is not None:
                 return result
+        frame = Frame(image, format, matrix, full_range)
         if self._takes_clips:
-            clip = clips.load(*self._loading, Frame(image, format, matrix, full_range), rotate)
+            clip = clips.load(*self._loading, frame, rotate)
             return self._run_loaded(clip, [box] * len(clip.sizes), out, stream)
-        frame = self._loader.frame(Frame(image, format, matrix, full_range), rotate)
+        is_on_gpu = is_on_cuda(image)
+        frame = (self._loader.array if is_on_gpu else self._loader.frame)(frame, rotate)
         kernel = self._with_one_plane if self._keeps_gray and is_gray(frame) else self
-        if _is_on_cuda(frame.pixels):
+        if is_on_gpu or _is_on_cuda(frame.pixels):
             return kernel.cuda.single(frame, box, out, stream)
         return kernel._single(frame, box, out, stream)
 
@@ -271,7 +272,7 @@ class Kernel(SizeQueries):
                 *clips.load_batch(*self._loading, given, boxes, rotate), out, stream
             )
         loaded = Loaded.of(self._loader, given, rotate)
-        if any(is_file(frame.pixels) for frame in loaded.frames):
+        if loaded.has_files:
             if boxes is None and stream is None and self._has_one_shape and not is_on_cuda(out):
                 return self._one_by_one(loaded.frames, out)
             loaded = loaded.decoded(*self._loading)
@@ -405,7 +406,7 @@ class Kernel(SizeQueries):
         return out
 
     def _variant(self, loaded: Loaded, boxes: Any) -> "Kernel":
-        frames, axes = loaded
+        frames, axes, _ = loaded
         grays = {is_gray(frame, axes) for frame in frames} if self._keeps_gray else ()
         if grays == {True}:
             return self._with_one_plane

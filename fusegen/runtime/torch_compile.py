@@ -33,7 +33,7 @@ def eager(method: Callable[_P, _R]) -> Callable[_P, _R]:
         if "torch" not in sys.modules:
             return method(*args, **kwargs)
         if "torch._dynamo" not in sys.modules:
-            return unrecorded(*args, **kwargs)
+            return (unrecorded if is_recording() else method)(*args, **kwargs)
         if is_compiling() and _is_exporting():
             raise RuntimeError(_WOULD_FREEZE)  # Dynamo shows the text of built-in errors only.
         if disabled is None:

@@ -28,16 +28,20 @@ class Loaded(NamedTuple):
     frames: Sequence[Frame]
     axes: int = 0
     """1 if the only frame is an array on a GPU, whose first axis runs over the images."""
+    has_files: bool = False
 
     @classmethod
     def of(cls, loader: Loader, given: Frame, rotate: bool | None) -> "Loaded":
         """Files stay encoded."""
         if type(given.pixels) is not list and is_on_cuda(given.pixels):
-            return cls([loader.stacked(given, rotate)], axes=1)
-        return cls(batch.gathered(loader, given, rotate))
+            return cls([loader.array(given, rotate, axes=1)], axes=1)
+        found, has_files = batch.gathered(loader, given, rotate)
+        return cls(found, 0, has_files)
 
     def decoded(self, loader: Loader, threads: int) -> "Loaded":
-        return self._replace(frames=batch.decoded(loader, self.frames, threads, lambda _, f: f))
+        if not self.has_files:
+            return self
+        return Loaded(batch.decoded(loader, self.frames, threads, lambda _, frame: frame))
 
     @property
     def sizes(self) -> list[Size]:

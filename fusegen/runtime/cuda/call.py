@@ -41,7 +41,6 @@ class CudaCalls:
     def __init__(self, queries: Queries, built: native.Prebuilt | None) -> None:
         self._queries, self._dtype = queries, queries.lowered.program.dtype
         self._host_kernel = HostKernel(queries)
-        self._whole = lru_cache(maxsize=256)(partial(_whole_image, queries))
         self._load(built)
 
     def _load(self, saved: native.Prebuilt | None) -> None:
@@ -117,23 +116,28 @@ class CudaCalls:
         return out
 
     def _single(self, queue: _Queue, frame: Frame, box: Any) -> _Inputs:
-        pixels, format, matrix, full_range = frame
-        is_plain = box is None and matrix is None and full_range is None and not self._queries.view
-        # A video repeats all but the address.
-        if is_plain and (format is None or type(format) is str) and not isinstance(pixels, tuple):
-            address, form = array = queue.borrow(pixels, "an image")
-            if form.item == 1:
-                rest, shape = self._whole(form, format)
-                return _ADDRESS.pack(address) + rest, shape, (array,), list
-        image, borrowed = _image(queue, frame)
-        items, structs = [(image, box)], packed(image, box)
-        return structs, self._queries.shape(items, structs), borrowed, lambda: items
+        if box is None and (known := _usual_image(queue, frame)):
+            structs, item, array = known
+            items, borrowed = [item], [array]
+        else:
+            image, borrowed = _image(queue, frame)
+            items, structs = [(image, box)], packed(image, box)
+        return structs, self._queries.shape(items, structs), borrowed, items.copy
 
     def _listed(self, queue: _Queue, frames: Sequence[Frame], boxes: Any) -> _Inputs:
+        if boxes is None and all(known := each_item(partial(_usual_image, queue), frames)):
+            each, items, arrays = zip(*known, strict=True)
+            structs = b"".join(each)
+            return (
+                structs,
+                (len(items), *self._queries.shape(items, structs)),
+                arrays,
+                lambda: items,
+            )
         if len(frames) == 1:
             image, borrowed = _image(queue, frames[0])
             return self._repeated(image, 1, 0, boxes, borrowed)
-        described = each_item(lambda frame: _image(queue, frame), frames)
+        described = each_item(partial(_image, queue), frames)
         return self._paired(
             [image for image, _ in described], boxes, [b for _, each in described for b in each]
         )
@@ -229,18 +233,30 @@ def _stack(image: bytes, count: int, step: int) -> bytes:
     return bytes(table)
 
 
-def _whole_image(queries: Queries, form: ArrayLayout, format: Any) -> tuple[bytes, tuple[int, ...]]:
-    """Return a fusegen_image without its address, and its result's shape."""
-    image = Image((0, 0, 0), _layout((form[:3],), Frame(None, format, None, None)))
-    structs = packed(image, None)
-    return structs[_ADDRESS.size :], queries.shape([(image, None)], structs)
+def _usual_image(queue: _Queue, frame: Frame) -> tuple[bytes, Item, _Borrowed] | None:
+    """One array of bytes. A video repeats all of its fusegen_image but the address."""
+    pixels, format, matrix, full_range = frame
+    is_plain = matrix is None and full_range is None and (format is None or type(format) is str)
+    if not is_plain or isinstance(pixels, tuple):
+        return None
+    address, form = array = queue.borrow(pixels, "an image")
+    if form.item != 1:
+        return None
+    rest, item = _without_address(form, format)
+    return _ADDRESS.pack(address) + rest, item, array
 
 
-def _image(queue: _Queue, frame: Frame) -> tuple[Image, Sequence[_Borrowed]]:
+@lru_cache(maxsize=256)
+def _without_address(form: ArrayLayout, format: str | None) -> tuple[bytes, Item]:
+    image = Image((0, 0, 0), _layout((form[:3],), Frame(None, format)))
+    return packed(image, None)[_ADDRESS.size :], (image, None)
+
+
+def _image(queue: _Queue, frame: Frame) -> tuple[Image, list[_Borrowed]]:
     if not isinstance(frame[0], tuple):
         address, form = borrowed = queue.borrow(frame[0], "an image")
         image = Image((address, 0, 0), _layout((form[:3],), frame))
-        return image if form.item == 1 else _aligned(image, form), (borrowed,)
+        return image if form.item == 1 else _aligned(image, form), [borrowed]
     planes = [queue.borrow(plane, "an image") for plane in frame[0]]
     layout = _layout(tuple(form[:3] for _, form in planes), frame)
     return Image([*(address for address, _ in planes), 0, 0][:3], layout), planes

@@ -55,10 +55,10 @@ class Queue(Generic[_Runtime]):
 
     def borrow(self, array: Any, role: str) -> tuple[int, ArrayLayout]:
         """Return an array's address and form."""
-        producer: int | None = None
         try:
             if library := LIBRARIES[type(array)]:
-                (address, form), producer = library.read(array), self._stream_of(library)
+                address, form = library.read(array)
+                producer: int | None = self._stream_of(library)
             elif type(array) is DeviceArray:
                 return array.use_on(self.stream), array.form
             elif hasattr(array, "__dlpack__"):

@@ -12,32 +12,34 @@ from fusegen.runtime.loading.loader import Loader
 _T = TypeVar("_T")
 
 
-def gathered(loader: Loader, given: Frame, rotate: bool | None) -> list[Frame]:
-    """Return a frame for each of the images in `given.pixels`. A file's holds the file."""
-    images = given.pixels
+def gathered(loader: Loader, given: Frame, rotate: bool | None) -> tuple[list[Frame], bool]:
+    """Return a frame for each of the images in `given.pixels`, and whether any holds a file."""
+    images, format, matrix, full_range = given
+    if not (is_held := isinstance(images, list)):
+        require_batch(images, format)
+        if not (isinstance(images, Iterable) or hasattr(images, "__getitem__")):
+            raise InputError(f"images must be a list or an array, not {type(images).__name__}")
+        if hasattr(images, "shape") and not images.shape:
+            raise InputError("images must be a list or an array of images, not one value")
+        is_held = isinstance(images, tuple) or hasattr(images, "shape")
     found: list[Frame] = []
-    if not isinstance(images, list):
-        require_batch(images, given.format)
-    if not (isinstance(images, Iterable) or hasattr(images, "__getitem__")):
-        raise InputError(f"images must be a list or an array, not {type(images).__name__}")
-    is_held = isinstance(images, list | tuple) or hasattr(images, "shape")
-    if hasattr(images, "shape") and not images.shape:
-        raise InputError("images must be a list or an array of images, not one value")
+    has_files = False
     for index, image in enumerate(images):
-        frame = Frame(image, *given[1:])
+        frame = Frame(image, format, matrix, full_range)
         try:
-            if is_file(image):
+            if is_encoded := is_file(image):
+                has_files = True
                 loader.check_arguments(frame, rotate)
             if not is_held:
                 frame = loader.kept(frame, rotate)
                 if is_on_cuda(image) and any(frame.pixels is each.pixels for each in found):
                     raise InputError("the iterator gave this array before; give copies, in a list")
-            elif not is_file(image):
+            elif not is_encoded:
                 frame = loader.frame(frame, rotate)
         except InputError as error:
             raise naming_item(error, index, len(images) if is_held else 2) from error.__cause__
         found.append(frame)
-    return found
+    return found, has_files
 
 
 def decoded(

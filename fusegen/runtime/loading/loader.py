@@ -61,21 +61,19 @@ class Loader:
     def frame(self, given: Frame, rotate: bool | None = None) -> Frame:
         """Return the image as arrays, with a format that needs no default but the kernel's."""
         image = given.pixels
-        if rotate is not None:
-            self.check_arguments(given, rotate)
         if type(image) is np.ndarray or isinstance(image, tuple) or is_on_cuda(image):
-            return self._from_array(given)
+            return self.array(given, rotate)
+        self.check_arguments(given, rotate)
         if is_file(image):
-            self.check_arguments(given, rotate)
             return self._in_colour(self._reduced(self._decoder.frame(image)))
         if is_pillow_image(image):
             with blaming(getattr(image, "filename", None) or None):
                 return within(self.limits, lambda: self._from_pillow(given))
         if is_video_frame(image):
-            return self._in_colour(self._from_array(video.as_frame(given, rotate)))
+            return self._in_colour(self.array(video.as_frame(given, rotate)))
         if isinstance(image, list):
             raise InputError("this is a list, not one image; call kernel.batch(images)")
-        return self._from_array(given._replace(pixels=host_array(image, "an image")))
+        return self.array(given._replace(pixels=host_array(image, "an image")))
 
     def check_arguments(self, given: Frame, rotate: bool | None) -> None:
         if is_file(given.pixels) and given[1:] != (None, None, None):
@@ -98,12 +96,6 @@ class Loader:
             return frames.size_of(given if hasattr(image, "shape") else self.frame(given))
         return Size(*(image.width, image.height)[:: -1 if turn.transposes else 1])
 
-    def stacked(self, given: Frame, rotate: bool | None) -> Frame:
-        """As `frame`, for an array on a GPU whose first axis runs over images."""
-        if rotate is not None:
-            self.check_arguments(given, rotate)
-        return self._from_array(given, axes=1)
-
     def kept(self, given: Frame, rotate: bool | None) -> Frame:
         """Return an iterator's item as it is now. The iterator may fill its object again."""
         image = given.pixels
@@ -116,14 +108,18 @@ class Loader:
         planes = tuple(map(_copy, planes_of(frame.pixels)))
         return frame._replace(pixels=planes[0] if len(planes) == 1 else planes)
 
-    def _from_array(self, given: Frame, axes: int = 0) -> Frame:
+    def array(self, given: Frame, rotate: bool | None = None, axes: int = 0) -> Frame:
+        """As `frame`, for an array or its planes. The first `axes` axes run over images."""
+        if rotate is not None:
+            self.check_arguments(given, rotate)
         if isinstance(given.pixels, tuple):
             if len(given.pixels) != 1:
                 return given
             given = given._replace(pixels=given.pixels[0])
         if given.format is None and self.order != "BGR":
             given = given._replace(format=self._format_of(shape_of(given.pixels)[axes:]))
-        given = self._reduced(given)
+        if self._rules.keeps_high_byte:
+            given = self._reduced(given)
         if self.blends_arrays and len(shape := shape_of(given.pixels)[axes:]) == 3:
             format = pixel_format(given.format, shape)
             if format.bands == shape[2] == 4:

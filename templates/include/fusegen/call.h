@@ -12,6 +12,8 @@
 #ifndef FUSEGEN_CALL_H_
 #define FUSEGEN_CALL_H_
 
+#include <cstring>
+
 #include "alpha.h"
 #include "formula.h"
 #include "pointwise.h"
@@ -47,6 +49,17 @@ struct SingleItem {
 inline fusegen_box box_of(const fusegen_image& image) {
   const Extent whole = extent_of(image);
   return image.has_box ? image.box : fusegen_box{0, 0, whole.width, whole.height};
+}
+
+// Whether two images make the same stage, but for its pointers.
+inline bool have_same_layout(const fusegen_image& a, const fusegen_image& b) {
+  const fusegen_box box = box_of(a), other = box_of(b);
+  return a.width == b.width && a.height == b.height && a.format == b.format && a.depth == b.depth &&
+         a.matrix == b.matrix && a.full_range == b.full_range && a.strides[0] == b.strides[0] &&
+         a.strides[1] == b.strides[1] && a.third_stride == b.third_stride &&
+         !std::memcmp(a.pixel_strides, b.pixel_strides, sizeof a.pixel_strides) &&
+         a.channel_stride == b.channel_stride && box.x0 == other.x0 && box.y0 == other.y0 &&
+         box.x1 == other.x1 && box.y1 == other.y1;
 }
 
 // The images of one call.
@@ -101,8 +114,7 @@ Work<L, Describe, Locate> work_of(Images images, int items, Describe describe, L
 template <Layout L, class Stage>
 auto work_of(const fusegen_image& image, const Stage& stage, void* output) {
   const auto locate = [](size_t, int, Size size) {
-    const int channels = Stage::kChannels;
-    return Arrangement(plain_view(L, extent_of(size), channels), size, channels, 1, 1).locate(0, 0);
+    return plain_destination(L, size, Stage::kChannels, 0);
   };
   return work_of<L>(
       {&image, 1}, 1, [&stage](const fusegen_image&, int) { return stage; }, locate, output);
@@ -133,7 +145,8 @@ class CallLayout {
     if (!images.first || images.count > INT32_MAX) status = FUSEGEN_BAD_ARGUMENT;
     for (size_t i = 0; !status && i < units(); ++i) status = check_items(unit_images(i));
     if (!status) status = choose_canvas(tensor);
-    for (size_t i = 0; !status && i < units(); ++i) status = add_rows(unit_at(i), i == 0);
+    for (size_t i = 0; !status && i < units(); ++i)
+      status = kIsPlain ? add_plain_rows() : add_rows(unit_at(i), i == 0);
     if (Pipeline::kStacks) rows = unit_rows * units();
     if (!status && static_cast<double>(rows) * row_values > Arrangement::kMaxValues)
       status = FUSEGEN_BAD_GEOMETRY;
@@ -189,10 +202,7 @@ class CallLayout {
     return unit;
   }
 
-  OutputView view_for(Size size) const {
-    return kIsPlain ? plain_view(Pipeline::kLayout, extent_of(size), kChannels)
-                    : pipeline_.view(extent_of(size), at(0));
-  }
+  OutputView view_for(Size size) const { return pipeline_.view(extent_of(size), at(0)); }
 
   Arrangement arranged(Size size, int unit_items) const {
     return {view_for(size), size, kChannels, unit_items, frames_};
@@ -202,6 +212,7 @@ class CallLayout {
     Size first = {};
     int first_count = 0;
     for (const fusegen_image& image : unit) {
+      if (&image != unit.first && have_same_layout(image, (&image)[-1])) continue;
       for (int item = 0, count = 1; item < count; ++item) {
         Size size = {};
         if (const fusegen_status failure = measure_item(pipeline_, image, at(item), &size, &count))
@@ -236,6 +247,16 @@ class CallLayout {
 
   size_t rows_for(size_t used, const OutputView& view) const {
     return maximum(divide_up(used, row_values), static_cast<size_t>(view.min_rows));
+  }
+
+  fusegen_status add_plain_rows() {
+    const int channels = Pipeline::kLayout == Layout::kChw ? 0 : 2, height = channels == 0;
+    row_shape[channels] = kChannels;
+    row_shape[height] = canvas.height;
+    row_shape[height + 1] = canvas.width;
+    row_values = static_cast<size_t>(canvas.width) * canvas.height * kChannels;
+    rows = images_.count;
+    return FUSEGEN_OK;
   }
 
   // Every unit must have the same shape of row.
@@ -273,20 +294,32 @@ class CallLayout {
   // For work whose first image is that frame of the unit.
   auto locator(const Unit& unit, size_t first) const {
     return [this, &unit, first](size_t frame, int item, Size size) {
+      if (kIsPlain) return plain_destination(Pipeline::kLayout, size, kChannels, frame);
       Destination place = arranged(size, unit.items).locate(static_cast<int>(first + frame), item);
       place.offset += unit.offset;
       return place;
     };
   }
 
+  // These two are outside compute_unit, so that a Work has one type, whatever computes it.
+  auto describer() const {
+    return [this](const fusegen_image& image, int item) {
+      return pipeline_.finish(pipeline_.describe(image, at(item)), extent_of(canvas));
+    };
+  }
+
+  template <Color C>
+  auto tail_describer(const fusegen_image& image) const {
+    return [this, &image](const fusegen_image& head, int item) {
+      return pipeline_.finish(pipeline_.tail(load<C>(head), image, at(item)), extent_of(canvas));
+    };
+  }
+
   template <Layout, class Compute>
   fusegen_status compute_unit(std::false_type, const Unit& unit, void* output, uint8_t*,
                               const Compute& compute) const {
-    const auto describe = [this](const fusegen_image& image, int item) {
-      return pipeline_.finish(pipeline_.describe(image, at(item)), extent_of(canvas));
-    };
     return compute(
-        work_of<Pipeline::kLayout>(unit.images, unit.items, describe, locator(unit, 0), output));
+        work_of<Pipeline::kLayout>(unit.images, unit.items, describer(), locator(unit, 0), output));
   }
 
   template <Layout L, class Compute>
@@ -309,11 +342,7 @@ class CallLayout {
         stored.pixel_strides[0] = 1;
         stored.channel_stride = static_cast<ptrdiff_t>(stored.width) * stored.height;
       }
-      const auto describe = [&](const fusegen_image& from, int item) {
-        const auto loaded =
-            load<(decltype(head)::kChannels == 1 ? Color::kGray : Color::kBgr)>(from);
-        return pipeline_.finish(pipeline_.tail(loaded, image, at(item)), extent_of(canvas));
-      };
+      const auto describe = tail_describer<(kIsGray ? Color::kGray : Color::kBgr)>(image);
       const auto work = work_of<Pipeline::kLayout>({&stored, 1}, unit.items, describe,
                                                    locator(unit, frame), output);
       if (const fusegen_status failure = compute(work)) return failure;

@@ -34,26 +34,6 @@ struct OutputView {
   double row_shape[kMaxRowRank], min_rows;
 };
 
-// A batch of single items, whose images count as frames.
-inline OutputView plain_view(Layout layout, Extent size, double channels) {
-  const bool is_planar = layout == Layout::kChw;
-  const Dim a = is_planar ? Dim::kChannel : Dim::kY, b = is_planar ? Dim::kY : Dim::kX;
-  return {{{Dim::kItem, 0},
-           {Dim::kGroup, 0},
-           {Dim::kFrame, 1},
-           {Dim::kBlockY, 1},
-           {Dim::kPatchY, 1},
-           {Dim::kBlockX, 1},
-           {Dim::kPatchX, 1},
-           {a, 0},
-           {b, 0},
-           {is_planar ? Dim::kX : Dim::kChannel, 0}},
-          0,
-          {is_planar ? channels : size.height, is_planar ? size.height : size.width,
-           is_planar ? size.width : channels},
-          0};
-}
-
 // A coordinate over its three axes, from the finest on. Strides count values.
 struct Split {
   int fine, middle;
@@ -77,6 +57,14 @@ struct Destination {
   size_t offset;
   Strides strides;
 };
+
+// The place of one image in a batch of kChw or kHwc.
+inline Destination plain_destination(Layout layout, Size size, int channels, size_t index) {
+  const ptrdiff_t area = static_cast<ptrdiff_t>(size.width) * size.height;
+  const ptrdiff_t pixel = layout == Layout::kChw ? 1 : channels;
+  const Split x = {size.width, 1, {pixel, 0, 0}}, y = {size.height, 1, {pixel * size.width, 0, 0}};
+  return {index * area * channels, {x, y, layout == Layout::kChw ? area : 1, 0, 1}};
+}
 
 // A view, for items of one size.
 class Arrangement {

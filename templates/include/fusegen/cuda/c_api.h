@@ -34,17 +34,20 @@ fusegen_status query_workspace(const Pipeline& pipeline, Images images,
   return call.status;
 }
 
+// If the workspace is too small, `needed` gets what query_workspace gives.
 template <class Pipeline>
 fusegen_status run(const Pipeline& pipeline, Images images, const fusegen_tensor* tensor,
-                   const fusegen_options* options) {
+                   const fusegen_options* options, size_t* needed = nullptr) {
   using Value = typename StageOf<Pipeline>::Value;
   if (images.count == 0) return FUSEGEN_OK;
   const CallLayout<Pipeline> call(pipeline, images, tensor);
   if (const fusegen_status status = check_call(call, images, tensor)) return status;
   const fusegen_options given = options ? *options : fusegen_options{};
-  const size_t tables = table_bytes(call);
-  if (tables + call.shared_bytes() > (given.workspace ? given.workspace_bytes : 0))
+  const size_t tables = table_bytes(call), bytes = tables + call.shared_bytes();
+  if (bytes > (given.workspace ? given.workspace_bytes : 0)) {
+    if (needed) *needed = bytes;
     return FUSEGEN_SMALL_WORKSPACE;
+  }
   if (reinterpret_cast<uintptr_t>(given.workspace) % sizeof(int32_t)) return FUSEGEN_BAD_ARGUMENT;
 
   const auto stream = static_cast<cudaStream_t>(given.stream);

@@ -3,7 +3,6 @@
 #ifndef FUSEGEN_CUDA_ENQUEUE_H_
 #define FUSEGEN_CUDA_ENQUEUE_H_
 
-#include <algorithm>
 #include <tuple>
 
 #include "../c_api.h"
@@ -55,26 +54,15 @@ inline bool has_block_kernel(const FlatGeometry& flat) {
 }
 FUSEGEN_END_EXHAUSTIVE
 
-// Whether two images make the same stage, but for its pointers.
-inline bool have_same_layout(const fusegen_image& a, const fusegen_image& b) {
-  const fusegen_box box = box_of(a), other = box_of(b);
-  return a.width == b.width && a.height == b.height && a.format == b.format && a.depth == b.depth &&
-         a.matrix == b.matrix && a.full_range == b.full_range && a.strides[0] == b.strides[0] &&
-         a.strides[1] == b.strides[1] && a.third_stride == b.third_stride &&
-         std::equal(a.pixel_strides, a.pixel_strides + 3, b.pixel_strides) &&
-         a.channel_stride == b.channel_stride && box.x0 == other.x0 && box.y0 == other.y0 &&
-         box.x1 == other.x1 && box.y1 == other.y1;
-}
-
 // Pieces go by item, then by image, so that the frames of a clip share their stages.
 template <class Work>
-const fusegen_image& image_of(const Work& work, size_t piece) {
-  return work.images.first[piece % work.images.count];
+int item_of(const Work& work, size_t piece) {
+  return Work::kLayout == Layout::kStrided ? static_cast<int>(piece / work.images.count) : 0;
 }
 
 template <class Work>
-int item_of(const Work& work, size_t piece) {
-  return static_cast<int>(piece / work.images.count);
+const fusegen_image& image_of(const Work& work, size_t piece) {
+  return work.images.first[piece - item_of(work, piece) * work.images.count];
 }
 
 template <class Work>
@@ -84,7 +72,7 @@ auto stage_of(const Work& work, size_t piece) {
 
 template <class Work>
 Destination destination_of(const Work& work, size_t piece, Size size) {
-  return work.locate(piece % work.images.count, item_of(work, piece), size);
+  return work.locate(&image_of(work, piece) - work.images.first, item_of(work, piece), size);
 }
 
 template <class Work>
@@ -98,6 +86,7 @@ enum : size_t { kTableAlignment = sizeof(PillowTable::Four) };
 
 template <class Work>
 size_t workspace_bytes(const Work& work) {
+  if (!HasTables<decltype(stage_of(work, 0))>::value) return 0;
   size_t words = 0;
   for (size_t piece = 0; piece < work.images.count * work.items; ++piece) {
     if (starts_group(work, piece)) words += table_words(stage_of(work, piece));
@@ -132,16 +121,15 @@ class Call {
                      fast_division_is_exact<Stage::kChannels>(epilogue_of(first_));
   }
 
-  cudaError_t enqueue() const {
-    Launcher<TableJob<Stage>> tables({}, stream_);
-    unsigned kernels = 0;
-    for (Cursor item(*this); item.advance();) {
-      kernels |= 1u << item.kernel;
-      if (item.index != item.group || table_words(item.stage) == 0) continue;
-      new (tables.add(item.group, {})) StageWithTables<Stage>{item.stage, item.tables};
-    }
-    if (const cudaError_t error = tables.flush()) return error;
-    return launch_from(Number<0>{}, kernels);
+  // The items mostly share a kernel, so the first one's launch also finds out the others'.
+  cudaError_t enqueue() {
+    cudaError_t error = HasTables<Stage>::value ? fill_tables() : cudaSuccess;
+    Cursor first(*this);
+    first.advance();
+    kernels_ = 1u << first.kernel;
+    for (unsigned launched = 0; !error && launched != kernels_;)
+      error = launch_from(Number<0>{}, kernels_ & ~std::exchange(launched, kernels_));
+    return error;
   }
 
  private:
@@ -189,17 +177,22 @@ class Call {
 
     template <int Planes>
     Item<Planes> entry() const {
-      const size_t values =
-          static_cast<size_t>(stage.size.width) * stage.size.height * Stage::kChannels;
-      const uint64_t offset = L == Layout::kStrided
-                                  ? destination_of(call.work_, index, stage.size).offset
-                                  : index * values;
+      const uint64_t offset = destination_of(call.work_, index, stage.size).offset;
       Item<Planes> item = {
           {}, static_cast<uint32_t>(offset), static_cast<uint16_t>(offset >> 32), 0};
       for (int i = 0; i < Planes; ++i) item.planes[i] = source.planes[i].first;
       return item;
     }
   };
+
+  cudaError_t fill_tables() const {
+    Launcher<TableJob<Stage>> tables({}, stream_);
+    for (Cursor item(*this); item.advance();) {
+      if (item.index != item.group || table_words(item.stage) == 0) continue;
+      new (tables.add(item.group, {})) StageWithTables<Stage>{item.stage, item.tables};
+    }
+    return tables.flush();
+  }
 
   static int kernel_for(Scheme scheme, Reading reading) {
     if (reading == Reading::kYuvPairs && !is_compiled<Stage>(scheme, reading))
@@ -209,9 +202,10 @@ class Call {
   }
 
   template <class Job>
-  cudaError_t launch(int kernel, const Job& job) const {
+  cudaError_t launch(int kernel, const Job& job) {
     Launcher<Job> launcher(job, stream_);
     for (Cursor item(*this); item.advance();) {
+      kernels_ |= 1u << item.kernel;
       if (item.kernel != kernel) continue;
       if (void* const room = launcher.add(item.group, item.template entry<Job::kPlanes>())) {
         new (room) typename Job::Shape(Job::shape_of(item));
@@ -220,9 +214,9 @@ class Call {
     return launcher.flush();
   }
 
-  // `kernels` has a bit for each kernel that some item uses.
+  // `kernels` has a bit for each kernel to launch.
   template <int K>
-  cudaError_t launch_from(Number<K>, unsigned kernels) const {
+  cudaError_t launch_from(Number<K>, unsigned kernels) {
     using IsCompiled =
         std::integral_constant<bool, is_compiled<Stage>(static_cast<Scheme>(K / kReadings),
                                                         static_cast<Reading>(K % kReadings))>;
@@ -230,18 +224,18 @@ class Call {
     return error ? error : launch_from(Number<K + 1>{}, kernels);
   }
 
-  cudaError_t launch_from(Number<kSamplerKernel>, unsigned kernels) const {
+  cudaError_t launch_from(Number<kSamplerKernel>, unsigned kernels) {
     if (!(kernels >> kSamplerKernel & 1)) return cudaSuccess;
     return launch(kSamplerKernel, SamplerJob<L, Stage>{output_, place_.strides, 0});
   }
 
   template <int K>
-  cudaError_t launch_blocks(std::false_type) const {
+  cudaError_t launch_blocks(std::false_type) {
     return cudaSuccess;
   }
 
   template <int K>
-  cudaError_t launch_blocks(std::true_type) const {
+  cudaError_t launch_blocks(std::true_type) {
     using Reader = ReaderFor<static_cast<Reading>(K % kReadings), Stage::kChannels>;
     using Job = BlockJob<std::tuple_element_t<K / kReadings, Resamplers>, Reader, L, Value,
                          EpilogueOf<Stage>>;
@@ -256,6 +250,7 @@ class Call {
   Destination place_;
   int32_t* tables_;
   bool allows_blocks_;
+  unsigned kernels_ = 0;  // a bit for each that some item is known to use
 };
 
 // The work has an image, all its images are valid, and the workspace has workspace_bytes. Each Call

@@ -66,6 +66,19 @@ FUSEGEN_SHARED size_t table_pitch(const Axis& axis) {
          static_cast<size_t>(divide_up(pillow_tap_limit<F>(axis), 4)) * 4;
 }
 
+template <class Stage>
+struct HasTables : HasTables<decltype(Stage::in)> {};
+
+template <Color C>
+struct HasTables<Load<C>> : std::false_type {};
+
+template <Color C>
+struct HasTables<DeepLoad<C>> : std::false_type {};
+
+template <Filter F, class In>
+struct HasTables<Resize<F, In>>
+    : std::integral_constant<bool, has_tables(F) || HasTables<In>::value> {};
+
 // How many 32-bit words of tables a stage and those before it need.
 template <Color C>
 FUSEGEN_SHARED size_t table_words(const Load<C>&) {

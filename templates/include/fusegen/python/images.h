@@ -12,12 +12,13 @@
 FUSEGEN_EXPORT int fusegen_kernel_launch(const double* numbers, const fusegen_image* images,
                                          size_t count, const fusegen_tensor* tensor,
                                          const fusegen_options* given) {
-  fusegen_status status = fusegen_kernel_run_cuda(numbers, images, count, tensor, given);
+  size_t bytes = 0;
+  fusegen_status status =
+      fusegen::cuda::run(fusegen::Pipeline{numbers}, {images, count}, tensor, given, &bytes);
   if (status != FUSEGEN_SMALL_WORKSPACE) return status;
   fusegen_options options = *given;
+  options.workspace_bytes = bytes;
   const auto stream = static_cast<cudaStream_t>(options.stream);
-  size_t& bytes = options.workspace_bytes;
-  fusegen_kernel_workspace_cuda(numbers, images, count, tensor, given, &bytes);
   if (const int error = fusegen_kernel_allocate(bytes, stream, &options.workspace)) return -error;
   status = fusegen_kernel_run_cuda(numbers, images, count, tensor, &options);
   const int error = fusegen_kernel_free(options.workspace, stream);
