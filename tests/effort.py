@@ -3,6 +3,8 @@
 import os
 
 THOROUGH = bool(os.environ.get("FUSEGEN_THOROUGH"))
+# For tests of what surrounds a kernel. Its vector code takes most of the time to compile.
+NO_VECTORS = () if THOROUGH else ("-DFUSEGEN_SIMD=0",)
 
 
 def examples(quick):

@@ -6,6 +6,7 @@ from hypothesis import given, strategies as st
 
 from fusegen.outputs.c_api import default_name
 from tests.cli.helpers import CASES, detector_config, fusegen
+from tests.effort import NO_VECTORS
 from tests.prerequisites import require
 from tests.runtime.helpers import DETECTOR, POSE
 
@@ -43,7 +44,15 @@ def test_two_kernels_share_a_folder_and_a_c_program(tmp_path):
     (tmp_path / "main.c").write_text(BOTH_FROM_C)
     for command in (
         [require("cc"), "-std=c99", "-Wall", "-Wextra", "-Werror", "-c", "main.c"],
-        [require("c++"), "-std=c++17", "-pthread", "main.o", "detect.cpp", "rtmpose_m.cpp"],
+        [
+            require("c++"),
+            "-std=c++17",
+            *NO_VECTORS,
+            "-pthread",
+            "main.o",
+            "detect.cpp",
+            "rtmpose_m.cpp",
+        ],
         ["./a.out"],
     ):
         subprocess.run(command, cwd=tmp_path, check=True)

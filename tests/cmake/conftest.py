@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.helpers import fusegen
+from tests.effort import NO_VECTORS
 from tests.prerequisites import require
 from tests.sdk.opfuse.helpers import SDK_STUB, install_stand_in
 
@@ -41,7 +42,7 @@ class Build:
             [require("cmake"), *arguments],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={**os.environ, "PATH": path},
+            env={**os.environ, "PATH": path, "CXXFLAGS": " ".join(NO_VECTORS)},
             text=True,
         )
         assert (run.returncode != 0) == fails, run.stdout

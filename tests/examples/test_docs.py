@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.cli.helpers import CASES
+from tests.effort import NO_VECTORS
 from tests.kernels.test_compilers import STRICT
 from tests.prerequisites import require, require_module
 
@@ -39,7 +40,7 @@ def test_the_cpp_example_prints_what_the_page_says(tmp_path):
 def test_the_example_of_tiles_builds_without_a_warning(tmp_path):
     require("c++")
     (tmp_path / "tiles_main.cpp").write_text(block("c-api.md", "cpp", 1))
-    script = block("c-api.md", "sh", 1).replace("-O3", " ".join(["-O1", *STRICT]))
+    script = block("c-api.md", "sh", 1).replace("-O3", " ".join(["-O1", *STRICT, *NO_VECTORS]))
     assert output_of([require("sh"), "-ec", script], tmp_path).endswith(
         block("c-api.md", "text", 1)
     )

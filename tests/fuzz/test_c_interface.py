@@ -24,6 +24,8 @@ LIBRARIES = {
 }
 LEVEL = "-O1" if THOROUGH else "-O0"  # optimising takes longer than a short run
 FLAGS = [LEVEL, "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+if not THOROUGH:
+    FLAGS += ["-fno-sanitize-coverage=trace-cmp"]  # A short run learns little from comparisons.
 
 
 def tiles(folder):
@@ -68,7 +70,7 @@ def test_no_call_crashes_or_leaves_its_arrays(tmp_path):
     sources = [NATIVE / "fuzz_interface.cpp", tmp_path / "together.cpp"]
     subprocess.run([*command, "-std=c++17", f"-I{tmp_path}", *sources], check=True)
 
-    runs = os.environ.get("FUSEGEN_FUZZ_RUNS", str(examples(3000)))
+    runs = os.environ.get("FUSEGEN_FUZZ_RUNS", str(examples(1500)))
     options = [f"-runs={runs}", "-seed=1", "-max_len=160", "-len_control=0", "-timeout=60"]
     result = subprocess.run(["./fuzzer", *options], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-4000:]

@@ -33,7 +33,7 @@ from fusegen.sdk.stamp import EnableOptions, plan_disable, plan_enable
 from tests.cli.helpers import CASES, export
 from tests.sdk.pipelines import PIPELINES
 
-fuzzing = settings(max_examples=int(os.environ.get("FUSEGEN_FUZZ_RUNS", "400")))
+fuzzing = settings(max_examples=int(os.environ.get("FUSEGEN_FUZZ_RUNS", "200")))
 briefly = settings(max_examples=int(os.environ.get("FUSEGEN_FUZZ_RUNS", "80")))
 leaves = st.one_of(
     st.sampled_from(

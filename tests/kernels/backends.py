@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fusegen.emit.render import INCLUDE_DIR
-from tests.effort import thorough_only
+from tests.effort import THOROUGH, thorough_only
 from tests.prerequisites import missing, require
 
 NATIVE = Path(__file__).parents[1] / "native"
@@ -20,7 +20,11 @@ _CPU_INFO = Path("/proc/cpuinfo")
 _FEATURES = _CPU_INFO.read_text().split() if _CPU_INFO.exists() else []
 HAS_AVX512 = "avx512vbmi" in _FEATURES and "avx512_vnni" in _FEATURES
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
-SANITIZED = ("-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+REPORTING = ("-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+# These halve the time to compile. Undefined behaviour then dies by a signal, with no report.
+_TRAPPING = ("-fsanitize-undefined-trap-on-error", "-fno-sanitize=vptr")
+_TRAPPING += ("--param=asan-instrumentation-with-call-threshold=0",)
+SANITIZED = REPORTING if THOROUGH else REPORTING + _TRAPPING
 FUSING = ("-O3", "-ffp-contract=fast")
 
 
@@ -106,7 +110,7 @@ class Driver:
             read = self._process.stdout.read
             return [read(struct.unpack("Q", read(8))[0]) for _ in range(answers)]
         except (BrokenPipeError, struct.error):
-            raise AssertionError(f"the driver died:\n{self.close()[1]}") from None
+            raise AssertionError("the driver died with {}:\n{}".format(*self.close())) from None
 
     def close(self):
         """Return the exit status and what was written to standard error."""

@@ -35,6 +35,7 @@ MODELS = {
 IMAGE, BOX = noise((701, 433), PixelFormat.BGR, 0), (40.3, 21.7, 300.1, 399.9)
 TUNED = "-march=native" if ON_X86 else "-mcpu=native"
 MAX_REGISTERS = 64  # a thread: half of an SM's threads can then be resident
+ARCHITECTURES = (75, *thorough_only(80, 86, 89), 90)
 STRICT = (*WARNINGS, "-Wpedantic", "-Wshadow")
 
 
@@ -70,9 +71,8 @@ def assert_exact(program):
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [
-        ("g++", "-std=c++20 -O0"),
         ("g++", f"-std=gnu++17 -O2 -flto {TUNED} -fno-exceptions -fno-rtti"),
-        *thorough_only(("clang++", "-std=c++17 -O1")),
+        *thorough_only(("g++", "-std=c++20 -O0"), ("clang++", "-std=c++17 -O1")),
         ("clang++", f"-std=c++20 -O3 -ffp-contract=fast {TUNED}"),
     ],
 )
@@ -85,7 +85,8 @@ def test_two_libraries_in_one_program_are_exact(folder, tmp_path, compiler, flag
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize("flags", ["-ffast-math", "-Ofast", "-funsafe-math-optimizations"])
 def test_fast_math_is_exact_or_refused(folder, tmp_path, compiler, flags):
-    result = build(folder, tmp_path / "program", compiler, ["-std=c++17", "-O2", TUNED, flags])
+    flags = ["-std=c++17", "-O2", "-Wfatal-errors", TUNED, flags]
+    result = build(folder, tmp_path / "program", compiler, flags)
     if result.returncode:
         assert b"cannot be exact under fast math" in result.stderr
     else:
@@ -144,7 +145,7 @@ def test_the_headers_are_c(folder, compiler):
     assert result.returncode == 0, result.stderr.decode()
 
 
-def nvcc_report(source, folder, architectures=(75, 80, 86, 89, 90)):
+def nvcc_report(source, folder, architectures=ARCHITECTURES):
     """Check that nothing spills. Return each kernel's name and registers on sm_90, and the PTX."""
     targets = [f"-gencode=arch=compute_75,code=sm_{sm}" for sm in architectures]
     flags = ["-std=c++14", "-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]

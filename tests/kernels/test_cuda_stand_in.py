@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.kernels.backends import CUDA_ON_HOST, NATIVE
+from tests.kernels.backends import NATIVE, REPORTING, Backend
 
 pytestmark = pytest.mark.xdist_group("cuda-stand-in")
 FAULTS = {
@@ -38,7 +38,8 @@ FAULTS = {
 @pytest.fixture(scope="module")
 def command(tmp_path_factory):
     source = (NATIVE / "cuda_faults.cpp").read_text()
-    return CUDA_ON_HOST.build(tmp_path_factory.mktemp("faults"), source).command
+    backend = Backend("faults", "g++", REPORTING)
+    return backend.build(tmp_path_factory.mktemp("faults"), source).command
 
 
 @pytest.mark.parametrize("name", FAULTS)

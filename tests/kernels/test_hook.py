@@ -12,7 +12,7 @@ from fusegen.ir.geometry import place, source_size
 from fusegen.ir.pipeline import Crop, Layout, Pad, Resize
 from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import hook_kernel
-from tests.effort import examples, thorough_only
+from tests.effort import THOROUGH, examples
 from tests.kernels.backends import BACKENDS, NATIVE, each_backend
 from tests.kernels.inputs import assert_same_bits, noise, oracle, resizes, seeds, sides
 
@@ -40,8 +40,8 @@ SHAPES = {
 }
 
 
-# test_library.py has these rows under the optimisers.
-_BACKENDS = [each for each in BACKENDS if thorough_only(each) or "native" not in each.name]
+# test_library.py has these rows under the optimisers, and with AVX-512 and NEON.
+_BACKENDS = [b for b in BACKENDS if THOROUGH or b.name in ("avx2", "cuda-on-host")]
 
 
 @pytest.fixture(scope="module", params=each_backend("hook", _BACKENDS))

@@ -15,6 +15,7 @@ from fusegen.ir.geometry import Size, item_count, place
 from fusegen.ir.serialization import from_json, to_json
 from fusegen.ir.windows import windows_of
 from fusegen.runtime.windows import merged
+from tests.effort import NO_VECTORS
 from tests.frontends.evaluation.helpers import LOAD, current, legacy, lowered, part, write_config
 from tests.prerequisites import require, require_module
 from tests.reference.helpers import noise
@@ -142,6 +143,7 @@ def test_the_c_interface_has_the_windows_and_their_corners(config, segmentor, tm
     compile = [
         require("g++"),
         "-std=c++17",
+        *NO_VECTORS,
         "-Wall",
         "-Werror",
         "-I.",

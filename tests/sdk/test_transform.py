@@ -16,6 +16,7 @@ from fusegen.resolve import Options, resolve
 from fusegen.sdk.emit import transform_source
 from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES
+from tests.effort import NO_VECTORS
 from tests.frontends.evaluation.test_clips import tensor_of
 from tests.kernels.backends import SANITIZED, Backend, Counters
 from tests.kernels.inputs import assert_same_bits, noise
@@ -53,7 +54,7 @@ def apply(tmp_path_factory):
     folder, here = tmp_path_factory.mktemp("transform"), Path(__file__).parent
     (folder / "cuda.cpp").write_text(cuda)
     source = f'#include "stand_in.h"\n{cpu}#include "stand_in_driver.h"\n'
-    driver = Backend("sdk", "g++", SANITIZED).build(
+    driver = Backend("sdk", "g++", SANITIZED + NO_VECTORS).build(
         folder, source, folder / "cuda.cpp", f"-I{here}"
     )
 

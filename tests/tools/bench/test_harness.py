@@ -10,6 +10,7 @@ from fusegen.ir.geometry import Size
 from fusegen.outputs import OutputFolder
 from fusegen.tools.subject import BUILD_LINES
 from tests.cli.helpers import fusegen
+from tests.effort import NO_VECTORS
 from tests.prerequisites import require
 from tests.runtime.helpers import CUDA_STUB, POSE, small, subject
 
@@ -33,7 +34,7 @@ def test_the_cpu_harness_passes_and_can_fail(tmp_path):
 
     kernel = tmp_path / "kernel.cpp"
     kernel.write_text(kernel.read_text().replace("123.675", "123.676"))
-    build(tmp_path, *line["cpu"].split(), "-O0")
+    build(tmp_path, *line["cpu"].split(), "-O0", *NO_VECTORS)
     result = run(tmp_path, "./harness")
     assert result.returncode == 4 and "portable, on 1x1 BGR: the values differ" in result.stdout
 
