@@ -197,7 +197,9 @@ def test_shrinking_straight_from_the_callers_pixels(library, name, size, box):
 
 
 @pytest.mark.parametrize("name", ["pillow_bilinear", "pillow_lanczos", "torch_bicubic"])
-@pytest.mark.parametrize(("size", "target"), [((701, 53), (333, 21)), ((640, 35), (3, 40))])
+@pytest.mark.parametrize(
+    ("size", "target"), [((701, 53), (333, 21)), ((701, 35), (70, 9)), ((640, 35), (3, 40))]
+)
 def test_long_filters_over_bands_of_rows(library, name, size, target):
     """Whole bands and a part of one, in rows that outrun the buffer of transposed pixels."""
     formats, spaced = (BGR, PixelFormat.RGBA), Strides(spacing=1, mirrored=True)

@@ -25,7 +25,8 @@ def row_functions():
     called = set(re.findall(r"FUSEGEN_CALL\([\w>.-]+,\s+([a-z]\w+)[<(]", text))
     sums = set(re.findall(r"struct Sums<(\w+)> [:{]", text))
     assert len(called) > 15 and len(sums) > 5
-    return [*sorted(called), "Horizontal::blend", *(f"Horizontal<{name}>" for name in sorted(sums))]
+    passes = [f"Horizontal<{name}>" for name in sorted(sums)]
+    return [*sorted(called), "Horizontal::blend", "TransposedPass", *passes]
 
 
 @pytest.fixture(

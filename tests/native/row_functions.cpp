@@ -5,7 +5,7 @@
 #include <string>
 
 #include "fusegen/cpu/common_rows.h"
-#include "fusegen/cpu/horizontal_pass.h"
+#include "fusegen/cpu/transposed_pass.h"
 #include "fusegen/opencv_taps.h"
 #include "row_trial.h"
 
@@ -227,7 +227,11 @@ class GivenRows final : public Rows<uint8_t> {
 
   Row<const uint8_t> read(int y) override { return top_ + y * stride; }
   Row<const uint8_t> in_place(Span rows) const override { return top_ + rows.begin * stride; }
-  void write(int, Row<uint8_t>) override { std::abort(); }
+  void write(int y, Row<uint8_t> to) override {
+    for (int c = 0; c < channels; ++c) {
+      for (int x = 0; x < width; ++x) to.plane(c)[x] = read(y).plane(c)[x * step];
+    }
+  }
 
  private:
   Row<const uint8_t> top_;
@@ -263,6 +267,38 @@ void test_horizontal(Trial& t) {
     return static_cast<typename Sum::Weight>(t.between(LowestWeight, HighestWeight)) / taps;
   });
   pass(0, 1, t.scratch<typename Sum::Result>(channels));
+}
+
+// The portable side takes a row at a time, as NEON does.
+template <class Sum, int LowestWeight, int HighestWeight>
+void test_transposed(Trial& t) {
+  const int taps = t.between(1, 27), columns = ceil_int(t.n * ratio_for(t)) + taps;
+  // A band of fewer rows is not read in place.
+  const int height = t.variant < 2 ? kTransposedRows : 5;
+  GivenRows source(t, columns, 3, 3 + t.variant % 2, height);
+  Sum sum;
+  if constexpr (std::is_same_v<Sum, TorchSum>) sum.bits = t.between(14, 16);
+  const auto taps_of = [&](int x, int32_t* weights) {
+    for (int k = 0; k < taps; ++k) weights[k] = t.between(LowestWeight, HighestWeight) / taps;
+    if (taps == 1 && x % 2) weights[0] = HighestWeight;
+    return TapRange{static_cast<int>(x * ratio_for(t)), taps};
+  };
+  ResizeJob job(Filter::kPillowBox, {{columns, t.n, 1}, {height, 1, 1}, {}, false, 0, 0}, {0, t.n});
+  job.source = {0, columns};
+  Arena arena(nullptr, 0);
+  const Context context = {arena, t.isa};
+  Row<uint8_t> to[kTransposedRows];
+  uint8_t* firsts[kTransposedRows];
+  for (int y = 0; y < kTransposedRows; ++y) {
+    to[y] = t.scratch<uint8_t>(3, y < height);
+    firsts[y] = to[y].first;
+  }
+  if (FUSEGEN_TRANSPOSES && t.isa != Isa::kPortable)
+    return (*transposed_pass<Sum>(context, source, sum, job, taps, taps_of))(0, firsts,
+                                                                             to->distance);
+  HorizontalPass<Sum> pass(source, sum);
+  job.prepare(pass, taps, context, taps_of);
+  for (int y = 0; y < height; ++y) pass(y, 0, to[y]);
 }
 
 void test_pairs(Trial& t) {
@@ -351,6 +387,8 @@ const std::map<std::string, std::vector<Test>> kTests = {
     {"Horizontal<Int32Sum>", {test_horizontal<Int32Sum, 8, -4000, 16000>}},
     {"Horizontal<PillowSum>", {test_horizontal<PillowSum, 19, -(1 << 21), 127 << 16>}},
     {"Horizontal<TorchSum>", {test_horizontal<TorchSum, 19, -9000, 32767>}},
+    {"TransposedPass",
+     {test_transposed<PillowSum, -(1 << 21), 127 << 16>, test_transposed<TorchSum, -9000, 32767>}},
     {"Horizontal<PairSum>", {test_pairs}},
     {"Horizontal::blend",
      {test_direct<LinearSum, LinearBlend, 2, 1024>, test_direct<LinearSum, WarpBlend, 2, 256>,
@@ -358,9 +396,9 @@ const std::map<std::string, std::vector<Test>> kTests = {
     {"Horizontal<FloatSum>", {test_horizontal<FloatSum, 7, 0, 999>}},
 };
 
-int compare(Isa isa, const std::vector<Test>& overloads) {
+int compare(Isa isa, const std::vector<Test>& overloads, int lengths) {
   for (size_t overload = 0; overload < overloads.size(); ++overload) {
-    for (int i = 1; i <= kMaxLength + int{std::size(kLongLengths)}; ++i) {
+    for (int i = 1; i <= lengths; ++i) {
       const int n = i <= kMaxLength ? i : kLongLengths[i - kMaxLength - 1];
       for (int variant = 0; variant < kVariants; ++variant) {
         Trial portable(Isa::kPortable, n, variant), simd(isa, n, variant);
@@ -383,7 +421,10 @@ int main(int, char** arguments) {
   using namespace fusegen::cpu;
   for (const Isa isa : {Isa::kSimd, Isa::kAvx512}) {
     if (isa <= best_isa() && std::string(name_of(isa)) == arguments[1]) {
-      return compare(isa, kTests.at(arguments[2]));
+      // Its groups are of 16 columns on every instruction set, and each call takes 16 rows.
+      const bool is_band = std::string(arguments[2]) == "TransposedPass";
+      const int lengths = is_band ? 35 : kMaxLength + int{std::size(kLongLengths)};
+      return compare(isa, kTests.at(arguments[2]), lengths);
     }
   }
   return 77;

@@ -43,9 +43,9 @@ class Trial {
 
   // A scratch row, whose slack may be overwritten.
   template <class T>
-  Row<T> scratch(int planes = 1) {
+  Row<T> scratch(int planes = 1, bool is_compared = true) {
     const Row<T> row = allocate<T>(n, planes, kSlack, 0);
-    for (int c = 0; c < planes; ++c) watch(row.plane(c), n);
+    for (int c = 0; is_compared && c < planes; ++c) watch(row.plane(c), n);
     return row;
   }
 

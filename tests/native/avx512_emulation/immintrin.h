@@ -57,6 +57,9 @@ inline __m512i emulated_srav_epi32(int, __m512i v, __m512i counts) {
 inline __m512i emulated_srai_epi32(int, __m512i v, int n) {
   return each_of_16<__m512i, int32_t>(&v, [n](int32_t x) { return x >> n; });
 }
+inline __m512i emulated_slli_epi32(int, __m512i v, int n) {
+  return each_of_16<__m512i, uint32_t>(&v, [n](uint32_t x) { return x << n; });
+}
 // SIMDe rounds the product.
 inline __m512 emulated_fmadd_ps(__m512 a, __m512 b, __m512 c) {
   for (int i = 0; i < 16; ++i) c[i] = std::fma(a[i], b[i], c[i]);
@@ -70,6 +73,7 @@ inline __m512 emulated_fmadd_ps(__m512 a, __m512 b, __m512 c) {
 #define _mm512_maskz_cvtph_ps emulated_cvtph_ps
 #define _mm512_maskz_srav_epi32 emulated_srav_epi32
 #define _mm512_maskz_srai_epi32 emulated_srai_epi32
+#define _mm512_maskz_slli_epi32 emulated_slli_epi32
 // Its alias has the wrong arguments.
 #undef _mm512_madd_epi16
 #define _mm512_madd_epi16 simde_mm512_madd_epi16

@@ -125,13 +125,13 @@ class PillowRows final : public ComputedRows<uint8_t> {
         vertical_sum_(sum_with<F>(job.resampling.y_bits)),
         taps_(row_taps(job.resampling.y, job.resampling.y_bits, context)),
         window_(pillow_tap_limit<F>(job.resampling.y) +
-                    (transposes(source, job, context) ? kTransposedRows : 0),
+                    (is_transposed(source, job.resampling.x, context) ? kTransposedRows : 0),
                 width, channels, context) {
     AxisTaps<F> columns(job.resampling.x, job.resampling.x_bits, context.arena);
     const auto taps_of = [&](int x, int32_t* weights) { return columns(x, weights); };
-    if (transposes(source, job, context)) {
-      transposed_ = transposed_pass(source, sum_with<F>(job.resampling.x_bits), job, columns.limit,
-                                    context, taps_of);
+    if (is_transposed(source, job.resampling.x, context)) {
+      const SumOf<F> sum = sum_with<F>(job.resampling.x_bits);
+      transposed_ = transposed_pass<SumOf<F>>(context, source, sum, job, columns.limit, taps_of);
     } else {
       job.prepare(horizontal_, columns.limit, context, taps_of);
     }
@@ -149,12 +149,8 @@ class PillowRows final : public ComputedRows<uint8_t> {
   }
 
  private:
-  // Transposing pays where each pixel is weighed twice or more, and the row shrinks by over half.
-  static bool transposes(const Rows<uint8_t>& source, const ResizeJob& job,
-                         const Context& context) {
-    const Axis& x = job.resampling.x;
-    return kHasTransposedPass && context.isa == Isa::kSimd && source.channels == 3 && x.scale > 2 &&
-           pillow_tap_limit<F>(x) >= 2 * x.scale;
+  static bool is_transposed(const Rows<uint8_t>& source, const Axis& x, const Context& context) {
+    return transposes(context.isa, source, x.scale, pillow_tap_limit<F>(x));
   }
 
   static RowTaps<F>& row_taps(const Axis& axis, int bits, const Context& context) {

@@ -56,6 +56,7 @@ struct Int32Sum {
 
 // Weights with 22 fraction bits.
 struct PillowSum {
+  static constexpr int bits = kFixedBits;
   static constexpr int kMaxTaps = INT32_MAX;
   using Weight = int32_t;
   using Result = uint8_t;

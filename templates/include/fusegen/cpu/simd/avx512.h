@@ -41,6 +41,11 @@ OP Ints load_lanes(const uint8_t* base, const uint32_t* offset) {
   return _mm512_mask_broadcast_i32x4(v, 0xf000, simd::load_lane(base + offset[3]));
 }
 
+template <int Lane>
+OP void store_lane(uint8_t* p, Ints v) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(p), _mm512_maskz_extracti32x4_epi32(0xf, v, Lane));
+}
+
 OP Ints running(Ints v) {
 #ifndef __clang__
   __asm__("" : "+v"(v));
@@ -112,6 +117,7 @@ OP Ints bit_or(Ints a, Ints b) { return _mm512_or_si512(a, b); }
 OP Ints add8(Ints a, Ints b) { return _mm512_add_epi8(a, b); }
 OP Ints add16(Ints a, Ints b) { return _mm512_add_epi16(a, b); }
 OP Ints add32(Ints a, Ints b) { return _mm512_add_epi32(a, b); }
+OP Ints subtract32(Ints a, Ints b) { return _mm512_sub_epi32(a, b); }
 OP Ints subtract16(Ints a, Ints b) { return _mm512_sub_epi16(a, b); }
 OP Ints subtract8_saturating(Ints a, Ints b) { return _mm512_subs_epu8(a, b); }
 OP Ints multiply32(Ints a, Ints b) { return _mm512_mullo_epi32(a, b); }
@@ -121,6 +127,10 @@ OP Ints dot8(Ints pixels, Ints weights) { return _mm512_maddubs_epi16(pixels, we
 OP Ints dot8_signed(Ints pixels, Ints weights) { return dot8(pixels, weights); }
 OP Ints dot16(Ints a, Ints b) { return _mm512_madd_epi16(a, b); }
 OP Ints add_dot16(Ints sum, Ints a, Ints b) { return _mm512_dpwssd_epi32(sum, a, b); }
+// Four products for each sum.
+OP Ints add_dot8(Ints sum, Ints pixels, Ints weights) {
+  return _mm512_dpbusd_epi32(sum, pixels, weights);
+}
 
 template <int N>
 OP Ints shift16_right(Ints v) {
@@ -133,6 +143,10 @@ OP Ints shift16_rounding(Ints v) {
 template <int N>
 OP Ints shift32_right(Ints v) {
   return _mm512_maskz_srai_epi32(kAll16, v, N);
+}
+template <int N>
+OP Ints shift32_left(Ints v) {
+  return _mm512_maskz_slli_epi32(kAll16, v, N);
 }
 OP Ints shift32_right(Ints v, int n) { return _mm512_maskz_srav_epi32(kAll16, v, splat32(n)); }
 

@@ -19,11 +19,12 @@
 #undef FUSEGEN_ISA
 
 #if FUSEGEN_AVX512
+#define FUSEGEN_AVX512_FUNCTION \
+  inline __attribute__((target("avx2,fma,f16c,avx512f,avx512bw,avx512vbmi,avx512vnni")))
 #define FUSEGEN_ISA avx512
 #pragma push_macro("FUSEGEN_SIMD_FUNCTION")
 #undef FUSEGEN_SIMD_FUNCTION
-#define FUSEGEN_SIMD_FUNCTION \
-  inline __attribute__((target("avx2,fma,f16c,avx512f,avx512bw,avx512vbmi,avx512vnni")))
+#define FUSEGEN_SIMD_FUNCTION FUSEGEN_AVX512_FUNCTION
 #include "avx512.h"
 #include "common.h"
 #include "gather_avx512.h"
