@@ -128,7 +128,8 @@ def main() -> None:
         machine.keep_pages()
     machine.use_one_core()
     print(machine.describe())
-    timer = fusegen.Timer(given.samples, warmup_seconds=0)
+    # A hypervisor may take back free pages within seconds, and is slow to return them.
+    timer = fusegen.Timer(given.samples, warmup_seconds=0, lead_calls=1)
     timer = replace(timer, clock=time.process_time) if given.cpu_time else timer
     images = [picture(size) for size in SIZES]
     clip = np.stack([np.roll(images[0], 8 * i, axis=1) for i in range(given.frames)])

@@ -54,6 +54,8 @@ class Timer:
         clock: Returns seconds. `time.process_time` leaves out what other processes take.
         synchronize: Waits for work that a call only queues, such as `torch.cuda.synchronize`. It
             is called before each reading of the clock.
+        lead_calls: Unrecorded calls before each sample, which undo what the others' turns did to
+            caches and to free pages.
     """
 
     samples: int = 15
@@ -61,6 +63,7 @@ class Timer:
     warmup_seconds: float = 0.05
     clock: Callable[[], float] = time.perf_counter
     synchronize: Action | None = None
+    lead_calls: int = 0
 
     def __post_init__(self) -> None:
         if not isinstance(self.samples, int) or self.samples < 1:
@@ -84,6 +87,8 @@ class Timer:
         try:
             for _ in range(self.samples):
                 for key in order:
+                    for _ in range(self.lead_calls):
+                        actions[key]()
                     samples[key].append(self._time(actions[key], calls[key]) / calls[key])
                 order = order[1:] + order[:1]
         finally:
