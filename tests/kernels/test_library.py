@@ -108,7 +108,7 @@ def test_patches_too_many_for_the_cache(library):
     image = Item(noise((40, 30), BGR, 0))
     wanted = store_units(program, [[walk_items(OPERATIONS, program.pipeline, *image[:3])]])
     assert wanted.nbytes > 24 << 20
-    for offset in 0, 1:
+    for offset in 0, 1, 4:
         assert_same_bits(library.run("patches", program, [image], 2, offset=offset), wanted)
 
 

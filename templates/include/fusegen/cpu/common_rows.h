@@ -7,6 +7,7 @@
 #include "load_yuv.h"
 #include "normalize.h"
 #include "schedule.h"
+#include "stream.h"
 
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {

@@ -44,6 +44,11 @@ FUSEGEN_COMMON void interleave_row(Isa isa, Row<const uint8_t> from, uint8_t* pi
 FUSEGEN_COMMON void interleave_row(Isa isa, Row<const uint16_t> from, uint16_t* pixels, int n);
 FUSEGEN_COMMON void interleave_row(Isa isa, Row<const float> from, float* pixels, int n);
 
+// A copy past the cache, where that is possible. Other threads see it after finish_streaming.
+FUSEGEN_COMMON bool can_stream(Isa isa);
+FUSEGEN_COMMON void stream_copy(void* to, const void* from, size_t bytes);
+FUSEGEN_COMMON void finish_streaming();
+
 template <Filter F>
 struct ByteResize {
   static Rows<uint8_t>& rows(Rows<uint8_t>& source, const ResizeJob& work, const Context& context);

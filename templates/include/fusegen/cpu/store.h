@@ -4,11 +4,13 @@
 
 #include "../call.h"
 #include "instantiate.h"
-#include "stream.h"
 
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {
 namespace cpu {
+
+// A smaller result may still be in the cache when the model reads it.
+constexpr size_t kMinStreamedBytes = 24 << 20;
 
 // Empty unless the stage's rows are patches.
 template <Color C>
@@ -46,7 +48,7 @@ class Store final : public Writer {
     writes_bands_ = sizeof(T) > 1 && is_planar_ && patch.is_empty() && to.y.fine == size.height &&
                     to.copies == 1;
     const size_t bytes = sizeof(T) * size.width * size.height * rows.channels * to.copies;
-    streams_ = is_planar_ && !patch.is_empty() && bytes >= kMinStreamedBytes;
+    streams_ = is_planar_ && !patch.is_empty() && bytes >= kMinStreamedBytes && can_stream(isa_);
   }
 
   void write(Span which) const override {

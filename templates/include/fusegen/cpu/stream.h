@@ -4,41 +4,41 @@
 
 #include <cstring>
 
-#include "prefetch.h"
-
-#if defined(__x86_64__) || defined(_M_X64)
-#include <emmintrin.h>
-#define FUSEGEN_STREAMS 1
-#else
-#define FUSEGEN_STREAMS 0
-#endif
+#include "dispatch.h"
+#include "factories.h"
 
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
-// A smaller result may still be in the cache when the model reads it.
-constexpr size_t kMinStreamedBytes = FUSEGEN_STREAMS ? 24 << 20 : SIZE_MAX;
+#if FUSEGEN_SIMD && !defined(__AARCH64EL__)
 
-inline void stream_copy(void* to, const void* from, size_t bytes) {
-#if FUSEGEN_STREAMS
-  if ((reinterpret_cast<uintptr_t>(to) | bytes) % 16 == 0) {
-    for (size_t i = 0; i < bytes / 16; ++i) {
-      _mm_stream_si128(static_cast<__m128i*>(to) + i,
-                       _mm_loadu_si128(static_cast<const __m128i*>(from) + i));
-    }
-    return;
-  }
-#endif
+// All are multiples of 16 bytes. AVX-512's stores are no quicker.
+FUSEGEN_SIMD_FUNCTION void stream_lanes(uint8_t* to, const uint8_t* from, size_t bytes) {
+  size_t i = reinterpret_cast<uintptr_t>(to) % simd::kBytes;
+  if (i) _mm_stream_si128(reinterpret_cast<__m128i*>(to), simd::load_lane(from));
+  for (; i + simd::kBytes <= bytes; i += simd::kBytes)
+    _mm256_stream_si256(reinterpret_cast<simd::Ints*>(to + i), simd::load(from + i));
+  if (i < bytes) _mm_stream_si128(reinterpret_cast<__m128i*>(to + i), simd::load_lane(from + i));
+}
+
+FUSEGEN_COMMON bool can_stream(Isa isa) { return isa != Isa::kPortable; }
+
+FUSEGEN_COMMON void stream_copy(void* to, const void* from, size_t bytes) {
+  if ((reinterpret_cast<uintptr_t>(to) | bytes) % 16 == 0)
+    return stream_lanes(static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from), bytes);
   std::memcpy(to, from, bytes);
 }
 
-// Other threads see streamed stores only after this.
-inline void finish_streaming() {
-#if FUSEGEN_STREAMS
-  _mm_sfence();
+FUSEGEN_COMMON void finish_streaming() { _mm_sfence(); }
+
+#else
+
+FUSEGEN_COMMON bool can_stream(Isa) { return false; }
+FUSEGEN_COMMON void stream_copy(void*, const void*, size_t) {}
+FUSEGEN_COMMON void finish_streaming() {}
+
 #endif
-}
 
 }  // namespace cpu
 }  // namespace FUSEGEN_PRIVATE
