@@ -43,7 +43,7 @@ class ContiguousCalls:
 
     def call(self, image: Any, format: Format, box: Box | None, out: Any) -> Any:
         """Return a NumPy array's tensor, or None if the general path must take this call."""
-        if image.dtype != _BYTE:
+        if image.ndim != 3 or image.dtype != _BYTE:
             return None
         try:
             height, width, channels = shape = image.shape

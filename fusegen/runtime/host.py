@@ -10,6 +10,7 @@ import numpy as np
 from fusegen.errors import InputError, ToolError
 from fusegen.runtime.arrays import host_array
 from fusegen.runtime.batches import Batch, Queries, check_out
+from fusegen.runtime.layouts import name_of
 from fusegen.runtime.native import TENSOR
 
 
@@ -58,11 +59,10 @@ def checked_out(out: Any, dtype: str, shape: tuple[int, ...]) -> Any:
     # `__array__` may return a copy, and writes to that would be lost.
     if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__")):
         raise InputError(f"out must be an array, not {type(out).__name__}")
+    array: Any = out
     is_bfloat16 = type(out) is not np.ndarray and str(getattr(out, "dtype", "")) == "torch.bfloat16"
-    bits: Any = out
-    array = host_array(bits.view(sys.modules["torch"].int16) if is_bfloat16 else out, "out")
-    # NumPy takes microseconds to name a dtype.
-    is_right = dtype != "bfloat16" and not is_bfloat16 and array.dtype == dtype
-    given = dtype if is_right else "bfloat16" if is_bfloat16 else str(array.dtype)
+    if type(out) is not np.ndarray:
+        array = host_array(array.view(sys.modules["torch"].int16) if is_bfloat16 else out, "out")
+    given = "bfloat16" if is_bfloat16 else name_of(array.dtype)
     check_out((dtype, shape), (given, array.shape), array.flags.carray)
     return array

@@ -193,10 +193,13 @@ class Kernel(SizeQueries):
         if self._takes_clips:
             clip = clips.load(*self._loading, frame, rotate)
             return self._run_loaded(clip, [box] * len(clip.sizes), out, stream)
-        is_on_gpu = is_on_cuda(image)
-        frame = (self._loader.array if is_on_gpu else self._loader.frame)(frame, rotate)
+        if (is_on_gpu := is_on_cuda(image)) or type(image) is np.ndarray:
+            frame = self._loader.array(frame, rotate)
+        else:
+            frame = self._loader.frame(frame, rotate)
+            is_on_gpu = _is_on_cuda(frame.pixels)
         kernel = self._with_one_plane if self._keeps_gray and is_gray(frame) else self
-        if is_on_gpu or _is_on_cuda(frame.pixels):
+        if is_on_gpu:
             return kernel.cuda.single(frame, box, out, stream)
         return kernel._single(frame, box, out, stream)
 

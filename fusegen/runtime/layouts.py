@@ -20,7 +20,7 @@ _FORMATS: dict[Any, PixelFormat] = {
 _BY_CHANNELS = {(): PixelFormat.GRAY, (1,): PixelFormat.GRAY, (4,): PixelFormat.BGRA}
 _ITEM_BYTES = {"uint16": 2, "float32": 4}
 # NumPy takes microseconds to name a dtype.
-_name_of = lru_cache(str)
+name_of = lru_cache(str)
 
 
 class ImageLayout(NamedTuple):
@@ -83,7 +83,7 @@ def _layout_of(
     known = pixel_format(format, planes[0][0] if len(planes) == 1 else ())
     coding = yuv_coding(known, matrix, full_range)
     layout = _one_array(planes[0], known) if len(planes) == 1 else _planes(planes, known)
-    dtypes = [_name_of(dtype) for _, _, dtype in planes]
+    dtypes = [name_of(dtype) for _, _, dtype in planes]
     if wrong := [name for name in dtypes if name not in DEPTHS[: 1 if known.is_yuv else None]]:
         deep = "" if known.is_yuv else "; only some models take uint16 and float32 too"
         raise InputError(f"an image must be uint8, not {wrong[0]}{deep}")
@@ -164,7 +164,7 @@ def _planes(planes: Sequence[Strided], format: PixelFormat) -> ImageLayout | Non
 def _strides(array: Strided) -> list[int]:
     """Return those of rows, pixels and channels. That of an axis of length 1 means nothing."""
     (*shape, channels), (*strides, channel) = (*array[0], 1)[:3], (*array[1], 0)[:3]
-    channel = channel if channels > 1 else _ITEM_BYTES.get(_name_of(array[2]), 1)
+    channel = channel if channels > 1 else _ITEM_BYTES.get(name_of(array[2]), 1)
     pixel = strides[1] if shape[1] > 1 else channels * abs(channel)
     return [strides[0] if shape[0] > 1 else shape[1] * abs(pixel), pixel, channel]
 
