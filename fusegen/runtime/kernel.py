@@ -185,7 +185,7 @@ class Kernel(SizeQueries):
         A model of patches or tiles has its own shape. One of clips takes a clip as its `image`: an
         array [T, H, W, C], or a list of frames.
         """
-        if type(image) is np.ndarray and stream is matrix is full_range is rotate is None:
+        if type(image) is np.ndarray and matrix is stream is full_range is rotate is None:
             result = self._contiguous(image, format, box, out)
             if result is not None:
                 return result

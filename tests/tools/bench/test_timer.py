@@ -34,6 +34,19 @@ def test_callables_take_turns_and_each_leads_a_round():
     assert "".join(log[-9:]) == "abcbcacab"
 
 
+def test_lead_calls_pay_for_what_the_last_turn_left():
+    clock, last = Clock(), None
+
+    def call(name):
+        nonlocal last
+        clock.spend(1 if last == name else 10)
+        last = name
+
+    actions = {name: lambda name=name: call(name) for name in "abc"}
+    timings = Timer(3, 0, 0, clock, lead_calls=1).compare(actions)
+    assert {timing.samples for timing in timings.values()} == {(1, 1, 1)}
+
+
 def test_queued_work_is_waited_for():
     clock, queue = Clock(), []
 
