@@ -179,6 +179,7 @@ def test_a_config_saved_on_windows(tmp_path, codec):
     [
         ("x = 1\ny = 1 / 0", "a.py: line 2: ZeroDivisionError"),
         ("x = (", "a.py: line 1: '\\(' was never closed"),
+        ("x = 1\0", "a.py: (ValueError: )?source code string cannot contain null bytes"),
         ("_base_ = 'gone.py'", "its base .*gone.py: no such file"),
         ("_base_ = 'raises.py'", "a.py: its base .*raises.py: line 1: ValueError: no good"),
         ("_base_ = 'a.py'", "inherits from itself: a.py -> a.py"),

@@ -267,7 +267,8 @@ def _reporting_errors(path: Path) -> Iterator[None]:
         error.file = error.file or path
         raise
     except SyntaxError as error:
-        raise SourceError(f"line {error.lineno}: {error.msg}", error.filename or path) from None
+        line = f"line {error.lineno}: " if error.lineno else ""
+        raise SourceError(line + error.msg, error.filename or path) from None
     except BaseException as error:
         frames = traceback.walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == str(path)]
