@@ -60,8 +60,9 @@ def checked_out(out: Any, dtype: str, shape: tuple[int, ...]) -> Any:
     if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__")):
         raise InputError(f"out must be an array, not {type(out).__name__}")
     array: Any = out
-    is_bfloat16 = type(out) is not np.ndarray and str(getattr(out, "dtype", "")) == "torch.bfloat16"
+    is_bfloat16 = False
     if type(out) is not np.ndarray:
+        is_bfloat16 = str(getattr(out, "dtype", "")) == "torch.bfloat16"
         array = host_array(array.view(sys.modules["torch"].int16) if is_bfloat16 else out, "out")
     given = "bfloat16" if is_bfloat16 else name_of(array.dtype)
     check_out((dtype, shape), (given, array.shape), array.flags.carray)

@@ -293,7 +293,7 @@ void test_transposed(Trial& t) {
     to[y] = t.scratch<uint8_t>(3, y < height);
     firsts[y] = to[y].first;
   }
-  if (FUSEGEN_TRANSPOSES && t.isa != Isa::kPortable)
+  if (FUSEGEN_X86_SIMD && t.isa != Isa::kPortable)
     return (*transposed_pass<Sum>(context, source, sum, job, taps, taps_of))(0, firsts,
                                                                              to->distance);
   HorizontalPass<Sum> pass(source, sum);

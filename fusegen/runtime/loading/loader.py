@@ -118,8 +118,7 @@ class Loader:
             given = given._replace(pixels=given.pixels[0])
         if given.format is None and self.order != "BGR":
             given = given._replace(format=self._format_of(shape_of(given.pixels)[axes:]))
-        if self._rules.keeps_high_byte:
-            given = self._reduced(given)
+        given = self._reduced(given)
         if self.blends_arrays and len(shape := shape_of(given.pixels)[axes:]) == 3:
             format = pixel_format(given.format, shape)
             if format.bands == shape[2] == 4:
@@ -139,8 +138,8 @@ class Loader:
 
     def _reduced(self, frame: Frame) -> Frame:
         pixels = frame.pixels
-        is_deep = isinstance(pixels, np.ndarray) and pixels.dtype.str[1:] == "u2"
-        if self._rules.keeps_high_byte and is_deep:
+        may_reduce = self._rules.keeps_high_byte and isinstance(pixels, np.ndarray)
+        if may_reduce and pixels.dtype.str[1:] == "u2":
             return frame._replace(pixels=(pixels >> 8).astype(np.uint8))
         return frame
 

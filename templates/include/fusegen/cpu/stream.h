@@ -11,7 +11,7 @@ namespace fusegen {
 namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
-#if FUSEGEN_SIMD && !defined(__AARCH64EL__)
+#if FUSEGEN_X86_SIMD
 
 // All are multiples of 16 bytes. AVX-512's stores are no quicker.
 FUSEGEN_SIMD_FUNCTION void stream_lanes(uint8_t* to, const uint8_t* from, size_t bytes) {
@@ -35,7 +35,9 @@ FUSEGEN_COMMON void finish_streaming() { _mm_sfence(); }
 #else
 
 FUSEGEN_COMMON bool can_stream(Isa) { return false; }
-FUSEGEN_COMMON void stream_copy(void*, const void*, size_t) {}
+FUSEGEN_COMMON void stream_copy(void* to, const void* from, size_t bytes) {
+  std::memcpy(to, from, bytes);
+}
 FUSEGEN_COMMON void finish_streaming() {}
 
 #endif

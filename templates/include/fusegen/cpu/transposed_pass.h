@@ -64,14 +64,11 @@ struct GroupTaps {
 }  // namespace fusegen
 
 // clang-format off
-#if FUSEGEN_SIMD && !defined(__AARCH64EL__)
-#define FUSEGEN_TRANSPOSES 1
+#if FUSEGEN_X86_SIMD
 #define FUSEGEN_ISA simd
 #include "simd/transpose_avx2.h"
 #include "simd/transposed_rows.h"
 #undef FUSEGEN_ISA
-#else
-#define FUSEGEN_TRANSPOSES 0
 #endif
 
 #if FUSEGEN_AVX512
@@ -93,7 +90,7 @@ namespace cpu {
 // Whether transposing pays: each pixel is weighed twice or more, and the row shrinks by over half.
 // AVX-512's gathers reach further: in planes, and while registers hold 16 columns' 3-byte pixels.
 inline bool transposes(Isa isa, const Rows<uint8_t>& source, double scale, int tap_limit) {
-  if (!FUSEGEN_TRANSPOSES || isa == Isa::kPortable || source.channels != 3) return false;
+  if (!FUSEGEN_X86_SIMD || isa == Isa::kPortable || source.channels != 3) return false;
   const bool gathers =
       source.step == 1 ? scale <= 8 : source.step == 3 && 15 * scale + tap_limit <= 64;
   return scale > 2 && tap_limit >= 2 * scale && !(isa == Isa::kAvx512 && gathers);
@@ -102,7 +99,7 @@ inline bool transposes(Isa isa, const Rows<uint8_t>& source, double scale, int t
 template <class Sum, class... Arguments>
 const RowsPass* transposed_pass([[maybe_unused]] const Context& context,
                                 [[maybe_unused]] Arguments&... arguments) {
-#if FUSEGEN_TRANSPOSES
+#if FUSEGEN_X86_SIMD
   if (context.isa == Isa::kAvx512)
     return &context.arena.make<avx512::TransposedPass<Sum>>(context, arguments...);
   return &context.arena.make<simd::TransposedPass<Sum>>(context, arguments...);

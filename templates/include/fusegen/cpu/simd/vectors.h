@@ -13,6 +13,12 @@
 #endif
 #endif
 
+#if FUSEGEN_SIMD && !defined(__AARCH64EL__)
+#define FUSEGEN_X86_SIMD 1
+#else
+#define FUSEGEN_X86_SIMD 0
+#endif
+
 #ifndef FUSEGEN_AVX512
 #if FUSEGEN_SIMD && defined(__x86_64__) && !defined(_WIN32) && \
     (__GNUC__ >= 9 || __clang_major__ >= 10)
