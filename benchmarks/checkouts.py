@@ -1,4 +1,4 @@
-"""This checkout beside another, on one thread. Each runs in a process of its own, in turns.
+"""This checkout beside another. Each runs in a process of its own, in turns, and calls use one core.
 
 python -m benchmarks.checkouts CHECKOUT [--only TEXT] [--first-load]
 """
@@ -10,7 +10,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -122,22 +121,32 @@ def calls(other: Path, only: str) -> Iterator[str]:
     yield f"| Geometric mean | | | {same:.2f}x | | | {new:.2f}x |"
 
 
-def first_loads(other: Path) -> Iterator[str]:
-    def seconds(checkout: Path, config: Path) -> float:
-        with tempfile.TemporaryDirectory() as cache:
-            start, program = time.perf_counter(), f"import fusegen; fusegen.load({str(config)!r})"
-            with _start(checkout, program, XDG_CACHE_HOME=cache) as process:
-                if process.wait():
-                    raise SystemExit(f"{checkout} cannot load {config}")
-            return time.perf_counter() - start
+def _load_seconds(checkout: Path, config: Path, cache: str) -> tuple[float, float]:
+    """Return the elapsed seconds and the CPU's, with the compiler's."""
+    before, program = os.times(), f"import fusegen; fusegen.load({str(config)!r})"
+    with _start(checkout, program, XDG_CACHE_HOME=cache) as process:
+        if process.wait():
+            raise SystemExit(f"{checkout} cannot load {config}")
+    *_, user, system, elapsed = (now - then for now, then in zip(os.times(), before, strict=True))
+    return elapsed, user + system
 
-    yield "| First `load`, empty cache | Here, s | There, s | Ratio |\n| --- | ---: | ---: | ---: |"
-    for each in WORKLOADS:
-        if each.name in ("RTMDet-s, 1080p", "ResNet-50, 500x375"):
-            rounds = [[seconds(at, each.path) for at in (HERE, other)] for _ in range(_LOADS)]
-            ours, theirs, ratio = _medians(rounds)
-            model = each.name.partition(",")[0]
-            yield f"| {model} | {ours:.2f} | {theirs:.2f} | {1 / ratio:.2f}x |"
+
+def first_loads(other: Path) -> Iterator[str]:
+    """The first model finds an empty cache, and each later one what those before it left."""
+    configs = {each.name.partition(",")[0]: each.path for each in WORKLOADS}
+    rounds: dict[str, list[list[tuple[float, float]]]] = {model: [] for model in configs}
+    for _ in range(_LOADS):
+        with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
+            for model, config in configs.items():
+                both = _load_seconds(HERE, config, ours), _load_seconds(other, config, theirs)
+                rounds[model].append(list(both))
+    header = "Here, s | There, s | Ratio"
+    yield f"| `load`, in this order | Elapsed: {header.lower()} | CPU: {header.lower()} |"
+    yield "| --- |" + " ---: |" * 6
+    for model, times in rounds.items():
+        medians = (_medians([[side[i] for side in both] for both in times]) for i in (0, 1))
+        cells = (f"{a:.1f} | {b:.1f} | {1 / ratio:.2f}x" for a, b, ratio in medians)
+        yield f"| {model} | {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -146,7 +155,8 @@ def main() -> None:
     parser.add_argument("--only", default="", help="workloads whose name holds this")
     parser.add_argument("--first-load", action="store_true", help="time compiling instead")
     given = parser.parse_args()
-    machine.use_one_core()
+    if not given.first_load:
+        machine.use_one_core()
     print(machine.describe(), end="\n\n")
     for line in (
         first_loads(given.checkout) if given.first_load else calls(given.checkout, given.only)

@@ -25,8 +25,10 @@ from fusegen.ir.formula import (
     if_less,
     parts_of_fold,
 )
-from fusegen.ir.pipeline import Resize, Step, Warp
+from fusegen.ir.pipeline import Filter, Resize, Step, Warp
 from fusegen.ir.views import Dim
+
+_ALWAYS_LINKED = {Filter.NEAREST, Filter.BILINEAR, *(f for f in Filter if not f.takes_floats)}
 
 
 @dataclass(frozen=True)
@@ -85,16 +87,14 @@ class LoweredProgram:
 
     @property
     def factories(self) -> list[str]:
-        """The structs of cpu/factories.h that its kernel uses."""
+        """The structs of cpu/factories.h that its kernel needs, beside those that all link."""
         names, is_float = set(), False
         # A Transform's program for a Tensor has these steps in another order than its pipeline.
         for step in (each.step for each in self.steps):
             is_float |= step.makes_float
-            if isinstance(step, Resize):
+            if isinstance(step, Resize) and (is_float or step.filter not in _ALWAYS_LINKED):
                 kind = "Float" if is_float else "Byte"
                 names.add(f"{kind}Resize<Filter::{enumerator(step.filter)}>")
-            elif isinstance(step, Warp) and not step.scipy:
-                names.add(f"ByteWarp<Color::{enumerator(self.program.pipeline.color)}>")
         return sorted(names)
 
     @property

@@ -41,10 +41,16 @@ _HINTS = {
 _MAX_ERROR_LINES = 20
 PREBUILT = "-DFUSEGEN_PREBUILT"
 _LINKS = re.compile(r"^// Links (\w+<[\w:]+>)$", re.MULTILINE)
-_COMMON_ROWS = '#include "fusegen/cpu/common_rows.h"\n'
 _FACTORY = """#include "fusegen/cpu/resamplers.h"
 namespace fusegen::FUSEGEN_PRIVATE::cpu {{ template struct {}; }}
 """
+# What most pipelines need, in halves that two cores compile at once. Smaller parts would cost more
+# in all, since each takes a second to parse the intrinsics.
+_USUAL_ROWS = (
+    '#include "fusegen/cpu/input_rows.h"\n',
+    '#include "fusegen/cpu/output_rows.h"\n'
+    + "".join(_FACTORY.format(f"PillowResize<{each}>") for each in ("PillowSum", "TorchSum")),
+)
 
 
 def find_compiler(device: str) -> list[str]:
@@ -88,7 +94,7 @@ def link_with_rows(source: str, flags: Sequence[str], libraries: Sequence[Path] 
     """Return the shared object of a CPU source. Only its row sources come from the cache."""
     from concurrent.futures import ThreadPoolExecutor
 
-    parts = [_COMMON_ROWS, *map(_FACTORY.format, sorted(set(_LINKS.findall(source))))]
+    parts = [*_USUAL_ROWS, *map(_FACTORY.format, sorted(set(_LINKS.findall(source))))]
     jobs = [_job(part, "cpu", (PREBUILT,), ".o") for part in parts]
     command = [*find_compiler("cpu"), *_FLAGS["cpu"]]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

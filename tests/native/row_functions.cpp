@@ -4,7 +4,8 @@
 #include <map>
 #include <string>
 
-#include "fusegen/cpu/common_rows.h"
+#include "fusegen/cpu/input_rows.h"
+#include "fusegen/cpu/output_rows.h"
 #include "fusegen/cpu/transposed_pass.h"
 #include "fusegen/opencv_taps.h"
 #include "row_trial.h"

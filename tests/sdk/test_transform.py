@@ -166,5 +166,6 @@ def test_frames_that_make_no_whole_clips_are_refused(apply, clip_len):
 
 
 def test_a_plug_in_links_the_rows_of_both_orders_of_a_cast_and_a_resize():
-    source = transform_source(kernel_for(resolve([RGB_FLOATS, *AFTER_LOAD]), plugin=True), "cpu")
+    steps = [RGB_FLOATS, AFTER_LOAD[0] | {"interpolation": "area"}, *AFTER_LOAD[1:]]
+    source = transform_source(kernel_for(resolve(steps), plugin=True), "cpu")
     assert "// Links FloatResize<" in source and "// Links ByteResize<" in source

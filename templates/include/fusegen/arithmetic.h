@@ -43,7 +43,11 @@
 // For code with several callers that runs once a row or less. Inlined or unrolled, it would only
 // make a kernel slower to compile.
 #if defined(__GNUC__) && !defined(__CUDACC__)
+#ifdef __clang__
 #define FUSEGEN_NOINLINE inline __attribute__((noinline))
+#else
+#define FUSEGEN_NOINLINE inline __attribute__((noinline, noclone))
+#endif
 #define FUSEGEN_SHORT_CODE _Pragma("GCC unroll 1")
 #else
 #define FUSEGEN_NOINLINE inline

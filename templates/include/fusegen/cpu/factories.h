@@ -2,13 +2,15 @@
 // particular to a pipeline.
 //
 // instantiate.h includes their definitions, so a generated source is complete. With
-// FUSEGEN_PREBUILT it does not, and fusegen links objects that it has compiled once: common_rows.h,
-// and each of the structs below that the source names in a "Links" comment.
+// FUSEGEN_PREBUILT it does not, and fusegen links objects that it has compiled once: the functions
+// below and PillowResize, and each other struct that the source names in a "Links" comment.
 #ifndef FUSEGEN_CPU_FACTORIES_H_
 #define FUSEGEN_CPU_FACTORIES_H_
 
 #include "../stages.h"
+#include "axis_taps.h"
 #include "resize_job.h"
+#include "sums.h"
 
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {
@@ -20,6 +22,15 @@ namespace cpu {
 #define FUSEGEN_COMMON inline
 #endif
 
+// A Warp stage of any colour.
+struct WarpJob {
+  Source source;
+  Color color;
+  Size from, to;
+  Affine to_source;
+  Pixel<uint8_t, 3> fill;
+};
+
 FUSEGEN_COMMON Isa best_isa();
 FUSEGEN_COMMON const char* name_of(Isa isa);
 
@@ -28,6 +39,12 @@ FUSEGEN_COMMON Rows<uint8_t>& loaded_rows(const Source& source, Size size, Span 
 FUSEGEN_COMMON Rows<uint8_t>& over_white_rows(Rows<uint8_t>& color, const Source& source, Size size,
                                               Span columns, const Context& context);
 FUSEGEN_COMMON Rows<uint8_t>& mirrored_rows(Rows<uint8_t>& source, const Context& context);
+FUSEGEN_COMMON Rows<uint8_t>& nearest_rows(Rows<uint8_t>& source, const ResizeJob& job,
+                                           const Context& context);
+FUSEGEN_COMMON Rows<uint8_t>& linear_rows(Rows<uint8_t>& source, const ResizeJob& job,
+                                          const Context& context);
+FUSEGEN_COMMON Rows<uint8_t>& warped_rows(const WarpJob& warp, Span columns,
+                                          const Context& context);
 // `norm` has an entry for each channel.
 FUSEGEN_COMMON Rows<float>& normalized_rows(Scaling scaling, Rows<uint8_t>& source,
                                             const Norm* norm, const Context& context);
@@ -49,6 +66,14 @@ FUSEGEN_COMMON bool can_stream(Isa isa);
 FUSEGEN_COMMON void stream_copy(void* to, const void* from, size_t bytes);
 FUSEGEN_COMMON void finish_streaming();
 
+// Pillow's filters, with PillowSum, and torch's for 8-bit images, with TorchSum.
+template <class Sum>
+struct PillowResize {
+  static Rows<uint8_t>& rows(Rows<uint8_t>& source, const ResizeJob& work, const TapFactory& taps,
+                             const Context& context);
+};
+
+// The filters that neither that nor a function above serves.
 template <Filter F>
 struct ByteResize {
   static Rows<uint8_t>& rows(Rows<uint8_t>& source, const ResizeJob& work, const Context& context);
@@ -58,11 +83,6 @@ template <Filter F>
 struct FloatResize {
   static Rows<float>& rows(Rows<uint8_t>& source, const ResizeJob& work, const Context& context);
   static Rows<float>& rows(Rows<float>& source, const ResizeJob& work, const Context& context);
-};
-
-template <Color C>
-struct ByteWarp {
-  static Rows<uint8_t>& rows(const Warp<C>& stage, Span columns, const Context& context);
 };
 
 // Writes one item. Making it takes all the scratch memory; running it takes none.

@@ -10,7 +10,8 @@
 #include "scipy_warp.h"
 
 #ifndef FUSEGEN_PREBUILT
-#include "common_rows.h"
+#include "input_rows.h"
+#include "output_rows.h"
 #include "resamplers.h"
 #endif
 
@@ -164,6 +165,23 @@ Rows<float>& instantiate(const Normalize<S, In>& stage, Span columns, const Cont
   return Normalizer<S>{stage.norm, context}(stage.in, columns);
 }
 
+template <Filter F>
+Rows<uint8_t>& resized_bytes(Rows<uint8_t>& rows, const ResizeJob& job, const Context& context) {
+  if constexpr (is_pillow(F)) {
+    using Sum = std::conditional_t<is_torch_8_bit(F), TorchSum, PillowSum>;
+    return PillowResize<Sum>::rows(rows, job, FilterAxisTaps<F>::factory(), context);
+  } else if constexpr (F == Filter::kNearest) {
+    return nearest_rows(rows, job, context);
+  } else if constexpr (F == Filter::kBilinear) {
+    // At odd whole ratios it lands on the centres of pixels.
+    const auto is_odd = [](const Axis& axis) { return is_whole(axis) && axis.from / axis.to % 2; };
+    const bool picks = is_odd(job.resampling.x) && is_odd(job.resampling.y);
+    return picks ? nearest_rows(rows, job, context) : linear_rows(rows, job, context);
+  } else {
+    return ByteResize<F>::rows(rows, job, context);
+  }
+}
+
 template <Filter F, class In>
 RowsOf<In>& instantiate(const Resize<F, In>& stage, Span columns, const Context& context) {
   if (stage.resampling.method == Method::kCopy) return instantiate(stage.in, columns, context);
@@ -173,13 +191,15 @@ RowsOf<In>& instantiate(const Resize<F, In>& stage, Span columns, const Context&
       return FloatResize<F>::rows(rows, job, context);
     });
   } else {
-    return ByteResize<F>::rows(instantiate(stage.in, job.source, context), job, context);
+    return resized_bytes<F>(instantiate(stage.in, job.source, context), job, context);
   }
 }
 
 template <Color C>
 Rows<uint8_t>& instantiate(const Warp<C>& stage, Span columns, const Context& context) {
-  return ByteWarp<C>::rows(stage, columns, context);
+  WarpJob job = {stage.in.source, C, stage.in.size, stage.size, stage.to_source, {}};
+  for (int c = 0; c < 3; ++c) job.fill.channel[c] = stage.fill.channel[c % Warp<C>::kChannels];
+  return warped_rows(job, columns, context);
 }
 
 template <Color C>

@@ -19,7 +19,7 @@ constexpr const char* kName = "portable";
 inline bool is_available() { return true; }
 
 template <int Step>
-void deinterleave(const uint8_t* __restrict pixels, Row<uint8_t> to, int n) {
+FUSEGEN_NOINLINE void deinterleave(const uint8_t* __restrict pixels, Row<uint8_t> to, int n) {
   for (int x = 0; x < n; ++x, pixels += Step) {
     to.plane(0)[x] = pixels[0];
     to.plane(1)[x] = pixels[1];
@@ -27,26 +27,26 @@ void deinterleave(const uint8_t* __restrict pixels, Row<uint8_t> to, int n) {
   }
 }
 
-inline void even_bytes(const uint8_t* from, uint8_t* __restrict to, int n) {
+FUSEGEN_NOINLINE void even_bytes(const uint8_t* from, uint8_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = from[2 * x];
 }
 
-inline void reverse_row(const uint8_t* from, uint8_t* __restrict to, int n) {
+FUSEGEN_NOINLINE void reverse_row(const uint8_t* from, uint8_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = from[n - 1 - x];
 }
 
-inline void interleave_pairs(const uint8_t* first, const uint8_t* second, uint8_t* __restrict pairs,
-                             int n) {
+FUSEGEN_NOINLINE void interleave_pairs(const uint8_t* first, const uint8_t* second,
+                                       uint8_t* __restrict pairs, int n) {
   for (int x = 0; x < n; ++x) pairs[2 * x] = first[x], pairs[2 * x + 1] = second[x];
 }
 
-inline void gray_from_planes(Row<const uint8_t> bgr, uint8_t* __restrict gray, int n) {
+FUSEGEN_NOINLINE void gray_from_planes(Row<const uint8_t> bgr, uint8_t* __restrict gray, int n) {
   for (int x = 0; x < n; ++x) gray[x] = gray_of(bgr.plane(0)[x], bgr.plane(1)[x], bgr.plane(2)[x]);
 }
 
 // The row starts at an even column.
-inline void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restrict chroma,
-                         int u_offset, YuvMatrix matrix, Row<uint8_t> to, int n) {
+FUSEGEN_NOINLINE void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restrict chroma,
+                                   int u_offset, YuvMatrix matrix, Row<uint8_t> to, int n) {
   for (int x = 0; x < n; x += 2) {
     const int u = chroma[x + u_offset], v = chroma[x + 1 - u_offset];
     for (int i = x; i < x + 2; ++i) {
@@ -57,8 +57,9 @@ inline void bgr_from_yuv(const uint8_t* __restrict luma, const uint8_t* __restri
 }
 
 // Each pixel has a chroma pair of its own. Its first sample and the luma are low bytes.
-inline void bgr_from_yuv444(const uint16_t* __restrict luma, const uint16_t* __restrict chroma,
-                            int u_offset, YuvMatrix matrix, Row<uint8_t> to, int n) {
+FUSEGEN_NOINLINE void bgr_from_yuv444(const uint16_t* __restrict luma,
+                                      const uint16_t* __restrict chroma, int u_offset,
+                                      YuvMatrix matrix, Row<uint8_t> to, int n) {
   for (int x = 0; x < n; ++x) {
     const int samples[2] = {chroma[x] & 255, chroma[x] >> 8};
     const Pixel<uint8_t, 3> bgr =
@@ -87,13 +88,14 @@ void write_levels(const ScaledRow& to, int channels, int n, Level level) {
   }
 }
 
-inline void scale_levels(Row<const uint8_t> from, const ScaledRow& to, int channels, int n) {
+FUSEGEN_NOINLINE void scale_levels(Row<const uint8_t> from, const ScaledRow& to, int channels,
+                                   int n) {
   write_levels(to, channels, n, [=](int c, int x) { return from.plane(c)[x]; });
 }
 
 template <class Blend, class To>
-void vertical_blend(Row<const int16_t> above, Row<const int16_t> below, Blend blend, const To& to,
-                    int channels, int n) {
+FUSEGEN_NOINLINE void vertical_blend(Row<const int16_t> above, Row<const int16_t> below,
+                                     Blend blend, const To& to, int channels, int n) {
   write_levels(to, channels, n,
                [=](int c, int x) { return blend(above.plane(c)[x], below.plane(c)[x]); });
 }
@@ -108,20 +110,21 @@ void vertical_scalar(const T* const (&rows)[N], Out* __restrict to, Span columns
   }
 }
 
-inline void vertical_cubic(const int32_t* const (&rows)[4], const int (&weight)[4], uint8_t* to,
-                           int n) {
+FUSEGEN_NOINLINE void vertical_cubic(const int32_t* const (&rows)[4], const int (&weight)[4],
+                                     uint8_t* to, int n) {
   vertical_scalar(rows, to, {0, n},
                   [&](const auto& column) { return cubic_blend_rows(column, weight, true); });
 }
 
-inline void vertical_lanczos(const int32_t* const (&rows)[8], const int (&weight)[8], uint8_t* to,
-                             int n) {
+FUSEGEN_NOINLINE void vertical_lanczos(const int32_t* const (&rows)[8], const int (&weight)[8],
+                                       uint8_t* to, int n) {
   vertical_scalar(rows, to, {0, n},
                   [&](const auto& column) { return fixed_blend_rows(column, weight); });
 }
 
 template <class Sum>
-void vertical_pillow(const RowPairs& taps, Sum sum, Row<uint8_t> to, int channels, int n) {
+FUSEGEN_NOINLINE void vertical_pillow(const RowPairs& taps, Sum sum, Row<uint8_t> to, int channels,
+                                      int n) {
   constexpr int kRun = 32;
   for (int c = 0; c < channels; ++c) {
     for (int x = 0; x < n; x += kRun) {
@@ -146,8 +149,9 @@ void vertical_pillow(const RowPairs& taps, Sum sum, Row<uint8_t> to, int channel
 }
 
 // From pixels of three floats. Each column has room for `limit` weights.
-inline void horizontal_torch(const float* pixels, const TapRange* ranges, const float* weights,
-                             ptrdiff_t limit, Row<float> to, int n) {
+FUSEGEN_NOINLINE void horizontal_torch(const float* pixels, const TapRange* ranges,
+                                       const float* weights, ptrdiff_t limit, Row<float> to,
+                                       int n) {
   for (int x = 0; x < n; ++x, weights += limit) {
     const int count = ranges[x].count;
     for (int c = 0; c < 3; ++c) {
@@ -166,12 +170,12 @@ inline void add_fused(const float* row, float weight, float* __restrict sum, int
 }
 
 template <class T>
-void add_row(const T* row, T* __restrict sum, int n) {
+FUSEGEN_NOINLINE void add_row(const T* row, T* __restrict sum, int n) {
   for (int x = 0; x < n; ++x) sum[x] = static_cast<T>(sum[x] + row[x]);
 }
 
 template <class T>
-void block_means(const T* sum, const Block& given, uint8_t* __restrict to, int n) {
+FUSEGEN_NOINLINE void block_means(const T* sum, const Block& given, uint8_t* __restrict to, int n) {
   const Block block = given;
   for (int x = 0; x < n; ++x) to[x] = BlockSum<uint8_t>{static_cast<uint32_t>(sum[x])}.mean(block);
 }
@@ -190,39 +194,40 @@ inline void add_two_weighted(const float* upper, float upper_weight, const float
   }
 }
 
-inline void round_row(const float* row, uint8_t* __restrict to, int n) {
+FUSEGEN_NOINLINE void round_row(const float* row, uint8_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = stored_as<uint8_t>(row[x]);
 }
 
 // The result goes straight to memory, so there is nothing for a plain product to fuse with.
 template <Scaling S, class T>
-void normalize_row(const T* from, Norm norm, float* __restrict to, int n) {
+FUSEGEN_NOINLINE void normalize_row(const T* from, Norm norm, float* __restrict to, int n) {
   for (int x = 0; x < n; ++x) {
     const float centred = static_cast<float>(from[x]) - norm.mean;
     to[x] = S == Scaling::kDivide ? centred / norm.factor : centred * norm.factor;
   }
 }
 
-inline void fill_runs(float value, float* to, ptrdiff_t pitch, int runs, size_t length) {
+FUSEGEN_NOINLINE void fill_runs(float value, float* to, ptrdiff_t pitch, int runs, size_t length) {
   for (int i = 0; i < runs; ++i) {
     for (size_t x = 0; x < length; ++x) to[i * pitch + x] = value;
   }
 }
 
-inline void float16_row(const float* from, uint16_t* __restrict to, int n) {
+FUSEGEN_NOINLINE void float16_row(const float* from, uint16_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = float16_bits(from[x]);
 }
 
-inline void bfloat16_row(const float* from, uint16_t* __restrict to, int n) {
+FUSEGEN_NOINLINE void bfloat16_row(const float* from, uint16_t* __restrict to, int n) {
   for (int x = 0; x < n; ++x) to[x] = bfloat16_bits(from[x]);
 }
 
-inline void quantize_row(const float* from, Quantization quantize, uint8_t* __restrict to, int n) {
+FUSEGEN_NOINLINE void quantize_row(const float* from, Quantization quantize, uint8_t* __restrict to,
+                                   int n) {
   for (int x = 0; x < n; ++x) to[x] = quantize(from[x]);
 }
 
 template <class T>
-void interleave(Row<const T> from, T* __restrict pixels, int n) {
+FUSEGEN_NOINLINE void interleave(Row<const T> from, T* __restrict pixels, int n) {
   for (int x = 0; x < n; ++x, pixels += 3) {
     pixels[0] = from.plane(0)[x];
     pixels[1] = from.plane(1)[x];

@@ -1,4 +1,4 @@
-// The structs of factories.h: each filter's choice of a row source, and the warp.
+// The structs of factories.h: each filter's choice of a row source.
 #ifndef FUSEGEN_CPU_RESAMPLERS_H_
 #define FUSEGEN_CPU_RESAMPLERS_H_
 
@@ -8,11 +8,20 @@
 #include "resize_float.h"
 #include "resize_pillow.h"
 #include "resize_torch.h"
-#include "warp.h"
 
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {
 namespace cpu {
+
+template <class Sum>
+Rows<uint8_t>& PillowResize<Sum>::rows(Rows<uint8_t>& rows, const ResizeJob& job,
+                                       const TapFactory& taps, const Context& context) {
+  // Deinterleave once, not for each pair of taps. That is quicker where one lane of a plane holds
+  // the taps of eight columns.
+  const bool is_planar = context.isa == Isa::kSimd && job.resampling.x.scale <= 1.85;
+  Rows<uint8_t>& source = is_planar ? planar(rows, context) : rows;
+  return context.arena.make<PillowRows<Sum>>(source, job, taps, context);
+}
 
 template <Filter F>
 using TorchRows = std::conditional_t<is_aliased_float(F), AliasedFloatRows<F>, TorchFloatRows<F>>;
@@ -27,33 +36,18 @@ Rows<uint8_t>& ByteResize<F>::rows(Rows<uint8_t>& rows, const ResizeJob& job,
                               [isa = context.isa](int, const float* from, uint8_t* to, int n) {
                                 FUSEGEN_CALL(isa, round_row(from, to, n));
                               });
-  } else if constexpr (is_pillow(F)) {
-    // Deinterleave once, not for each pair of taps. That is quicker where one lane of a plane holds
-    // the taps of eight columns.
-    const bool is_planar = context.isa == Isa::kSimd && job.resampling.x.scale <= 1.85;
-    return arena.make<PillowRows<F>>(is_planar ? planar(rows, context) : rows, job, context);
   } else if constexpr (F == Filter::kBicubic || F == Filter::kLanczos) {
     return arena.make<MultiTapRows<tap_count(F)>>(rows, job, context);
   } else {
-    static_assert(F == Filter::kNearest || may_use(F, Method::kLinear, false), "unhandled filter");
-    if constexpr (may_use(F, Method::kArea, false)) {
-      const Method method = job.resampling.method;
-      if (method == Method::kBlock) {
-        const Block block = job.resampling.block();
-        if (block.width * block.height <= Int16Sum::kMaxWeight) {
-          return arena.make<BlockRows<Int16Sum>>(rows, job, context);
-        }
-        return arena.make<BlockRows<Int32Sum>>(rows, job, context);
-      }
-      if (method == Method::kArea) {
-        return arena.make<WeightedRows<uint8_t, uint8_t>>(rows, job, context);
-      }
-    }
-    if (F == Filter::kNearest ||
-        (F == Filter::kBilinear && NearestRows::equals_bilinear(job.resampling))) {
-      return arena.make<NearestRows>(rows, job, context);
-    }
-    return arena.make<LinearRows>(rows, job, context);
+    static_assert(may_use(F, Method::kArea, false), "unhandled filter");
+    const Method method = job.resampling.method;
+    if (method == Method::kLinear) return linear_rows(rows, job, context);
+    if (method == Method::kArea)
+      return arena.make<WeightedRows<uint8_t, uint8_t>>(rows, job, context);
+    const Block block = job.resampling.block();
+    if (block.width * block.height <= Int16Sum::kMaxWeight)
+      return arena.make<BlockRows<Int16Sum>>(rows, job, context);
+    return arena.make<BlockRows<Int32Sum>>(rows, job, context);
   }
 }
 
@@ -84,13 +78,6 @@ template <Filter F>
 Rows<float>& FloatResize<F>::rows(Rows<float>& source, const ResizeJob& job,
                                   const Context& context) {
   return resized_floats<F>(source, job, context);
-}
-
-template <Color C>
-Rows<uint8_t>& ByteWarp<C>::rows(const Warp<C>& stage, Span columns, const Context& context) {
-  const Span read = warp_source(stage, columns);
-  Rows<uint8_t>& source = loaded_rows(stage.in.source, stage.in.size, read, C, context);
-  return context.arena.make<WarpRows<C>>(source, stage, columns, context);
 }
 
 }  // namespace cpu

@@ -13,11 +13,6 @@ namespace cpu {
 // Nearest, and bilinear at odd whole ratios, where it lands on the centres of pixels.
 class NearestRows final : public ComputedRows<uint8_t> {
  public:
-  static bool equals_bilinear(const Resampling& r) {
-    const auto is_odd = [](const Axis& axis) { return is_whole(axis) && axis.from / axis.to % 2; };
-    return is_odd(r.x) && is_odd(r.y);
-  }
-
   NearestRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
       : ComputedRows(job.columns.size, source.channels, context),
         resampling_(job.resampling),

@@ -10,11 +10,13 @@ namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 struct ResizeJob {
+  Filter filter;
   Resampling resampling;
   Span columns;  // of the result
   Span source;   // enough columns of the input to compute them
 
-  ResizeJob(Filter filter, const Resampling& how, Span wanted) : resampling(how), columns(wanted) {
+  ResizeJob(Filter kind, const Resampling& how, Span wanted)
+      : filter(kind), resampling(how), columns(wanted) {
     const Axis& x = how.x;
     const double stretch = stretches(filter) ? maximum(x.scale, 1.) : 1.;
     const double reach = filter_radius(filter) * stretch + 1;
@@ -25,7 +27,7 @@ struct ResizeJob {
   // What the taps of the columns depend on.
   auto key() const {
     const Resampling& r = resampling;
-    return TableKey<>().with(r.x, r.method, r.is_area_upscale, r.x_bits, columns, source);
+    return TableKey<>().with(filter, r.x, r.method, r.is_area_upscale, r.x_bits, columns, source);
   }
 
   // Prepares a pass that calls `taps_of(x, weights)` for each wanted column x of the result, in

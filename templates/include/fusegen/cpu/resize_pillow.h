@@ -2,53 +2,21 @@
 #ifndef FUSEGEN_CPU_RESIZE_PILLOW_H_
 #define FUSEGEN_CPU_RESIZE_PILLOW_H_
 
-#include "../pillow_taps.h"
+#include "axis_taps.h"
 #include "transposed_pass.h"
 
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
-template <Filter F>
-using SumOf = std::conditional_t<is_torch_8_bit(F), TorchSum, PillowSum>;
-
-template <Filter F>
-SumOf<F> sum_with([[maybe_unused]] int bits) {
-  if constexpr (is_torch_8_bit(F)) return {bits};
+template <class Sum>
+Sum sum_with([[maybe_unused]] int bits) {
+  if constexpr (std::is_same_v<Sum, TorchSum>) return {bits};
   return {};
 }
 
-// The taps of an axis, with weights of `bits` fraction bits. It is quickest in order.
-template <Filter F>
-class AxisTaps {
- public:
-  const int limit;
-
-  AxisTaps(const Axis& axis, int bits, Arena& arena)
-      : limit(pillow_tap_limit<F>(axis)),
-        axis_(axis),
-        bits_(bits),
-        taps_(axis, 0, bits),
-        raw_(arena.take<double>(limit)) {}
-
-  TapRange operator()(int i, int32_t* weights) {
-    if (std::exchange(next_, i + 1) != i) taps_ = PillowTaps<F>(axis_, i, bits_);
-    const TapRange range = taps_.next(weights, raw_);
-    for (int k = 0; is_torch_8_bit(F) && k < range.count; ++k) weights[k] >>= kFixedBits - bits_;
-    return range;
-  }
-
- private:
-  const Axis axis_;
-  const int bits_;
-  PillowTaps<F> taps_;
-  int next_ = 0;
-  double* const raw_;
-};
-
 // The taps of output rows. Each is computed when first asked for, since a crop or a thread needs
 // only some.
-template <Filter F>
 class RowTaps {
  public:
   struct Entry {
@@ -57,29 +25,42 @@ class RowTaps {
     WeightPair* weights;
   };
 
-  RowTaps(const Axis& axis, int bits, Arena& arena)
-      : taps_(axis, bits, arena),
-        weights_(arena.take<int32_t>(taps_.limit + 1)),
+  FUSEGEN_NOINLINE static RowTaps& of(const ResizeJob& job, const TapFactory& filter,
+                                      const Context& context) {
+    const Axis& axis = job.resampling.y;
+    const int bits = job.resampling.y_bits;
+    const auto key = TableKey<>().with(job.filter, axis, bits);
+    return context.table(key, [&](const Context& kept) -> auto& {
+      return kept.arena.make<RowTaps>(filter, axis, bits, kept.arena);
+    });
+  }
+
+  RowTaps(const TapFactory& filter, const Axis& axis, int bits, Arena& arena)
+      : taps_(filter.make(axis, bits, arena)),
+        weights_(arena.take<int32_t>(filter.limit(axis) + 1)),
         entries_(arena.take<Entry>(minimum(axis.to, kMaxRows))) {
-    const size_t pairs = (taps_.limit + 1) / 2, rows = minimum(axis.to, kMaxRows);
+    const size_t pairs = (filter.limit(axis) + 1) / 2, rows = minimum(axis.to, kMaxRows);
     WeightPair* const weights = arena.take<WeightPair>(rows * pairs);
     for (size_t i = 0; i < rows; ++i) entries_[i] = {-1, {}, weights + i * pairs};
   }
 
   const Entry& operator()(int y) {
     Entry& entry = entries_[y % kMaxRows];
-    if (std::exchange(entry.y, y) == y) return entry;
-    entry.range = taps_(y, weights_);
-    weights_[entry.range.count] = 0;
-    for (int k = 0; k < entry.range.count; k += 2) {
-      for (int i = 0; i < 2; ++i) entry.weights[k / 2].set(i, SplitWeight(weights_[k + i]));
-    }
+    if (std::exchange(entry.y, y) != y) compute(entry);
     return entry;
   }
 
  private:
+  FUSEGEN_NOINLINE void compute(Entry& entry) {
+    entry.range = taps_(entry.y, weights_);
+    weights_[entry.range.count] = 0;
+    for (int k = 0; k < entry.range.count; k += 2) {
+      for (int i = 0; i < 2; ++i) entry.weights[k / 2].set(i, SplitWeight(weights_[k + i]));
+    }
+  }
+
   static constexpr int kMaxRows = 2048;
-  AxisTaps<F> taps_;
+  AxisTaps& taps_;
   int32_t* const weights_;
   Entry* const entries_;
 };
@@ -90,7 +71,7 @@ class RowWindow {
  public:
   const ptrdiff_t distance;
 
-  RowWindow(int capacity, int width, int channels, const Context& context)
+  FUSEGEN_NOINLINE RowWindow(int capacity, int width, int channels, const Context& context)
       : distance(channels == 1 ? 0 : Context::pitch_for<uint8_t>(width)),
         mask_(power_of_two_from(capacity) - 1),
         slots_(context.arena.take<uint8_t*>(2 * (mask_ + 1))) {
@@ -116,24 +97,28 @@ class RowWindow {
 };
 
 // Pillow skips a pass that keeps its size. Its weights would leave the pixels as they are anyway.
-template <Filter F>
+template <class Sum>
 class PillowRows final : public ComputedRows<uint8_t> {
  public:
-  PillowRows(Rows<uint8_t>& source, const ResizeJob& job, const Context& context)
+  PillowRows(Rows<uint8_t>& source, const ResizeJob& job, const TapFactory& filter,
+             const Context& context)
       : ComputedRows(job.columns.size, source.channels, context),
-        horizontal_(source, sum_with<F>(job.resampling.x_bits)),
-        vertical_sum_(sum_with<F>(job.resampling.y_bits)),
-        taps_(row_taps(job.resampling.y, job.resampling.y_bits, context)),
-        window_(pillow_tap_limit<F>(job.resampling.y) +
-                    (is_transposed(source, job.resampling.x, context) ? kTransposedRows : 0),
-                width, channels, context) {
-    AxisTaps<F> columns(job.resampling.x, job.resampling.x_bits, context.arena);
+        horizontal_(source, sum_with<Sum>(job.resampling.x_bits)),
+        vertical_sum_(sum_with<Sum>(job.resampling.y_bits)),
+        taps_(RowTaps::of(job, filter, context)),
+        is_transposed_(transposes(context.isa, source, job.resampling.x.scale,
+                                  filter.limit(job.resampling.x))),
+        window_(filter.limit(job.resampling.y) + (is_transposed_ ? kTransposedRows : 0), width,
+                channels, context) {
+    const Resampling& r = job.resampling;
+    AxisTaps& columns = filter.make(r.x, r.x_bits, context.arena);
     const auto taps_of = [&](int x, int32_t* weights) { return columns(x, weights); };
-    if (is_transposed(source, job.resampling.x, context)) {
-      const SumOf<F> sum = sum_with<F>(job.resampling.x_bits);
-      transposed_ = transposed_pass<SumOf<F>>(context, source, sum, job, columns.limit, taps_of);
+    const int limit = filter.limit(r.x);
+    if (is_transposed_) {
+      const Sum sum = sum_with<Sum>(r.x_bits);
+      transposed_ = transposed_pass<Sum>(context, source, sum, job, limit, taps_of);
     } else {
-      job.prepare(horizontal_, columns.limit, context, taps_of);
+      job.prepare(horizontal_, limit, context, taps_of);
     }
   }
 
@@ -149,19 +134,10 @@ class PillowRows final : public ComputedRows<uint8_t> {
   }
 
  private:
-  static bool is_transposed(const Rows<uint8_t>& source, const Axis& x, const Context& context) {
-    return transposes(context.isa, source, x.scale, pillow_tap_limit<F>(x));
-  }
-
-  static RowTaps<F>& row_taps(const Axis& axis, int bits, const Context& context) {
-    return context.table(TableKey<>().with(axis, bits), [&](const Context& kept) -> auto& {
-      return kept.arena.make<RowTaps<F>>(axis, bits, kept.arena);
-    });
-  }
-
-  HorizontalPass<SumOf<F>> horizontal_;
-  const SumOf<F> vertical_sum_;
-  RowTaps<F>& taps_;
+  HorizontalPass<Sum> horizontal_;
+  const Sum vertical_sum_;
+  RowTaps& taps_;
+  const bool is_transposed_;
   RowWindow window_;
   const RowsPass* transposed_ = nullptr;
 };

@@ -3,7 +3,7 @@
 #ifndef FUSEGEN_CPU_WARP_H_
 #define FUSEGEN_CPU_WARP_H_
 
-#include "../stages.h"
+#include "factories.h"
 #include "horizontal_pass.h"
 
 namespace fusegen {
@@ -11,10 +11,9 @@ namespace FUSEGEN_PRIVATE {
 namespace cpu {
 
 // The columns of the source that some columns of a warp read; at least one.
-template <Color C>
-Span warp_source(const Warp<C>& warp, Span columns) {
+inline Span warp_source(const WarpJob& warp, Span columns) {
   int low = INT32_MAX, high = INT32_MIN;
-  for (const int y : {0, warp.size.height - 1}) {
+  for (const int y : {0, warp.to.height - 1}) {
     for (const int x : {columns.begin, columns.end() - 1}) {
       const int at =
           warp_tap(warp_row(warp.to_source, y).x, warp_column(warp.to_source, x).x).pixel;
@@ -22,23 +21,22 @@ Span warp_source(const Warp<C>& warp, Span columns) {
       high = maximum(high, at + 1);
     }
   }
-  const int last = warp.in.size.width - 1;
+  const int last = warp.from.width - 1;
   return {clamped(low, 0, last), clamped(high, 0, last) - clamped(low, 0, last) + 1};
 }
 
-template <Color C>
 class WarpRows final : public ComputedRows<uint8_t> {
-  static constexpr int kChannels = Warp<C>::kChannels;
-
  public:
-  WarpRows(Rows<uint8_t>& source, const Warp<C>& warp, Span columns, const Context& context)
-      : ComputedRows(columns.size, kChannels, context),
+  // `source` has the columns `read`.
+  WarpRows(Rows<uint8_t>& source, const WarpJob& warp, Span read, Span columns,
+           const Context& context)
+      : ComputedRows(columns.size, source.channels, context),
         warp_(warp),
-        source_(warp_source(warp, columns)),
+        source_(read),
         terms_(context.arena.take<WarpTerm>(width)),
         outside_(context.arena.take<int16_t>(width)),
         horizontal_(source),
-        cache_(2, width, kChannels, context) {
+        cache_(2, width, channels, context) {
     horizontal_.allocate(width, 2, context);
     for (int x = 0; x < width; ++x) terms_[x] = warp_column(warp.to_source, columns.begin + x);
   }
@@ -67,7 +65,7 @@ class WarpRows final : public ComputedRows<uint8_t> {
     for (int i = 0; i < to.rows.size; ++i) {
       const WarpTerm term = warp_row(warp_.to_source, to.rows.begin + i);
       const Span read = (rows[i] = row_taps(term)).rows;
-      if (term.x != shift || !read.size || read.begin < 0 || read.end() > warp_.in.size.height)
+      if (term.x != shift || !read.size || read.begin < 0 || read.end() > warp_.from.height)
         return false;
     }
     if (prepared_for_ != shift) prepare(shift);
@@ -82,7 +80,7 @@ class WarpRows final : public ComputedRows<uint8_t> {
   void blend(int y, const To& to) {
     const WarpTerm term =
         std::exchange(next_row_, y + 1) == y ? next_ : warp_row(warp_.to_source, y);
-    next_ = warp_row(warp_.to_source, minimum(y + 1, warp_.size.height - 1));
+    next_ = warp_row(warp_.to_source, minimum(y + 1, warp_.to.height - 1));
     const BlendedRow<WarpBlend> taps = row_taps(term);
     if (!taps.rows.size) return write_pixels(term, to);
 
@@ -90,16 +88,16 @@ class WarpRows final : public ComputedRows<uint8_t> {
     const int lookahead = maximum(warp_tap(next_.y, terms_[0].y).pixel - taps.rows.begin, 2);
     const Row<const int16_t> above = row(taps.rows.begin, lookahead);
     const Row<const int16_t> below = row(taps.rows.end() - 1, lookahead);
-    FUSEGEN_CALL(isa_, vertical_blend(above, below, taps.how, to, kChannels, width));
+    FUSEGEN_CALL(isa_, vertical_blend(above, below, taps.how, to, channels, width));
   }
 
-  void prepare(int row_term) {
+  FUSEGEN_NOINLINE void prepare(int row_term) {
     prepared_for_ = row_term;
     cache_.clear();
     horizontal_.fill(source_, [&](int x, int* weights) {
       const WarpTap tap = warp_tap(row_term, terms_[x].x);
-      const int left = warp_.in.size.contains(0, tap.pixel) ? kWarpUnit - tap.fraction : 0;
-      const int right = warp_.in.size.contains(0, tap.pixel + 1) ? tap.fraction : 0;
+      const int left = warp_.from.contains(0, tap.pixel) ? kWarpUnit - tap.fraction : 0;
+      const int right = warp_.from.contains(0, tap.pixel + 1) ? tap.fraction : 0;
       outside_[x] = static_cast<int16_t>(kWarpUnit - left - right);
       // LinearSum drops four bits.
       weights[0] = left << 4;
@@ -109,12 +107,12 @@ class WarpRows final : public ComputedRows<uint8_t> {
   }
 
   Row<const int16_t> row(int y, int lookahead) {
-    y = clamped(y, -1, warp_.in.size.height);
+    y = clamped(y, -1, warp_.from.height);
     return cache_.get(y, [&](Row<int16_t> to) {
-      const bool is_inside = warp_.in.size.contains(y, 0);
+      const bool is_inside = warp_.from.contains(y, 0);
       if (is_inside) horizontal_(y, lookahead, to);
       const int16_t* const outside = outside_;
-      for (int c = 0, n = width; c < kChannels; ++c) {
+      for (int c = 0, n = width; c < channels; ++c) {
         const int fill = warp_.fill.channel[c];
         int16_t* __restrict sum = to.plane(c);
         if (!is_inside) {
@@ -128,22 +126,25 @@ class WarpRows final : public ComputedRows<uint8_t> {
 
   void write_pixels(WarpTerm row_term, const ScaledRow& to) const {
     write_pixels(row_term, buffer_);
-    FUSEGEN_CALL(isa_, scale_levels(buffer_.readable(), to, kChannels, width));
+    FUSEGEN_CALL(isa_, scale_levels(buffer_.readable(), to, channels, width));
   }
 
-  void write_pixels(WarpTerm row_term, Row<uint8_t> to) const {
-    const Source source = warp_.in.source;
-    const bool reads_chroma = warp_.in.reads_chroma();
+  FUSEGEN_NOINLINE void write_pixels(WarpTerm row_term, Row<uint8_t> to) const {
+    const Source source = warp_.source;
+    const Color color = warp_.color;
+    const bool reads_chroma = color != Color::kGray && source.is_yuv;
     const auto read_pixel = [&](int y, int x) {
-      return Loaded<C>::from(reads_chroma ? source.bgr_from_yuv(y, x) : source.bgr(y, x));
+      auto pixel = reads_chroma ? source.bgr_from_yuv(y, x) : source.bgr(y, x);
+      if (color == Color::kGray) pixel.channel[0] = Loaded<Color::kGray>::from(pixel).channel[0];
+      return color == Color::kRgb ? Loaded<Color::kRgb>::from(pixel) : pixel;
     };
     for (int x = 0; x < width; ++x) {
-      const auto pixel = warp_pixel(row_term, terms_[x], warp_.in.size, warp_.fill, read_pixel);
-      for (int c = 0; c < kChannels; ++c) to.plane(c)[x] = pixel.channel[c];
+      const auto pixel = warp_pixel(row_term, terms_[x], warp_.from, warp_.fill, read_pixel);
+      for (int c = 0; c < channels; ++c) to.plane(c)[x] = pixel.channel[c];
     }
   }
 
-  const Warp<C> warp_;
+  const WarpJob warp_;
   const Span source_;
   WarpTerm* const terms_;
   int16_t* const outside_;  // how much of each column's weight falls on the border

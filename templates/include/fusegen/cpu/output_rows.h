@@ -1,10 +1,7 @@
-// The functions of factories.h, which every pipeline may need.
-#ifndef FUSEGEN_CPU_COMMON_ROWS_H_
-#define FUSEGEN_CPU_COMMON_ROWS_H_
+// The functions of factories.h that normalise, encode and schedule.
+#ifndef FUSEGEN_CPU_OUTPUT_ROWS_H_
+#define FUSEGEN_CPU_OUTPUT_ROWS_H_
 
-#include "alpha.h"
-#include "load.h"
-#include "load_yuv.h"
 #include "normalize.h"
 #include "schedule.h"
 #include "stream.h"
@@ -12,34 +9,6 @@
 namespace fusegen {
 namespace FUSEGEN_PRIVATE {
 namespace cpu {
-
-FUSEGEN_COMMON Isa best_isa() {
-  if (FUSEGEN_AVX512 && avx512::is_available()) return Isa::kAvx512;
-  return FUSEGEN_SIMD && simd::is_available() ? Isa::kSimd : Isa::kPortable;
-}
-
-FUSEGEN_COMMON const char* name_of(Isa isa) { return FUSEGEN_CALL(isa, kName); }
-
-FUSEGEN_COMMON Rows<uint8_t>& loaded_rows(const Source& source, Size size, Span columns,
-                                          Color color, const Context& context) {
-  Arena& arena = context.arena;
-  if (color == Color::kGray) {
-    Rows<uint8_t>& rows = stored_rows(source, size, columns, source.is_rgb ? 3 : 1, context);
-    return source.is_rgb ? arena.make<GrayRows>(rows, size.width, context) : rows;
-  }
-  Rows<uint8_t>& bgr = source.is_yuv ? arena.make<YuvRows>(source, size, columns, context)
-                                     : stored_rows(source, size, columns, 3, context);
-  return viewed(bgr, 0, color == Color::kRgb, context);
-}
-
-FUSEGEN_COMMON Rows<uint8_t>& over_white_rows(Rows<uint8_t>& color, const Source& source, Size size,
-                                              Span columns, const Context& context) {
-  return context.arena.make<OverWhiteRows>(color, source, size, columns, context);
-}
-
-FUSEGEN_COMMON Rows<uint8_t>& mirrored_rows(Rows<uint8_t>& source, const Context& context) {
-  return context.arena.make<MirroredRows>(source, source.width, context);
-}
 
 FUSEGEN_COMMON Rows<float>& normalized_rows(Scaling scaling, Rows<uint8_t>& source,
                                             const Norm* norm, const Context& context) {
