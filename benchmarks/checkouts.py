@@ -1,4 +1,4 @@
-"""This checkout beside another. Each runs in a process of its own, in turns, and calls use one core.
+"""This checkout beside another. Each runs in a process of its own, in turns. Calls use one core.
 
 python -m benchmarks.checkouts CHECKOUT [--only TEXT] [--first-load]
 """

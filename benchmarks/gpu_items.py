@@ -12,7 +12,8 @@ from benchmarks.compare import print_table
 from benchmarks.peers.processors import set_ups
 from benchmarks.workloads import FULL_HD, ItemWorkload, picture
 from fusegen.ir.geometry import Size
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from fusegen.tools.bench.measure import bench
 from fusegen.tools.subject import Inputs
 from fusegen.tools.subjects import subject_of

@@ -16,6 +16,7 @@ from benchmarks.workloads import CASES, picture
 from fusegen.discover.sources import read_source
 from fusegen.frontends.export import ExportOptions, export
 from fusegen.ir.geometry import Size
+from fusegen.options import Options
 from fusegen.sdk.stamp import plan_enable
 
 _MODELS = {
@@ -38,7 +39,7 @@ def main() -> None:
     for name, (config, shape) in _MODELS.items():
         transforms = export(read_source(CASES / config), ExportOptions(shape))
         write_model(given.models / "unfused" / name, transforms)
-        plan_enable(write_model(given.models / "fused" / name, transforms)).apply()
+        plan_enable(write_model(given.models / "fused" / name, transforms), Options()).apply()
     if given.library is None:
         return
 

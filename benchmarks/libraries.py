@@ -20,7 +20,7 @@ from benchmarks import machine
 from benchmarks.compare import print_table
 from benchmarks.workloads import MODELS as FOLDERS, Image, picture
 from fusegen.discover.sources import read_source
-from fusegen.resolve import Options
+from fusegen.options import Options
 from fusegen.tools.verify.originals import original_of, ultralytics_predictor
 
 SIZES = (640, 480), (1920, 1080)

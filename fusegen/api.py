@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 
 from fusegen.discover import files
 from fusegen.discover.sources import Source, is_in_memory
@@ -24,6 +24,7 @@ from fusegen.options import (
     ConfigKeywords,
     Keywords,
     Options,
+    StrPath,
     refuse_options,
     require_choice,
     require_keywords,
@@ -41,31 +42,25 @@ if TYPE_CHECKING:
     from fusegen.outputs import Changes
     from fusegen.sdk.extraction import Extraction
 
-StrPath = str | PathLike[str]
 Devices = Literal["cpu", "cuda", "both"]
+DEVICES, GENERATORS = get_args(Devices), ("builtin", "opfuse")
+
+
+class _LoadKeywords(Keywords, total=False):
+    order: str | None
+    format: str | None
+    limits: Limits | None
+    threads: int
+    portable: bool
 
 
 @overload
 def load(
-    source: Source,
-    match: str | None = None,
-    *,
-    output: None = None,
-    format: str | None = None,
-    limits: Limits | None = None,
-    threads: int = 1,
-    portable: bool = False,
-    **keywords: "Unpack[Keywords]",
+    source: Source, match: str | None = None, **keywords: "Unpack[_LoadKeywords]"
 ) -> Kernel: ...
 @overload
 def load(
-    source: Source,
-    match: str | None = None,
-    *,
-    output: str,
-    order: str | None = None,
-    portable: bool = False,
-    **keywords: "Unpack[Keywords]",
+    source: Source, match: str | None = None, *, output: str, **keywords: "Unpack[_LoadKeywords]"
 ) -> "Voxelizer": ...
 def load(
     source: Source,
@@ -249,7 +244,7 @@ def extract(
     from fusegen.sdk.selection import BuiltinGenerator, Generator, select_kernels
     from fusegen.survey import Filters, survey
 
-    require_choice("generator", generator, ("builtin", "opfuse"))
+    require_choice("generator", generator, GENERATORS)
     for is_wrong, cause in (
         (output and mmdeploy, "`output` and `mmdeploy` exclude each other; give one of them"),
         (dry_run and check, "`dry_run` and `check` exclude each other; give one of them"),
@@ -315,7 +310,7 @@ def extract(
 
 
 def _devices(device: str) -> tuple[str, ...]:
-    require_choice("device", device, (*SUFFIXES, "both"))
+    require_choice("device", device, DEVICES)
     return tuple(SUFFIXES) if device == "both" else (device,)
 
 

@@ -3,7 +3,16 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    TypeAlias,
+    TypedDict,
+    get_args,
+    get_origin,
+)
 
 from fusegen.discover.configs.reader import read_config
 from fusegen.discover.entries import locate
@@ -16,55 +25,66 @@ from fusegen.frontends.settings import is_integer
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+StrPath = str | PathLike[str]
 Match: TypeAlias = Literal["eval", "sdk"]
 
 
 class ConfigKeywords(TypedDict, total=False):
     """How a config is read and exported. `load`, `build` and `extract` take these."""
 
-    cfg_options: Mapping[str, Any] | None
-    """Changes to the model's settings, by dotted key, as for `Config.merge_from_dict`."""
-    aliases: Mapping[str, str | None] | None
-    """For a custom type, the stock type that it equals, or None if it leaves the image alone."""
-    input_shape: Sequence[int] | None
-    """(width, height) of a static engine's input."""
-    static: bool
-    """Without `input_shape`, take MMDeploy's usual static shape for the model's task."""
-    deploy_cfg: str | PathLike[str] | None
-    """The MMDeploy deploy config that the model is exported with."""
-    frontend: Frontend
-    """With match="sdk", "mmdeploy" takes the pipeline from an installed MMDeploy."""
+    cfg_options: Annotated[Mapping[str, Any] | None, "Change the config, as mmengine's tools do."]
+    aliases: Annotated[
+        Mapping[str, str | None] | None,
+        "The stock type that a custom one equals. With none, that step leaves the image alone.",
+    ]
+    deploy_cfg: Annotated[StrPath | None, "The MMDeploy deploy config of the export."]
+    input_shape: Annotated[Sequence[int] | None, "The width and height of a static engine's input."]
+    static: Annotated[bool, "Take each task's usual static shape."]
+    frontend: Annotated[
+        Frontend, "Derive pipelines by fusegen's rules, or by an installed MMDeploy."
+    ]
 
 
 class Keywords(ConfigKeywords, total=False):
-    """What `load` and `build` take."""
+    """What `load` and `build` take. Each is also a flag of the commands, with this help."""
 
-    dtype: str | None
-    """Of the result: "float32", "float16", "bfloat16", "int8" or "uint8". `scale` and `zero_point`
-    quantise the last two; "uint8" without a scale gives the pixels before normalisation."""
-    layout: str | None
-    """Of the result: "NCHW" or "NHWC"."""
-    scale: float | None
-    zero_point: int
-    backend: str | None
-    """For transformers, "torchvision" (the default) or "pillow". For torchvision's transforms,
-    whether to match them on a uint8 tensor or on a Pillow image."""
-    modality: Literal["image", "video"] | None
-    """For transformers: which processor to take, where a model has both. The default is "image"."""
-    test_size: bool
-    """For timm: take the model's test size and crop."""
-    rect: bool | None
-    """For Ultralytics: pad only to a multiple of the stride. Dynamic exports do by default."""
-    voxel_output: str | None
-    """For point clouds: "voxels", "mean" or "pillars"."""
-    voxel_order: str | None
-    """For point clouds: "zyx" or "xyz", the order of a cell's coordinates."""
-    max_voxels: int | None
-    """For point clouds: replaces the config's limit."""
+    dtype: Annotated[str | None, "The output's type. uint8 with no scale is not normalised."]
+    layout: Annotated[str | None, "The output's layout."]
+    scale: Annotated[float | None, "Quantise int8 or uint8 output with this scale."]
+    zero_point: Annotated[int, "The zero point for that scale."]
+    backend: Annotated[
+        Literal["torchvision", "pillow"] | None,
+        "For transformers: which backend to equal. For torchvision: on a tensor or a Pillow image.",
+    ]
+    modality: Annotated[Literal["image", "video"] | None, "For transformers: which processor."]
+    test_size: Annotated[bool, "For timm: take the test size and crop."]
+    rect: Annotated[bool | None, "For Ultralytics: pad only to a multiple of the stride."]
+    voxel_output: Annotated[str | None, "For point clouds: the points, their mean, or pillars."]
+    voxel_order: Annotated[str | None, "For point clouds: the order of a cell's coordinates."]
+    max_voxels: Annotated[
+        int | None, "For point clouds: the most voxels, in place of the config's."
+    ]
 
 
 # None stands for a keyword that was left out, and so do these values.
-_DEFAULTS = {"static": False, "frontend": "builtin", "zero_point": 0, "test_size": False}
+DEFAULTS = {"static": False, "frontend": "builtin", "zero_point": 0, "test_size": False}
+_ANY_MODEL = "cfg_options", "aliases", "dtype", "match='eval'"
+_ANY_IMAGE = *_ANY_MODEL, "layout", "scale", "zero_point"
+# What each kind of model takes. A library's kind is its name.
+_TAKEN_BY = {
+    "point cloud": (*_ANY_MODEL, "voxel_output", "voxel_order", "max_voxels"),
+    "OpenMMLab": (*_ANY_IMAGE, *ConfigKeywords.__annotations__, "match='sdk'"),
+    "transformers": (*_ANY_IMAGE, "backend", "modality"),
+    "torchvision": (*_ANY_IMAGE, "backend"),
+    "timm": (*_ANY_IMAGE, "input_shape", "test_size"),
+    "Ultralytics": (*_ANY_IMAGE, "input_shape", "rect"),
+}
+
+
+def choices_of(keyword: str) -> tuple[str, ...]:
+    """Return the values that a keyword's type lists, if it does."""
+    kind = get_args(Keywords.__annotations__[keyword])[0]
+    return next((get_args(t) for t in (kind, *get_args(kind)) if get_origin(t) is Literal), ())
 
 
 class Options:
@@ -73,16 +93,14 @@ class Options:
         given: Any = {
             name: value
             for name, value in keywords.items()
-            if value is not None and not (name in _DEFAULTS and value == _DEFAULTS[name])
+            if value is not None and not (name in DEFAULTS and value == DEFAULTS[name])
         }
         self.match = match
         self.given: Keywords = given
         """The keywords that differ from their defaults."""
-        self.frontend = self.given.get("frontend", "builtin")
-        require_choice("match", match or "eval", ("eval", "sdk"))
-        require_choice("frontend", self.frontend, ("builtin", "mmdeploy"))
-        require_choice("modality", given.get("modality", "image"), ("image", "video"))
-        require_choice("backend", given.get("backend") or "pillow", ("torchvision", "pillow"))
+        require_choice("match", match or "eval", get_args(Match))
+        for name in filter(choices_of, given):
+            require_choice(name, given[name], choices_of(name))
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Options":
@@ -93,10 +111,10 @@ class Options:
     def changed(self, **changes: Any) -> "Options":
         return Options.of({"match": self.match, **self.given, **changes})
 
-    def refuse(self, takes: str, names: Iterable[str]) -> None:
-        """Raise if one of these was given, which only other models use."""
-        given = {*self.given, f"match={self.match!r}"}
-        refuse_options(takes, {name: name in given for name in names})
+    def require_taken_by(self, kind: str) -> None:
+        given = [*[f"match={self.match!r}"] * bool(self.match), *self.given]
+        takes = "a point cloud" if kind == "point cloud" else f"images as {kind} prepares them"
+        refuse_options(takes, {name: name not in _TAKEN_BY[kind] for name in given})
 
     @cached_property
     def overrides(self) -> Overrides:
@@ -114,12 +132,12 @@ class Options:
     @cached_property
     def export(self) -> ExportOptions:
         """How MMDeploy exports a config. The deploy config is read once for all models."""
-        shape, static = self.input_shape, self.given.get("static", False)
-        if (path := self.given.get("deploy_cfg")) is None:
-            return ExportOptions(shape, static, frontend=self.frontend)
-        return ExportOptions.from_deploy_config(
-            read_config(locate(path)), input_shape=shape, static=static, frontend=self.frontend
+        static, frontend = self.given.get("static", False), self.given.get("frontend", "builtin")
+        options, path = (
+            ExportOptions(self.input_shape, static, frontend),
+            self.given.get("deploy_cfg"),
         )
+        return options if path is None else options.deployed_with(read_config(locate(path)))
 
 
 def require_keywords(given: Iterable[str], known: Collection[str]) -> None:

@@ -12,29 +12,19 @@ from fusegen.discover.configs.model import ModelConfig
 from fusegen.discover.entries import locate
 from fusegen.discover.exported import ExportedModel
 from fusegen.discover.identity import Generation, identify
-from fusegen.discover.libraries.model import LibraryModel, name_of
+from fusegen.discover.libraries.model import Library, LibraryModel, name_of
 from fusegen.discover.sources import LoadedModel, Source, read_source
 from fusegen.discover.stamps import Stamp, StampCheck, StampOptions
-from fusegen.errors import (
-    OptionError,
-    SourceError,
-    UnsupportedError,
-    assert_never,
-    blaming,
-)
+from fusegen.errors import OptionError, SourceError, UnsupportedError, assert_never, blaming
 from fusegen.frontends.export import ExportOptions, export, identify_for
 from fusegen.ir.encoding import Program, encode
 from fusegen.ir.pipeline import Pipeline
-from fusegen.options import Match, Options as Options
+from fusegen.options import Match, Options
 from fusegen.runtime import saved
 from fusegen.runtime.saved import SavedKernel
 
 if TYPE_CHECKING:
     from fusegen.lidar.ir import VoxelProgram
-
-_IMAGE_OPTIONS = "input_shape", "static", "deploy_cfg", "frontend", "layout", "scale", "zero_point"
-_LIBRARY_OPTIONS = "backend", "modality", "test_size", "rect"
-_CLOUD_OPTIONS = "voxel_output", "voxel_order", "max_voxels"
 
 
 @dataclass(frozen=True)
@@ -158,9 +148,9 @@ def resolve_image(
     model = read_source(source, options.overrides, options.given.get("modality"))
     export_options, given, check = options.export, options.given, StampCheck()
     with blaming(model.path, model.inputs):
-        options.refuse("images", _CLOUD_OPTIONS)
-        if not isinstance(model, LibraryModel):
-            options.refuse("OpenMMLab's preprocessing", _LIBRARY_OPTIONS)
+        options.require_taken_by(
+            model.library.value if isinstance(model, LibraryModel) else "OpenMMLab"
+        )
         match model:
             case LibraryModel():
                 pipeline, exported = _lower_library(model, options), None
@@ -231,7 +221,7 @@ def _resolve_saved(file: SavedKernel, options: Options) -> Job:
 def _resolve_cloud(config: ModelConfig, options: Options) -> CloudJob:
     from fusegen.lidar import ir as lidar_ir, mmdet3d
 
-    options.refuse("a point cloud", ("match='sdk'", *_IMAGE_OPTIONS, *_LIBRARY_OPTIONS))
+    options.require_taken_by("point cloud")
     given = options.given
     form = given.get("voxel_output"), given.get("voxel_order"), given.get("dtype")
     program = lidar_ir.encode(mmdet3d.lower(config), *form, given.get("max_voxels"))
@@ -257,23 +247,24 @@ def _lower_config(
 
 
 def _lower_library(model: LibraryModel, options: Options) -> Pipeline:
-    from fusegen.frontends import libraries
+    from fusegen.frontends.libraries import live, timm, torchvision, transformers, ultralytics
 
-    sdk_only = "match='sdk'", "static", "deploy_cfg", "frontend"
-    options.refuse(f"the preprocessing of {model.library.value}", sdk_only)
-    given = options.given
+    given, shape = options.given, options.input_shape
     if model.backend and given.get("backend") not in (None, model.backend):
         raise OptionError(f"this processor runs on {model.backend}; leave `backend` out")
-    backend, is_eval = given.get("backend") or model.backend, options.match == "eval"
-    chosen = libraries.LibraryOptions(
-        backend,
-        given.get("test_size", False),
-        given.get("rect"),
-        options.input_shape,
-        is_eval,
-        given.get("modality"),
-    )
-    return libraries.lower(model, chosen)
+    backend = given.get("backend") or model.backend
+    match model.library:
+        case Library.TRANSFORMERS:
+            pipeline = transformers.lower(model, backend)
+        case Library.TIMM:
+            pipeline = timm.lower(model.values, shape, "test_size" in given)
+        case Library.TORCHVISION:
+            pipeline, backend = torchvision.lower(model.values["transforms"], backend)
+        case Library.ULTRALYTICS:
+            pipeline = ultralytics.lower(model.values, shape, given.get("rect"), options.match)
+        case _:
+            assert_never(model.library)
+    return live.followed(model, pipeline, backend) if callable(model.original) else pipeline
 
 
 def _lower_export(

@@ -30,7 +30,8 @@ from fusegen.frontends.libraries.transformers.classes import PROCESSORS
 from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import output_size
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 from fusegen.tools.verify.originals import original_of
 
 RECORDING = Path(__file__).parent.parent / "tests/frontends/libraries/recorded.jsonl"

@@ -23,7 +23,7 @@ from ultralytics.data.loaders import LoadImagesAndVideos, LoadPilAndNumpy, autoc
 
 import fusegen
 from fusegen.discover.libraries.model import Library, LibraryModel
-from fusegen.resolve import Options
+from fusegen.options import Options
 from fusegen.tools.verify.originals import original_of, ultralytics_predictor
 from tests.frontends.libraries.inputs import MODELS, inputs, tensor_digest
 

@@ -23,7 +23,8 @@ from fusegen.errors import FusegenError
 from fusegen.frontends.libraries.transformers import full_name
 from fusegen.frontends.libraries.transformers.videos import VIDEO_PROCESSORS
 from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 from fusegen.runtime.video_sampling import frame_indices
 from tests.frontends.libraries.batches import by_reference, digests, model_of, noise, tokens_of
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from benchmarks.peers import Variants
 from benchmarks.workloads import Job
 from fusegen.errors import UnsupportedError
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 from fusegen.runtime.compiler import find_compiler, run_compiler
 from fusegen.sdk.opfuse import OpFuseGenerator
 

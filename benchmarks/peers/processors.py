@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from benchmarks.workloads import Image, ItemWorkload
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 from fusegen.tools.verify.originals import processor_of
 
 SetUps = Iterator[tuple[str, Callable[[], Any]]]

@@ -2,16 +2,17 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, TypeVar, get_args
 
 import click
 
 from fusegen.cli import terminal
-from fusegen.cli.options import UserPath, parse_size, stacked
-from fusegen.cli.override_options import override_options
+from fusegen.cli.options import Decorator, UserPath, any_case, choice_option, parse_size, stacked
+from fusegen.cli.override_options import parse_aliases, parse_cfg_options
 from fusegen.ir.encoding import DTYPES
 from fusegen.lidar.ir import MAX_ROWS, ORDERS, OUTPUTS
+from fusegen.options import DEFAULTS, Keywords, Match, choices_of
 from fusegen.resolve import Job
 
 _SOURCES = """
@@ -32,89 +33,46 @@ def source_argument(command: _Command) -> _Command:
     return click.argument("source", type=UserPath())(command)
 
 
-match_option = click.option(
-    "--match",
-    type=click.Choice(["eval", "sdk"], case_sensitive=False),
-    help="Equal the evaluated tensor, or the unfused SDK's.  "
-    "[default: eval for a config, for an exported model what it runs]",
-)
-config_options = stacked(
-    override_options,
-    click.option(
-        "--deploy-cfg",
-        type=UserPath(dir_okay=False),
-        help="The MMDeploy deploy config that the models are exported with.",
-    ),
-    click.option(
-        "--input-shape",
-        callback=parse_size,
-        metavar="WxH",
-        help="The input shape of a static engine.  [default: dynamic]",
-    ),
-    click.option("--static", is_flag=True, help="Take each task's usual static shape."),
-    click.option(
-        "--frontend",
-        type=click.Choice(["builtin", "mmdeploy"], case_sensitive=False),
-        default="builtin",
-        show_default=True,
-        help="Derive pipelines by fusegen's rules, or with an installed MMDeploy.",
-    ),
-)
-voxel_options = stacked(
-    click.option(
-        "--voxel-output",
-        type=click.Choice(OUTPUTS, case_sensitive=False),
-        help="For point clouds: the points, their mean, or decorated pillars.  [default: voxels]",
-    ),
-    click.option(
-        "--voxel-order",
-        type=click.Choice(ORDERS, case_sensitive=False),
-        help="For point clouds: the order of a cell's coordinates.  [default: zyx]",
-    ),
-    click.option(
-        "--max-voxels",
-        type=click.IntRange(1, MAX_ROWS),
-        metavar="N",
-        help="For point clouds: the most voxels.  [default: the config's]",
-    ),
-)
-library_options = stacked(
-    click.option(
-        "--backend",
-        type=click.Choice(["torchvision", "pillow"], case_sensitive=False),
-        help="For transformers: which of its backends to equal.  [default: torchvision]",
-    ),
-    click.option(
-        "--modality",
-        type=click.Choice(["image", "video"], case_sensitive=False),
-        help="For transformers: which processor, if the model has both.  [default: image]",
-    ),
-    click.option("--test-size", is_flag=True, help="For timm: take the test size and crop."),
-    click.option(
-        "--rect/--no-rect",
-        default=None,
-        help="For Ultralytics: pad only to a multiple of the stride.  [default: if it is dynamic]",
-    ),
-)
-kernel_options = stacked(
-    match_option,
-    config_options,
-    click.option(
-        "--dtype",
-        type=click.Choice(DTYPES, case_sensitive=False),
-        help="The output's type. uint8 without --scale is the pixels before normalisation.  "
-        "[default: the pipeline's]",
-    ),
-    click.option(
-        "--layout",
-        type=click.Choice(["nchw", "nhwc"], case_sensitive=False),
-        help="The output's layout.  [default: the pipeline's]",
-    ),
-    click.option("--scale", type=float, help="Quantise int8 or uint8 output with this scale."),
-    click.option("--zero-point", type=int, default=0, help="The zero point for --scale."),
-    library_options,
-    voxel_options,
-)
+def match_option(default: str) -> Decorator:
+    help = f"Equal the evaluated tensor, or the unfused SDK's.  [default: {default}]"
+    return choice_option("--match", get_args(Match), help)
+
+
+# What a flag needs beside its keyword's type and help.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "cfg_options": {"multiple": True, "callback": parse_cfg_options, "metavar": "KEY=VALUE..."},
+    "aliases": {"multiple": True, "callback": parse_aliases, "metavar": "NAME=STOCK"},
+    "deploy_cfg": {"type": UserPath(dir_okay=False)},
+    "input_shape": {"callback": parse_size, "metavar": "WxH", "show_default": "dynamic"},
+    "dtype": {"type": any_case(DTYPES), "show_default": "the pipeline's"},
+    "layout": {"type": any_case(["nchw", "nhwc"]), "show_default": "the pipeline's"},
+    "scale": {"type": float},
+    "rect": {"show_default": "if the export is dynamic"},
+    "max_voxels": {"type": click.IntRange(1, MAX_ROWS), "metavar": "N"},
+}
+_SPELLINGS = {"aliases": "--alias", "rect": "--rect/--no-rect"}
+
+
+def _flag(keyword: str) -> Decorator:
+    kind, help = get_args(Keywords.__annotations__[keyword])
+    settings = {"is_flag": kind is bool or None, "default": DEFAULTS.get(keyword), "help": help}
+    if choices := {"voxel_output": OUTPUTS, "voxel_order": ORDERS}.get(
+        keyword, choices_of(keyword)
+    ):
+        settings |= {"type": any_case(choices), "show_default": choices[0]}
+    flag = _SPELLINGS.get(keyword, f"--{keyword.replace('_', '-')}")
+    return click.option(flag, keyword, **settings | _SETTINGS.get(keyword, {}))
+
+
+def flags_for(keywords: Iterable[str]) -> Decorator:
+    return stacked(*map(_flag, keywords))
+
+
+def kernel_options(*, without: Collection[str] = ()) -> Decorator:
+    keywords = (name for name in Keywords.__annotations__ if name not in without)
+    return stacked(
+        match_option("eval for a config, for an export what it runs"), flags_for(keywords)
+    )
 
 
 def show_warnings(job: Job) -> Job:

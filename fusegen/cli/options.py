@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,20 @@ from fusegen.errors import SourceError
 Callback = Callable[..., None]
 Decorator = Callable[[Callback], Callback]
 
-DEVICES = ("cpu", "cuda")
-
 
 def stacked(*decorators: Decorator) -> Decorator:
     """Return one decorator that adds these options, in this order."""
     return lambda callback: functools.reduce(lambda f, add: add(f), decorators[::-1], callback)
+
+
+def any_case(choices: Sequence[str]) -> click.ParamType:
+    return click.Choice(choices, case_sensitive=False)
+
+
+def choice_option(
+    flag: str, choices: Sequence[str], help: str, default: str | None = None
+) -> Decorator:
+    return click.option(flag, type=any_case(choices), default=default, show_default=True, help=help)
 
 
 class UserPath(click.Path):
@@ -59,13 +67,6 @@ def _require_exports(_context: object, _option: object, paths: tuple[Path, ...])
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document, and nothing else, on stdout."
-)
-device_option = click.option(
-    "--device",
-    type=click.Choice([*DEVICES, "both"], case_sensitive=False),
-    default="both",
-    show_default=True,
-    help="Which kernels to generate.",
 )
 check_option = click.option(
     "--check", is_flag=True, help="Write nothing; exit with status 4 if the output is out of date."

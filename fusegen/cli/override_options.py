@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from fusegen.cli.options import stacked
 from fusegen.discover import limits
 
 
@@ -16,7 +15,7 @@ def _require_pairs(words: tuple[str, ...], example: str) -> None:
             raise click.BadParameter(f"{word!r} has no name and =; write it as {example}")
 
 
-def _parse_cfg_options(_context: object, _option: object, words: tuple[str, ...]) -> Any:
+def parse_cfg_options(_context: object, _option: object, words: tuple[str, ...]) -> Any:
     _require_pairs(words, "model.data_preprocessor.std=[1,1,1]")
     pairs = (word.partition("=") for word in words)
     return {key: _value(text) for key, _, text in pairs} or None
@@ -55,27 +54,7 @@ def _scalar(text: str) -> Any:
     return None if text == "None" else {"true": True, "false": False}.get(text.lower(), text)
 
 
-def _parse_aliases(_context: object, _option: object, words: tuple[str, ...]) -> Any:
+def parse_aliases(_context: object, _option: object, words: tuple[str, ...]) -> Any:
     _require_pairs(words, "MyResize=Resize, or AddCaption= for a step that leaves the image alone")
     pairs = (word.partition("=") for word in words)
     return {name.strip(): stock.strip() or None for name, _, stock in pairs} or None
-
-
-override_options = stacked(
-    click.option(
-        "--cfg-options",
-        multiple=True,
-        callback=_parse_cfg_options,
-        metavar="KEY=VALUE...",
-        help="Change the config, as mmengine's tools do: model.data_preprocessor.std=[1,1,1]",
-    ),
-    click.option(
-        "--alias",
-        "aliases",
-        multiple=True,
-        callback=_parse_aliases,
-        metavar="NAME=STOCK",
-        help="A custom type equals this stock one. With no STOCK, that step leaves the image "
-        "alone. Repeatable.",
-    ),
-)

@@ -1,6 +1,6 @@
 """The flags for `tools.subject.Inputs`, and what else verify, bench, cost and explain share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from fusegen.cli.kernel_options import show_warnings
 from fusegen.errors import ToolError
 from fusegen.ir.formats import DEPTHS, PixelFormat, YuvMatrix
 from fusegen.ir.geometry import Box, Size, checked_box
-from fusegen.resolve import Job, Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import Job, resolve
 from fusegen.runtime.cuda import driver
 from fusegen.tools import harness
 from fusegen.tools.cases import View
@@ -69,37 +70,26 @@ def _parse_box(_context: object, _option: object, value: str | None) -> Box | No
         raise click.BadParameter(f"{error}; write it as 40,20,300,360") from None
 
 
-def _choice(flag: str, choices: Sequence[str], help: str) -> Callable[[Any], Callable[..., Any]]:
-    """The first choice is the default."""
-    kind = click.Choice(choices, case_sensitive=False)
-    return click.option(flag, type=kind, default=choices[0], show_default=True, help=help)
-
-
 box_option = click.option(
     "--box",
     callback=_parse_box,
     metavar="X0,Y0,X1,Y1",
     help="The region to crop first, or the box that a top-down pose model looks at.",
 )
-format_option = _choice(
-    "--format", [format.name.lower() for format in PixelFormat], "The source images' format."
+format_option = options.choice_option(
+    "--format", [f.name.lower() for f in PixelFormat], "The source images' format.", Inputs.format
 )
+_VIEWS, _MATRICES = [view.value for view in View], [each.name.lower() for each in YuvMatrix]
 pixel_options = options.stacked(
-    _choice("--view", [view.value for view in View], "How the images lie in memory."),
-    _choice("--depth", DEPTHS, "Their type, for a config that keeps its file's depth."),
-    _choice("--matrix", [each.name.lower() for each in YuvMatrix], "The matrix of a YUV format."),
+    options.choice_option("--view", _VIEWS, "How the images lie in memory.", Inputs.view),
+    options.choice_option("--depth", DEPTHS, "Their type, if the model keeps it.", Inputs.depth),
+    options.choice_option("--matrix", _MATRICES, "The matrix of a YUV format.", Inputs.matrix),
     click.option("--full-range", is_flag=True, help="YUV levels span 0 to 255."),
     box_option,
 )
 points_option = files_option("--points", "For point clouds: use this .bin scan. Repeatable.")
 run_options = options.stacked(
-    click.option(
-        "--device",
-        type=click.Choice(options.DEVICES, case_sensitive=False),
-        default="cpu",
-        show_default=True,
-        help="Where to run the kernel.",
-    ),
+    options.choice_option("--device", ["cpu", "cuda"], "Where to run the kernel.", "cpu"),
     click.option(
         "--harness",
         type=options.UserPath(file_okay=False),

@@ -146,17 +146,7 @@ class Kernel(SizeQueries):
         image: Any,
         format: Format = None,
         box: Box | None = None,
-        *,
-        out: "Out",
-        **keywords: "Unpack[CallKeywords]",
-    ) -> "Out": ...
-    @overload
-    def __call__(
-        self,
-        image: Any,
-        format: Format,
-        box: Box | None,
-        out: "Out",
+        out: "Out" = ...,
         **keywords: "Unpack[CallKeywords]",
     ) -> "Out": ...
     @eager
@@ -227,17 +217,7 @@ class Kernel(SizeQueries):
         images: Any,
         format: Format = None,
         boxes: Any = None,
-        *,
-        out: "Out",
-        **keywords: "Unpack[CallKeywords]",
-    ) -> "Out": ...
-    @overload
-    def batch(
-        self,
-        images: Any,
-        format: Format,
-        boxes: Any,
-        out: "Out",
+        out: "Out" = ...,
         **keywords: "Unpack[CallKeywords]",
     ) -> "Out": ...
     @eager

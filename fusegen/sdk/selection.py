@@ -12,7 +12,8 @@ from fusegen.discover.stamps import StampCheck
 from fusegen.emit.transform import transform_kernel
 from fusegen.errors import FusegenError, SourceError, UnsupportedError, blaming
 from fusegen.ir.metadata import Annotated
-from fusegen.resolve import ImageJob, Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import ImageJob, resolve_image
 from fusegen.sdk.routes import Kernel, kernel_files, kernel_for, stamped_kernel
 from fusegen.survey import Model
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from fusegen.discover import files
 from fusegen.discover.exported import (
@@ -20,7 +19,6 @@ from fusegen.discover.exported import (
     static_shape,
     value_at,
 )
-from fusegen.discover.overrides import Overrides
 from fusegen.discover.stamps import (
     KEY,
     NEEDED_KEYS,
@@ -39,6 +37,7 @@ from fusegen.frontends.sdk.metadata import evaluated_kernel
 from fusegen.frontends.sdk.stamped import step_for, stored_pipeline
 from fusegen.ir.pipeline import Pipeline
 from fusegen.ir.serialization import to_json
+from fusegen.options import Options
 from fusegen.outputs import write_if_changed
 from fusegen.resolve import has_config, resolve_config_of, resolve_image
 from fusegen.sdk import jsontext
@@ -63,25 +62,15 @@ class Edit:
         return write_if_changed(self.file.path, self.file.encode(self.text))
 
 
-@dataclass(frozen=True)
-class EnableOptions:
-    """What is None or empty stays as the model's last stamp had it. A `config` starts afresh."""
-
-    match: str | None = None
-    config: str | None = None
-    input_shape: tuple[int, int] | None = None
-    plugin: bool | None = None
-    cfg_options: Mapping[str, Any] | None = None
-    aliases: Mapping[str, str | None] | None = None
-
-
-def plan_enable(model_dir: Path, asked: EnableOptions | None = None) -> Edit:
-    """Stamp the model afresh, so that a pipeline edited since the last stamp gets its new tag."""
+def plan_enable(
+    model_dir: Path, asked: Options, config: str | None = None, plugin: bool | None = None
+) -> Edit:
+    """Stamp the model afresh. What is not asked for stays as it was, unless there is a `config`."""
     model = read_exported(model_dir)
     file = read_json(model.path)
     task, last = find_preprocess(file), model.stamp
     with blaming(file.path):
-        options = _stamp_options(model, asked or EnableOptions())
+        options = _stamp_options(model, asked, config, plugin)
         kernel: Kernel
         if options.config is None:
             # Only a Transform can run beside steps that fusegen knows nothing of.
@@ -106,15 +95,17 @@ def plan_enable(model_dir: Path, asked: EnableOptions | None = None) -> Edit:
     return Edit(file, text, kernel, warnings, options)
 
 
-def _stamp_options(model: ExportedModel, asked: EnableOptions) -> StampOptions:
+def _stamp_options(
+    model: ExportedModel, asked: Options, config: str | None, plugin: bool | None
+) -> StampOptions:
     last = model.stamp.options if model.stamp else StampOptions()
-    plugin = last.plugin if asked.plugin is None else asked.plugin
+    plugin = last.plugin if plugin is None else plugin
     if asked.match == "sdk":
         last = StampOptions()
-    elif asked.config is not None:
+    elif config is not None:
         shape = asked.input_shape or static_shape(model)
-        last = StampOptions(_relative_to(model.path.parent, asked.config), shape)
-    given = Overrides.of(asked.cfg_options, asked.aliases)
+        last = StampOptions(_relative_to(model.path.parent, config), shape)
+    given = asked.overrides
     if last.config is None and given:
         raise SourceError("--cfg-options and --alias apply to a config; add --config CONFIG")
     if last.config is None and asked.match == "eval":

@@ -7,7 +7,8 @@ import pytest
 
 import fusegen as api
 from fusegen.errors import SourceError, UnsupportedError
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from fusegen.sdk import stamp
 from tests.cli.helpers import fusegen
 from tests.frontends.evaluation.helpers import LOAD, legacy, part, write_config

@@ -13,7 +13,8 @@ from fusegen import FusegenError, FusegenWarning, InputError, extract, load
 from fusegen.cli.override_options import _value
 from fusegen.discover.overrides import Overrides
 from fusegen.discover.sources import read_source
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from tests.cli.helpers import CASES, CLASSIFIER as EXPORTED, export, fusegen
 from tests.discover.oracle import config_class
 from tests.discover.zoo import CLASSIFIER, codebase, write

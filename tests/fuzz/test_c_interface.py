@@ -7,7 +7,8 @@ import subprocess
 from fusegen.emit.c_api import c_api_files
 from fusegen.emit.lowering import lower_program
 from fusegen.ir.encoding import encode
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 from tests.cli.helpers import CASES
 from tests.effort import THOROUGH, examples
 from tests.kernels.backends import NATIVE

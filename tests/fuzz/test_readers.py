@@ -26,10 +26,11 @@ from fusegen.frontends.libraries.transformers.classes import PROCESSORS
 from fusegen.ir.geometry import output_size
 from fusegen.ir.serialization import from_json, to_json
 from fusegen.lidar.raw_scans import read_points
+from fusegen.options import Options
 from fusegen.outputs import OutputFolder
-from fusegen.resolve import Options, resolve_image
+from fusegen.resolve import resolve_image
 from fusegen.runtime import saved
-from fusegen.sdk.stamp import EnableOptions, plan_disable, plan_enable
+from fusegen.sdk.stamp import plan_disable, plan_enable
 from tests.cli.helpers import CASES, export
 from tests.sdk.pipelines import PIPELINES
 
@@ -105,12 +106,12 @@ def test_pipelines(data, name, is_stamped):
             export(folder, [step | {"meta_keys": []} for step in PIPELINES[name]]) / "pipeline.json"
         )
         if is_stamped:
-            plan_enable(folder).apply()
+            plan_enable(folder, Options()).apply()
         file.write_bytes(before := damaged(data, json.loads(file.read_text()), json.dumps))
         with contextlib.suppress(FusegenError):
             resolve_image(folder)
         try:
-            plan_enable(folder).apply()
+            plan_enable(folder, Options()).apply()
         except FusegenError as error:
             assert error.file
             assert file.read_bytes() == before
@@ -260,7 +261,7 @@ def test_checkpoints(data, protocol):
 def stamped_with_a_config():
     with scratch() as folder:
         export(folder, PIPELINES["detector"])
-        plan_enable(folder, EnableOptions(config=str(RTMDET))).apply()
+        plan_enable(folder, Options(), str(RTMDET)).apply()
         return (folder / "pipeline.json").read_text()
 
 

@@ -12,7 +12,8 @@ from fusegen.ir import formula
 from fusegen.ir.encoding import Program, encode
 from fusegen.ir.pipeline import Pipeline
 from fusegen.ir.serialization import from_json, to_json
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from tests.cli.helpers import CASES
 
 CONFIGS = [path for path in sorted(CASES.glob("*/configs/*.py")) if "3d" not in path.parts[-3]]

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from fusegen.discover.configs.model import ModelConfig
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES
 from tests.frontends.evaluation.helpers import PATH, current, rows, values_of

@@ -8,7 +8,8 @@ import pytest
 
 import fusegen
 from fusegen.ir.geometry import Size
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 from fusegen.runtime.metainfo import metainfo
 from fusegen.runtime.trace import Trace
 from tests.cli.helpers import CASES

@@ -10,7 +10,8 @@ from PIL import Image
 
 import fusegen
 from fusegen import InputError
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from tests.cli.helpers import fusegen as command
 from tests.reference.helpers import noise
 from tests.runtime.helpers import assert_same, expected, loading

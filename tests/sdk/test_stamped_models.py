@@ -12,7 +12,8 @@ from fusegen.emit.lowering import lower_program
 from fusegen.errors import FusegenWarning, UnsupportedError
 from fusegen.frontends.sdk.metadata import evaluated_kernel
 from fusegen.frontends.sdk.stamped import step_for
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from tests.cli.helpers import CASES, fusegen, kernels
 from tests.frontends.evaluation.helpers import picture
 from tests.kernels.inputs import assert_same_bits

@@ -12,7 +12,8 @@ from fusegen.ir.formats import PixelFormat
 from fusegen.ir.formula import formula
 from fusegen.ir.pipeline import Color, Matrix, Pipeline, ToFloat, Warp
 from fusegen.ir.sizes import fixed
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from fusegen.sdk.emit import transform_source
 from fusegen.sdk.routes import kernel_for
 from tests.cli.helpers import CASES

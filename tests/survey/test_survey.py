@@ -94,7 +94,7 @@ def test_filters_that_leave_nothing_say_what_there_is():
 
 def test_a_deploy_config_is_an_input_and_warns_outside_its_codebase(tmp_path):
     path = write(tmp_path / "deploy.py", "codebase_config = dict(type='mmdet')")
-    options = ExportOptions.from_deploy_config(read_source(path))
+    options = ExportOptions().deployed_with(read_source(path))
     found = survey([CASES / "mmdetection", CASES / "mmpose"], options)
     assert path in found.inputs
     (warning,) = found.warnings

@@ -15,10 +15,11 @@ from fusegen.ir.encoding import encode
 from fusegen.ir.formula import FRAMES, formula
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import Requirement
+from fusegen.options import Options
 from fusegen.outputs import OutputFolder
 from fusegen.reference import opencv_pillow
 from fusegen.reference.encoding import store
-from fusegen.resolve import Options, resolve_image
+from fusegen.resolve import resolve_image
 from fusegen.tools.bench import pytorch
 from fusegen.tools.bench.measure import bench
 from fusegen.tools.bench.unfused import unfused_path

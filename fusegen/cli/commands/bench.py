@@ -6,9 +6,7 @@ from typing import Any
 import click
 
 from fusegen.cli import bench_sparse, options, terminal, tool_options
-from fusegen.cli.kernel_options import (
-    kernel_options,
-)
+from fusegen.cli.kernel_options import kernel_options
 from fusegen.cli.table import figure, show_table
 from fusegen.tools.bench.measure import Measurement, bench
 from fusegen.tools.bench.timer import Timer
@@ -34,7 +32,7 @@ Examples:
 """,
 )
 @click.argument("source", type=options.UserPath(), required=False)
-@kernel_options
+@kernel_options()
 @tool_options.sizes_option(
     f"The source images' sizes.  [default: {','.join(map(str, BENCH_SIZES))}]"
 )

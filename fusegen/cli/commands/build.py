@@ -7,13 +7,9 @@ from typing import Any
 
 import click
 
-from fusegen.api import build
+from fusegen.api import DEVICES, build
 from fusegen.cli import options, output_report, terminal
-from fusegen.cli.kernel_options import (
-    kernel_options,
-    show_warnings,
-    source_argument,
-)
+from fusegen.cli.kernel_options import kernel_options, show_warnings, source_argument
 from fusegen.emit.render import SUFFIXES
 from fusegen.outputs.cmake import write_cmake_list
 from fusegen.runtime.saved import SUFFIX, is_saved
@@ -42,18 +38,14 @@ Examples:
     "--name",
     help="What the files and the C functions start with.  [default: from SOURCE]",
 )
-@click.option(
-    "--device",
-    type=click.Choice([*options.DEVICES, "both"], case_sensitive=False),
-    help="Which kernels to generate.  [default: both, but cpu for a .fusegen file]",
+@options.choice_option(
+    "--device", DEVICES, "Which kernels to generate.  [default: both, but cpu for a .fusegen file]"
 )
-@click.option(
-    "--format",
-    type=click.Choice(["rgb", "bgr"], case_sensitive=False),
-    help="For a .fusegen file: the order of a colour array that comes with no format.",
+@options.choice_option(
+    "--format", ["rgb", "bgr"], "For a .fusegen file: the order of a colour array with no format."
 )
 @source_argument
-@kernel_options
+@kernel_options()
 @options.check_option
 @options.force_option
 @click.option("-v", "--verbose", is_flag=True, help="List every file.")

@@ -5,10 +5,7 @@ from typing import Any
 import click
 
 from fusegen.cli import options, terminal, tool_options
-from fusegen.cli.kernel_options import (
-    kernel_options,
-    source_argument,
-)
+from fusegen.cli.kernel_options import kernel_options, source_argument
 from fusegen.cli.table import show_table
 from fusegen.tools.images import COST_SIZE
 
@@ -25,7 +22,7 @@ Examples:
 """,
 )
 @source_argument
-@kernel_options
+@kernel_options()
 @tool_options.size_option(f"The source image's size.  [default: {COST_SIZE}]")
 @tool_options.format_option
 @tool_options.frames_option()

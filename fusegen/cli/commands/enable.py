@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from fusegen.cli import options, terminal
-from fusegen.cli.override_options import override_options
-from fusegen.sdk.stamp import EnableOptions, plan_enable
+from fusegen.cli.kernel_options import flags_for, match_option
+from fusegen.options import Options
+from fusegen.sdk.stamp import plan_enable
 
 
 @click.command(
@@ -20,11 +21,7 @@ Examples:
 """,
 )
 @options.model_dirs_argument
-@click.option(
-    "--match",
-    type=click.Choice(["eval", "sdk"], case_sensitive=False),
-    help="Equal the evaluated tensor, or the unfused SDK's.  [default: as last time, else sdk]",
-)
+@match_option("as last time, else sdk")
 @click.option(
     "--config", metavar="CONFIG", help="The model's config or checkpoint, for --match eval."
 )
@@ -39,30 +36,23 @@ Examples:
     default=None,
     help="Use no fusion hook, for `fusegen plugin`.  [default: as last time, else no]",
 )
-@override_options
+@flags_for(["cfg_options", "aliases"])
 def command(
-    model_dirs: tuple[Path, ...],
-    match: str | None,
-    config: str | None,
-    input_shape: tuple[int, int] | None,
-    plugin: bool | None,
-    **overrides: Any,
+    model_dirs: tuple[Path, ...], config: str | None, plugin: bool | None, **arguments: Any
 ) -> None:
     """Switch fusion on in an exported model's pipeline.json.
 
     The rest of the file stays as it is, and `fusegen disable` undoes the change. If one of the
     models cannot be fused, no file is changed.
     """
-    if match == "sdk" and config:
+    asked = Options(**arguments)
+    if asked.match == "sdk" and config:
         raise click.UsageError("--match sdk takes the exported pipeline; leave out --config.")
-    if match == "sdk" and any(overrides.values()):
+    if asked.match == "sdk" and asked.overrides:
         raise click.UsageError("--match sdk takes no config, and so no --cfg-options or --alias.")
-    if input_shape and not config:
+    if asked.input_shape and not config:
         raise click.UsageError("--input-shape has no effect without --config.")
-    edits = [
-        plan_enable(folder, EnableOptions(match, config, input_shape, plugin, **overrides))
-        for folder in model_dirs
-    ]
+    edits = [plan_enable(folder, asked, config, plugin) for folder in model_dirs]
     for edit in edits:
         for warning in edit.warnings:
             terminal.warn(warning)

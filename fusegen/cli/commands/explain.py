@@ -8,13 +8,7 @@ from typing import Any
 import click
 
 from fusegen.cli import options, terminal, tool_options
-from fusegen.cli.kernel_options import (
-    config_options,
-    library_options,
-    match_option,
-    source_argument,
-    voxel_options,
-)
+from fusegen.cli.kernel_options import kernel_options, source_argument
 from fusegen.errors import OutputError
 from fusegen.outputs.atomic import write_if_changed
 from fusegen.tools.explain import Explanation, picture
@@ -35,7 +29,7 @@ Examples:
 """,
 )
 @source_argument
-@match_option
+@kernel_options(without=["dtype", "layout", "scale", "zero_point"])
 @tool_options.size_option(f"Measure on a synthetic image of this size.  [default: {EXPLAIN_SIZE}]")
 @tool_options.files_option(
     "--image", "Measure on this image, and draw the tensors or the tiles. Needs OpenCV."
@@ -48,10 +42,7 @@ Examples:
     type=options.UserPath(dir_okay=False),
     help="The PNG file to draw in.  [default: IMAGE's name with -explained.png, here]",
 )
-@library_options
-@voxel_options
 @options.json_option
-@config_options
 def command(*, output: Path | None, as_json: bool, **arguments: Any) -> None:
     """Print a model's preprocessing, and how the SDK's tensor differs from the evaluated one.
 

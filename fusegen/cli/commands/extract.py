@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
-from fusegen.api import extract
+from fusegen.api import DEVICES, GENERATORS, extract
 from fusegen.cli import options, output_report, summary, terminal
 from fusegen.cli.errors import Status, fail
-from fusegen.cli.kernel_options import config_options
+from fusegen.cli.kernel_options import flags_for, match_option
 from fusegen.discover.identity import CODEBASES
 from fusegen.errors import counted
+from fusegen.options import ConfigKeywords
 from fusegen.outputs.cmake import write_cmake_list
 
 
@@ -39,14 +40,8 @@ Examples:
     metavar="CHECKOUT",
     help="Write to where this MMDeploy checkout's build looks for kernels.",
 )
-@click.option(
-    "--match",
-    type=click.Choice(["eval", "sdk"], case_sensitive=False),
-    default="sdk",
-    show_default=True,
-    help="Equal the evaluated tensor, or the unfused SDK's. An enabled model gets what it names.",
-)
-@options.device_option
+@match_option("sdk, but an enabled model gets what it names")
+@options.choice_option("--device", DEVICES, "Which kernels to generate.", "both")
 @click.option("--keep", is_flag=True, help="Keep the kernels of earlier runs.")
 @options.force_option
 @click.option("--dry-run", is_flag=True, help="List the kernels, and write no output.")
@@ -76,13 +71,9 @@ Examples:
     metavar="NAME",
     help="Only models whose name holds this text or matches this pattern. Repeatable.",
 )
-@config_options
-@click.option(
-    "--generator",
-    type=click.Choice(["builtin", "opfuse"], case_sensitive=False),
-    default="builtin",
-    show_default=True,
-    help="Generate exact kernels, or wrap the inexact ones of CVFusion's OpFuse.",
+@flags_for(ConfigKeywords.__annotations__)
+@options.choice_option(
+    "--generator", GENERATORS, "Exact kernels, or the inexact ones of CVFusion's OpFuse.", "builtin"
 )
 @click.option(
     "--opfuse",
@@ -98,15 +89,7 @@ Examples:
 )
 @options.cmake_list_option
 def command(
-    *,
-    match: str,
-    dry_run: bool,
-    check: bool,
-    strict: bool,
-    as_json: bool,
-    verbose: bool,
-    cmake_list: Path | None,
-    **arguments: Any,
+    *, strict: bool, as_json: bool, verbose: bool, cmake_list: Path | None, **arguments: Any
 ) -> None:
     """Generate kernels for the MMDeploy SDK's build: one for each distinct pipeline.
 
@@ -117,11 +100,12 @@ def command(
     The output ends up holding this run's kernels alone. Those of earlier runs are removed unless
     you pass --keep. Files that fusegen did not write are never touched.
     """
-    if cmake_list and (dry_run or check):
-        flag = "--dry-run" if dry_run else "--check"
+    match, check = arguments.pop("match") or "sdk", arguments["check"]
+    if cmake_list and (arguments["dry_run"] or check):
+        flag = "--dry-run" if arguments["dry_run"] else "--check"
         raise click.UsageError(f"{flag} and --cmake-list exclude each other; give one of them.")
     with terminal.progress("Reading models") as progress:
-        result = extract(match=match, dry_run=dry_run, check=check, progress=progress, **arguments)
+        result = extract(match=match, progress=progress, **arguments)
     unwatched = write_cmake_list(cmake_list, result.sources, result.inputs) if cmake_list else []
     respell, brief = summary.as_typed(arguments["paths"]), bool(cmake_list) and not verbose
     for warning in (*result.warnings, *unwatched):

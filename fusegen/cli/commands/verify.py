@@ -5,15 +5,12 @@ from typing import Any
 
 import click
 
-from fusegen.cli import terminal, tool_options
+from fusegen.cli import options, terminal, tool_options
 from fusegen.cli.errors import Status, fail
-from fusegen.cli.kernel_options import (
-    kernel_options,
-    source_argument,
-)
+from fusegen.cli.kernel_options import kernel_options, source_argument
 from fusegen.errors import counted
 from fusegen.resolve import ImageJob
-from fusegen.tools.subject import Subject
+from fusegen.tools.subject import Inputs, Subject
 from fusegen.tools.verify.run import DEFAULT_COUNT, Verification, verify
 
 
@@ -28,14 +25,13 @@ Examples:
 """,
 )
 @source_argument
-@kernel_options
-@click.option(
+@kernel_options()
+@options.choice_option(
     "--reference",
-    type=click.Choice(["numpy", "libraries", "mmcv", "original"], case_sensitive=False),
-    default="numpy",
-    show_default=True,
-    help="fusegen's own, real OpenCV and Pillow, or the config's transforms run by real mmcv. "
+    ["numpy", "libraries", "mmcv", "original"],
+    "fusegen's own, real OpenCV and Pillow, or the config's transforms run by real mmcv. "
     "original is the model's own library: mmcv, transformers, timm or Ultralytics.",
+    Inputs.reference,
 )
 @click.option(
     "--count",

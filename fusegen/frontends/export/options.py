@@ -1,6 +1,6 @@
 """The settings of an MMDeploy deploy config that change the exported pipeline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from fusegen.discover.configs.model import ModelConfig
@@ -32,19 +32,11 @@ class ExportOptions:
     input_shape: Shape | None = None
     static: bool = False
     """Without an `input_shape`, use the usual one for each model's task."""
-    rknn: bool = False
     frontend: Frontend = "builtin"
+    rknn: bool = False
     deploy_config: ModelConfig | None = None
 
-    @classmethod
-    def from_deploy_config(
-        cls,
-        config: ModelConfig,
-        *,
-        input_shape: Shape | None = None,
-        static: bool = False,
-        frontend: Frontend = "builtin",
-    ) -> "ExportOptions":
+    def deployed_with(self, config: ModelConfig) -> "ExportOptions":
         """Take the shape and backend from a deploy config. A given `input_shape` wins."""
         sections = ("ir_config", "onnx_config", "backend_config", "codebase_config")
         if not any(_section(config, name) for name in sections):
@@ -53,7 +45,8 @@ class ExportOptions:
                 config.path,
             )
         rknn = str(_section(config, "backend_config").get("type")).lower() == "rknn"
-        return cls(input_shape or _input_shape(config), static, rknn, frontend, config)
+        shape = self.input_shape or _input_shape(config)
+        return replace(self, input_shape=shape, rknn=rknn, deploy_config=config)
 
     @property
     def deploy_codebase(self) -> str | None:

@@ -7,7 +7,6 @@ from typing import Any
 from fusegen.errors import UnsupportedError
 from fusegen.frontends.libraries import chain as common
 from fusegen.frontends.libraries.chain import Chain, Resized
-from fusegen.frontends.libraries.options import LibraryOptions
 from fusegen.frontends.settings import Settings, is_integer
 from fusegen.ir.formula import HEIGHT, WIDTH, Formula, maximum, minimum, round_half_even
 from fusegen.ir.pipeline import Pipeline, SizeRule
@@ -15,11 +14,11 @@ from fusegen.ir.pipeline import Pipeline, SizeRule
 _CROP_MODES = {name: name for name in ("center", "squash", "border")}
 
 
-def lower(config: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
+def lower(config: Mapping[str, Any], shape: tuple[int, int] | None, test_size: bool) -> Pipeline:
     args = common.section(config.get("pretrained_cfg", config), "pretrained_cfg")
-    channels, *own_size = _input_size(config, args, options.test_size)
-    width, height = options.input_shape or own_size
-    key = "test_crop_pct" if options.test_size and args.get("test_crop_pct") else "crop_pct"
+    channels, *own_size = _input_size(config, args, test_size)
+    width, height = shape or own_size
+    key = "test_crop_pct" if test_size and args.get("test_crop_pct") else "crop_pct"
     crop_pct = common.fraction(args, key) if args.get(key) else 0.875
     across, down = (common.whole_side(math.floor(n / crop_pct), key) for n in (width, height))
     mean = common.per_channel(args, "mean", common.IMAGENET_MEAN)
@@ -38,7 +37,7 @@ def lower(config: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
     chain.centre_crop(width, height, round_half_even, fill=fill)
     chain.divide(255)
     chain.normalize(mean, common.divisors(args, "std", common.IMAGENET_STD))
-    if not options.test_size and (args.get("test_input_size") or args.get("test_crop_pct")):
+    if not test_size and (args.get("test_input_size") or args.get("test_crop_pct")):
         chain.notes.append("timm also gives this model a test size; --test-size chooses it")
     if channels == 3:
         return chain.pipeline(common.pillow_origin("timm"))

@@ -8,7 +8,6 @@ from typing import Any
 from fusegen.errors import OptionError
 from fusegen.frontends.libraries import chain as common
 from fusegen.frontends.libraries.chain import Chain, Resized
-from fusegen.frontends.libraries.options import LibraryOptions
 from fusegen.frontends.settings import Settings
 from fusegen.ir import sizes
 from fusegen.ir.formula import HEIGHT, WIDTH, round_down, round_half_even
@@ -27,7 +26,9 @@ _TASKS = {
 }
 
 
-def lower(metadata: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
+def lower(
+    metadata: Mapping[str, Any], shape: tuple[int, int] | None, rect: bool | None, match: str | None
+) -> Pipeline:
     args = Settings(metadata, "the metadata")
     export = common.section(args.get("args", {}), "args")
     if (channels := args.integer("channels", 3)) not in (1, 3):
@@ -40,9 +41,9 @@ def lower(metadata: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
         method = "stretch"
         if not args.has("head"):
             chain.assume("the metadata has no `head`; by its description, this is RT-DETR")
-    if options.rect and method != "letterbox":
+    if rect and method != "letterbox":
         raise OptionError("this model takes no letterbox, so it has no `rect`")
-    if options.is_eval_by_name and (method == "letterbox" or args.get("task") == "depth"):
+    if match == "eval" and (method == "letterbox" or args.get("task") == "depth"):
         raise OptionError(
             "this is the tensor of Ultralytics' predictor, and its validator resizes otherwise; "
             "leave `match` out"
@@ -50,8 +51,8 @@ def lower(metadata: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
 
     is_dynamic, stride = export.flag("dynamic", False), args.integer("stride", 32)
     height, width = args.pair("imgsz")
-    if options.input_shape:
-        width, height = options.input_shape
+    if shape:
+        width, height = shape
     elif is_dynamic and (width, height) != (_DEFAULT_SIZE,) * 2:
         chain.assume(
             f"Ultralytics runs a dynamic export at {_DEFAULT_SIZE}, not at its {width}x{height};"
@@ -72,7 +73,7 @@ def lower(metadata: Mapping[str, Any], options: LibraryOptions) -> Pipeline:
     elif method == "stretch":
         chain.resize(common.exactly(width, height), Filter.BILINEAR)
     else:
-        is_rect = takes_rect(metadata) if options.rect is None else options.rect
+        is_rect = takes_rect(metadata) if rect is None else rect
         words = f"fit {width}x{height}"
         fitted = sizes.scaled(common.fit_factor(width, height), round_half_even, words)
         chain.resize(Resized(common.no_less_than(fitted, 1)), Filter.BILINEAR)

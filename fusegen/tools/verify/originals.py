@@ -20,10 +20,11 @@ from fusegen.frontends.libraries.ultralytics import PILLOW_CROP, release_of, tak
 from fusegen.ir.encoding import Program
 from fusegen.ir.geometry import Box
 from fusegen.ir.pipeline import Color, Filter, Pipeline, Resize
+from fusegen.options import Options
 from fusegen.reference import opencv_pillow
 from fusegen.reference.encoding import store
 from fusegen.reference.pixels import Pixels
-from fusegen.resolve import ImageJob, Options
+from fusegen.resolve import ImageJob
 from fusegen.runtime.model_inputs import pixel_key
 from fusegen.tools.bfloat16 import for_python
 from fusegen.tools.cases import Case

@@ -9,7 +9,8 @@ from fusegen.frontends.export import export
 from fusegen.ir.geometry import output_size
 from fusegen.ir.pipeline import Color
 from fusegen.lidar import mmdet3d
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from tests.frontends.evaluation.helpers import LOAD, current, legacy, lowered, part, write_config
 
 PREPROCESSOR = part("DetDataPreprocessor", mean=[1], std=[2])

@@ -52,7 +52,7 @@ def test_an_unknown_codebase_needs_one(stand_in):
     with pytest.raises(UnsupportedError, match="pass --deploy-cfg"):
         export(video, OPTIONS)
     deploy = config(codebase_config={"type": "mmaction", "task": "VideoRecognition"})
-    (step,) = export(video, ExportOptions.from_deploy_config(deploy, frontend="mmdeploy"))
+    (step,) = export(video, ExportOptions(frontend="mmdeploy").deployed_with(deploy))
     assert step["deploy"]["codebase_config"] == deploy.values["codebase_config"]
 
 

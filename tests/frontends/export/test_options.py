@@ -33,9 +33,9 @@ def test_a_given_shape_wins_over_the_usual_one():
     ],
 )
 def test_a_deploy_config_gives_the_shape_and_the_backend(values, shape, rknn):
-    options = ExportOptions.from_deploy_config(config(**values))
+    options = ExportOptions().deployed_with(config(**values))
     assert (options.input_shape, options.rknn) == (shape, rknn)
-    given = ExportOptions.from_deploy_config(config(**values), input_shape=(2, 1))
+    given = ExportOptions((2, 1)).deployed_with(config(**values))
     assert given.input_shape == (2, 1)
 
 
@@ -52,4 +52,4 @@ def test_a_deploy_config_gives_the_shape_and_the_backend(values, shape, rknn):
 )
 def test_bad_deploy_configs(values, message):
     with pytest.raises(SourceError, match=f"net.py: .*{message}"):
-        ExportOptions.from_deploy_config(config(**values))
+        ExportOptions().deployed_with(config(**values))

@@ -7,7 +7,8 @@ import pytest
 
 from fusegen.frontends.libraries.transformers import VIDEO_PROCESSORS, full_name
 from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 from fusegen.runtime.video_sampling import frame_indices
 from tests.frontends.libraries.batches import by_reference, digests, model_of, noise, tokens_of
 

@@ -8,7 +8,8 @@ import pytest
 from fusegen import InputError, reference
 from fusegen.discover.libraries.model import Library, LibraryModel
 from fusegen.ir.planes import with_one_plane
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 from fusegen.runtime.frames import Frame
 from fusegen.runtime.layouts import pixel_format
 from fusegen.runtime.loading.loader import Loader, is_gray

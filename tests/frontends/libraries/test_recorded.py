@@ -13,7 +13,8 @@ from fusegen.frontends.libraries.transformers import PROCESSORS, class_name
 from fusegen.frontends.libraries.transformers.videos import VIDEO_PROCESSORS
 from fusegen.frontends.libraries.transformers.vision_language import VISION_LANGUAGE
 from fusegen.ir.formats import PixelFormat
-from fusegen.resolve import Options, resolve_image
+from fusegen.options import Options
+from fusegen.resolve import resolve_image
 
 ROWS = list(map(json.loads, Path(__file__).with_name("recorded.jsonl").read_text().splitlines()))
 PLAIN = [name for name in PROCESSORS if name not in VISION_LANGUAGE or name == "Gemma3"]

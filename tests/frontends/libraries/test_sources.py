@@ -19,7 +19,8 @@ from fusegen.errors import FusegenError, OptionError, SourceError, UnsupportedEr
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.geometry import output_size
 from fusegen.ir.pipeline import Filter
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from fusegen.tools.verify.originals import _caveats
 from tests.kernels.inputs import assert_same_bits, noise
 from tests.prerequisites import require_module

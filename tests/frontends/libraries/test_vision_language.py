@@ -14,7 +14,8 @@ from fusegen.errors import OptionError
 from fusegen.frontends.libraries.transformers import full_name
 from fusegen.ir.geometry import item_count
 from fusegen.ir.serialization import from_json, parameters_of, to_json
-from fusegen.resolve import Options, resolve
+from fusegen.options import Options
+from fusegen.resolve import resolve
 from fusegen.runtime.video_sampling import frame_indices
 from tests.frontends.libraries.batches import by_reference, digests, model_of, noise
 from tests.frontends.libraries.test_batches import NAMES, rows_of
@@ -111,7 +112,7 @@ def test_the_caller_chooses_between_a_folders_processors(tmp_path):
     old = folder_of(tmp_path / "old", preprocessor_config=QWEN_FILE)
     assert class_of(old, modality="video") == "Qwen2VLVideoProcessor"
     timm = folder_of(tmp_path / "timm", config={"pretrained_cfg": {}})
-    with pytest.raises(OptionError, match="timm has no `modality`"):
+    with pytest.raises(OptionError, match="timm prepares them, for which there is no `modality`"):
         class_of(timm, modality="video")
 
 
