@@ -19,7 +19,7 @@ def stacked(*decorators: Decorator) -> Decorator:
     return lambda callback: functools.reduce(lambda f, add: add(f), decorators[::-1], callback)
 
 
-def any_case(choices: Sequence[str]) -> click.ParamType:
+def any_case(choices: Sequence[str]) -> Any:
     return click.Choice(choices, case_sensitive=False)
 
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from fusegen.api import load
@@ -78,10 +79,8 @@ class Fusion(ABC):
 
     def kernel(self, key: Hashable, twin: Callable[[], Any], **options: Any) -> Kernel:
         """Return the kernel of `twin()`, whose settings the key stands for."""
-        return self.remembered(
-            (key, *options.items()),
-            lambda: load(twin(), format="RGB", threads=self.threads, **options),
-        )
+        loading = partial(load, format="RGB", threads=self.threads, **options)
+        return self.remembered((key, *options.items()), lambda: loading(twin()))
 
     def _count(self, reason: str) -> None:
         if reason not in self.handed_on:

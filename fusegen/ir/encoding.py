@@ -10,7 +10,8 @@ from fusegen.errors import InputError, OptionError, UnsupportedError
 from fusegen.ir import pipeline as ir
 from fusegen.ir.pipeline import Border, Layout, Pad, Pipeline, Resize, Step, ToFloat
 
-DType = Literal["float32", "float16", "bfloat16", "uint8", "int8"]
+# uint16 is for the tools alone: the bits of bfloat16, which they compare without torch.
+DType = Literal["float32", "float16", "bfloat16", "uint8", "int8", "uint16"]
 DTYPES: tuple[DType, ...] = ("float32", "float16", "bfloat16", "uint8", "int8")
 
 

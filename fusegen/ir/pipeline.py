@@ -64,19 +64,12 @@ class Point:
     y: Formula
 
 
-class Pointwise:
-    """A step that computes each pixel from that pixel alone. Call it with values [..., C]."""
-
-    makes_float: ClassVar[bool] = True
-    operations: ClassVar[int] = 0
-    """For one value."""
-
-    def __call__(self, values: Values) -> Values:
-        raise NotImplementedError
+class _Step:
+    makes_float: ClassVar[bool] = False
 
     @property
     def operands(self) -> tuple[Operand, ...]:
-        """Its numbers, in the order that kernels read them. Tags freeze that order."""
+        """Its formulas and numbers, in the order that kernels read them. Tags freeze that order."""
         return ()
 
     @property
@@ -90,23 +83,19 @@ class Pointwise:
         raise NotImplementedError
 
 
-class Geometric:
+class Pointwise(_Step):
+    """A step that computes each pixel from that pixel alone. Call it with values [..., C]."""
+
+    makes_float = True
+    operations: ClassVar[int] = 0
+    """For one value."""
+
+    def __call__(self, values: Values) -> Values:
+        raise NotImplementedError
+
+
+class Geometric(_Step):
     """A step that moves pixels. ir/geometry.py gives its size and its affine map for an image."""
-
-    makes_float: ClassVar[bool] = False
-
-    @property
-    def operands(self) -> tuple[Operand, ...]:
-        """Its formulas and numbers, in the order that kernels read them. Tags freeze that order."""
-        raise NotImplementedError
-
-    @property
-    def variant(self) -> str:
-        return ""
-
-    @property
-    def words(self) -> tuple[str, str]:
-        raise NotImplementedError
 
 
 def numbers_in_words(values: Any, *, collapse: bool = True) -> str:
@@ -124,12 +113,10 @@ def _per_channel(numbers: tuple[float, ...]) -> tuple[float, ...]:
 class ToFloat(Pointwise):
     """Cast 8-bit values to float32. Later resizes and pads then work on floats."""
 
+    words = "cast", "to float32"
+
     def __call__(self, values: Values) -> Values:
         return values.astype(np.float32)
-
-    @property
-    def words(self) -> tuple[str, str]:
-        return "cast", "to float32"
 
 
 @dataclass(frozen=True)
@@ -137,13 +124,10 @@ class SwapChannels(Pointwise):
     """Exchange the first channel and the third. A gray image stays as it is."""
 
     makes_float: ClassVar[bool] = False
+    words = "swap", "red and blue"
 
     def __call__(self, values: Values) -> Values:
         return values[..., ::-1]
-
-    @property
-    def words(self) -> tuple[str, str]:
-        return "swap", "red and blue"
 
 
 @dataclass(frozen=True)

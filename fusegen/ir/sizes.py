@@ -115,9 +115,9 @@ def centre_on_centre(canvas: SizeRule) -> Point:
     )
 
 
-def centred_corner(canvas: SizeRule) -> Point:
-    """The corner that shares the spare room evenly; an odd pixel goes right or below."""
-    return Point(round_down((canvas.width - WIDTH) / 2), round_down((canvas.height - HEIGHT) / 2))
+def centred_corner(canvas: SizeRule, rounding: Rounding = round_down) -> Point:
+    """The corner that shares the spare room evenly. By default an odd pixel goes right or below."""
+    return Point(rounding((canvas.width - WIDTH) / 2), rounding((canvas.height - HEIGHT) / 2))
 
 
 def centre_crop(width: int, height: int, rounding: Rounding) -> Crop:

@@ -5,8 +5,7 @@ torch's resizes and SciPy's warp stay in NumPy here, so that neither library is 
 
 import importlib
 import platform
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,7 +17,7 @@ from fusegen.ir.geometry import Placement
 from fusegen.ir.pipeline import Border, Color, Filter, Pipeline, Resize, Warp
 from fusegen.reference import colors, torch, warp
 from fusegen.reference.pixels import Pixels
-from fusegen.reference.walker import Margins, Operations, walk
+from fusegen.reference.walker import Margins, Operations
 
 INSTALL = 'pip install opencv-python-headless==4.10.0.84 "pillow<13"'
 # OpenCV's warp keeps its sampling positions in 16 bits.
@@ -37,24 +36,6 @@ _BORDERS = {
     Border.REFLECT: "BORDER_REFLECT_101",
     Border.SYMMETRIC: "BORDER_REFLECT",
 }
-
-
-class LibraryWarning(UserWarning):
-    """The installed library computes other values than the releases that define the answer."""
-
-
-def run(
-    pipeline: Pipeline,
-    image: Pixels,
-    format: PixelFormat = PixelFormat.BGR,
-    box: Sequence[float] | None = None,
-    yuv: YuvCoding = OPENCV_YUV,
-) -> Pixels:
-    """As `fusegen.reference.run`, through the libraries. IPP is off for the call."""
-    for caveat in caveats(pipeline):
-        warnings.warn(caveat, LibraryWarning, stacklevel=2)
-    with without_ipp():
-        return walk(OPERATIONS, pipeline, image, format, box, yuv)
 
 
 def caveats(pipeline: Pipeline) -> list[str]:
@@ -77,15 +58,15 @@ def caveats(pipeline: Pipeline) -> list[str]:
     return found
 
 
-def _library(module: str, name: str) -> Any:
+def import_extra(module: str, install: str = INSTALL) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ToolError(f"{name} cannot be imported ({error}); run: {INSTALL}") from error
+        raise ToolError(f"{module} cannot be imported ({error}); run: {install}") from None
 
 
 def import_opencv() -> Any:
-    return _library("cv2", "OpenCV")
+    return import_extra("cv2")
 
 
 @contextmanager
@@ -118,7 +99,7 @@ def _resize(image: Pixels, width: int, height: int, filter: Filter) -> Pixels:
         cv2 = import_opencv()
         interpolation = getattr(cv2, _OPENCV_FILTERS[filter])
         return np.atleast_3d(cv2.resize(image, (width, height), interpolation=interpolation))
-    pillow = _library("PIL.Image", "Pillow")
+    pillow = import_extra("PIL.Image")
     resample = pillow.Resampling[filter.name.removeprefix("PILLOW_")]
     picture = pillow.fromarray(image[..., 0] if image.shape[2] == 1 else image)
     # One axis at a time: left to itself, a recent Pillow sometimes starts with the vertical pass.

@@ -32,11 +32,11 @@ def walk(
     operations: Operations,
     pipeline: Pipeline,
     image: Pixels,
-    format: PixelFormat,
-    box: Sequence[float] | None,
+    format: PixelFormat = PixelFormat.BGR,
+    box: Sequence[float] | None = None,
     yuv: YuvCoding = OPENCV_YUV,
 ) -> Pixels:
-    """Return one image's tensor. For a clip, that image is its only frame."""
+    """Return the tensor of one array, as OpenCV holds it. For a clip, that is its only frame."""
     items = walk_items(operations, pipeline, image, format, box, yuv)
     if pipeline.view:
         tensor = arrange(pipeline, [[items]])

@@ -55,6 +55,7 @@ class Status(IntEnum):
 _BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
 # The threads of the first kernel that wanted any serve all the others. No library is unloaded.
 _shared: dict[str, int] = {}
+Bound = cached_property[Callable[..., Any]]
 _RUN = _BYTES, IMAGE, _COUNT, TENSOR, OPTIONS
 
 
@@ -108,6 +109,11 @@ class SharedObject:
         return b"".join(each[:size].ljust(size, b"\0") for each in structs)
 
 
+def bound(name: str, *arguments: Any, result: Any = ctypes.c_int) -> Bound:
+    """A function of a SharedObject that is bound when it is first used."""
+    return cached_property(lambda self: self.function(name, *arguments, result=result))
+
+
 class OutgrownError(Exception):
     """A call sets a field that a saved kernel's shared object does not know."""
 
@@ -129,6 +135,10 @@ class Binary(SharedObject):
 class CpuBinary(Binary):
     """The CPU's library also answers the queries, for every device."""
 
+    result = bound("result", _BYTES, IMAGE, _COUNT, TENSOR, _POINTER)
+    item = bound("item", _BYTES, IMAGE, ctypes.c_int32, ctypes.c_int32, _POINTER)
+    measures = bound("measures", _BYTES, IMAGE, ctypes.c_int32, _POINTER)
+
     def __init__(
         self, lowered: LoweredProgram, built: Prebuilt | None, threads: int, portable: bool
     ) -> None:
@@ -149,15 +159,3 @@ class CpuBinary(Binary):
         destroy = self.function("plan_destroy", _POINTER, result=None)
         # At exit a daemon thread may still be in a call.
         weakref.finalize(self, destroy, tables).atexit = False
-
-    @cached_property
-    def result(self) -> Callable[..., int]:
-        return self.function("result", _BYTES, IMAGE, _COUNT, TENSOR, _POINTER)
-
-    @cached_property
-    def item(self) -> Callable[..., int]:
-        return self.function("item", _BYTES, IMAGE, ctypes.c_int32, ctypes.c_int32, _POINTER)
-
-    @cached_property
-    def measures(self) -> Callable[..., int]:
-        return self.function("measures", _BYTES, IMAGE, ctypes.c_int32, _POINTER)

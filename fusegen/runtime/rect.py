@@ -7,9 +7,9 @@ from typing import Any
 
 from fusegen.ir import sizes
 from fusegen.ir.encoding import Program
-from fusegen.ir.formula import HEIGHT, WIDTH, round_down, variables_in
+from fusegen.ir.formula import variables_in
 from fusegen.ir.geometry import Size, output_size, region_of
-from fusegen.ir.pipeline import MAX_SIDE, Pad, Pipeline, Point
+from fusegen.ir.pipeline import MAX_SIDE, Pad, Pipeline
 from fusegen.runtime.batches import each_item, listed
 from fusegen.runtime.frames import Frame, size_of
 
@@ -44,7 +44,7 @@ def without_rect(program: Program) -> Program:
     No slack holds a whole stride of MAX_SIDE. So only numbers change, and one library runs both.
     """
     canvas = sizes.mini_pad(*whole_canvas(program.pipeline), MAX_SIDE)
-    corner = Point(round_down((canvas.width - WIDTH) / 2), round_down((canvas.height - HEIGHT) / 2))
+    corner = sizes.centred_corner(canvas)
     steps = tuple(
         replace(step, size=canvas, corner=corner) if isinstance(step, Pad) else step
         for step in program.pipeline.steps

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusegen.errors import InputError
 from fusegen.ir.formula import Variable
-from fusegen.ir.geometry import Placement, Size, output_size, place, variables_for
+from fusegen.ir.geometry import Placement, Size, place, region_of, variables_for
 from fusegen.ir.metadata import marks
 from fusegen.ir.pipeline import Geometric, Pipeline
 
@@ -37,9 +37,7 @@ class Trace:
     @property
     def source(self) -> Size:
         """The size of what the first step takes: the frame, or a region of it."""
-        if self.placements:
-            return self.placements[0].before
-        return output_size(self.pipeline, self.frame, self.box)
+        return region_of(self.pipeline, self.frame, self.box).size
 
     @property
     def tensor(self) -> Size:

@@ -15,7 +15,7 @@ from fusegen.runtime.kernel import Kernel
 from fusegen.runtime.model_inputs import has_sample_axis
 from fusegen.runtime.saved import SavedKernel
 from fusegen.runtime.units import Unit
-from fusegen.tools.bfloat16 import BitsKernel, for_python, values_of
+from fusegen.tools.bfloat16 import as_bits, for_python, values_of
 from fusegen.tools.cases import Case
 from fusegen.tools.subject import BackEnd, Call, Trial
 
@@ -28,22 +28,22 @@ def back_ends(
     program: Program, saved: SavedKernel | None, device: str, threads: int
 ) -> Iterator[BackEnd]:
     """Yield each way to run a program. The first is the one to time."""
-    kernel_with = partial(
-        BitsKernel if program.dtype == "bfloat16" else Kernel, program, saved=saved
-    )
+    kernel_with = partial(Kernel, as_bits(program), saved=saved)
     kernel = kernel_with(threads)
     if device == "cuda":
         cuda = kernel.cuda.binary
         yield BackEnd(f"CUDA on {cuda.device_name()}", partial(_on_cuda, kernel), cuda)
         return
     name = kernel.instruction_set + (f", {threads} threads" if threads > 1 else "")
-    in_python = cache(lambda: kernel if isinstance(kernel, Kernel) else Kernel(for_python(program)))
+    in_python = cache(
+        lambda: Kernel(for_python(program)) if program.dtype == "bfloat16" else kernel
+    )
     yield BackEnd(name, partial(_on_cpu, kernel, in_python))
     yield BackEnd("portable", partial(_on_cpu, kernel_with(portable=True), in_python))
     yield BackEnd(f"{_THREADS} threads", partial(_on_cpu, kernel_with(_THREADS), in_python))
 
 
-def _on_cpu(kernel: Kernel | BitsKernel, in_python: Callable[[], Kernel], trial: Trial) -> Call:
+def _on_cpu(kernel: Kernel, in_python: Callable[[], Kernel], trial: Trial) -> Call:
     """`in_python` gives the kernel to ask for the trial's other results."""
     images = [_given(case, case.planes, kernel) for case in trial.cases]
     out = _unwritten(kernel, trial)
@@ -52,7 +52,7 @@ def _on_cpu(kernel: Kernel | BitsKernel, in_python: Callable[[], Kernel], trial:
     return Call(call, partial(values_of, kernel.program, out), others=others)
 
 
-def _on_cuda(kernel: Kernel | BitsKernel, trial: Trial) -> Call:
+def _on_cuda(kernel: Kernel, trial: Trial) -> Call:
     uploaded: list[DeviceArray] = []
 
     def planes_of(case: Case, host: Pixels) -> tuple[object, ...]:
@@ -67,9 +67,7 @@ def _on_cuda(kernel: Kernel | BitsKernel, trial: Trial) -> Call:
     return Call(call, lambda: values_of(kernel.program, out.numpy()), uploaded)
 
 
-def _given(
-    case: Case, planes_of: Callable[[Pixels], Sequence[Any]], kernel: Kernel | BitsKernel
-) -> Any:
+def _given(case: Case, planes_of: Callable[[Pixels], Sequence[Any]], kernel: Kernel) -> Any:
     """Return an image or a clip as a kernel is given it."""
     frames = [planes_of(frame.memory()) for frame in case.clip()]
     images = [planes[0] if len(planes) == 1 else planes for planes in frames]
@@ -88,7 +86,7 @@ def _device_view(host: Pixels, device: DeviceArray, view: Pixels) -> object:
 
 
 def _call(
-    kernel: Kernel | BitsKernel,
+    kernel: Kernel,
     trial: Trial,
     images: Sequence[Any],
     out: Pixels,
@@ -97,8 +95,7 @@ def _call(
     first, boxes = trial.cases[0], [case.box for case in trial.cases]
     batch: Callable[..., object] = partial(kernel.batch, **first.keywords())
     if not kernel.program.pipeline.takes_clips:
-        is_a_sample = isinstance(kernel, Kernel) and has_sample_axis(kernel.program.pipeline)
-        whole = on_device(out[None] if is_a_sample else out)
+        whole = on_device(out[None] if has_sample_axis(kernel.program.pipeline) else out)
         return lambda stream: batch(images, first.format, boxes, whole, stream=stream)
     # A kernel takes one clip at a time, and those of a trial have one size.
     clips = list(zip(images, boxes, map(on_device, np.split(out, len(images))), strict=True))
@@ -107,7 +104,7 @@ def _call(
     ]
 
 
-def _unwritten(kernel: Kernel | BitsKernel, trial: Trial) -> Pixels:
+def _unwritten(kernel: Kernel, trial: Trial) -> Pixels:
     """Fresh memory often holds the last right answer, which would hide a value left out."""
     units = [Unit(case.size, case.box, case.frames) for case in trial.cases]
     out = np.empty(kernel.batch_shape(units), kernel.program.storage)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from fusegen import reference
 from fusegen.ir.formats import YuvCoding, YuvMatrix
-from fusegen.reference import opencv_pillow
 from tests.kernels.backends import ON_X86
+from tests.reference.helpers import run_in_libraries
 
 CODINGS = [YuvCoding(matrix, full_range) for matrix in YuvMatrix for full_range in (False, True)]
 
@@ -15,7 +15,7 @@ sides = st.integers(1, 9) | st.integers(10, 70) | st.integers(71, 300)
 seeds = st.integers(0, 2**32 - 1)
 
 # Elsewhere OpenCV's own arithmetic differs, and the reference stands in for that of x86-64.
-oracle = opencv_pillow.run if ON_X86 else reference.run
+oracle = run_in_libraries if ON_X86 else reference.run
 
 
 @st.composite

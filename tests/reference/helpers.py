@@ -6,6 +6,7 @@ from fusegen import reference
 from fusegen.ir.formats import PixelFormat
 from fusegen.ir.pipeline import Color, Layout, Pipeline
 from fusegen.reference import opencv_pillow
+from fusegen.reference.walker import walk
 from tests.prerequisites import missing
 
 
@@ -23,11 +24,16 @@ def require_libraries():
             missing(f"{module} is not installed")
 
 
+def run_in_libraries(*arguments, **keywords):
+    with opencv_pillow.without_ipp():
+        return walk(opencv_pillow.OPERATIONS, *arguments, **keywords)
+
+
 def assert_equals_libraries(pipeline, image, format=None, box=None):
     require_libraries()
     if caveats := opencv_pillow.caveats(pipeline):
         missing(caveats[0])
     format = format or (PixelFormat.BGR if image.shape[2] == 3 else PixelFormat.GRAY)
     ours = reference.run(pipeline, image, format, box)
-    theirs = opencv_pillow.run(pipeline, image, format, box)
+    theirs = run_in_libraries(pipeline, image, format, box)
     np.testing.assert_array_equal(ours, theirs, strict=True)

@@ -39,6 +39,7 @@ from tests.reference.helpers import (
     noise,
     pipeline_of,
     require_libraries,
+    run_in_libraries,
 )
 
 sides = st.integers(1, 40)
@@ -187,18 +188,17 @@ def test_the_reference_imports_no_image_library():
 def test_a_missing_library_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cv2", None)
     with pytest.raises(ToolError, match="pip install opencv-python-headless=="):
-        opencv_pillow.run(pipeline_of(), noise(2, 2))
+        run_in_libraries(pipeline_of(), noise(2, 2))
 
 
 def test_opencv_5_is_warned_of_for_warps_only(cv2, monkeypatch):
     monkeypatch.setattr(cv2, "__version__", "5.1.0")
     assert opencv_pillow.caveats(pipeline_of()) == []
-    with pytest.warns(opencv_pillow.LibraryWarning, match="OpenCV 5.1.0"):
-        opencv_pillow.run(pipeline_of(IDENTITY), noise(4, 4))
+    assert "OpenCV 5.1.0" in opencv_pillow.caveats(pipeline_of(IDENTITY))[0]
 
 
 def test_ipp_is_restored_after_an_error(cv2):
     before = cv2.ipp.useIPP()
     with pytest.raises(InputError):
-        opencv_pillow.run(pipeline_of(Resize(fixed(0, 1), Filter.NEAREST)), noise(2, 2))
+        run_in_libraries(pipeline_of(Resize(fixed(0, 1), Filter.NEAREST)), noise(2, 2))
     assert cv2.ipp.useIPP() == before

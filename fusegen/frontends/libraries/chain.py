@@ -19,7 +19,7 @@ from fusegen.ir.formula import (
     round_down,
 )
 from fusegen.ir.origin import Origin
-from fusegen.ir.pipeline import Border, Filter, Pipeline, Point, SizeRule
+from fusegen.ir.pipeline import Border, Filter, Pipeline, SizeRule
 from fusegen.ir.planes import with_one_plane
 
 Triple = tuple[float, ...]
@@ -108,8 +108,7 @@ class Chain(Draft):
     def centre_on(
         self, canvas: SizeRule, fill: Triple, rounding: sizes.Rounding = round_down
     ) -> None:
-        corner = Point(rounding((canvas.width - WIDTH) / 2), rounding((canvas.height - HEIGHT) / 2))
-        self.steps.append(ir.Pad(canvas, corner, fill))
+        self.steps.append(ir.Pad(canvas, sizes.centred_corner(canvas, rounding), fill))
 
     def pad_right_and_below(self, canvas: SizeRule, border: Border = Border.CONSTANT) -> None:
         self.steps.append(ir.Pad(canvas, sizes.TOP_LEFT, ZEROS, border))

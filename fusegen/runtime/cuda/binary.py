@@ -13,7 +13,7 @@ from fusegen.emit.render import render
 from fusegen.errors import InputError, ToolError
 from fusegen.runtime.compiler import load_binary
 from fusegen.runtime.cuda import driver
-from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Binary, SharedObject
+from fusegen.runtime.native import IMAGE, OPTIONS, TENSOR, Binary, Bound, SharedObject, bound
 
 # cudaStreamLegacy. Both protocols forbid 0 for it.
 DEFAULT_STREAM = 1
@@ -21,7 +21,6 @@ PER_THREAD_STREAM = 2  # another stream in each thread
 _OUT_OF_MEMORY = 2
 _R = TypeVar("_R")
 _Enqueue = ctypes.CFUNCTYPE(None, c_void_p)
-_Bound = cached_property[Callable[..., Any]]
 
 
 def source_for(lowered: LoweredProgram) -> str:
@@ -34,14 +33,10 @@ def load_for_gpus(source: str) -> ctypes.CDLL:
     )
 
 
-# Each of these three binds a library's function when it is first used.
+# Like `bound`, these two bind a function when it is first used.
 
 
-def bound(name: str, *arguments: Any, result: Any = c_int) -> _Bound:
-    return cached_property(lambda self: self.function(name, *arguments, result=result))
-
-
-def _checked(name: str, *arguments: Any) -> _Bound:
+def _checked(name: str, *arguments: Any) -> Bound:
     """It raises the cudaError_t that it gets."""
 
     def bind(self: "CudaRuntime") -> Callable[..., None]:
@@ -51,7 +46,7 @@ def _checked(name: str, *arguments: Any) -> _Bound:
     return cached_property(bind)
 
 
-def _quick(name: str, *arguments: Any) -> _Bound:
+def _quick(name: str, *arguments: Any) -> Bound:
     """It keeps the GIL: it never waits."""
     kind = ctypes.PYFUNCTYPE(c_int, *arguments)
     return cached_property(lambda self: kind((f"{LOADABLE_NAME}_{name}", self.handle)))

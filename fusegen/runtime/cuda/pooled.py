@@ -3,9 +3,9 @@
 from ctypes import byref, c_int64, c_size_t, c_void_p
 from typing import Any
 
-from fusegen.runtime.cuda.binary import CudaBinary, bound
+from fusegen.runtime.cuda.binary import CudaBinary
 from fusegen.runtime.cuda.queue import Queue
-from fusegen.runtime.native import IMAGE, OPTIONS, OutgrownError, Prebuilt
+from fusegen.runtime.native import IMAGE, OPTIONS, OutgrownError, Prebuilt, bound
 
 _in_graphs: list[object] = []  # Nothing tells when a graph is destroyed.
 

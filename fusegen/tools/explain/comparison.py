@@ -6,11 +6,11 @@ from functools import cache, partial
 import numpy as np
 
 from fusegen.errors import InputError, UnsupportedError
+from fusegen.ir import normalization
 from fusegen.ir.geometry import Size
 from fusegen.ir.pipeline import Pipeline
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.views import padded
-from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample, probes, size_probes
 from fusegen.tools.explain.variants import Variant, variants
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from fusegen.discover import files
 from fusegen.errors import SourceError
+from fusegen.ir import normalization
 from fusegen.ir.pipeline import Color, Pipeline
 from fusegen.options import Match
 from fusegen.reference.opencv_pillow import import_opencv
 from fusegen.reference.pixels import Pixels, saturate
-from fusegen.tools.explain import normalization, tiles
+from fusegen.tools.explain import tiles
 from fusegen.tools.explain.comparison import level_differences, tensor
 from fusegen.tools.explain.samples import Sample
 from fusegen.tools.explain.steps import as_fed

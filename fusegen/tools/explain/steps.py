@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from fusegen.errors import counted
+from fusegen.ir import normalization
 from fusegen.ir.encoding import encode
 from fusegen.ir.geometry import Placement, Size
 from fusegen.ir.pipeline import Crop, Pad, Pipeline, numbers_in_words
 from fusegen.ir.views import Dim, View
 from fusegen.ir.windows import windows_of
-from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample
 from fusegen.tools.items import Items
 

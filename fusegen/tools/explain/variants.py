@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from fusegen.errors import InputError
+from fusegen.ir import normalization
 from fusegen.ir.affine import IDENTITY
 from fusegen.ir.geometry import Placement
 from fusegen.ir.pipeline import (
@@ -25,7 +26,6 @@ from fusegen.ir.pipeline import (
     ToFloat,
     numbers_in_words as numbers,
 )
-from fusegen.tools.explain import normalization
 from fusegen.tools.explain.samples import Sample
 
 _Indexed = tuple[int, Step]

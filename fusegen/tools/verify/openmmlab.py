@@ -28,6 +28,7 @@ from fusegen.ir.pipeline import Color, Pipeline
 from fusegen.ir.views import Dim
 from fusegen.reference import opencv_pillow, padding
 from fusegen.reference.encoding import store
+from fusegen.reference.opencv_pillow import import_extra
 from fusegen.reference.pixels import Pixels
 from fusegen.reference.walker import Operations, walk
 from fusegen.resolve import ImageJob
@@ -37,7 +38,6 @@ from fusegen.tools.subject import Reference
 from fusegen.tools.verify.references import (
     Answer,
     each_frame,
-    import_extra,
     joined,
     libraries_in,
     loaded,

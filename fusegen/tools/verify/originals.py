@@ -23,6 +23,7 @@ from fusegen.ir.pipeline import Color, Filter, Pipeline, Resize
 from fusegen.options import Options
 from fusegen.reference import opencv_pillow
 from fusegen.reference.encoding import store
+from fusegen.reference.opencv_pillow import import_extra
 from fusegen.reference.pixels import Pixels
 from fusegen.resolve import ImageJob
 from fusegen.runtime.model_inputs import pixel_key
@@ -30,7 +31,7 @@ from fusegen.tools.bfloat16 import for_python
 from fusegen.tools.cases import Case
 from fusegen.tools.items import Items
 from fusegen.tools.subject import Reference
-from fusegen.tools.verify.references import Answer, each_frame, import_extra, joined, loaded
+from fusegen.tools.verify.references import Answer, each_frame, joined, loaded
 
 # The releases that define the answer.
 _RELEASES = {"transformers": "5.27", "timm": "1.0", "torchvision": "0.29", "ultralytics": "8.4"}

@@ -1,6 +1,5 @@
 """The references that an image kernel can be compared with."""
 
-import importlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusegen import reference
-from fusegen.errors import ToolError
 from fusegen.ir.encoding import Program
 from fusegen.ir.formula import evaluate
 from fusegen.ir.geometry import item_count, variables_for
@@ -97,7 +95,7 @@ def libraries_in(pipeline: Pipeline, torch_version: str | None = None) -> str:
     """Name the releases that run this pipeline. A missing one is a ToolError."""
     words = f"OpenCV {opencv_pillow.import_opencv().__version__}"
     if any(isinstance(step, Resize) and step.filter.is_pillow for step in pipeline.steps):
-        words += f" and Pillow {import_extra('PIL', opencv_pillow.INSTALL).__version__}"
+        words += f" and Pillow {opencv_pillow.import_extra('PIL').__version__}"
     if torch_version:
         words += f" and torch {torch_version}"
     elif any(isinstance(step, Resize) and step.filter.is_torch for step in pipeline.steps):
@@ -105,10 +103,3 @@ def libraries_in(pipeline: Pipeline, torch_version: str | None = None) -> str:
     if any(isinstance(step, Warp) and step.scipy for step in pipeline.steps):
         words += ", with SciPy's warp in NumPy"
     return words
-
-
-def import_extra(module: str, install: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ToolError(f"{module} cannot be imported ({error}); run: {install}") from None

@@ -54,6 +54,7 @@ FUSEGEN_SHARED uint16_t bfloat16_bits(float x) {
 
 // ONNX's QuantizeLinear: round(x / scale) + zero_point, kept from `lowest` to `lowest` + 255.
 struct Quantization {
+  using Result = uint8_t;
   float scale;
   int zero_point, lowest;
 
@@ -68,6 +69,10 @@ struct Quantization {
     return static_cast<uint8_t>(steps + zero_point);
   }
 };
+
+inline Quantization quantization_of(double scale, double zero_point, int lowest) {
+  return {static_cast<float>(scale), static_cast<int>(zero_point), lowest};
+}
 
 }  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen

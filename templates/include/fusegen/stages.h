@@ -387,19 +387,6 @@ FUSEGEN_SHARED Pixel<uint8_t, N> warp_pixel(WarpTerm row, WarpTerm column, Size 
   return result;
 }
 
-template <class In>
-struct Quantize : PointwiseStage<In, uint8_t> {
-  using PointwiseStage<In, uint8_t>::PointwiseStage;
-  Quantization quantization = {};
-};
-
-template <class In>
-Quantize<In> quantize(const In& in, double scale, double zero_point, int lowest) {
-  Quantize<In> stage(in);
-  stage.quantization = {static_cast<float>(scale), static_cast<int>(zero_point), lowest};
-  return stage;
-}
-
 }  // namespace FUSEGEN_PRIVATE
 }  // namespace fusegen
 

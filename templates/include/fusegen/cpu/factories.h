@@ -7,7 +7,7 @@
 #ifndef FUSEGEN_CPU_FACTORIES_H_
 #define FUSEGEN_CPU_FACTORIES_H_
 
-#include "../stages.h"
+#include "../pointwise.h"
 #include "axis_taps.h"
 #include "resize_job.h"
 #include "sums.h"
@@ -50,10 +50,16 @@ FUSEGEN_COMMON Rows<float>& normalized_rows(Scaling scaling, Rows<uint8_t>& sour
                                             const Norm* norm, const Context& context);
 FUSEGEN_COMMON Rows<float>& normalized_rows(Scaling scaling, Rows<float>& source, const Norm* norm,
                                             const Context& context);
-FUSEGEN_COMMON Rows<uint16_t>& float16_rows(Rows<float>& source, const Context& context);
-FUSEGEN_COMMON Rows<uint16_t>& bfloat16_rows(Rows<float>& source, const Context& context);
-FUSEGEN_COMMON Rows<uint8_t>& quantized_rows(Rows<float>& source, Quantization quantization,
-                                             const Context& context);
+
+// The functions of a Map that have vector code.
+template <class F>
+constexpr bool kIsEncoding = std::is_same_v<F, ToFloat16> || std::is_same_v<F, ToBfloat16> ||
+                             std::is_same_v<F, Quantization>;
+FUSEGEN_COMMON Rows<uint16_t>& encoded_rows(Rows<float>& source, ToFloat16, const Context& context);
+FUSEGEN_COMMON Rows<uint16_t>& encoded_rows(Rows<float>& source, ToBfloat16,
+                                            const Context& context);
+FUSEGEN_COMMON Rows<uint8_t>& encoded_rows(Rows<float>& source, Quantization quantization,
+                                           const Context& context);
 
 FUSEGEN_COMMON void fill_floats(Isa isa, float value, float* to, ptrdiff_t pitch, int runs,
                                 size_t length);

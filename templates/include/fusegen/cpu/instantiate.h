@@ -213,11 +213,15 @@ template <class Function, class In>
 Rows<typename Function::Result>& instantiate(const Map<Function, In>& stage, Span columns,
                                              const Context& context) {
   using Result = typename Function::Result;
-  return converted<Result>(
-      instantiate(stage.in, columns, context), context,
-      [function = stage.function](int, const typename In::Value* from, Result* to, int n) {
-        for (int x = 0; x < n; ++x) to[x] = function(from[x]);
-      });
+  RowsOf<In>& rows = instantiate(stage.in, columns, context);
+  if constexpr (kIsEncoding<Function>) {
+    return encoded_rows(float_rows(rows, context), stage.function, context);
+  } else {
+    return converted<Result>(rows, context,
+                             [function = stage.function](int, const auto* from, Result* to, int n) {
+                               for (int x = 0; x < n; ++x) to[x] = function(from[x]);
+                             });
+  }
 }
 
 template <Luma Rule, int N, class In>
@@ -230,23 +234,6 @@ template <class In>
 Rows<uint8_t>& instantiate(const ScipyWarp<In>& stage, Span columns, const Context& context) {
   Rows<uint8_t>& source = instantiate(stage.in, Span{0, stage.in.size.width}, context);
   return context.arena.make<ScipyWarpRows<In>>(source, stage, columns, context);
-}
-
-template <class In>
-Rows<uint16_t>& instantiate(const Map<ToFloat16, In>& stage, Span columns, const Context& context) {
-  return float16_rows(float_rows(instantiate(stage.in, columns, context), context), context);
-}
-
-template <class In>
-Rows<uint16_t>& instantiate(const Map<ToBfloat16, In>& stage, Span columns,
-                            const Context& context) {
-  return bfloat16_rows(float_rows(instantiate(stage.in, columns, context), context), context);
-}
-
-template <class In>
-Rows<uint8_t>& instantiate(const Quantize<In>& stage, Span columns, const Context& context) {
-  Rows<float>& rows = float_rows(instantiate(stage.in, columns, context), context);
-  return quantized_rows(rows, stage.quantization, context);
 }
 
 }  // namespace cpu

@@ -22,22 +22,24 @@ FUSEGEN_COMMON Rows<float>& normalized_rows(Scaling scaling, Rows<float>& source
                                      : normalized_as<Scaling::kMultiply>(source, norm, context);
 }
 
-FUSEGEN_COMMON Rows<uint16_t>& float16_rows(Rows<float>& source, const Context& context) {
+FUSEGEN_COMMON Rows<uint16_t>& encoded_rows(Rows<float>& source, ToFloat16,
+                                            const Context& context) {
   return converted<uint16_t>(source, context,
                              [isa = context.isa](int, const float* from, uint16_t* to, int n) {
                                FUSEGEN_CALL(isa, float16_row(from, to, n));
                              });
 }
 
-FUSEGEN_COMMON Rows<uint16_t>& bfloat16_rows(Rows<float>& source, const Context& context) {
+FUSEGEN_COMMON Rows<uint16_t>& encoded_rows(Rows<float>& source, ToBfloat16,
+                                            const Context& context) {
   return converted<uint16_t>(source, context,
                              [isa = context.isa](int, const float* from, uint16_t* to, int n) {
                                FUSEGEN_CALL(isa, bfloat16_row(from, to, n));
                              });
 }
 
-FUSEGEN_COMMON Rows<uint8_t>& quantized_rows(Rows<float>& source, Quantization quantization,
-                                             const Context& context) {
+FUSEGEN_COMMON Rows<uint8_t>& encoded_rows(Rows<float>& source, Quantization quantization,
+                                           const Context& context) {
   const Isa isa = context.isa;
   return converted<uint8_t>(source, context, [=](int, const float* from, uint8_t* to, int n) {
     FUSEGEN_CALL(isa, quantize_row(from, quantization, to, n));

@@ -116,12 +116,6 @@ FUSEGEN_DEVICE void instantiate(const Flip<In>& stage, const Inputs& inputs, con
 }
 
 template <class In, class Use>
-FUSEGEN_DEVICE void instantiate(const Quantize<In>& stage, const Inputs& inputs, const Use& use) {
-  instantiate_map(stage, inputs, use,
-                  [&](const auto& pixel, int c) { return stage.quantization(pixel.channel[c]); });
-}
-
-template <class In, class Use>
 FUSEGEN_DEVICE void instantiate(const Crop<In>& stage, const Inputs& inputs, const Use& use) {
   instantiate_remap(stage, inputs, use, ShiftedIndex{stage.left, stage.top});
 }

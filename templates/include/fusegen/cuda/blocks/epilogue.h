@@ -168,8 +168,8 @@ auto epilogue_of(const Flip<In>& stage, Epilogues epilogues = {}) {
 }
 
 template <class In>
-auto epilogue_of(const Quantize<In>& stage, Epilogues epilogues = {}) {
-  const Quantization& how = stage.quantization;
+auto epilogue_of(const Map<Quantization, In>& stage, Epilogues epilogues = {}) {
+  const Quantization& how = stage.function;
   return QuantizeEpilogue<EpilogueOf<In>>{epilogue_of(stage.in, epilogues), how,
                                           quotient(1.f, how.scale)};
 }

@@ -192,11 +192,6 @@ void trace(const Map<Function, In>& stage, int32_t* tables, FlatGeometry& flat) 
 }
 
 template <class In>
-void trace(const Quantize<In>& stage, int32_t* tables, FlatGeometry& flat) {
-  trace(stage.in, tables, flat);
-}
-
-template <class In>
 void trace(const Crop<In>& stage, int32_t* tables, FlatGeometry& flat) {
   trace(stage.in, tables, flat);
   flat.reframe(stage.size, -stage.left, -stage.top);
