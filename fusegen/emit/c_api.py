@@ -6,7 +6,7 @@ from fusegen.emit.lowering import LoweredProgram, lower_program
 from fusegen.emit.render import SUFFIXES, Store, headers_of, render
 from fusegen.ir.windows import windows_of
 
-# What the functions of a loadable library start with.
+# What the functions of a loadable binary start with.
 LOADABLE_NAME = "fusegen_kernel"
 
 

@@ -67,7 +67,7 @@ class Gpu(Device):
     def load(self, source: str) -> CudaRuntime:
         return self.queue.runtime
 
-    def library(self, part: str) -> CudaRuntime:  # type: ignore[override]
+    def binary(self, part: str) -> CudaRuntime:  # type: ignore[override]
         return self.queue.runtime
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:

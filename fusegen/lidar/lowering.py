@@ -1,6 +1,6 @@
 """A voxel program, split into template arguments and run-time settings.
 
-Programs with the same template arguments share a compiled library.
+Programs with the same template arguments share a compiled binary.
 """
 
 import struct

@@ -42,7 +42,7 @@ _ARGUMENTS = {
 
 
 class BeyondLimitsError(InputError):
-    """A library refused a call."""
+    """A binary refused a call."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Device:
         return SharedObject(load_binary(source))
 
     @cache  # noqa: B019 - Devices are few, and equal by value.
-    def library(self, part: str) -> SharedObject:
+    def binary(self, part: str) -> SharedObject:
         return self.load(loadable_source(part, self.name))
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
@@ -95,20 +95,18 @@ class Device:
     def stream(self) -> int:
         return 0
 
-    def call(
-        self, library: SharedObject, name: str, *arguments: Any, workspace: Any = None
-    ) -> None:
+    def call(self, binary: SharedObject, name: str, *arguments: Any, workspace: Any = None) -> None:
         """Call a function that takes options. Bad sites and too little room show in its output."""
         memory = (0, 0) if workspace is None else (self.address(workspace), workspace.shape[0])
         options = OPTIONS.pack(*memory, 1, self.portable, 0, 0, self.stream(), 0)
-        self.query(library, name, *arguments, options)
+        self.query(binary, name, *arguments, options)
 
-    def workspace(self, library: SharedObject, query: str, *arguments: Any) -> Any:
-        self.query(library, query, *arguments, byref(size := c_size_t()))
+    def workspace(self, binary: SharedObject, query: str, *arguments: Any) -> Any:
+        self.query(binary, query, *arguments, byref(size := c_size_t()))
         return self.empty((size.value,), "uint8")
 
-    def query(self, library: SharedObject, name: str, *arguments: Any) -> None:
-        status = _bound(library, name, self.name)(*arguments)
+    def query(self, binary: SharedObject, name: str, *arguments: Any) -> None:
+        status = _bound(binary, name, self.name)(*arguments)
         if status == Status.CUDA_ERROR:
             raise ToolError(f"CUDA refused to launch the kernels of {name}")
         if status not in (Status.OK, Status.BAD_SITES, Status.SMALL_OUTPUT):
@@ -119,8 +117,8 @@ CPU = Device()
 
 
 @lru_cache
-def _bound(library: SharedObject, name: str, device: str) -> Callable[..., int]:
-    return library.function(name if device == "cpu" else f"{name}_{device}", *_ARGUMENTS[name])
+def _bound(binary: SharedObject, name: str, device: str) -> Callable[..., int]:
+    return binary.function(name if device == "cpu" else f"{name}_{device}", *_ARGUMENTS[name])
 
 
 def as_array(thing: Any, name: str) -> Any:

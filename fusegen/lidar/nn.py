@@ -45,9 +45,9 @@ class _CudaTensors(_Tensors):
     def stream(self) -> int:
         return int(torch.cuda.current_stream(self.place).cuda_stream)
 
-    def query(self, library: SharedObject, name: str, *arguments: Any) -> None:
+    def query(self, binary: SharedObject, name: str, *arguments: Any) -> None:
         with torch.cuda.device(self.place):
-            super().query(library, name, *arguments)
+            super().query(binary, name, *arguments)
 
 
 class _Pool(torch.autograd.Function):

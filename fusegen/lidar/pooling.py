@@ -45,8 +45,8 @@ class RoiCells:
         self._points = checked_rows(device.array(points, "float32", "points"), 3, "points")
         self.shape = (len(self._boxes), *self.out_size)
 
-        library = device.library("pooling")
-        workspace = device.workspace(library, "assign_workspace", self._rois())
+        binary = device.binary("pooling")
+        workspace = device.workspace(binary, "assign_workspace", self._rois())
         self._rotations = device.empty((len(self._boxes), 2), "float32")
         self.starts = device.empty((math.prod(self.shape) + 1,), "int32")
         """Cell i holds the points `members[starts[i] : starts[i + 1]]`."""
@@ -54,7 +54,7 @@ class RoiCells:
         capacity = 4 * len(self._points)
         while True:
             self.members = device.empty((capacity,), "int32")
-            device.call(library, "assign", self._rois(), self._assignment(), workspace=workspace)
+            device.call(binary, "assign", self._rois(), self._assignment(), workspace=workspace)
             if (needed := int(self.starts[-1])) <= capacity:
                 break
             capacity = needed
@@ -100,7 +100,7 @@ class RoiCells:
             0 if each is None else device.address(each) for each in (input, output, argmax)
         )
         pooling = native.POOLING.pack(*addresses, input.shape[-1], is_average)
-        device.call(device.library("pooling"), function, self._rois(), self._assignment(), pooling)
+        device.call(device.binary("pooling"), function, self._rois(), self._assignment(), pooling)
 
     def _rois(self) -> bytes:
         return native.ROIS.pack(

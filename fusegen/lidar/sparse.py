@@ -62,9 +62,9 @@ class NeighbourMap:
         self.table = device.lasting((len(self), math.prod(self.kernel_size)), "int32")
         """int32 [M, taps]; -1 where there is no neighbour."""
         self._counts = device.lasting((2,), "uint64")
-        library, (sites, map) = device.library("sparse"), self.structs(device)
-        workspace = device.workspace(library, "neighbours_workspace", sites)
-        device.call(library, "neighbours", sites, map, workspace=workspace)
+        binary, (sites, map) = device.binary("sparse"), self.structs(device)
+        workspace = device.workspace(binary, "neighbours_workspace", sites)
+        device.call(binary, "neighbours", sites, map, workspace=workspace)
         pairs, duplicates, outside = native.MAP_COUNTS.unpack(
             device.download(self._counts).tobytes()
         )
@@ -95,7 +95,7 @@ class NeighbourMap:
             channels = given.shape[1]
             dense = device.empty((self.batch_size, channels, *self.spatial_shape), given.dtype.name)
             arguments = self.structs(device)[0], channels, _in_out(device, given, dense)
-            device.call(device.library("sparse"), "densify", *arguments)
+            device.call(device.binary("sparse"), "densify", *arguments)
             return dense
 
         return self._run([features, self.table], stream, densify)
@@ -184,7 +184,7 @@ class SubmanifoldConv:
         addresses = (0 if array is None else CPU.address(array) for array in (weight, *vectors))
         weights = native.WEIGHTS.pack(*addresses, norm.eps)
         layer = self._struct(CPU.address(self._packed))
-        CPU.query(CPU.library("sparse"), "pack_layer", weights, layer)
+        CPU.query(CPU.binary("sparse"), "pack_layer", weights, layer)
         self._uploaded: dict[int, Any] = {}  # by GPU
 
     def __getstate__(self) -> dict[str, Any]:
@@ -207,7 +207,7 @@ class SubmanifoldConv:
             result = device.empty((len(neighbours), self.out_channels), given.dtype.name)
             layer, in_out = self._struct(device.address(packed)), _in_out(device, given, result)
             device.call(
-                device.library("sparse"), "convolve", *neighbours.structs(device), layer, in_out
+                device.binary("sparse"), "convolve", *neighbours.structs(device), layer, in_out
             )
             return result
 

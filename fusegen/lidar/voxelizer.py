@@ -89,10 +89,10 @@ class Voxelizer:
         self._is_saved = built is not None
         self._settings = built.numbers if built else self._lowered.packed()
         if built:
-            self._library = SharedObject(built.handle, built.sizes)
+            self._binary = SharedObject(built.handle, built.sizes)
         else:
             source = loadable_source("voxels", self._device.name, self._lowered)
-            self._library = self._device.load(source)
+            self._binary = self._device.load(source)
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = self._saved or SavedKernel.without_libraries(self.program)
@@ -132,26 +132,24 @@ class Voxelizer:
             from fusegen.lidar.gpu import Gpu
 
             scans = points, *(sweep.points for sweep in sweeps if isinstance(sweep, Sweep))
-            library = self._gpu_runtime, self._lowered.packed()
-            arrays = list(filter(is_on_cuda, scans))
-            return Gpu.run(
-                library[0], arrays, stream, lambda on: self._voxelize(on, *library, *cloud)
-            )
+            runtime, arrays = self._gpu_runtime, list(filter(is_on_cuda, scans))
+            call = runtime, self._lowered.packed(), *cloud
+            return Gpu.run(runtime, arrays, stream, lambda on: self._voxelize(on, *call))
         if stream is not None:
             raise InputError("stream is only for points on a GPU, and these are on the CPU")
         is_saved = self._is_saved
         try:
-            return self._voxelize(self._device, self._library, self._settings, *cloud)
+            return self._voxelize(self._device, self._binary, self._settings, *cloud)
         except (OutgrownError, BeyondLimitsError):
             if not is_saved:
                 raise
-        with compiling_because(SourceError("the saved library does not take this input")):
+        with compiling_because(SourceError("the saved binary does not take this input")):
             self._load(None)
         return self(*cloud)
 
     def prepare(self, points: Any, sweeps: Iterable[Sweep] = (), batch_index: int = 0) -> VoxelCall:
         cloud = points, sweeps, batch_index
-        return self._prepare(self._device, self._library, self._settings, *cloud)
+        return self._prepare(self._device, self._binary, self._settings, *cloud)
 
     @cached_property
     def _gpu_runtime(self) -> Any:
@@ -168,7 +166,7 @@ class Voxelizer:
     def _prepare(
         self,
         device: Device,
-        library: SharedObject,
+        binary: SharedObject,
         settings: bytes,
         points: Any,
         sweeps: Iterable[Sweep],
@@ -177,7 +175,7 @@ class Voxelizer:
         pipeline = self.program.pipeline
         key = _scan_on(device, points, pipeline.key, pipeline.sweeps, "the points")
         scans, packed_sweeps = self._sweeps(device, list(sweeps))
-        structs = np.frombuffer(library.fitted(SWEEP, packed_sweeps), np.uint8).copy()
+        structs = np.frombuffer(binary.fitted(SWEEP, packed_sweeps), np.uint8).copy()
         total = sum(scan.shape[0] for scan in (key, *scans))
         if pipeline.sweeps and pipeline.sweeps.pad_empty and not scans:
             total *= 1 + pipeline.sweeps.count
@@ -197,10 +195,10 @@ class Voxelizer:
         coors, counts = device.empty((capacity, 4), "int32"), device.empty((6,), "int32")
         addresses = map(device.address, (voxels, num_points, coors))
         out = VOXELS.pack(*addresses, capacity, device.address(counts))
-        workspace = device.workspace(library, "workspace", settings, cloud)
+        workspace = device.workspace(binary, "workspace", settings, cloud)
 
         def run(on: Device) -> None:
-            on.call(library, "run", settings, cloud, out, workspace=workspace)
+            on.call(binary, "run", settings, cloud, out, workspace=workspace)
 
         def result() -> Voxels:
             rows, *dropped = device.download(counts).tolist()

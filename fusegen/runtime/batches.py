@@ -110,7 +110,7 @@ class Queries:
         self._shapes: dict[ImageLayout, tuple[int, ...]] = {}
 
     def load(self, device: str, load: Callable[[Prebuilt | None], _T]) -> _T:
-        """Return `load` of a saved kernel's library, or else `load(None)`, which compiles one."""
+        """Return `load` of a saved kernel's binary, or else `load(None)`, which compiles one."""
         if self._saved is None:
             return load(None)
         return self._saved.load_or_compile(device, STRUCTS, packed_numbers(self.lowered), load)
@@ -185,11 +185,11 @@ class Queries:
             binary = self.recover(status, items)
 
     def recover(self, status: int, items: Sequence[Item]) -> CpuBinary:
-        """Raise, unless a saved library refused good input. Then return a compiled one."""
+        """Raise, unless a saved binary refused good input. Then return a compiled one."""
         if not self.binary.is_saved or status == Status.NO_MEMORY:
             self.fail(status, items)
         self._check(items)
-        with compiling_because(SourceError("the saved kernel's library does not take this input")):
+        with compiling_because(SourceError("the saved kernel's binary does not take this input")):
             self.binary = self._load(None)
         return self.binary
 

@@ -78,15 +78,15 @@ def run_compiler(command: Sequence[str | Path]) -> None:
 
 
 def load_binary(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> ctypes.CDLL:
-    """Return the library of a source that includes fusegen's headers.
+    """Return the binary of a source that includes fusegen's headers.
 
-    A cached library needs no compiler, so a container can be built with one and run without.
+    A cached binary needs no compiler, so a container can be built with one and run without.
     """
     return _load(_job(source, device, flags))
 
 
 def binary_bytes(source: str, device: str = "cpu", flags: Sequence[str] = ()) -> bytes:
-    """Return the content of the library that `load_binary` would load."""
+    """Return the content of the binary that `load_binary` would load."""
     return _find_or_compile(_job(source, device, flags))[1]
 
 
@@ -113,7 +113,7 @@ def load_bytes(content: bytes) -> ctypes.CDLL:
             return ctypes.CDLL(str(path))
     except OSError as error:
         raise ToolError(
-            f"its library does not load ({error}); TMPDIR must be writable and not mounted noexec, "
+            f"its binary does not load ({error}); TMPDIR must be writable and not mounted noexec, "
             "and the C and C++ libraries no older than where it was compiled"
         ) from None
 
@@ -135,7 +135,7 @@ class _Job(NamedTuple):
         """Return the two halves of the file's name: what was compiled, and with which setting."""
         # The platform is in the key, because machines may share a home folder.
         system = (sys.platform, platform.machine(), *platform.libc_ver())
-        # A sanitizer's library aborts a process that lacks its runtime, so it is never borrowed.
+        # A sanitizer's binary aborts a process that lacks its runtime, so it is never borrowed.
         sanitizer = self.setting if "-fsanitize" in self.setting else ""
         what = (self.source, *headers_of(self.source).values(), *self.flags, *system, sanitizer)
         how = (self.setting, processor.fingerprint() if self.is_native else "")
@@ -165,7 +165,7 @@ def _find_or_compile(job: _Job) -> tuple[Path, bytes]:
     try:
         command = _allowed_compiler(job.device)
     except ToolError:
-        # Every setting's library gives the same bits.
+        # Every setting's binary gives the same bits.
         for other in sorted(job.folder.glob(f"{what}-*.so")):
             if (content := _usable(files, other)) and _loads(other):
                 return other, content
@@ -181,7 +181,7 @@ def _find_or_compile(job: _Job) -> tuple[Path, bytes]:
 def _allowed_compiler(device: str) -> list[str]:
     if os.environ.get(NO_COMPILE, "").lower() not in ("", "0", "false", "no", "off"):
         raise ToolError(
-            f"the cache has no {device.upper()} library of this kernel that can run here, and "
+            f"the cache has no {device.upper()} binary of this kernel that can run here, and "
             f"{NO_COMPILE} forbids compiling one; load a .fusegen file, or fill the cache first"
         )
     return find_compiler(device)
@@ -197,7 +197,7 @@ def _usable(files: FileCache, path: Path) -> bytes | None:
 
 
 def _loads(path: Path) -> bool:
-    """A cross compiler's library does not, nor one that needs another C++ runtime."""
+    """A cross compiler's binary does not, nor one that needs another C++ runtime."""
     try:
         ctypes.CDLL(str(path))
     except OSError:

@@ -19,7 +19,7 @@ class FileCache:
     folder: Path
 
     def get(self, path: Path) -> bytes | None:
-        """Loading a truncated library kills the process, so each file has its digest beside it."""
+        """Loading a truncated binary kills the process, so each file has its digest beside it."""
         try:
             content, digest = path.read_bytes(), path.with_suffix(".sha256").read_bytes()
         except OSError:

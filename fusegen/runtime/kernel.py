@@ -452,7 +452,7 @@ class Kernel(SizeQueries):
         )
 
     def _sibling(self, program: Program, saved: SavedKernel | None, loader: Loader) -> "Kernel":
-        why = SourceError("the saved kernel's library does not take this input")
+        why = SourceError("the saved kernel's binary does not take this input")
         with compiling_because(why) if self._saved else nullcontext():
             return Kernel(program, *self._settings, saved, loader)
 

@@ -53,7 +53,7 @@ class Status(IntEnum):
 
 
 _BYTES, _COUNT, _POINTER = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
-# The threads of the first kernel that wanted any serve all the others. No library is unloaded.
+# The threads of the first kernel that wanted any serve all the others. No binary is unloaded.
 _shared: dict[str, int] = {}
 Bound = cached_property[Callable[..., Any]]
 _RUN = _BYTES, IMAGE, _COUNT, TENSOR, OPTIONS
@@ -133,7 +133,7 @@ class Binary(SharedObject):
 
 
 class CpuBinary(Binary):
-    """The CPU's library also answers the queries, for every device."""
+    """The CPU's binary also answers the queries, for every device."""
 
     result = bound("result", _BYTES, IMAGE, _COUNT, TENSOR, _POINTER)
     item = bound("item", _BYTES, IMAGE, ctypes.c_int32, ctypes.c_int32, _POINTER)

@@ -1,6 +1,6 @@
-"""Decide whether this processor can run a library, without loading it.
+"""Decide whether this processor can run a binary, without loading it.
 
-CXX may hold -march or -m flags, or name a wrapper that adds them. So each library carries a marker
+CXX may hold -march or -m flags, or name a wrapper that adds them. So each binary carries a marker
 string, in which the preprocessor lists the extensions that the compiler was allowed to use.
 """
 
@@ -47,7 +47,7 @@ _NATIVE = "native="
 
 
 def marker_source(is_native: bool) -> str:
-    """Return C++ that defines the marker. A native library also names this processor."""
+    """Return C++ that defines the marker. A native binary also names this processor."""
     words = "".join(
         f'#ifdef {macro}\n" {name}"\n#endif\n' for macro, name in _EXTENSIONS.items()
     ) + (f'" {_NATIVE}{fingerprint()}"' if is_native else "")
@@ -57,9 +57,9 @@ def marker_source(is_native: bool) -> str:
     )
 
 
-def mismatch(library: bytes) -> str | None:
-    """Return why this processor cannot run the library, or None if it can."""
-    marker = re.search(_MARKER.encode() + rb"([ =\w]*)\0", library)
+def mismatch(binary: bytes) -> str | None:
+    """Return why this processor cannot run the binary, or None if it can."""
+    marker = re.search(_MARKER.encode() + rb"([ =\w]*)\0", binary)
     needs = marker[1].decode().split() if marker else []
     if needs and needs[-1].startswith(_NATIVE) and needs.pop() != _NATIVE + fingerprint():
         return "it was compiled with -march=native or the like, on another processor"

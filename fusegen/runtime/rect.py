@@ -41,7 +41,7 @@ def whole_canvas(pipeline: Pipeline) -> Size:
 def without_rect(program: Program) -> Program:
     """Return the program for a batch of mixed sizes.
 
-    No slack holds a whole stride of MAX_SIDE. So only numbers change, and one library runs both.
+    No slack holds a whole stride of MAX_SIDE. So only numbers change, and one binary runs both.
     """
     canvas = sizes.mini_pad(*whole_canvas(program.pipeline), MAX_SIDE)
     corner = sizes.centred_corner(canvas)

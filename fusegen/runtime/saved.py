@@ -1,7 +1,7 @@
-"""The .fusegen file: a kernel's program and its compiled libraries. See docs/formats.md.
+"""The .fusegen file: a kernel's program and its compiled binaries. See docs/formats.md.
 
-The program is the kernel, and the libraries only spare compiling it. Reading a file and running its
-library need nothing but the standard library and NumPy.
+The program is the kernel, and the binaries only spare compiling it. Reading a file and running its
+binary need nothing but the standard library and NumPy.
 """
 
 import hashlib
@@ -40,7 +40,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, 
 _AGAIN = "save it again from the model's config"
 # What an install for saved kernels leaves out, by import name.
 _LEFT_OUT = {"filelock", "jinja2", "platformdirs", "rich", "yaml"}
-# What every library of format 1 was called with, as formats of the struct module.
+# What every binary of format 1 was called with, as formats of the struct module.
 _FIRST_STRUCTS = {
     "Program": {"image": "PPnniiii4dPn3nniii4x", "tensor": "PNii", "options": "PNiiPPPP"},
     "VoxelProgram": {
@@ -64,7 +64,7 @@ class Recipe:
     """The loadable source for each device."""
     format: str | None = None
     windows: "Recipe | None" = None
-    """That of a segmentor's sliding windows, which have libraries of their own."""
+    """That of a segmentor's sliding windows, which have binaries of their own."""
 
     @property
     def _all_sources(self) -> Mapping[str, str]:
@@ -108,6 +108,7 @@ class SavedKernel:
 
     manifest: Mapping[str, Any]
     libraries: Mapping[str, bytes] = field(repr=False)
+    """The binaries by device, under the manifest's name for them."""
     path: Path = Path("<saved kernel>")
     warnings = ()
 
@@ -132,7 +133,7 @@ class SavedKernel:
         return replace(self, manifest={**self.manifest, "format": format}) if format else self
 
     def with_numbers(self, own: bytes, others: bytes, program: object) -> "SavedKernel | None":
-        """Return these libraries for a program that differs only in its numbers, if they serve."""
+        """Return these binaries for a program that differs only in its numbers, if they serve."""
         with suppress(SourceError):
             numbers, sizes = self._interface(own)
             if numbers == own and len(others) == len(own):
@@ -142,7 +143,7 @@ class SavedKernel:
         return None
 
     def for_windows(self) -> "SavedKernel | None":
-        """Return the libraries of the sliding windows, if there are any."""
+        """Return the binaries of the sliding windows, if there are any."""
         if (numbers := self.manifest.get("window_numbers")) is None:
             return None
         names = (name for name in self.libraries if name.startswith(_WINDOWS))
@@ -160,9 +161,9 @@ class SavedKernel:
         numbers: bytes,
         load: Callable[[Prebuilt | None], _T],
     ) -> _T:
-        """Return `load` of the file's library or, if that cannot serve here, `load(None)`.
+        """Return `load` of the file's binary or, if that cannot serve here, `load(None)`.
 
-        `structs` and `numbers` are what this release would call its own library with.
+        `structs` and `numbers` are what this release would call its own binary with.
         """
         try:
             with blaming(self.path):
@@ -184,14 +185,14 @@ class SavedKernel:
         return Prebuilt(load_bytes(self.libraries[device]), numbers, changed)
 
     def _interface(self, own: bytes) -> tuple[bytes, Mapping[str, int]]:
-        """Return the numbers that the libraries read, and the sizes of their structs."""
+        """Return the numbers that the binaries read, and the sizes of their structs."""
         if self.manifest["version"] > 1:
             return bytes.fromhex(self.manifest["numbers"]), self.manifest["structs"]
         # Format 1 has only a digest of both. Tags freeze the order of a program's numbers.
         formats = _FIRST_STRUCTS[self.manifest["program"]["type"]]
         numbers = [own] if self.takes_points else memoryview(own).cast("d")
         if self.manifest["interface"] != _digest(*formats.values(), *numbers):
-            raise SourceError("its library is not that of any release")
+            raise SourceError("its binary is not that of any release")
         return own, {name: struct.calcsize(text) for name, text in formats.items()}
 
     def write(self, path: Path) -> bool:
@@ -254,7 +255,7 @@ def _digest(*parts: object) -> str:
 
 
 def _compile(source: str, device: str) -> bytes:
-    """CUDA's library has code for this machine's GPUs, if any, and PTX for later ones."""
+    """CUDA's binary has code for this machine's GPUs, if any, and PTX for later ones."""
     architectures: list[int] = []
     if device == "cuda":
         with suppress(ToolError):

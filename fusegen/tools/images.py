@@ -214,8 +214,8 @@ class ImageSubject:
             reference=reference.name,
             build_lines=BUILD_LINES.values(),
         )
-        library = c_api_files(lower_program(self._program), "kernel", SUFFIXES)
-        return {"harness.cpp": main} | headers_of(main) | library
+        sources = c_api_files(lower_program(self._program), "kernel", SUFFIXES)
+        return {"harness.cpp": main} | headers_of(main) | sources
 
     def cost(self) -> dict[str, Any]:
         case = self._centred_case(self.inputs.size or COST_SIZE)

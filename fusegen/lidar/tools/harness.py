@@ -50,8 +50,8 @@ def harness_files(
         is_dynamic=not program.pipeline.caps,
         build_lines=BUILD_LINES.values(),
     )
-    library = c_api_files(program, "kernel", SUFFIXES)
-    return {"harness.cpp": main, "points.bin": bytes(points), **headers_of(main), **library}
+    sources = c_api_files(program, "kernel", SUFFIXES)
+    return {"harness.cpp": main, "points.bin": bytes(points), **headers_of(main), **sources}
 
 
 def _digest(result: Voxels) -> int:

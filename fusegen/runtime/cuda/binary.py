@@ -1,4 +1,4 @@
-"""A kernel's CUDA library, and the parts of the CUDA runtime that it passes on."""
+"""A kernel's CUDA binary, and the parts of the CUDA runtime that it passes on."""
 
 import ctypes
 import struct
@@ -53,7 +53,7 @@ def _quick(name: str, *arguments: Any) -> Bound:
 
 
 class CudaRuntime(SharedObject):
-    """What python/device.h passes on, from a library that includes it."""
+    """What python/device.h passes on, from a binary that includes it."""
 
     last_error = bound("last_error")
     current_device = _quick("current_device")

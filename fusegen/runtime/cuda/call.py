@@ -93,7 +93,7 @@ class CudaCalls:
         return self._call(describe, arrays, frames, boxes, out, stream)
 
     def _compile(self) -> None:
-        with compiling_because(SourceError("the saved CUDA library cannot serve this call")):
+        with compiling_because(SourceError("the saved CUDA binary cannot serve this call")):
             self._load(None)
 
     def _from_host(self, queue: _Queue, out: Any, batch: Batch, shape: tuple[int, ...]) -> Any:
@@ -211,7 +211,7 @@ class CudaCalls:
             status = binary.launch_with_workspace(queue, structs, tensor)
         error = binary.last_error() if status == Status.CUDA_ERROR else max(-status, 0)
         is_refused = status > 0 and status != Status.CUDA_ERROR
-        # The shape query has accepted the images, so a saved library that refuses them is outgrown.
+        # The shape query has accepted the images, so a saved binary that refuses them is outgrown.
         if binary is self._saved and (is_refused or error in _NO_CODE):
             raise OutgrownError
         if is_refused:

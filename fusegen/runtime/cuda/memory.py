@@ -8,7 +8,7 @@ from contextlib import suppress
 from fusegen.runtime.cuda.binary import DEFAULT_STREAM, PER_THREAD_STREAM, CudaRuntime
 
 _MOST_DROPPED, _MOST_DROPPED_BYTES = 64, 256 << 20
-# An address, a size and `only_on`, by library and device.
+# An address, a size and `only_on`, by binary and device.
 _dropped: dict[tuple[ctypes.CDLL, int], deque[tuple[int, int, object]]] = {}
 
 

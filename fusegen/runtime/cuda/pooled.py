@@ -1,4 +1,4 @@
-"""The CUDA library in a kernel that release 0.2.0 saved. It has a pool in place of CUDA's."""
+"""The CUDA binary in a kernel that release 0.2.0 saved. It has a pool in place of CUDA's."""
 
 from ctypes import byref, c_int64, c_size_t, c_void_p
 from typing import Any
