@@ -20,10 +20,11 @@ demo: $(VENV)/.has-reference
 	@echo
 	$(BIN)/fusegen bench $(DEMO)
 
-# Groups keep the tests that share a compiled program on one worker.
+# Groups keep the tests that share a compiled program on one worker. Hundreds of them start
+# Python, which must keep its bytecode.
 test: $(VENV)/.has-test
 	@$(call supply,mmengine,$(MMENGINE))
-	$(BIN)/python -m pytest -n auto --dist loadgroup $(PYTEST_FLAGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --dist loadgroup $(PYTEST_FLAGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check

@@ -28,6 +28,8 @@ reveal_type(kernel(Tensor()))
 def test_load_and_calls_have_types(tmp_path, monkeypatch):
     monkeypatch.setenv("MYPYPATH", str(Path(__file__).parents[1]))
     monkeypatch.chdir(tmp_path)
+    # Reading torch takes far longer than the rest.
+    (tmp_path / "mypy.ini").write_text("[mypy]\n[mypy-torch.*]\nfollow_imports = skip\n")
     options = ["--follow-imports=silent", "-c", PROGRAM]
     output = require_module("mypy.api").run(options)[0]
     types = re.findall(r'Revealed type is "[\w.]*?(\w+)["[]', output)

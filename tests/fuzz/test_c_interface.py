@@ -11,7 +11,7 @@ from fusegen.options import Options
 from fusegen.resolve import resolve_image
 from tests.cli.helpers import CASES
 from tests.effort import THOROUGH, examples
-from tests.kernels.backends import NATIVE
+from tests.kernels.backends import NATIVE, RUNNABLE
 from tests.prerequisites import missing, require
 from tests.runtime.test_items import CLIPS
 
@@ -24,7 +24,7 @@ LIBRARIES = {
     "gray": ("mmocr/configs/crnn.py", "eval", None, {"dtype": "uint8"}),
 }
 LEVEL = "-O1" if THOROUGH else "-O0"  # optimising takes longer than a short run
-FLAGS = [LEVEL, "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+FLAGS = [LEVEL, "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all", *RUNNABLE]
 if not THOROUGH:
     FLAGS += ["-fno-sanitize-coverage=trace-cmp"]  # A short run learns little from comparisons.
 

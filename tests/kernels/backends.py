@@ -19,6 +19,8 @@ ON_X86 = platform.machine() in ("x86_64", "AMD64")
 _CPU_INFO = Path("/proc/cpuinfo")
 _FEATURES = _CPU_INFO.read_text().split() if _CPU_INFO.exists() else []
 HAS_AVX512 = "avx512vbmi" in _FEATURES and "avx512_vnni" in _FEATURES
+# AVX-512 is a third of the time to compile, and is left out where it would never run.
+RUNNABLE = () if HAS_AVX512 else ("-DFUSEGEN_AVX512=0",)
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
 REPORTING = ("-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 # These halve the time to compile. Undefined behaviour then dies by a signal, with no report.
@@ -61,8 +63,8 @@ BACKENDS = (
     *[Backend("avx512", "g++", SANITIZED)] * HAS_AVX512,
     Backend("avx2", "g++", (*SANITIZED, "-DFUSEGEN_AVX512=0")),
     *thorough_only(Backend("portable", "g++", (*SANITIZED, "-DFUSEGEN_SIMD=0"))),
-    Backend("native", "g++", (*FUSING, _TUNED)),
-    Backend("native-portable", "clang++", (*FUSING, _TUNED, "-DFUSEGEN_SIMD=0")),
+    Backend("native", "g++", (*FUSING, _TUNED, *RUNNABLE)),
+    *thorough_only(Backend("native-portable", "clang++", (*FUSING, _TUNED, "-DFUSEGEN_SIMD=0"))),
     CUDA_ON_HOST,
     Backend("neon", "aarch64-linux-gnu-g++", ("-O2", "-static"), runner=("qemu-aarch64",)),
 )
@@ -71,7 +73,7 @@ AVX512_EMULATED = Backend(
     "g++",
     ("-O0", "-fsanitize=address", "-Wno-psabi", "-isystem", str(NATIVE / "avx512_emulation")),
 )
-THREAD_SANITIZED = Backend("tsan", "g++", ("-O1", "-fsanitize=thread"))
+THREAD_SANITIZED = Backend("tsan", "g++", ("-O1", "-fsanitize=thread", *RUNNABLE))
 
 
 class Counters(ctypes.Structure):

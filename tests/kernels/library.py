@@ -122,7 +122,7 @@ class Library:
         programs = {name: PROGRAMS[name]((8, 8), 1) for name in names} | (others or {})
         self.names, self.device = list(programs), backend.device
         self.driver = backend.build(folder, driver_source(programs, backend.device))
-        self.pool_tasks, self.kernels = 0, []
+        self.backend, self.pool_tasks, self.kernels = backend, 0, []
 
     def run(
         self,
@@ -136,16 +136,17 @@ class Library:
         skew=0,
         uploads=False,
         keeps_tables=True,
+        portable=False,
     ):
         """Return the batch, or the status if the call fails.
 
         `skew` misaligns what is read. With `uploads`, CUDA gets only what it asks of each image.
         """
         numbers = lower_program(program).numbers
-        options = threads, workspace, offset, own_pool, skew, uploads, keeps_tables
+        options = threads, workspace, offset, own_pool, skew, uploads, keeps_tables, portable
         parts = [
             struct.pack("i", self.names.index(name)),
-            struct.pack("8i", len(items), *options),
+            struct.pack("9i", len(items), *options),
             struct.pack(f"{len(numbers)}d", *numbers),
             *(part for item in items for part in _parts(item)),
         ]

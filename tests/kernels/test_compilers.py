@@ -20,7 +20,7 @@ from fusegen.sdk.emit import hook_source
 from fusegen.sdk.hook import HookKernel
 from tests.cli.helpers import CASES
 from tests.effort import thorough_only
-from tests.kernels.backends import NATIVE, ON_X86, WARNINGS
+from tests.kernels.backends import NATIVE, ON_X86, RUNNABLE, WARNINGS
 from tests.kernels.inputs import noise
 from tests.kernels.library import kernel_name, struct_of
 from tests.kernels.programs import PROGRAMS
@@ -73,7 +73,8 @@ def assert_exact(program):
     [
         ("g++", f"-std=gnu++17 -O2 -flto {TUNED} -fno-exceptions -fno-rtti"),
         *thorough_only(("g++", "-std=c++20 -O0"), ("clang++", "-std=c++17 -O1")),
-        ("clang++", f"-std=c++20 -O3 -ffp-contract=fast {TUNED}"),
+        # The next test has Clang's optimised build too.
+        *thorough_only(("clang++", f"-std=c++20 -O3 -ffp-contract=fast {TUNED}")),
     ],
 )
 def test_two_libraries_in_one_program_are_exact(folder, tmp_path, compiler, flags):
@@ -85,7 +86,7 @@ def test_two_libraries_in_one_program_are_exact(folder, tmp_path, compiler, flag
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize("flags", ["-ffast-math", "-Ofast", "-funsafe-math-optimizations"])
 def test_fast_math_is_exact_or_refused(folder, tmp_path, compiler, flags):
-    flags = ["-std=c++17", "-O2", "-Wfatal-errors", TUNED, flags]
+    flags = [*STRICT, "-std=c++20", "-O2", "-Wfatal-errors", TUNED, flags]
     result = build(folder, tmp_path / "program", compiler, flags)
     if result.returncode:
         assert b"cannot be exact under fast math" in result.stderr
@@ -96,7 +97,17 @@ def test_fast_math_is_exact_or_refused(folder, tmp_path, compiler, flags):
 def test_a_call_with_a_workspace_allocates_nothing_and_a_plan_stays_bounded(folder, tmp_path):
     program = tmp_path / "program"
     sources = [folder / "first.cpp", NATIVE / "count_allocations.cpp"]
-    run("g++", "-std=c++17", f"-I{folder}", *sources, "-pthread", "-o", program, check=True)
+    run(
+        "g++",
+        "-std=c++17",
+        *RUNNABLE,
+        f"-I{folder}",
+        *sources,
+        "-pthread",
+        "-o",
+        program,
+        check=True,
+    )
     for threads in "1", "3":
         counts = map(int, subprocess.check_output([program, threads]).split())
         without, given, new_sizes, known_sizes, held, leaked = counts

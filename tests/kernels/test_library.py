@@ -1,5 +1,7 @@
 """Every back end against OpenCV and Pillow, through the C interface."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -76,8 +78,10 @@ def test_equals_the_libraries(library, name, data):
     threads, offset = data.draw(st.tuples(st.integers(1, 3), st.integers(0, 8)))
     workspace = library.device == "cuda" or data.draw(st.booleans())
     options = {"skew": offset // 2 % 4, "uploads": threads == 3, "keeps_tables": offset % 3 > 0}
-    got = library.run(name, program, batch, threads, workspace, offset, **options)
-    assert_same_bits(got, expected(program, batch))
+    run = partial(library.run, name, program, batch, threads, workspace, offset, **options)
+    assert_same_bits(run(), wanted := expected(program, batch))
+    if library.backend.name == "native":  # where the compiler may fuse the portable code's sums
+        assert_same_bits(run(portable=True), wanted)
 
 
 @pytest.mark.parametrize("name", VIEWED)

@@ -12,7 +12,8 @@
 #endif
 
 struct Request {
-  int32_t count, threads, uses_workspace, output_offset, uses_own_pool, skew, uploads, uses_plan;
+  int32_t count, threads, uses_workspace, output_offset, uses_own_pool, skew, uploads, uses_plan,
+      portable;
 };
 
 struct Answer {
@@ -64,6 +65,7 @@ void serve() {
   Answer answer = {};
   fusegen_options options = {};
   options.threads = request.threads;
+  options.portable = request.portable;
   if (request.uses_own_pool) {
     options.parallel_for = run_backwards;
     options.pool = &answer.pool_tasks;

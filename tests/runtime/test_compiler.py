@@ -9,7 +9,8 @@ import pytest
 import fusegen
 from fusegen import ToolError
 from fusegen.ir.formula import formula
-from fusegen.ir.pipeline import Flip, Scale
+from fusegen.ir.pipeline import Filter, Flip, Resize, Scale
+from fusegen.ir.sizes import fixed
 from fusegen.runtime import compiler, file_cache, processor
 from fusegen.runtime.file_cache import FileCache
 from tests.prerequisites import require
@@ -60,12 +61,14 @@ def test_a_damaged_cache_is_rebuilt(cache, suffix):
 
 
 def test_a_second_pipeline_compiles_only_what_is_its_own(kernel, monkeypatch):
+    """Its resizes also come back to equal sizes, where each filter must keep its own tables."""
     pipeline, compiled = kernel.program.pipeline, []
-    steps = (*pipeline.steps, Scale(0.5, in_float64=True), Flip(formula(1)))
-    program, run = (
-        replace(kernel.program, pipeline=replace(pipeline, steps=steps)),
-        compiler.run_compiler,
-    )
+    filters = Filter.PILLOW_BICUBIC, Filter.PILLOW_BOX, Filter.TORCH_BILINEAR, Filter.TORCH_BICUBIC
+    there = (Resize(fixed(11, 7), each) for each in filters)
+    steps = [step for each in there for step in (Resize(fixed(19, 30), Filter.BILINEAR), each)]
+    steps += Resize(fixed(5, 5), Filter.NEAREST), Scale(0.5, in_float64=True), Flip(formula(1))
+    program = replace(kernel.program, pipeline=replace(pipeline, steps=tuple(steps)))
+    run = compiler.run_compiler
     monkeypatch.setattr(compiler, "run_compiler", lambda c: (compiled.append("-c" in c), run(c)))
     monkeypatch.setattr(FileCache, "put", lambda *_: None)
     other, image = fusegen.Kernel(program), noise(33, 22)

@@ -167,7 +167,7 @@ def test_a_foreign_file_is_refused(path, changes, words):
     [
         ({"platform": "win32-ARM64"}, "code for win32-ARM64, and this machine is"),
         ({"version": 1, "interface": "0"}, "not that of any release"),
-        ({"library": b"no library"}, "its library does not load"),
+        ({"library": b"no library"}, "its binary does not load"),
         ({"library": b"fusegen-needs: native=0\0"}, "on another processor"),
         ({"library": b"fusegen-needs: avx2\0"}, "needs avx2, which this processor lacks"),
     ],
