@@ -99,8 +99,9 @@ class Options:
         self.given: Keywords = given
         """The keywords that differ from their defaults."""
         require_choice("match", match or "eval", get_args(Match))
-        for name in filter(choices_of, given):
-            require_choice(name, given[name], choices_of(name))
+        for name, value in given.items():
+            if choices := choices_of(name):
+                require_choice(name, value, choices)
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Options":
@@ -133,11 +134,10 @@ class Options:
     def export(self) -> ExportOptions:
         """How MMDeploy exports a config. The deploy config is read once for all models."""
         static, frontend = self.given.get("static", False), self.given.get("frontend", "builtin")
-        options, path = (
-            ExportOptions(self.input_shape, static, frontend),
-            self.given.get("deploy_cfg"),
-        )
-        return options if path is None else options.deployed_with(read_config(locate(path)))
+        options = ExportOptions(self.input_shape, static, frontend)
+        if (path := self.given.get("deploy_cfg")) is None:
+            return options
+        return options.deployed_with(read_config(locate(path)))
 
 
 def require_keywords(given: Iterable[str], known: Collection[str]) -> None:

@@ -48,6 +48,8 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "layout": {"type": any_case(["nchw", "nhwc"]), "show_default": "the pipeline's"},
     "scale": {"type": float},
     "rect": {"show_default": "if the export is dynamic"},
+    "voxel_output": {"type": any_case(OUTPUTS), "show_default": OUTPUTS[0]},
+    "voxel_order": {"type": any_case(ORDERS), "show_default": ORDERS[0]},
     "max_voxels": {"type": click.IntRange(1, MAX_ROWS), "metavar": "N"},
 }
 _SPELLINGS = {"aliases": "--alias", "rect": "--rect/--no-rect"}
@@ -56,9 +58,7 @@ _SPELLINGS = {"aliases": "--alias", "rect": "--rect/--no-rect"}
 def _flag(keyword: str) -> Decorator:
     kind, help = get_args(Keywords.__annotations__[keyword])
     settings = {"is_flag": kind is bool or None, "default": DEFAULTS.get(keyword), "help": help}
-    if choices := {"voxel_output": OUTPUTS, "voxel_order": ORDERS}.get(
-        keyword, choices_of(keyword)
-    ):
+    if choices := choices_of(keyword):
         settings |= {"type": any_case(choices), "show_default": choices[0]}
     flag = _SPELLINGS.get(keyword, f"--{keyword.replace('_', '-')}")
     return click.option(flag, keyword, **settings | _SETTINGS.get(keyword, {}))

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 from fusegen.api import load
@@ -79,8 +78,11 @@ class Fusion(ABC):
 
     def kernel(self, key: Hashable, twin: Callable[[], Any], **options: Any) -> Kernel:
         """Return the kernel of `twin()`, whose settings the key stands for."""
-        loading = partial(load, format="RGB", threads=self.threads, **options)
-        return self.remembered((key, *options.items()), lambda: loading(twin()))
+        kernel: Kernel = self.remembered(
+            (key, *options.items()),
+            lambda: load(twin(), format="RGB", threads=self.threads, **options),
+        )
+        return kernel
 
     def _count(self, reason: str) -> None:
         if reason not in self.handed_on:

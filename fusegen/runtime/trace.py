@@ -34,7 +34,7 @@ class Trace:
             known.update(zip(marks(count), numbers, strict=True))
         return known
 
-    @property
+    @cached_property
     def source(self) -> Size:
         """The size of what the first step takes: the frame, or a region of it."""
         return region_of(self.pipeline, self.frame, self.box).size
